@@ -1,0 +1,121 @@
+"""The public face. Each output is imported when it is first asked for, so that deriving loads no NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from sympy import Basic
+
+from derive.solution import Solution, Step
+
+if TYPE_CHECKING:
+    from derive.check import StepsVerdict, Verdict
+    from derive.estimator import Accumulator, BatchFit, Estimator, Fit
+    from derive.inference import Inference
+    from derive.writeup.groundwork import Distribution
+    from derive.writeup.sheet import Sheet
+
+
+class Derivation:
+    """One solved model, with its write-up, its checker and its estimator."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+
+    @property
+    def method(self) -> str:
+        """Either "closed-form", where every estimate is an explicit formula, or "iterative"."""
+        return "closed-form" if self.solution.plan.closed_form else "iterative"
+
+    @property
+    def estimates(self) -> Mapping[str, Basic]:
+        """Each parameter's estimator, as a SymPy expression."""
+        return self.solution.estimates
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.solution.steps
+
+    @cached_property
+    def inference(self) -> Inference:
+        """The symbolic posterior, evidence, information and bias."""
+        from derive.inference import Inference
+
+        return Inference(self.solution)
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        from derive.estimator import Estimator
+
+        return Estimator(self.solution)
+
+    def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
+        """Estimate from columns and constants, in a mapping or frame or by keyword; `weights` and `by` are options."""
+        return self._estimator.fit(data, **values)
+
+    def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
+        """One fit for each row of 2-D columns."""
+        return self._estimator.fit_batch(data, **values)
+
+    def accumulator(self, constants: Any = None, /, **values: Any) -> Accumulator:
+        """A fit that takes its data in chunks, in constant memory."""
+        return self._estimator.accumulator(constants, **values)
+
+    def source(self, language: str = "python") -> str:
+        """The estimator as a standalone module."""
+        return self._estimator.source(language)
+
+    def check(self, formula: str, of: str | None = None) -> Verdict:
+        """Judge one hand formula."""
+        from derive.check import check_formula
+
+        return check_formula(self.solution, formula, of)
+
+    def check_steps(self, text: str) -> StepsVerdict:
+        """Judge a hand derivation line by line."""
+        from derive.check import check_steps
+
+        return check_steps(self.solution, text)
+
+    def render(self, form: str = "text", lang: str = "en", **options: Any) -> str:
+        """The write-up as "text", "markdown", "latex" or "html"."""
+        from derive.writeup import render
+
+        return render(self.solution, form, lang, **options)
+
+    def save(self, path: str | PathLike[str], lang: str = "en", **options: Any) -> None:
+        """Write the write-up in the format that the suffix names."""
+        from derive.writeup import save
+
+        save(self.solution, path, lang, **options)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _repr_markdown_(self) -> str:
+        return self.render("markdown")
+
+
+def solve(model: str) -> Derivation:
+    """Derive the MLE of a model, or its MAP estimate if it has priors."""
+    from derive.language import read_model
+    from derive.solver import solve_model
+
+    return Derivation(solve_model(read_model(model)))
+
+
+def sheet(models: Iterable[str], **options: Any) -> Sheet:
+    """Several models as one problem sheet."""
+    from derive.writeup.sheet import Sheet
+
+    return Sheet([solve(model).solution for model in models], **options)
+
+
+def distribution(law: str) -> Distribution:
+    """A distribution with numbers for arguments, such as "Normal(0, 1)"."""
+    from derive.writeup.groundwork import Distribution
+
+    return Distribution(law)

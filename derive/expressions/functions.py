@@ -1,0 +1,47 @@
+"""Functions that textbooks name and SymPy lacks."""
+
+from sympy import Basic, Expr, Function, S, exp, pi, sqrt
+from sympy.core.symbol import Str
+
+from derive.expressions.scalar import Scalar
+
+
+class Label(Str):
+    """A quoted outcome, such as "AA"."""
+
+
+class Indicator(Scalar):
+    """`Indicator(value, outcome)` is 1 where the two are equal and 0 elsewhere."""
+
+    def _eval_derivative(self, name: Basic) -> Expr:
+        return S.Zero
+
+
+class Logistic(Function):
+    """1/(1 + e⁻ᶻ)."""
+
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * (1 - self)
+
+    def _eval_rewrite_as_exp(self, z: Expr, **_: object) -> Expr:
+        return 1 / (1 + exp(-z))
+
+
+class Phi(Function):
+    """The standard Normal distribution function."""
+
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(-(self.args[0] ** 2) / 2) / sqrt(2 * pi)
+
+
+class PhiInverse(Function):
+    """The standard Normal quantile function."""
+
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sqrt(2 * pi) * exp(self**2 / 2)

@@ -1,0 +1,41 @@
+"""What a family declares: its parameters, support and density. Never an estimator or a starting value."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from sympy import Expr
+from sympy.logic.boolalg import Boolean
+
+from derive.domains import REALS, Domain
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One positional argument. For a vector or matrix (`rank` 1 or 2), `domain` is that of each entry."""
+
+    keyword: str
+    domain: Domain = REALS
+    alternatives: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)  # keyword → value of this one
+    default: Expr | None = None
+    known: bool = False  # a constant unless the model says `estimate`
+    ambiguous: bool = False  # by position it could be a variance or a standard deviation
+    rank: int = 0  # a matrix is symmetric and positive definite
+    simplex: bool = False  # the entries sum to 1
+
+
+@dataclass(frozen=True)
+class Family:
+    """Each callable takes the parameters in positional order, after the variable where it has one."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    support: Domain | Callable[..., Domain]
+    density: Callable[..., Expr]
+    cdf: Callable[..., Expr] | None = None
+    survival: Callable[..., Expr] | None = None  # P(X > x), where 1 − cdf would cancel
+    requires: Callable[..., tuple[Boolean, ...]] | None = None  # conditions that join several parameters
+    aliases: tuple[str, ...] = ()
+    convention: str = ""
+    rank: int = 0  # of one observation
+    simplex: bool = False  # the entries of one observation sum to 1
+    labelled: bool = False  # an observation is any label, which picks an entry in sorted order
