@@ -3,6 +3,7 @@
 from derive.expressions.arrays import Across, AcrossProduct, Dot, Entry, LogDet, VectorColumn
 from derive.expressions.display import CONST, Group, Hat, Quantity, Slope, ungroup
 from derive.expressions.functions import Indicator, Label, Logistic, Phi, PhiInverse
+from derive.expressions.matrices import Diagonal, MatrixMean, MatrixTotal, OverRows, Rows, log_det
 from derive.expressions.statistics import (
     Column,
     Greatest,
@@ -22,6 +23,7 @@ __all__ = [
     "Across",
     "AcrossProduct",
     "Column",
+    "Diagonal",
     "Dot",
     "Entry",
     "Greatest",
@@ -32,16 +34,21 @@ __all__ = [
     "Least",
     "LogDet",
     "Logistic",
+    "MatrixMean",
+    "MatrixTotal",
     "Mean",
     "Median",
+    "OverRows",
     "Phi",
     "PhiInverse",
     "Product",
     "Quantity",
+    "Rows",
     "Slope",
     "Statistic",
     "Total",
     "VectorColumn",
+    "log_det",
     "row_columns",
     "symbol",
     "ungroup",
