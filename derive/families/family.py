@@ -34,6 +34,8 @@ class Family:
     cdf: Callable[..., Expr] | None = None
     survival: Callable[..., Expr] | None = None  # P(X > x), where 1 − cdf would cancel
     requires: Callable[..., tuple[Boolean, ...]] | None = None  # conditions that join several parameters
+    restricts: Callable[..., tuple[Boolean, ...]] | None = None  # conditions on the variable that no interval states
+    period: Expr | None = None  # of an angle, whose density integrates to 1 over any one turn
     aliases: tuple[str, ...] = ()
     convention: str = ""
     rank: int = 0  # of one observation
