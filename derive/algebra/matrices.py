@@ -1,0 +1,125 @@
+"""Proving matrix formulas equal, and differentiating scalars by vectors and symmetric matrices."""
+
+from collections.abc import Callable
+
+from sympy import (
+    Basic,
+    Dummy,
+    Expr,
+    Inverse,
+    MatAdd,
+    MatMul,
+    MatrixExpr,
+    MatrixSymbol,
+    S,
+    Trace,
+    ZeroMatrix,
+    cancel,
+)
+
+from derive.algebra.words import Word, Words, assemble, canonical, collect, leading, product, transposed, words
+from derive.expressions import Dot, Group, LogDet, MatrixTotal, Total, varies
+
+
+def differences(left: Basic, right: Basic) -> list[Expr]:
+    """Scalars that all vanish only if the two matrices, or two scalars made from matrices, are equal."""
+    if not (left.is_Matrix or right.is_Matrix):
+        return [canonical(left - right).replace(lambda part: isinstance(part, Dot | Trace), _reduced_number)]
+    if not (left.is_Matrix and right.is_Matrix and left.shape == right.shape):
+        return [S.One]
+    return list(_reduced(words(MatAdd(left, MatMul(-1, right)))).values())
+
+
+def matrices_equal(left: Basic, right: Basic, is_zero: Callable[[Expr], bool] = lambda part: cancel(part) == 0) -> bool:
+    """True only with a proof, which holds wherever both sides are defined."""
+    return all(is_zero(part) for part in differences(left, right))
+
+
+def _reduced(terms: Words) -> Words:
+    """With J = (A + B)⁻¹, rewrite JA as I − JB and AJ as I − BJ until neither is left."""
+    return collect((new, scale * factor) for word, scale in terms.items() for new, factor in _rewritten(word).items())
+
+
+def _rewritten(word: Word) -> Words:
+    for place, letter in enumerate(word):
+        if isinstance(letter, Inverse) and isinstance(letter.arg, MatAdd):
+            first = leading(inner := words(letter.arg))
+            rest = assemble({each: scale for each, scale in inner.items() if each != first}, letter.shape)
+            before, after = word[:place], word[place + 1 :]
+            if first and after[: len(first)] == first:
+                before, middle, after = before, (letter, rest), after[len(first) :]
+            elif first and before[-len(first) :] == first:
+                before, middle, after = before[: -len(first)], (rest, letter), after
+            else:
+                continue
+            whole = MatAdd(product(before + after, letter.rows), MatMul(-1, *before, *middle, *after))
+            return _reduced(words(whole)) if whole.shape != (1, 1) else {(): _reduced_scalar(words(whole))}
+    return {word: S.One}
+
+
+def _reduced_scalar(terms: Words) -> Expr:
+    return terms.get((), S.Zero).replace(lambda part: isinstance(part, Dot | Trace), _reduced_number)
+
+
+def _reduced_number(number: Dot | Trace) -> Expr:
+    if isinstance(number, Trace):
+        (word,) = words(number.arg)
+        turns = (_rewritten(word[cut:] + word[:cut]) for cut in range(len(word)))
+        shorter = next((turn for turn in turns if len(turn) != 1), None)
+        return number if shorter is None else canonical(Trace(assemble(shorter, number.arg.shape)))
+    (right,) = words(number.args[1])
+    return _rewritten((*transposed((number.args[0],)), *right)).get((), number)
+
+
+def gradient(scalar: Expr, array: MatrixSymbol) -> MatrixExpr:
+    """The derivative by a vector, or by a symmetric matrix as the G for which df = tr(G dA)."""
+    if not scalar.has(array):
+        return ZeroMatrix(*array.shape)
+    match scalar:
+        case Group():
+            return gradient(scalar.args[0], array)
+        case Total():
+            slope = gradient(scalar.term, array)
+            return MatrixTotal(slope, scalar.size) if varies(slope) else scalar.size * slope
+        case Dot():
+            left, right = scalar.args
+            return _pulled_back(right, left.T, array) + _pulled_back(left, right.T, array)
+        case Trace():
+            return _pulled_back(scalar.arg, product((), scalar.arg.rows), array)
+        case LogDet():
+            return _pulled_back(scalar.args[0], scalar.args[0].inverse(), array)
+    parts = dict.fromkeys(_parts(scalar, array))
+    names = {part: Dummy(real=True) for part in parts}
+    plain, back = scalar.xreplace(names), {name: part for part, name in names.items()}
+    slopes = (plain.diff(name).xreplace(back) * gradient(part, array) for part, name in names.items())
+    return sum(slopes, ZeroMatrix(*array.shape))
+
+
+def _parts(scalar: Expr, array: MatrixSymbol) -> list[Expr]:
+    """The outermost scalars that are made from the array."""
+    if isinstance(scalar, Dot | Trace | LogDet | Total | Group):
+        return [scalar] if scalar.has(array) else []
+    if scalar == array:
+        raise NotImplementedError(f"no rule differentiates this use of {array}")
+    return [part for argument in scalar.args for part in _parts(argument, array)]
+
+
+def _pulled_back(matrix: MatrixExpr, weight: MatrixExpr, array: MatrixSymbol) -> MatrixExpr:
+    """The gradient of tr(weight · matrix), holding `weight` still."""
+    zero = ZeroMatrix(*array.shape)
+    if not matrix.has(array):
+        return zero
+    if matrix == array:
+        return weight if array.is_square else weight.T
+    if isinstance(matrix, MatAdd):
+        return sum((_pulled_back(term, weight, array) for term in matrix.args), zero)
+    if isinstance(matrix, Inverse):
+        return _pulled_back(matrix.arg, -matrix * weight * matrix, array)
+    if isinstance(matrix, MatMul):
+        scale, factors = matrix.as_coeff_matrices()
+        around = (MatMul(scale, *factors[k + 1 :], weight, *factors[:k]).doit(deep=False) for k in range(len(factors)))
+        slopes = (_pulled_back(factor, rest, array) for factor, rest in zip(factors, around, strict=True))
+        return sum(slopes, Trace(MatMul(weight, *factors)) * gradient(scale, array) if scale.has(array) else zero)
+    if isinstance(matrix, MatrixTotal):
+        return MatrixTotal(_pulled_back(matrix.term, weight, array), matrix.size)
+    return _pulled_back(matrix.args[0], weight.T, array)  # a transpose
