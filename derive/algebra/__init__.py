@@ -1,0 +1,1 @@
+"""Exact algebra under the facts of a model: signs, logarithms, sums and equality."""

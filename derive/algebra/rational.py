@@ -1,0 +1,173 @@
+"""Expressions as ratios of polynomials in their non-polynomial parts, which are left whole."""
+
+from collections.abc import Iterable, Iterator
+from math import comb, lcm
+
+from sympy import QQ, Add, Expr, Mul, Rational, S, default_sort_key, exp
+from sympy.polys.rings import PolyElement, PolyRing
+
+Fraction = tuple[PolyElement, PolyElement]
+
+MOST_TERMS = 600
+
+
+class TooLarge(Exception):
+    """Multiplying out would pass `MOST_TERMS`. The caller gives up on a proof or a closed form, the same on every run."""
+
+
+def power_parts(power: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
+    """b^(2k − 1/2) as the triples (b, k, 2) and (b, 1, −1/2)."""
+    base, exponent = power.as_base_exp() if power.is_Pow or isinstance(power, exp) else (power, S.One)
+    for term in Add.make_args(distribute(exponent)):
+        multiple, tail = term.as_coeff_Mul(rational=True)
+        yield base, tail, multiple
+
+
+def distribute(expression: Expr) -> Expr:
+    """Multiply out products of sums, but not powers of sums or anything inside a function."""
+    if expression.is_Add:
+        return Add(*map(distribute, expression.args))
+    if not expression.is_Mul or not any(factor.is_Add for factor in expression.args):
+        return expression
+    terms = [S.One]
+    for factor in expression.args:
+        parts = Add.make_args(distribute(factor))
+        if len(terms) * len(parts) > MOST_TERMS:
+            raise TooLarge
+        terms = [term * part for term in terms for part in parts]
+    return Add(*terms)
+
+
+def _opens(base: Expr, tail: Expr, multiple: Rational) -> bool:
+    return tail == 1 and multiple.is_Integer and (base.is_Add or base.is_Mul or base.is_Rational)
+
+
+def _leaves(expression: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
+    if expression.is_Add or expression.is_Mul:
+        for part in expression.args:
+            yield from _leaves(part)
+    elif not expression.is_Rational:
+        for base, tail, multiple in power_parts(expression):
+            yield from _leaves(base) if _opens(base, tail, multiple) else [(base, tail, multiple)]
+
+
+def _denominators(expressions: Iterable[Expr]) -> dict[tuple[Expr, Expr], int]:
+    found: dict[tuple[Expr, Expr], int] = {}
+    for expression in expressions:
+        for base, tail, multiple in _leaves(expression):
+            found[base, tail] = lcm(found.get((base, tail), 1), multiple.q)
+    return found
+
+
+def generators(*expressions: Expr) -> list[Expr]:
+    """The parts in which the expressions are rational: p, Σx, log p, eᵗ, √v."""
+    return [base ** (tail / root) for (base, tail), root in _denominators(expressions).items()]
+
+
+class Ring:
+    """One polynomial ring that holds all of `expressions`."""
+
+    def __init__(self, *expressions: Expr) -> None:
+        self._roots = _denominators(expressions)
+        keys = sorted(self._roots, key=default_sort_key)
+        self.generators = [base ** (tail / self._roots[base, tail]) for base, tail in keys]
+        self._ring = PolyRing([f"g{place}" for place in range(len(keys) + 1)], QQ)
+        self._elements = dict(zip(keys, self._ring.gens, strict=False))
+        self.one, self.zero = self._ring.one, self._ring.zero
+
+    def fraction(self, expression: Expr) -> Fraction:
+        """Numerator and denominator, perhaps with a common factor."""
+        if expression.is_Rational:
+            return self._ring(QQ(expression.p, expression.q)), self.one
+        if expression.is_Add:
+            return self._sum([self.fraction(term) for term in expression.args])
+        if expression.is_Mul:
+            parts = [self.fraction(factor) for factor in expression.args]
+        else:
+            parts = [self._power(*part) for part in power_parts(expression)]
+        return _product(top for top, _ in parts), _product(bottom for _, bottom in parts)
+
+    def _power(self, base: Expr, tail: Expr, multiple: Rational) -> Fraction:
+        if _opens(base, tail, multiple):
+            (top, bottom), degree = self.fraction(base), int(multiple)
+        else:
+            top, bottom, degree = self._elements[base, tail], self.one, int(multiple * self._roots[base, tail])
+        if degree < 0:
+            top, bottom, degree = bottom, top, -degree
+        if degree > MOST_TERMS or comb(max(len(top), len(bottom)) + degree - 1, degree) > MOST_TERMS:
+            raise TooLarge
+        return top**degree, bottom**degree
+
+    def _sum(self, fractions: list[Fraction]) -> Fraction:
+        top, bottom = fractions[0]
+        for other_top, other_bottom in fractions[1:]:
+            _, own, other = (None, self.one, self.one) if bottom == other_bottom else bottom.cofactors(other_bottom)
+            top, bottom = _product([top, other]) + _product([other_top, own]), _product([bottom, other])
+        return top, bottom
+
+    def expression(self, polynomial: PolyElement) -> Expr:
+        return Add(
+            *(
+                Mul(Rational(number.numerator, number.denominator), *self._factors(powers))
+                for powers, number in polynomial.items()
+            )
+        )
+
+    def _factors(self, powers: tuple[int, ...]) -> list[Expr]:
+        return [generator**power for generator, power in zip(self.generators, powers, strict=False) if power]
+
+    def held(self, polynomial: PolyElement) -> list[int]:
+        """The places of the generators that occur."""
+        return [place for place, degree in enumerate(polynomial.degrees()) if degree > 0]
+
+    def coefficients(self, polynomial: PolyElement, place: int) -> list[PolyElement]:
+        """By rising power of one generator."""
+        return [polynomial.coeff_wrt(place, power) for power in range(max(polynomial.degree(place), 0) + 1)]
+
+
+def _product(polynomials: Iterable[PolyElement]) -> PolyElement:
+    first, *rest = polynomials
+    for polynomial in rest:
+        if len(first) * len(polynomial) > 20 * MOST_TERMS or len(first := first * polynomial) > MOST_TERMS:
+            raise TooLarge
+    return first
+
+
+def cancel(expression: Expr) -> Expr:
+    """One fraction in lowest terms, with the factors common to all terms of either side pulled out."""
+    ring = Ring(expression)
+    top, bottom = ring.fraction(expression)
+    if not top:
+        return S.Zero
+    top, bottom = top.cancel(bottom)
+    return _pulled_out(ring, top) / _pulled_out(ring, bottom)
+
+
+def _pulled_out(ring: Ring, polynomial: PolyElement) -> Expr:
+    common = polynomial.ring.term_new(tuple(map(min, zip(*polynomial.monoms(), strict=True))), QQ.one)
+    return ring.expression(common) * ring.expression(polynomial.exquo(common))
+
+
+def vanishes(expression: Expr) -> bool:
+    """Whether it is zero by polynomial algebra alone."""
+    try:
+        return not Ring(expression).fraction(expression)[0]
+    except TooLarge:
+        return False
+
+
+def size(expression: Expr) -> int:
+    """The number of names and numbers written, as a measure of how simple a form is."""
+    if expression.is_Atom:
+        return 0 if expression == -1 else 1
+    return sum(map(size, expression.args))
+
+
+def simplest(expression: Expr) -> Expr:
+    """The expression as it is, multiplied out, or cancelled: whichever is shortest."""
+    if expression.is_Atom:
+        return expression
+    try:
+        return min(expression, distribute(expression), cancel(expression), key=size)
+    except TooLarge:
+        return expression

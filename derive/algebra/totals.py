@@ -1,0 +1,136 @@
+"""Sums over the rows: what comes out of a Σ, and which statistics are left inside."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from sympy import Add, Basic, Expr, Mul, S, Symbol, exp
+
+from derive.algebra.rational import MOST_TERMS, TooLarge, distribute
+from derive.expressions import Mean, Total, varies
+
+HIGHEST_POWER_OPENED = 8
+
+
+def holds(expression: Basic, names: Collection[Basic]) -> bool:
+    """Whether any of the names is free in the expression."""
+    return not expression.free_symbols.isdisjoint(names)
+
+
+def split_factors(term: Expr, test: Callable[[Expr], bool]) -> tuple[Expr, Expr]:
+    """The product of the factors that pass the test, and the product of the rest."""
+    passed: dict[bool, list[Expr]] = {True: [], False: []}
+    for factor in Mul.make_args(term):
+        passed[bool(test(factor))].append(factor)
+    return Mul(*passed[True]), Mul(*passed[False])
+
+
+def total(term: Expr, size: Symbol) -> Expr:
+    """Σ term, with row-free factors in front and brackets kept: Σ(1 − xᵢ)·c is (n − Σxᵢ)·c."""
+    if term.is_Add:
+        return Add(*(total(part, size) for part in term.args))
+    inside, outside = split_factors(term, varies)
+    if inside == 1:
+        return size * outside
+    if inside.is_Add:
+        return outside * total(inside, size)
+    return outside * Total(inside, size)
+
+
+def separate(term: Expr, parameters: Collection[Basic]) -> dict[Expr, Expr]:
+    """One row's term as Σ c(θ)·T(x), given as {T: c}. A T still holds a parameter only if it will not split.
+
+    Brackets that are free of the parameters stay shut, so (xᵢ − x̄)² is one statistic.
+    """
+    pairs: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for statistic, weight in _pairs(term, parameters):
+        pairs[statistic] += weight
+    return {statistic: weight for statistic, weight in pairs.items() if weight != 0}
+
+
+def _pairs(node: Expr, parameters: Collection[Basic]) -> list[tuple[Expr, Expr]]:
+    if not varies(node) or not holds(node, parameters):
+        return [split_factors(node, varies)]
+    if node.is_Add:
+        return _by_weight([pair for term in node.args for pair in _pairs(term, parameters)], parameters)
+    if node.is_Mul:
+        return _multiplied([_pairs(factor, parameters) for factor in node.args])
+    if isinstance(node, exp):
+        inside, outside = [], []
+        for part in Add.make_args(distribute(node.exp)):
+            (inside if varies(part) else outside).append(part)
+        return [(exp(Add(*inside)), exp(Add(*outside)))]
+    if node.is_Pow and node.exp.is_Integer and 1 < node.exp <= HIGHEST_POWER_OPENED:
+        return _multiplied([_pairs(node.base, parameters)] * int(node.exp))
+    if node.is_Pow and node.base.is_Mul and not varies(node.exp):
+        # A scale that divides the data under a real power is positive.
+        outside, inside = split_factors(node.base, lambda part: not varies(part) and part.is_Pow)
+        scales = (part.as_base_exp() for part in Mul.make_args(outside))
+        return [(inside**node.exp, Mul(*(base ** (power * node.exp) for base, power in scales)))]
+    return [(node, S.One)]
+
+
+def _by_weight(pairs: list[tuple[Expr, Expr]], parameters: Collection[Basic]) -> list[tuple[Expr, Expr]]:
+    """Join the terms of a sum that carry the same function of the parameters: b·x̄ − b·xᵢ is −b·(xᵢ − x̄)."""
+    groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    apart = []
+    for statistic, weight in pairs:
+        if holds(statistic, parameters):
+            apart.append((statistic, weight))
+        else:
+            moving, fixed = split_factors(weight, lambda factor: holds(factor, parameters))
+            groups[moving].append(fixed * statistic)
+    for moving, terms in groups.items():
+        joined = Add(*terms)
+        flipped = joined.is_Add and all(term.could_extract_minus_sign() for term in joined.args if varies(term))
+        inside, outside = split_factors(-joined if flipped else joined, varies)
+        apart.append((inside, -moving * outside if flipped else moving * outside))
+    return apart
+
+
+def _multiplied(factors: list[list[tuple[Expr, Expr]]]) -> list[tuple[Expr, Expr]]:
+    pairs = [(S.One, S.One)]
+    for factor in factors:
+        if len(pairs) * len(factor) > MOST_TERMS:
+            raise TooLarge
+        pairs = [(statistic * other, weight * more) for statistic, weight in pairs for other, more in factor]
+    return pairs
+
+
+def split_totals(expression: Basic, parameters: Collection[Basic]) -> Basic:
+    """Move the parameters out of every sum that lets them go: Σ(xᵢ − μ)² is Σxᵢ² − 2μΣxᵢ + nμ²."""
+
+    def split(node: Total | Mean) -> Expr:
+        pairs = separate(node.term, parameters).items()
+        summed = Add(*(weight * total(statistic, node.size) for statistic, weight in pairs))
+        return summed if isinstance(node, Total) else summed / node.size
+
+    return expression.replace(lambda node: isinstance(node, Total | Mean) and holds(node.term, parameters), split)
+
+
+def raw_totals(expression: Basic) -> Basic:
+    """Every sum and mean as totals of single products, so that equal forms share their statistics."""
+
+    def opened(node: Total | Mean) -> Expr:
+        summed = total(_multiplied_out(node.term), node.size)
+        return summed if isinstance(node, Total) else summed / node.size
+
+    return expression.replace(lambda node: isinstance(node, Total | Mean), opened)
+
+
+def _multiplied_out(node: Expr) -> Expr:
+    if not varies(node):
+        return node
+    if node.is_Add:
+        return Add(*map(_multiplied_out, node.args))
+    if node.is_Mul:
+        factors = [_multiplied_out(factor) for factor in node.args]
+    elif node.is_Pow and node.exp.is_Integer and 1 < node.exp <= HIGHEST_POWER_OPENED:
+        factors = [_multiplied_out(node.base)] * int(node.exp)
+    else:
+        return Mul(*_pairs(node, node.free_symbols)[0])
+    pairs = _multiplied([[split_factors(term, varies) for term in _row_terms(factor)] for factor in factors])
+    return Add(*(statistic * weight for statistic, weight in pairs))
+
+
+def _row_terms(factor: Expr) -> tuple[Expr, ...]:
+    return Add.make_args(factor) if varies(factor) else (factor,)
