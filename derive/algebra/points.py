@@ -1,0 +1,183 @@
+"""Small data sets, with constants and parameters, that a problem allows. They are the same on every run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from random import Random
+from typing import Any, Literal
+
+from sympy import Basic, Ge, Gt, Le, Lt, MatrixSymbol, S, Symbol, default_sort_key
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
+from derive.algebra.numbers import Undefined, Unknown, Value, as_value, mp
+from derive.domains import REALS, Domain
+from derive.expressions import Column, Entry, VectorColumn, row_columns
+from derive.expressions.labels import Member
+from derive.model import Named, Sample
+from derive.solution import Problem
+
+Style = Literal["simple", "generic", "wide"]
+"""Small whole numbers · decimals that share no coincidence · any scale, and the neighbourhood of each landmark."""
+
+SIMPLEST = tuple(mp.mpf(value) for value in (1, 2, 0, 3, -1, 0.5, -2, 4, 0.25, 0.75, 5))
+ATTEMPTS = 25
+INDICES = {"j": 1, "k": 2, "l": 1}
+
+
+def valid_points(problem: Problem, style: Style = "generic", sizes: Sequence[int] = (3, 4, 5)) -> Iterator[Point]:
+    """One point for each sample size, unless none is found. Its parameters are inside their ranges, not at an end."""
+    sampler = Sampler(problem)
+    return filter(None, (sampler.draw(style, rows) for rows in sizes))
+
+
+class Sampler:
+    """Draws constants, then parameters, then rows that those allow, and rejects whatever breaks a condition."""
+
+    def __init__(self, problem: Problem, seed: int = 0, landmarks: Sequence[Value] = ()) -> None:
+        self.problem, self.random, self.landmarks = problem, Random(seed), (mp.zero, *landmarks)
+        model = problem.model
+        self.names = (*model.constants, *model.parameters)
+        self.columns = tuple(column for sample in model.samples for column in sample.columns)
+        self.conditions = (*problem.checks, *problem.constraints)
+        self.members = {member.array for member in problem.log_likelihood.atoms(Member)}
+        self.simplexes: set[Basic] = set()
+        self.labels: dict[Basic, Basic] = {}  # a column that picks entries → how many there are
+        self.sums: dict[Basic, Basic] = {}  # a column of counts → what each row adds up to
+        self._read_structure()
+        self.style: Style = "generic"
+        self.scale, self.centre = mp.one, mp.zero
+
+    def _read_structure(self) -> None:
+        model = self.problem.model
+        for pick in self.problem.log_likelihood.atoms(Entry, Member):
+            if isinstance(pick.index, Column):
+                self.labels[pick.index] = pick.array.rows if isinstance(pick, Entry) else S(2)
+        for statement in (*model.priors, *model.latent, *(s for sample in model.samples for s in sample.statements)):
+            if not isinstance(law := statement.law, Named):
+                continue
+            if law.family.simplex:
+                self.simplexes.add(statement.subject)
+            for parameter, value in zip(law.family.parameters, law.values, strict=True):
+                if parameter.simplex:
+                    self.simplexes |= value.atoms(MatrixSymbol)
+                    if law.family.labelled:
+                        self.labels[statement.subject] = value.rows
+                    else:
+                        self.sums[statement.subject] = law.values[0]
+
+    def draw(self, style: Style, rows: int) -> Point | None:
+        self.style = style
+        for _ in range(ATTEMPTS):
+            self.scale = mp.mpf(10) ** self.random.randint(-2, 2) if style == "wide" else mp.one
+            self.centre = self.random.choice(self.landmarks) if style == "wide" else mp.zero
+            with suppress(Undefined):
+                point = self._unknowns()
+                for place, sample in enumerate(self.problem.model.samples):
+                    self._add_rows(point, sample, rows + place * (rows > 1))
+                if self.allows(point):
+                    return point
+        return None
+
+    def allows(self, point: Point) -> bool:
+        """Whether every condition holds and the data have a positive likelihood."""
+        ranges = (self._domain(name).relations(name) for name in self.names if isinstance(name, Symbol))
+        if not all(holds(condition, point) for conditions in (self.conditions, *ranges) for condition in conditions):
+            return False
+        try:
+            return bool(evaluate(self.problem.log_likelihood, point) > -mp.inf)
+        except Undefined as failure:
+            return isinstance(failure, Unknown)
+
+    def _domain(self, name: Basic) -> Domain:
+        return self.problem.domains.get(name, REALS)
+
+    def _unknowns(self) -> dict[str, Any]:
+        point: dict[str, Any] = as_value(INDICES)
+        shapes = [size for name in (*self.names, *self.columns) if name.is_Matrix for size in name.shape]
+        dimensions = {size for size in shapes if size.is_Symbol}
+        for dimension in sorted(dimensions, key=default_sort_key):
+            point[dimension.name] = mp.mpf(self.random.choice((2, 3)) if self.style == "wide" else 2)
+        for name in self.names:
+            if name in self.members:
+                point[name.name] = {label: self._value(name, point) for label in (1, 2, 3)}
+            elif name not in dimensions:
+                point[name.name] = self._value(name, point)
+        return point
+
+    def _add_rows(self, point: dict[str, Any], sample: Sample, rows: int) -> None:
+        conditions = [each for each in self.conditions if row_columns(each) & set(sample.columns)]
+        table = [self._row(point, sample, conditions, place) for place in range(rows)]
+        point.update({column.name: [row[column.name][0] for row in table] for column in sample.columns})
+        point[sample.size.name] = mp.mpf(rows)
+
+    def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int) -> Point:
+        for _ in range(ATTEMPTS):
+            row = dict(point)
+            for column in reversed(sample.columns):  # covariates first, since a support may depend on them
+                if column in self.labels:
+                    row[column.name] = [mp.mpf(1 + place % int(evaluate(S(self.labels[column]), row)))]
+                else:
+                    row[column.name] = [self._value(column, row)]
+            with suppress(Unknown):
+                if not all(map(Evaluation(row).run, conditions)):
+                    continue
+            return row
+        raise Undefined("no row fits these parameters")
+
+    def _value(self, name: Basic, point: Point) -> Value:
+        domain = self._domain(name)
+        if domain.outcomes:
+            return evaluate(self.random.choice(domain.outcomes), point)
+        if not isinstance(name, Column | VectorColumn) and not domain.integer:
+            domain = replace(domain, lower_closed=False, upper_closed=False)
+        lower, upper = self._ends(name, domain, point)
+        if not name.is_Matrix:
+            return self._number(domain, lower, upper)
+        rows, columns = (int(evaluate(S(size), point)) for size in name.shape)
+        if name in self.simplexes:
+            return self._parts(20, rows, 1) / 20
+        if name in self.sums:
+            return self._parts(int(evaluate(self.sums[name], point)), rows, 0)
+        cells = mp.matrix([[self._number(domain, lower, upper) for _ in range(columns)] for _ in range(rows)])
+        return cells if columns == 1 else cells * cells.T + mp.eye(rows)
+
+    def _parts(self, total: int, count: int, least: int) -> Value:
+        cuts = [0, *sorted(self.random.randint(0, total - count * least) for _ in range(count - 1))]
+        return mp.matrix(
+            [end - start + least for start, end in zip(cuts, [*cuts[1:], total - count * least], strict=True)]
+        )
+
+    def _ends(self, name: Basic, domain: Domain, point: Point) -> tuple[Value, Value]:
+        """The tightest bounds that can be evaluated yet."""
+        lower, upper = -mp.inf, mp.inf
+        for relation in (*domain.relations(Symbol("") if name.is_Matrix else name), *self.conditions):
+            if isinstance(relation, Lt | Le | Gt | Ge):
+                with suppress(Undefined):
+                    if relation.gts in (name, Symbol("")):
+                        lower = max(lower, Evaluation(point).run(relation.lts))
+                    elif relation.lts in (name, Symbol("")):
+                        upper = min(upper, Evaluation(point).run(relation.gts))
+        return lower, upper
+
+    def _number(self, domain: Domain, lower: Value, upper: Value) -> Value:
+        def fits(value: Value) -> bool:
+            at_end = (value == lower and domain.lower_closed) or (value == upper and domain.upper_closed)
+            return (lower < value < upper or at_end) and (not domain.integer or mp.isint(value))
+
+        if self.style == "simple" and (simple := [value for value in SIMPLEST if fits(value)][:6]):
+            return min(self.random.choices(simple, k=2), key=simple.index)
+        for _ in range(ATTEMPTS):
+            value = self._between(lower, upper, self.scale * (2 if domain.integer else 1), domain.integer)
+            if fits(value := mp.nint(value) if domain.integer else value):
+                return value
+        raise Undefined("the range is empty")
+
+    def _between(self, lower: Value, upper: Value, scale: Value, integer: bool) -> Value:
+        share = mp.mpf(self.random.randint(3, 97)) / 100
+        scale = max(scale, mp.one) if integer else scale
+        if mp.isfinite(upper - lower) and (upper - lower < 20 * scale or self.style == "wide"):
+            return lower + share * (upper - lower)
+        if lower < self.centre < upper:
+            return self.centre + (6 * share - 3) * scale
+        return lower + 4 * share * scale if self.centre <= lower else upper - 4 * share * scale
