@@ -1,0 +1,19 @@
+"""Densities, tails, normalisers, expectations and Fisher information."""
+
+from derive.integrals.densities import cdf, density, mass, parts, survival
+from derive.integrals.normalised import require_normalised
+from derive.integrals.supports import Requirement, inside, requirements, restrictions, support
+
+__all__ = [
+    "Requirement",
+    "cdf",
+    "density",
+    "inside",
+    "mass",
+    "parts",
+    "require_normalised",
+    "requirements",
+    "restrictions",
+    "support",
+    "survival",
+]

@@ -1,0 +1,151 @@
+"""Where a law lives, and what it demands of its arguments."""
+
+from dataclasses import replace
+
+from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, ceiling, false, floor, oo, true
+from sympy.logic.boolalg import Boolean
+
+from derive.domains import BINARY, PROBABILITY, REALS, Domain, closed
+from derive.errors import ModelError
+from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
+
+Requirement = tuple[Basic, Domain] | Boolean
+
+
+def support(law: Law) -> Domain:
+    """The values that can be observed. For a vector, those of each entry."""
+    match law:
+        case Named(family):
+            return family.support if isinstance(family.support, Domain) else family.support(*law.values)
+        case Typed():
+            return law.support
+        case Table(probabilities):
+            return _listing(tuple(probabilities))
+        case Truncated():
+            return _truncated_support(law)
+        case Censored():
+            return _censored_support(law)
+        case Mixture(_, components):
+            return _union([support(component) for component in components])
+    return REALS
+
+
+def restrictions(law: Law, value: Expr) -> tuple[Boolean, ...]:
+    """The conditions on an observation that `support` cannot state."""
+    match law:
+        case Named(family) if family.restricts:
+            return tuple(condition for condition in family.restricts(value, *law.values) if condition is not true)
+        case Truncated(base):
+            return restrictions(base, value)
+        case Censored(base):
+            return (*restrictions(base, value), *_censored_restrictions(law, value))
+        case Mixture(_, components) if support(law) not in (parts := [support(part) for part in components]):
+            return () if support(law).outcomes else (Or(*(inside(part, value) for part in parts)),)
+    return ()
+
+
+def inside(domain: Domain, value: Expr) -> Boolean:
+    """The condition that a value lies in a domain."""
+    if domain.outcomes:
+        return Or(*(Eq(value, outcome) for outcome in domain.outcomes))
+    condition = Eq(value, floor(value)) if domain.integer else true
+    for relation in domain.relations(value):
+        condition &= relation.func(*relation.args)
+    return condition
+
+
+def requirements(law: Law) -> tuple[Requirement, ...]:
+    """Each argument as it was typed with the domain that it must lie in, then the conditions that join arguments."""
+    match law:
+        case Named():
+            return _named_requirements(law)
+        case Table(probabilities):
+            return tuple((probability, PROBABILITY) for probability in probabilities.values())
+        case Truncated(base):
+            return (*requirements(base), *_limit_requirements(law))
+        case Censored(base, event):
+            return requirements(base) if event is None else (*requirements(base), (event, BINARY))
+        case Mixture(weights, components):
+            inner = (requirement for component in components for requirement in requirements(component))
+            return (*((weight, PROBABILITY) for weight in weights), *inner)
+    return ()
+
+
+def _named_requirements(law: Named) -> tuple[Requirement, ...]:
+    pairs = zip(law.family.parameters, law.arguments.values(), strict=True)
+    ranges = [
+        (entry, parameter.domain)
+        for parameter, value in pairs
+        for entry in (value if isinstance(value, ImmutableMatrix) else (value,))
+    ]
+    return (*ranges, *(law.family.requires(*law.values) if law.family.requires else ()))
+
+
+def _limit_requirements(law: Truncated) -> tuple[Requirement, ...]:
+    """A symbolic limit lies within the fixed ends of the base, where the base's tail formula holds."""
+    base = support(law.base)
+    lower, upper = (end if end.is_number else far for end, far in ((base.lower, -oo), (base.upper, oo)))
+    within = closed(lower, upper, integer=base.integer)
+    ranges = [(limit, within) for limit in (law.lower, law.upper) if not limit.is_number]
+    if law.lower == -oo or law.upper == oo:
+        return tuple(ranges)
+    return (*ranges, law.lower <= law.upper if base.integer else law.lower < law.upper)
+
+
+def _listing(outcomes: tuple[Basic, ...]) -> Domain:
+    if not all(isinstance(outcome, Expr) for outcome in outcomes):
+        return Domain(outcomes=outcomes)
+    integer = all(outcome.is_integer for outcome in outcomes)
+    return Domain(Min(*outcomes), Max(*outcomes), True, True, integer, outcomes)
+
+
+def _truncated_support(law: Truncated) -> Domain:
+    base = support(law.base)
+    lower, upper = law.lower, law.upper
+    if base.integer:
+        lower, upper = (ceiling(lower) if lower.is_number else lower), (floor(upper) if upper.is_number else upper)
+    lower = lower if base.lower.is_number and not lower.is_number else Max(lower, base.lower)
+    upper = upper if base.upper.is_number and not upper.is_number else Min(upper, base.upper)
+    if (upper - lower).is_negative or (upper == lower and not base.integer):
+        raise ModelError("the truncation limits leave none of the distribution's support")
+    if base.outcomes:
+        return _listing(
+            tuple(outcome for outcome in base.outcomes if inside(closed(lower, upper), outcome) is not false)
+        )
+    lower_closed = base.lower_closed if lower == base.lower else True
+    return Domain(lower, upper, lower_closed, base.upper_closed if upper == base.upper else True, base.integer)
+
+
+def _censored_support(law: Censored) -> Domain:
+    """A censored value may lie beyond a moving end of the base's support, on the side that it does not rule out."""
+    base = support(law.base)
+    if law.upper is not None or law.side == "right":
+        if not base.lower.is_number:
+            return replace(base, lower=-oo, lower_closed=False)
+        if law.upper is not None:
+            return replace(base, lower_closed=base.lower != -oo, upper_closed=False)
+    elif not base.upper.is_number:
+        return replace(base, upper=oo, upper_closed=False)
+    return base
+
+
+def _censored_restrictions(law: Censored, value: Expr) -> tuple[Boolean, ...]:
+    base, seen = support(law.base), support(law)
+    if law.upper is not None:
+        return (value < law.upper, *(() if seen.lower == base.lower else (law.upper > base.lower,)))
+    if seen.lower != base.lower:
+        return (law.event * (value - base.lower) >= 0,)
+    return () if seen.upper == base.upper else (law.event * (base.upper - value) >= 0,)
+
+
+def _union(parts: list[Domain]) -> Domain:
+    if all(part.outcomes for part in parts):
+        return _listing(tuple(dict.fromkeys(outcome for part in parts for outcome in part.outcomes)))
+    lower, upper = Min(*(part.lower for part in parts)), Max(*(part.upper for part in parts))
+    return Domain(
+        lower,
+        upper,
+        any(part.lower_closed for part in parts if lower.has(part.lower)),
+        any(part.upper_closed for part in parts if upper.has(part.upper)),
+        all(part.integer for part in parts),
+    )
