@@ -1,0 +1,15 @@
+"""Each kind of plan, and the generator that writes its module."""
+
+from collections.abc import Callable
+from typing import Any
+
+from derive.estimator.script import Script
+from derive.solution import Plan, Solution
+
+GENERATORS: dict[type[Plan], Callable[[Script, Any], None]] = {}
+
+
+def write_script(solution: Solution, standalone: bool = False) -> Script:
+    script = Script(solution.problem, standalone)
+    GENERATORS[type(solution.plan)](script, solution)
+    return script

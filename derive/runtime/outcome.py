@@ -1,0 +1,57 @@
+"""What an estimator found, for one data set or for each of a batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DeriveError
+from derive.runtime.inputs import Array
+
+
+def spell(value: Any) -> str:
+    """A value as a message shows it."""
+    return f"{value:.15g}" if isinstance(value, float | np.number) else repr(str(value))
+
+
+class Outcome:
+    """Every value has the `batch` shape in front. A lone data set has the shape (), and raises when it is refused."""
+
+    estimates: dict[str, Any]
+    covariance: Callable[[], Array]  # over all entries of the estimates, in order; NaN where curvature says nothing
+    loglik: Callable[..., Any]  # of the parameters, in order; −∞ outside their range
+    log_prior: Callable[..., Any]
+    labels: dict[str, Array]  # for a parameter whose entries have names
+    free_parameters: int | None = None  # where ties between entries make it fewer than their number
+
+    def __init__(self, batch: tuple[int, ...] = ()) -> None:
+        self.batch = batch
+        self.refusals: dict[int, DeriveError] = {}
+        self.notes: list[tuple[Any, str, tuple]] = []
+        self.labels = {}
+
+    def refuse(self, where: Any, error: type[DeriveError], message: str, *values: Any) -> None:
+        """Refuse the data sets `where` a condition holds. The first reason stands; `values` fill the message's {}."""
+        if not self.batch:
+            if where:
+                raise error(message.format(*map(spell, values)))
+            return
+        for index in np.flatnonzero(np.broadcast_to(where, self.batch)).tolist():
+            if index not in self.refusals:
+                own = (np.broadcast_to(value, self.batch)[index] for value in values)
+                self.refusals[index] = error(message.format(*map(spell, own)))
+
+    def note(self, where: Any, message: str, *values: Any) -> None:
+        """Qualify the estimate of the data sets `where` a condition holds."""
+        self.notes.append((where, message, values))
+
+    def standard_errors(self) -> dict[str, Any]:
+        """Each in the shape of its estimate, and NaN where curvature gives none."""
+        with np.errstate(all="ignore"):
+            flat = np.sqrt(np.diagonal(self.covariance(), axis1=-2, axis2=-1))
+        errors, start = {}, 0
+        for name, estimate in self.estimates.items():
+            shape = np.shape(estimate)[len(self.batch) :]
+            stop = start + int(np.prod(shape))
+            errors[name], start = flat[..., start:stop].reshape(flat.shape[:-1] + shape)[()], stop
+        return errors
