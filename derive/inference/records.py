@@ -1,0 +1,71 @@
+"""What is derived beyond the point estimate: plain immutable records, each with the steps that lead to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sympy import Basic, Expr, ImmutableMatrix
+from sympy.logic.boolalg import Boolean
+
+from derive.model import Law
+from derive.solution import Step
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The distribution of `subjects` given the data. A subject is what its prior is on: σ² under a prior on σ².
+
+    `family` is None where no kernel matched. The posterior is proper only under `conditions`. A joint posterior has
+    no `law`, mean or variance of its own: its `marginals`, by parameter name, have them.
+    """
+
+    subjects: tuple[Basic, ...]
+    family: str | None = None
+    parameters: Mapping[str, Basic] = field(default_factory=dict)
+    law: Law | None = None
+    mean: Basic | None = None
+    variance: Basic | None = None
+    conditions: tuple[Boolean, ...] = ()
+    marginals: Mapping[str, "Posterior"] = field(default_factory=dict)
+    log_evidence: Expr | None = None  # None under an improper prior, too
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Derived:
+    """One expression, if it was found. `law` names it where it is a density of the catalogue."""
+
+    value: Expr | None = None
+    law: Law | None = None
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Information:
+    """Fisher information about `units`, and its inverse. `irregular` is the reason why the theory does not apply."""
+
+    units: tuple[Expr, ...]
+    total: ImmutableMatrix | None = None
+    per_observation: ImmutableMatrix | None = None  # only where the rows are identically distributed
+    bound: ImmutableMatrix | None = None
+    irregular: str | None = None
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Exact moments of each unit's estimator, by parameter name, where they were found."""
+
+    mean: Mapping[str, Expr] = field(default_factory=dict)
+    bias: Mapping[str, Expr] = field(default_factory=dict)
+    variance: Mapping[str, Expr] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sufficiency:
+    """The statistics through which the likelihood sees the data, and the form of the conjugate prior."""
+
+    statistics: tuple[Expr, ...] = ()
+    kernel: Expr | None = None
+    conjugate: str | None = None  # the family's name, where the catalogue has it
+    steps: tuple[Step, ...] = ()
