@@ -1,0 +1,92 @@
+"""Proofs that two expressions are equal wherever both are defined. "False" means only that none was found."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from sympy import Basic, Determinant, Expr, Mul, S, Trace, log
+from sympy.core.relational import Relational
+
+from derive.algebra.factors import factorise, is_zero
+from derive.algebra.facts import Facts
+from derive.algebra.matrices import matrices_equal
+from derive.algebra.normal import Normaliser, Undecided, Vacuous
+from derive.algebra.rational import TooLarge
+from derive.expressions import Dot, Greatest, Least, LogDet, ungroup
+
+MOST_SPLITS = 6
+
+
+def provably_equal(left: Basic, right: Basic, facts: Facts) -> bool:
+    if left == right:
+        return True
+    if left.is_Matrix or right.is_Matrix:
+        with suppress(TooLarge):
+            return matrices_equal(left, right, lambda part: _vanishes(part, facts))
+        return False
+    if _vanishes(left - right, facts):
+        return True
+    if (left - right).has(Dot, Trace, LogDet, Determinant):
+        with suppress(TooLarge):
+            opened = normal_form(left - right, facts) or left - right
+            return matrices_equal(opened, S.Zero, lambda part: _vanishes(part, facts))
+    rooted = any(factor.is_Pow and factor.exp == S.Half for side in (left, right) for factor in Mul.make_args(side))
+    return rooted and all(map(facts.is_nonnegative, (left, right))) and _vanishes(left**2 - right**2, facts)
+
+
+def equal_in_size(left: Expr, right: Expr, facts: Facts) -> bool:
+    """|left| = |right|, by logarithms, which suits products over the rows."""
+    return provably_equal(log(left, evaluate=False), log(right, evaluate=False), facts)
+
+
+def vanishes_with(expression: Expr, zero: Expr, facts: Facts) -> bool:
+    """Whether the expression is zero wherever `zero` is: it holds each factor of `zero` that can vanish."""
+
+    def divides(normal: Normaliser) -> bool:
+        own, needed = (factorise(normal(each))[1] for each in (expression, zero))
+        roots = [factor for factor, power in needed.items() if power > 0]
+        missing = (factor for factor in roots if own.get(factor, 0) <= 0)
+        return bool(roots) and all(facts.is_positive(factor) or facts.is_negative(factor) for factor in missing)
+
+    return _in_every_case(divides, facts, {})
+
+
+def normal_form(expression: Expr, facts: Facts) -> Expr | None:
+    """None where it would need cases, or be too large."""
+    with suppress(TooLarge, Undecided, Vacuous):
+        return Normaliser(facts, {})(ungroup(expression))
+    return None
+
+
+def _vanishes(expression: Expr, facts: Facts) -> bool:
+    def is_nothing(normal: Normaliser) -> bool:
+        form = normal(expression)
+        return not form.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity) and is_zero(form)
+
+    return expression == 0 or _in_every_case(is_nothing, facts, {})
+
+
+def _in_every_case(test: Callable[[Normaliser], bool], facts: Facts, signs: Mapping[Expr, int]) -> bool:
+    """Split on the sign of each factor that |·|, min, max or a root turns on."""
+    try:
+        return test(Normaliser(facts, signs))
+    except Vacuous:
+        return bool(signs)
+    except (TooLarge, ZeroDivisionError):
+        return False
+    except Undecided as undecided:
+        (factor,) = undecided.args
+    if factor is None or len(signs) >= MOST_SPLITS:
+        return False
+    facts = facts if signs else _restated(facts)
+    extremes = sorted(factor.atoms(Least, Greatest), key=str)
+    facts = facts.assuming(*(Greatest(*each.args) >= Least(*each.args) for each in extremes))
+    if not signs and (facts.is_nonnegative(factor) or facts.is_nonpositive(factor)):
+        return _in_every_case(test, facts, {factor: 1 if facts.is_nonnegative(factor) else -1})
+    return all(_in_every_case(test, facts.assuming(way * factor >= 0), {**signs, factor: way}) for way in (1, -1))
+
+
+def _restated(facts: Facts) -> Facts:
+    """The relations again in raw totals, where they can be compared with a factor."""
+    relations = [each for each in facts.relations if isinstance(each, Relational) and not each.lhs.is_Matrix]
+    forms = ((each, normal_form(each.lhs - each.rhs, facts)) for each in relations)
+    return facts.assuming(*(each.func(form, 0, evaluate=False) for each, form in forms if form is not None))

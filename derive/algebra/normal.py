@@ -1,0 +1,293 @@
+"""A normal form: rational in raw totals, logarithms of irreducible factors, exponentials of single terms, and roots.
+
+It has the value of the expression wherever that is defined. So log(uv) may become log|u| + log|v| whatever the signs.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Expr,
+    Integer,
+    Integral,
+    Max,
+    Min,
+    Mul,
+    Piecewise,
+    Pow,
+    S,
+    Sum,
+    beta,
+    binomial,
+    erf,
+    exp,
+    factorial,
+    factorint,
+    gamma,
+    log,
+    loggamma,
+    sign,
+    sqrt,
+)
+
+from derive.algebra.factors import factorise, proper_terms
+from derive.algebra.facts import Facts
+from derive.algebra.rational import cancel, distribute
+from derive.algebra.totals import split_factors
+from derive.domains import REALS
+from derive.expressions import (
+    Across,
+    AcrossProduct,
+    Column,
+    Greatest,
+    Group,
+    Hat,
+    Indicator,
+    Label,
+    Least,
+    Logistic,
+    Mean,
+    Median,
+    Phi,
+    Product,
+    Statistic,
+    Total,
+    row_columns,
+    symbol,
+    varies,
+)
+from derive.expressions.labels import Subsample
+
+MOST_OUTCOMES = 8
+LARGEST_SHIFT = 8
+
+DEFINITIONS: dict[type, Callable[..., Expr]] = {
+    Group: lambda inner: inner,
+    Hat: lambda inner: inner,
+    Mean: lambda term, size: Total(term, size) / size,
+    Logistic: lambda z: 1 / (1 + exp(-z)),
+    erf: lambda z: 2 * Phi(sqrt(2) * z) - 1,
+    factorial: lambda z: gamma(z + 1),
+    binomial: lambda m, k: gamma(m + 1) / (gamma(k + 1) * gamma(m - k + 1)),
+    beta: lambda a, b=None: gamma(a) * gamma(b := a if b is None else b) / gamma(a + b),
+    loggamma: lambda z: log(gamma(z), evaluate=False),
+    sign: lambda z: _magnitude(z) / z,
+    Max: lambda *parts: reduce(lambda a, b: (a + b + _magnitude(a - b)) / 2, parts),
+    Min: lambda *parts: reduce(lambda a, b: (a + b - _magnitude(a - b)) / 2, parts),
+}
+
+
+class Undecided(Exception):
+    """The form depends on the sign of `args[0]`, which the facts leave open."""
+
+
+class Vacuous(Exception):
+    """Under these signs the expression takes the root of a negative number, so there is nothing to prove."""
+
+
+def _magnitude(inner: Expr) -> Expr:
+    return Abs(inner, evaluate=False)
+
+
+def in_row(term: Expr, values: Mapping[Basic, Basic]) -> Expr:
+    """The term with values for its columns. Those inside a nested statistic stay."""
+    return term.xreplace({**{inner: inner for inner in term.atoms(Statistic)}, **values})
+
+
+class Normaliser:
+    """Rewrites under `facts` and the `signs` that the present case assumes of some factors."""
+
+    def __init__(self, facts: Facts, signs: Mapping[Expr, int]) -> None:
+        self.facts, self.signs = facts, signs
+        self._forms: dict[Basic, Basic] = {}
+
+    def __call__(self, node: Basic) -> Basic:
+        if node.is_Atom or node.is_Matrix:
+            return node
+        if node not in self._forms:
+            self._forms[node] = self._rewrite(node)
+        return self._forms[node]
+
+    def _rewrite(self, node: Basic) -> Basic:
+        if type(node) in DEFINITIONS:
+            return self(DEFINITIONS[type(node)](*node.args))
+        if node.is_Add or node.is_Mul:
+            return node.func(*map(self, node.args))
+        if node.is_Pow:
+            return self._power(*node.args)
+        if isinstance(node, Statistic):
+            return self._statistic(node)
+        if isinstance(node, AcrossProduct):
+            return self._exp(self._log(node)) if self.facts.is_nonnegative(node.term) else node
+        if isinstance(node, Across):
+            return self._across(node)
+        if isinstance(node, Indicator):
+            fixed = all(part.is_number or isinstance(part, Label) for part in node.args)
+            return Integer(node.args[0] == node.args[1]) if fixed else node
+        if isinstance(node, Piecewise):
+            return next((self(value) for value, when in node.args if self._decide(when)), node)
+        rules = {log: self._log, exp: self._exp, Abs: self._abs, gamma: self._gamma, Phi: self._phi}
+        if type(node) in rules:
+            return rules[type(node)](node.args[0])
+        if isinstance(node, Integral | Sum) or not node.is_Function:
+            return node
+        return node.func(*(distribute(cancel(self(part))) for part in node.args))
+
+    def _decide(self, condition: Basic) -> bool:
+        if (known := self.facts.decide(condition)) is None:
+            raise Undecided(None)
+        return known
+
+    def _sign(self, factor: Expr) -> int | None:
+        """+1 or −1; None for a factor whose sign may differ from row to row."""
+        if factor in self.signs:
+            return self.signs[factor]
+        if self.facts.is_nonnegative(factor):
+            return 1
+        if self.facts.is_nonpositive(factor):
+            return -1
+        if varies(factor):
+            return None
+        raise Undecided(factor)
+
+    def _size_of(self, factor: Expr, power: Expr) -> Expr:
+        """|factor|^power."""
+        if power.is_even:
+            return factor**power
+        direction = self._sign(factor)
+        return (_magnitude(factor) if direction is None else direction * factor) ** power
+
+    def _abs(self, inner: Expr) -> Expr:
+        number, factors = factorise(self(inner))
+        return Mul(abs(number), *(self._size_of(factor, Integer(power)) for factor, power in factors.items()))
+
+    def _power(self, base: Expr, exponent: Expr) -> Expr:
+        if (exponent := self(exponent)).is_Integer:
+            return self(base) ** exponent
+        if not self.facts.is_nonnegative(base):
+            if not exponent.is_Rational:  # it may be a whole number, and the power negative
+                return cancel(self(base)) ** exponent
+            number, factors = factorise(self(base))
+            signs = [self._sign(factor) for factor, power in factors.items() if power % 2]
+            if None not in signs and Mul(number, *signs) < 0:
+                raise Vacuous
+        return S.Zero if self(base) == 0 else self._exp(exponent * self._log(base))
+
+    def _log(self, inner: Expr) -> Expr:
+        if inner.is_Mul:
+            return Add(*map(self._log, inner.args))
+        if inner.is_Pow or isinstance(inner, exp):
+            base, exponent = inner.as_base_exp()
+            return self(exponent) * self._log(base)
+        if isinstance(inner, Abs | Group):
+            return self._log(inner.args[0])
+        if isinstance(inner, Product | AcrossProduct):
+            summed = Total if isinstance(inner, Product) else Across
+            return self(summed(log(inner.term, evaluate=False), *inner.args[1:]))
+        if inner.is_Rational:
+            parts = [(factorint(abs(inner.p), limit=2000), 1), (factorint(inner.q, limit=2000), -1)]
+            return Add(*(way * power * log(prime) for primes, way in parts for prime, power in primes.items()))
+        if inner is S.Exp1:
+            return S.One
+        number, factors = factorise(self(inner))
+        return Add(self._log(number), *(power * self._log_of_factor(factor) for factor, power in factors.items()))
+
+    def _log_of_factor(self, factor: Expr) -> Expr:
+        if factor.is_Pow or factor is S.Exp1 or isinstance(factor, exp | Abs):
+            return self._log(factor)
+        return log(_magnitude(factor), evaluate=False)
+
+    def _exp(self, exponent: Expr) -> Expr:
+        factors = []
+        for term in Add.make_args(Add(*proper_terms(self(exponent), lambda part: not part.is_number))):
+            power, rest = term.as_coeff_Mul()
+            if isinstance(rest, log):
+                inner = rest.args[0]
+                factors.append(self._size_of(inner.args[0], power) if isinstance(inner, Abs) else inner**power)
+            else:
+                factors.append(exp(term, evaluate=term.is_number))
+        return Mul(*factors)
+
+    def _gamma(self, inner: Expr) -> Expr:
+        """Γ(z + 1) = zΓ(z) brings the number in the argument into (0, 1]."""
+        inner = distribute(cancel(self(inner)))
+        shift = inner.as_coeff_Add()[0].ceiling() - 1
+        if inner.is_number or abs(shift) > LARGEST_SHIFT:
+            return gamma(inner)
+        start = inner - shift
+        return gamma(start) * Mul(*(start + k for k in range(shift))) / Mul(*(inner + k for k in range(-shift)))
+
+    def _phi(self, inner: Expr) -> Expr:
+        inner = distribute(cancel(self(inner)))
+        return 1 - Phi(-inner) if inner.could_extract_minus_sign() else Phi(inner)
+
+    def _statistic(self, node: Statistic) -> Expr:
+        if isinstance(node, Product):
+            return self._exp(self._log(node)) if self.facts.is_nonnegative(node.term) else node
+        if isinstance(node, Total):
+            term, size = node.args
+            term, size = (term * size.term, size.size) if isinstance(size, Subsample) else (term, size)
+            return self._summed(self._interpolated(term), varies, lambda inner: Total(inner, size), size)
+        return self._order_statistic(node)
+
+    def _across(self, node: Across) -> Expr:
+        # One name for the index, other than that of any sum nested in this one.
+        index = symbol(f"index {len(node.term.atoms(Across, AcrossProduct))}")
+        term = node.term.xreplace({node.index: index})
+        count = node.length
+        return self._summed(term, lambda part: part.has(index), lambda inner: Across(inner, index, count), count)
+
+    def _summed(self, term: Expr, moves: Callable[[Expr], bool], whole: Callable[[Expr], Expr], count: Expr) -> Expr:
+        sums = []
+        for part in Add.make_args(distribute(self(term))):
+            inside, outside = split_factors(part, moves)
+            for piece in [inside] if inside.is_Atom else proper_terms(inside, moves):
+                moving, fixed = split_factors(piece, moves)
+                sums.append(outside * fixed * (count if moving == 1 else whole(moving)))
+        return Add(*sums)
+
+    def _interpolated(self, term: Expr) -> Expr:
+        """On a finite support f(x) = Σᵥ f(v)·1[x = v], and for numbers that indicator is a polynomial in x."""
+        for column in sorted(row_columns(term), key=str):
+            outcomes = self._outcomes(column)
+            values = [in_row(term, {column: outcome}) for outcome in outcomes]
+            if values and not any(value.has(S.NaN, S.ComplexInfinity) for value in values):
+                if all(outcome.is_number for outcome in outcomes):
+                    picks = [Mul(*((column - u) / (v - u) for u in outcomes if u != v)) for v in outcomes]
+                else:
+                    picks = [Indicator(column, outcome) for outcome in outcomes[1:]]
+                    picks.insert(0, 1 - Add(*picks))
+                term = Add(*(pick * value for pick, value in zip(picks, values, strict=True)))
+        return term
+
+    def _outcomes(self, column: Basic) -> tuple[Basic, ...]:
+        domain = self.facts.domains.get(column, REALS) if isinstance(column, Column) else REALS
+        lower, upper = domain.lower, domain.upper
+        if domain.integer and lower.is_Integer and upper.is_Integer and upper - lower < MOST_OUTCOMES:
+            return domain.outcomes or tuple(
+                map(Integer, range(lower + (not domain.lower_closed), upper + domain.upper_closed))
+            )
+        return domain.outcomes if len(domain.outcomes) <= MOST_OUTCOMES else ()
+
+    def _order_statistic(self, node: Statistic) -> Expr:
+        """A monotone function passes through min and max, and a linear one through the median."""
+        term, rest = self.facts.tidy(node.term), node.args[1:]
+        if isinstance(node, Greatest) and isinstance(term, Abs):
+            return self(DEFINITIONS[Max](Greatest(term.args[0], *rest), -Least(term.args[0], *rest)))
+        column, *others = row_columns(term) or [None]
+        if column is None:
+            return self(term)
+        if not others and isinstance(column, Column) and term != column and not term.has(Abs, Min, Max, Indicator):
+            slope = term.diff(column)
+            unbroken = all(self._keeps_sign(power.base) for power in term.atoms(Pow) if power.exp != 2)
+            if unbroken and self._keeps_sign(slope) and not (isinstance(node, Median) and varies(slope)):
+                opposite = {Least: Greatest, Greatest: Least, Median: Median}[type(node)]
+                kind = type(node) if self.facts.is_nonnegative(slope) else opposite
+                return self(in_row(term, {column: kind(column, *rest)}))
+        return node.func(cancel(self(term)), *rest)
+
+    def _keeps_sign(self, expression: Expr) -> bool:
+        return self.facts.is_nonnegative(expression) or self.facts.is_nonpositive(expression)
