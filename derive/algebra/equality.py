@@ -82,7 +82,17 @@ def _in_every_case(test: Callable[[Normaliser], bool], facts: Facts, signs: Mapp
     facts = facts.assuming(*(Greatest(*each.args) >= Least(*each.args) for each in extremes))
     if not signs and (facts.is_nonnegative(factor) or facts.is_nonpositive(factor)):
         return _in_every_case(test, facts, {factor: 1 if facts.is_nonnegative(factor) else -1})
-    return all(_in_every_case(test, facts.assuming(way * factor >= 0), {**signs, factor: way}) for way in (1, -1))
+    return all(_in_every_case(test, _assuming(facts, way * factor), {**signs, factor: way}) for way in (1, -1))
+
+
+def _assuming(facts: Facts, nonnegative: Expr) -> Facts:
+    """What is below the least value is below the greatest too. `Facts` would not chain the two."""
+    weaker = {}
+    for each in nonnegative.atoms(Least, Greatest):
+        weight = nonnegative.coeff(each)
+        if weight.is_number and weight != 0 and not (nonnegative - weight * each).has(each):
+            weaker[each] = (Greatest if weight > 0 else Least)(*each.args)
+    return facts.assuming(nonnegative >= 0, nonnegative.xreplace(weaker) >= 0)
 
 
 def _restated(facts: Facts) -> Facts:
