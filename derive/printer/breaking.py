@@ -1,0 +1,88 @@
+"""Where a long equation breaks: before a sign, at the outermost level that lets each row fit."""
+
+from collections.abc import Callable
+
+from derive.printer import boxes as b
+from derive.printer.boxes import Box, Glyph, row
+
+Measure = Callable[[Box], float]
+
+
+def typeset_width(box: Box) -> float:
+    """Roughly how many letters wide the box is when typeset."""
+    match box:
+        case b.Glyph(text, style):
+            return len(text) * (0.85 if len(text) > 1 else 1) + 1.5 * (style == "infix")
+        case b.Terms(terms):
+            return sum(typeset_width(term) + 2.4 for _, term in terms) - (1 if terms[0][0] else 2.4)
+        case b.Fraction(top, bottom) | b.Choose(top, bottom):
+            return max(typeset_width(top), typeset_width(bottom)) + 1
+        case b.Scripts(base, below, above):
+            return typeset_width(base) + 0.7 * max(typeset_width(script) for script in (below, above) if script)
+        case b.Accent(base):
+            return typeset_width(base)
+        case b.Root(body) | b.Fence(body):
+            return typeset_width(body) + 2
+        case b.Big(_, body):
+            return typeset_width(body) + 4
+        case b.Call(function, argument):
+            return typeset_width(function) + typeset_width(argument) + 0.5
+        case b.Grid(rows):
+            return max(typeset_width(entries) + 2 * len(entries.items) for entries in rows) + 2
+    return sum(map(typeset_width, box[0]))
+
+
+def broken(box: Box, room: float, measure: Measure) -> list[Box]:
+    """Rows that each fit in `room`, as far as the box can be broken."""
+    rows: list[Box] = []
+    for piece in _pieces(box, room, measure):
+        if rows and measure(row(rows[-1], piece)) <= room:
+            rows[-1] = row(rows[-1], piece)
+        else:
+            rows.append(piece)
+    return rows
+
+
+def _pieces(box: Box, room: float, measure: Measure) -> list[Box]:
+    def inside(head: Callable[[Box], Box], body: Box, *tail: Box) -> list[Box]:
+        first, *rest = _pieces(body, room - 4, measure)
+        pieces = [head(first), *rest]
+        return [*pieces[:-1], row(pieces[-1], *tail)] if rest else [box]
+
+    match box:
+        case _ if measure(box) <= room:
+            return [box]
+        case b.Terms(terms):
+            pieces: list[Box] = []
+            for minus, term in terms:
+                first, *rest = _pieces(term, room - 3, measure)
+                sign = Glyph("−" if minus else "+", "infix")
+                pieces += [row(sign, first) if pieces else b.Terms(((minus, first),)), *rest]
+            return pieces
+        case b.Factors(factors):
+            return _factor_pieces(factors, room, measure)
+        case b.Fence(body, left, right) if left in "([":
+            return inside(lambda first: row(Glyph(left, "bracket"), first), body, Glyph(right, "bracket"))
+        case b.Big(body=body):
+            return inside(lambda first: box._replace(body=first), body)
+        case b.Call(function, argument):
+            return inside(lambda first: b.Call(function, first), argument)
+        case b.Row(items):
+            pieces = []
+            for item in items:
+                is_mark = pieces and isinstance(item, Glyph) and item.style == "mark"
+                pieces += [row(pieces.pop(), item)] if is_mark else _pieces(item, room, measure)
+            return pieces
+    return [box]
+
+
+def _factor_pieces(factors: tuple[Box, ...], room: float, measure: Measure) -> list[Box]:
+    """Break inside the last factor if it is the bulk, and otherwise in the middle, with a times sign."""
+    if measure(factors[-1]) > room / 2:
+        first, *rest = _pieces(factors[-1], room - measure(b.Factors(factors[:-1])), measure)
+        if rest:
+            return [b.Factors((*factors[:-1], first)), *rest]
+    factors = tuple(factor for factor in factors if factor != b.TIMES)
+    cut = max((end for end in range(1, len(factors)) if measure(b.Factors(factors[:end])) <= room), default=1)
+    first, *rest = _pieces(b.multiplied(factors[cut:]), room - 3, measure)
+    return [*_pieces(b.multiplied(factors[:cut]), room, measure), row(Glyph("×", "infix"), first), *rest]

@@ -1,0 +1,238 @@
+"""From an expression to boxes: the one place where order and brackets are decided."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+from sympy import Basic, Expr, S
+from sympy.core.symbol import Str
+
+from derive import expressions as ex
+from derive.expressions.labels import Member, Subsample
+from derive.printer import boxes, notation
+from derive.printer.boxes import (
+    ONE,
+    TRANSPOSE,
+    Big,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Grid,
+    Row,
+    Scripts,
+    Terms,
+    accented,
+    call,
+    infix,
+    joined,
+    lowered,
+    multiplied,
+    operand,
+    raised,
+    row,
+)
+from derive.printer.conditions import condition_box
+from derive.printer.names import name_box, number_box
+from derive.printer.order import is_bar, is_subtracted, ordered_terms
+from derive.printer.products import unsigned_product
+
+_CONSTANTS = {S.Pi: Glyph("π"), S.Exp1: Glyph("e"), S.EulerGamma: Glyph("γ"), ex.CONST: Glyph("const", "word")}
+_BIG = {
+    "Total": "∑",
+    "MatrixTotal": "∑",
+    "Across": "∑",
+    "Product": "∏",
+    "AcrossProduct": "∏",
+    "Least": "min",
+    "Greatest": "max",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`data` names what a posterior is conditioned on, and `numbers` are shown in place of their expressions."""
+
+    data: tuple[str, ...] = ("x",)
+    numbers: Mapping[Basic, float] = field(default_factory=dict)
+    taken: frozenset[str] = frozenset()  # letters that a new row index may not be
+    index: str = "i"
+
+    def whole(self, node: Basic) -> Box:
+        """Lay out an expression that is inside no other."""
+        taken = {name.name for name in node.atoms(sp.Symbol, sp.MatrixSymbol)}
+        index = _fresh(taken)
+        return replace(self, taken=frozenset(taken | {index} if ex.varies(node) else taken), index=index).lay(node)
+
+    def lay(self, node: Basic) -> Box:
+        if node in self.numbers:
+            return number_box(self.numbers[node])
+        if (
+            isinstance(node, sp.MatAdd)
+            and all(term.has(sp.Transpose) for term in node.args)
+            and not node.T.doit().has(sp.Transpose)
+        ):
+            return raised(self.lay(node.T.doit()), TRANSPOSE)  # SymPy spreads a transpose over a sum
+        if isinstance(node, sp.Add):
+            return self._sum(ordered_terms(node))
+        if isinstance(node, sp.Mul | sp.Number) and not node.is_Float and not node.is_infinite:
+            return self._sum([node])
+        if isinstance(node, ex.Statistic | ex.OverRows):
+            return self._statistic(node)
+        if node.is_Matrix:
+            return self._array(node)
+        return self._atom(node) if node.is_Atom else self._compound(node)
+
+    def _atom(self, node: Basic) -> Box:
+        match node:
+            case _ if node in _CONSTANTS:
+                return _CONSTANTS[node]
+            case ex.Column():
+                return lowered(name_box(node.name), Glyph(self.index))
+            case sp.Symbol():
+                return name_box(node.name)
+            case Str():
+                return Glyph(node.name, "label")
+            case sp.Number():
+                return number_box(float(node))
+        return Glyph(str(node), "word")
+
+    def _sum(self, terms: list[Expr]) -> Box:
+        signed: list[tuple[bool, Box]] = []
+        for term in terms:
+            minus, box = is_subtracted(term), self._unsigned(term)
+            if isinstance(box, Terms) and not minus and not (signed and term in self.numbers):
+                signed += box.terms
+            else:
+                signed.append((minus, operand(box)))
+        return signed[0][1] if len(signed) == 1 and not signed[0][0] else Terms(tuple(signed))
+
+    def _unsigned(self, term: Expr) -> Box:
+        return unsigned_product([term], self.lay, self.numbers.__contains__)
+
+    def _compound(self, node: Basic) -> Box:
+        match node:
+            case ex.Group():
+                return self.lay(node.args[0])
+            case sp.Pow():
+                return self._power(node)
+            case ex.Hat():
+                return accented(self.lay(node.args[0]), "hat")
+            case ex.Entry() | sp.matrices.expressions.matexpr.MatrixElement():
+                return lowered(
+                    _unbolded(self.lay(node.args[0])), joined(map(self.lay, node.args[1:]), boxes.INDEX_COMMA)
+                )
+            case ex.Dot() if node.args[0] == node.args[1]:
+                return raised(Fence(self.lay(node.args[0]), "‖", "‖"), number_box(2))
+            case ex.Dot():
+                return multiplied([raised(self.lay(node.args[0]), TRANSPOSE), self.lay(node.args[1])])
+            case ex.Across() | ex.AcrossProduct():
+                return self._big(_BIG[type(node).__name__], node.term, node.index, S.One, node.length)
+            case sp.Sum() | sp.Product():
+                return self._big("∑" if isinstance(node, sp.Sum) else "∏", node.function, *node.limits[0])
+            case sp.Integral():
+                return self._integral(node.function, *node.limits)
+            case ex.Quantity():
+                return notation.quantity(node, self.lay, self.data, "p" if "pi" in self.taken else "π")
+            case ex.Slope():
+                return notation.slope(node.of, node.variables, self.lay)
+            case sp.Derivative() | sp.Subs():
+                return notation.derivative(node, self.lay)
+            case sp.Piecewise():
+                return self._cases(node)
+            case sp.Tuple():
+                return Fence(joined(map(self.lay, node.args)))
+        return notation.function(node, self.lay)
+
+    def _cases(self, node: sp.Piecewise) -> Box:
+        otherwise = Glyph("otherwise", "word")
+        cases = (
+            row(self.lay(value), otherwise if when is S.true else condition_box(when, self.lay))
+            for value, when in node.args
+        )
+        return Grid(tuple(cases), cases=True)
+
+    def _power(self, node: sp.Pow) -> Box:
+        if node.exp in (S.Half, -S.Half) or (node.exp.is_Number and node.exp < 0):
+            return self._unsigned(node)
+        return raised(self.lay(node.base), self.lay(node.exp))
+
+    def _big(self, sign: str, term: Expr, *limits: Expr) -> Box:
+        return Big(sign, operand(self.lay(term)), *map(self.lay, limits))
+
+    def _integral(self, integrand: Expr, *limits: sp.Tuple) -> Box:
+        box = self.lay(integrand)
+        for variable, *ends in limits:
+            body = row(operand(box), Glyph(" ", "mark"), Glyph("d"), self.lay(variable))
+            box = Big("∫", body, None, *map(self.lay, ends))
+        return box
+
+    def _statistic(self, node: ex.Statistic | ex.OverRows) -> Box:
+        if isinstance(node, Subsample):
+            return lowered(self.lay(node.size), self.lay(node.index))
+        if is_bar(node):
+            mean = accented(name_box(node.term.name, "array" if node.is_Matrix else "name"), "bar")
+            return lowered(mean, self.lay(node.size.index)) if isinstance(node.size, Subsample) else mean
+        if isinstance(node, ex.Mean):
+            return self._unsigned(node)
+        if isinstance(node, ex.MatrixMean):
+            return multiplied([Fraction(ONE, self.lay(node.size)), self.lay(ex.MatrixTotal(*node.args))])
+        index = _fresh(self.taken)
+        return replace(self, index=index, taken=self.taken | {index})._over_rows(node)
+
+    def _over_rows(self, node: ex.Statistic | ex.OverRows) -> Box:
+        term, size, index, among = self.lay(node.term), node.size, Glyph(self.index), []
+        if isinstance(size, Subsample) and isinstance(size.term, ex.Indicator):
+            among = [infix(self.lay(size.term.args[0]), "=", self.lay(size.index))]
+        elif isinstance(size, Subsample) and isinstance(node, ex.Total | ex.MatrixTotal):
+            term, size = multiplied([self.lay(size.term), term]), size.size
+        if isinstance(node, ex.Rows):
+            return self._stacked(node.term)
+        if isinstance(node, ex.Diagonal):
+            return call("diag", term)
+        if isinstance(node, ex.Median):
+            weight = node.weight * (size.term if isinstance(size, Subsample) else 1)
+            return call("median", term, *([] if weight == 1 else [self.lay(weight)]))
+        sign = _BIG[type(node).__name__]
+        if among:
+            return Big(sign, operand(term), row(index, Glyph(":", "mark"), *among))
+        return Big(sign, operand(term), index, *((ONE, self.lay(size)) if sign in "∑∏" else ()))
+
+    def _stacked(self, term: Expr) -> Box:
+        """All the rows at once: the vector y for yᵢ, and the design matrix X for Xᵢ."""
+        if isinstance(term, ex.Column | ex.VectorColumn) or term == 1:
+            return Glyph("1", "array") if term == 1 else name_box(term.name, "array")
+        return Scripts(Fence(self.lay(term)), Glyph(self.index))
+
+    def _array(self, node: Basic) -> Box:
+        match node:
+            case ex.VectorColumn():
+                return lowered(name_box(node.name, "array"), Glyph(self.index))
+            case sp.MatrixSymbol():
+                return name_box(node.name, "array")
+            case Member():
+                return lowered(self.lay(node.array), self.lay(node.index))
+            case sp.Identity() | sp.ZeroMatrix() | sp.OneMatrix():
+                return Glyph("I" if node.is_Identity else "0" if node.is_ZeroMatrix else "1", "array")
+            case sp.Transpose():
+                return raised(self.lay(node.arg), TRANSPOSE)
+            case sp.MatPow():
+                return raised(self.lay(node.base), self.lay(node.exp))
+            case sp.HadamardProduct():
+                return joined((operand(self.lay(factor)) for factor in node.args), Glyph("⊙", "infix"))
+            case sp.MatrixBase():
+                return Grid(tuple(Row(tuple(map(self.lay, entries))) for entries in node.tolist()))
+        return call(type(node).__name__.lower().removesuffix("matrix"), *map(self.lay, node.args))
+
+
+def _fresh(taken: frozenset[str] | set[str]) -> str:
+    return next(
+        letter for letter in (*"ijklmhrstuv", *(f"i{count}" for count in range(len(taken)))) if letter not in taken
+    )
+
+
+def _unbolded(box: Box) -> Box:
+    """An entry of a vector is a number, so its letter is not bold."""
+    if isinstance(box, Scripts | boxes.Accent) and getattr(box, "above", None) is None:
+        return box._replace(base=_unbolded(box.base))
+    return box._replace(style="name") if isinstance(box, Glyph) else box

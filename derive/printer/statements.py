@@ -1,0 +1,128 @@
+"""The layout of all that is not a number: conditions, ranges, laws, statements and lines."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import sympy as sp
+from sympy import Basic, oo
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
+
+from derive import model
+from derive.domains import Domain
+from derive.printer.boxes import DOTS, Box, Fence, Glyph, call, infix, joined, row
+from derive.printer.conditions import condition_box
+from derive.printer.layout import Layout
+from derive.printer.names import number_box
+from derive.solution import Line
+
+
+@dataclass(frozen=True)
+class Within:
+    """That `value` lies in `domain`, said in the shortest way: σ > 0, 0 ≤ p ≤ 1, k ∈ {1, 2, …}."""
+
+    value: Basic
+    domain: Domain
+
+
+def box_of(thing: object, layout: Layout) -> Box:
+    match thing:
+        case Relational() | BooleanFunction() | BooleanAtom() | sp.Contains():
+            return condition_box(thing, layout.whole)
+        case Basic():
+            return layout.whole(thing)
+        case Real():
+            return number_box(int(thing) if isinstance(thing, Integral) else float(thing))
+        case Line(left, right, relation):
+            sides = Glyph(relation, "infix"), box_of(right, layout)
+            return row(*sides) if left is None else row(box_of(left, layout), *sides)
+        case Domain():
+            return _domain(thing, layout)
+        case Within(value, domain):
+            return _within(layout.whole(value), domain, layout)
+        case model.Statement(subject, law):
+            return infix(layout.whole(subject), "∼", _law(law, layout))
+        case tuple() | list():
+            return joined(box_of(item, layout) for item in thing)
+    return _law(thing, layout)
+
+
+def _domain(domain: Domain, layout: Layout) -> Box:
+    if domain.outcomes:
+        return Fence(joined(map(layout.whole, domain.outcomes)), "{", "}")
+    if (domain.lower, domain.upper) == (-oo, oo):
+        return Glyph("ℤ" if domain.integer else "ℝ", "mark")
+    if not domain.integer:
+        ends = joined(map(layout.whole, (domain.lower, domain.upper)))
+        return Fence(ends, "[" if domain.lower_closed else "(", "]" if domain.upper_closed else ")")
+    first = (
+        domain.lower
+        if domain.lower_closed
+        else sp.floor(domain.lower) + 1
+        if domain.lower.is_number
+        else domain.lower + 1
+    )
+    last = (
+        domain.upper
+        if domain.upper_closed
+        else sp.ceiling(domain.upper) - 1
+        if domain.upper.is_number
+        else domain.upper - 1
+    )
+    if (last - first).is_Integer and last - first < 4:
+        members = [first + step for step in range(last - first + 1)]
+    else:
+        members = [None, last - 1, last] if first == -oo else [first, first + 1, None, *[last] * (last != oo)]
+    return Fence(joined(DOTS if member is None else layout.whole(member) for member in members), "{", "}")
+
+
+def _within(value: Box, domain: Domain, layout: Layout) -> Box:
+    if domain.integer or domain.outcomes or (domain.lower, domain.upper) == (-oo, oo):
+        return infix(value, "∈", _domain(domain, layout))
+    return _between(value, domain, layout)
+
+
+def _between(value: Box, domain: Domain, layout: Layout) -> Box:
+    if domain.upper == oo:
+        return infix(value, "≥" if domain.lower_closed else ">", layout.whole(domain.lower))
+    below = infix(value, "≤" if domain.upper_closed else "<", layout.whole(domain.upper))
+    return (
+        below if domain.lower == -oo else infix(layout.whole(domain.lower), "≤" if domain.lower_closed else "<", below)
+    )
+
+
+def _law(law: object, layout: Layout) -> Box:
+    def keywords(**arguments: Basic | str | None) -> list[Box]:
+        given = {key: value for key, value in arguments.items() if value not in (None, oo, -oo)}
+        return [row(Glyph(key, "word"), Glyph("=", "mark"), argument(value)) for key, value in given.items()]
+
+    def argument(value: Basic | str) -> Box:
+        if isinstance(value, sp.MatrixBase) and value.cols == 1:
+            return _listed([layout.whole(entry) for entry in value])
+        return Glyph(value, "label") if isinstance(value, str) else layout.whole(value)
+
+    match law:
+        case model.Named(family, arguments):
+            return call(family.name, *keywords(**arguments))
+        case model.Typed(variable, density, support):
+            is_whole_line = (support.lower, support.upper) == (-oo, oo)
+            where = [] if is_whole_line else [_between(layout.whole(variable), support, layout)]
+            return call("pmf" if support.integer else "density", layout.whole(density), *where)
+        case model.Table(probabilities):
+            entries = (row(argument(key), Glyph(":", "mark"), argument(value)) for key, value in probabilities.items())
+            return call("pmf", Fence(joined(entries), "{", "}"))
+        case model.Truncated(base, lower, upper):
+            return call("Truncated", _law(base, layout), *keywords(lower=lower, upper=upper))
+        case model.Censored(base, event, side, upper):
+            options = keywords(upper=upper) if event is None else keywords(event=event, side=side)
+            return call("Censored", _law(base, layout), *options)
+        case model.Mixture(weights, components):
+            laws = [_law(component, layout) for component in components]
+            return call("Mixture", _listed([layout.whole(weight) for weight in weights]), _listed(laws))
+        case model.Flat() | model.Jeffreys():
+            return call(type(law).__name__)
+    raise TypeError(f"{type(law).__name__} has no notation")
+
+
+def _listed(items: list[Box]) -> Box:
+    return Fence(joined(items), "[", "]")

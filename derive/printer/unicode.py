@@ -1,0 +1,138 @@
+"""Boxes as one line of Unicode text."""
+
+import re
+import unicodedata
+
+from derive.printer import boxes as b
+from derive.printer.boxes import Box
+
+_RAISED = dict(zip("0123456789+−n⊤()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀ⁽⁾", strict=True))
+_LOWERED = dict(zip("0123456789ijklmn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ", strict=True))
+_ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
+_SIGNS = {",": ", ", ":": ": ", "∼": "~", "∣": "|", b.INDEX_COMMA.text: ""}
+
+
+def spell(box: Box) -> str:
+    match box:
+        case b.Glyph(text, "label"):
+            return f'"{printable(text)}"'
+        case b.Glyph("·"):
+            return "·"
+        case b.Glyph(text, style):
+            return f" {_SIGNS.get(text, text)} " if style == "infix" else _SIGNS.get(text) or printable(text)
+        case b.Row(items):
+            return "".join(map(spell, items))
+        case b.Terms(terms):
+            return b.signed(terms, spell, "−")
+        case b.Factors(factors):
+            return _product(factors)
+        case b.Fraction(top, bottom):
+            return f"{_fenced(top, _is_loose(top))}/{_fenced(bottom, not _is_divisor(bottom))}"
+        case b.Choose(top, bottom):
+            return f"C({spell(top)}, {spell(bottom)})"
+        case b.Scripts(base, below, above):
+            return spell(base) + _script(below, _LOWERED, "_") + _script(above, _RAISED, "^")
+        case b.Accent(base, mark):
+            return spell(base) + _ACCENTS[mark] if len(spell(base)) == 1 else _long_accent(base, mark)
+        case b.Root(body):
+            return "√" + _fenced(body, not (b.is_unit(body) and len(spell(body)) < 3))
+        case b.Fence(body, left, right):
+            return left + spell(body) + right
+        case b.Call(function, argument):
+            return spell(function) + ("" if spell(argument)[0] in "([" else " ") + spell(argument)
+        case b.Big():
+            return _big(box)
+    return _grid(box)
+
+
+def printable(text: str) -> str:
+    """Control characters would act on the terminal, so they are dropped."""
+    return "".join(letter for letter in text if unicodedata.category(letter) not in ("Cc", "Cf") or letter == "\n")
+
+
+def width(text: str) -> int:
+    """Terminal columns: an accent takes none, and a Korean syllable two."""
+    sizes = (
+        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) == "W") for letter in text
+    )
+    return sum(sizes)
+
+
+def _fenced(box: Box, needed: bool) -> str:
+    return f"({spell(box)})" if needed else spell(box)
+
+
+def _is_loose(top: Box) -> bool:
+    """Dividing ∑xᵢ divides each term, so only there may the bar follow an open-ended numerator."""
+    last = top.factors[-1] if isinstance(top, b.Factors) else top
+    return isinstance(top, b.Terms | b.Fraction) or (
+        b.is_open(last) and not (isinstance(last, b.Big) and last.sign == "∑")
+    )
+
+
+def _is_divisor(bottom: Box) -> bool:
+    if isinstance(bottom, b.Big):
+        return bottom.sign == "∑" and isinstance(bottom.body, b.Scripts)
+    return not isinstance(bottom, b.Terms | b.Factors | b.Fraction) and not b.is_open(bottom)
+
+
+def _product(factors: tuple[Box, ...]) -> str:
+    text, previous = "", None
+    for factor in factors:
+        following = _fenced(factor, isinstance(factor, b.Fraction))
+        text += " " + following if previous is not None and _needs_space(previous, factor, text) else following
+        previous = factor
+    return text
+
+
+def _needs_space(left: Box, right: Box, before: str) -> bool:
+    after = spell(right)
+    if "·" in (before[-1], after):
+        return False
+    if isinstance(right, b.Call | b.Big | b.Choose) or isinstance(left, b.Call | b.Fraction | b.Row | b.Root):
+        return not (isinstance(left, b.Fraction) and isinstance(right, b.Fence))
+    if re.search("[_^]", spell(left)) and not isinstance(left, b.Fence):
+        return True
+    is_word = re.match(r"[^\W\d]\w", re.sub("[^\0-\x7f가-힣]", "", spell(left))) and not isinstance(left, b.Fence)
+    return bool(
+        is_word
+        or re.match("[A-Za-z]{2}|e\\^", after)
+        or re.search("[A-Za-z][\u0300-\u036f]?[A-Za-z]$", before[-2:] + after[0])
+    )
+
+
+def _script(script: Box | None, small: dict[str, str], sign: str) -> str:
+    if script is None:
+        return ""
+    text = spell(script)
+    if all(letter in small for letter in text):
+        return "".join(small[letter] for letter in text)
+    if sign == "_" and not isinstance(script, b.Glyph):
+        return f"[{text}]" if isinstance(script, b.Scripts) else f"_{{{text}}}"
+    return sign + _fenced(script, not b.is_unit(script) or isinstance(script, b.Call))
+
+
+def _long_accent(base: Box, mark: str) -> str:
+    if mark == "bar":
+        return f"mean({spell(base)})"
+    return f"{spell(base)}_{mark}" if isinstance(base, b.Glyph) else f"{mark}({spell(base)})"
+
+
+def _big(box: b.Big) -> str:
+    """The limits of a sum over the rows go without saying."""
+    body = spell(box.body)
+    if box.sign == "∫":
+        return f"∫{_script(box.lower, _LOWERED, '_')}{_script(box.upper, _RAISED, '^')} {body}"
+    if box.lower not in (None, b.ONE):
+        return f"{box.sign}_{{{spell(box.index)}={spell(box.lower)}}}{_script(box.upper, _RAISED, '^')} {body}"
+    head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
+    is_tight = body[0] in "([" or (len(head) == 1 and isinstance(box.body, b.Scripts))
+    return head + ("" if is_tight else " ") + body
+
+
+def _grid(grid: b.Grid) -> str:
+    if grid.cases:
+        cases = [f"{spell(value)} if {spell(when)}" for value, when in (case.items for case in grid.rows)]
+        return "{" + "; ".join(cases).replace(" if otherwise", " otherwise") + "}"
+    rows = [", ".join(map(spell, entries.items)) for entries in grid.rows]
+    return "[" + ", ".join(rows if len(grid.rows[0].items) == 1 else (f"[{entries}]" for entries in rows)) + "]"
