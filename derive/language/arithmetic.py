@@ -1,0 +1,165 @@
+"""Arithmetic on numbers, vectors and matrices, which refuses what is undefined and what would never finish."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+
+from sympy import Add, Basic, Expr, Identity, Mul, Rational, S, exp, log
+
+from derive import limits
+from derive.errors import ModelError
+from derive.expressions import Dot
+
+
+class Undefined(ModelError):
+    """An operation that has no value. The reader adds the place in the text."""
+
+
+def number(digits: str) -> Rational:
+    """A decimal, exactly."""
+    mantissa, _, scale = digits.lower().partition("e")
+    limits.require_within(len(mantissa) + abs(float(scale or 0)), limits.DIGITS, "digits in a number")
+    return Rational(*Decimal(digits).as_integer_ratio())
+
+
+def describe(value: Basic) -> str:
+    if not value.is_Matrix:
+        return "a number"
+    return f"a vector of length {value.rows}" if value.cols == 1 else f"a {value.rows}×{value.cols} matrix"
+
+
+def scalar(value: Basic) -> Expr:
+    if value.is_Matrix:
+        raise Undefined(f"a number is needed here, but this is {describe(value)}")
+    return value
+
+
+def add(terms: Sequence[Expr]) -> Expr:
+    arrays = [term for term in terms if term.is_Matrix]
+    if not arrays:
+        # Fractions add through the product of their denominators.
+        limits.require_within(sum(map(_digits, {t.as_coeff_Mul()[0].as_numer_denom()[1] for t in terms})), *_DIGITS)
+        return Add(*terms)
+    for term in terms:
+        if term is not S.Zero and (not term.is_Matrix or term.shape != arrays[0].shape):
+            raise Undefined(f"cannot add {describe(term)} and {describe(arrays[0])}")
+    return sum(arrays[1:], arrays[0])
+
+
+def multiply(factors: Sequence[Expr]) -> Expr:
+    """The product in order. A row vector that meets a column vector becomes the number `Dot(u, v)`."""
+    scalars = [factor for factor in factors if not factor.is_Matrix]
+    array = None
+    for factor in (factor for factor in factors if factor.is_Matrix):
+        if array is not None and array.cols != factor.rows:
+            raise Undefined(f"cannot multiply {describe(array)} by {describe(factor)}; is a transpose missing?")
+        if array is not None and array.rows == 1 and factor.cols == 1:
+            scalars.append(_dot(array, factor))
+            array = None
+        else:
+            array = factor if array is None else array * factor
+    limits.require_within(sum(_digits(value.as_coeff_Mul()[0]) for value in scalars) / 2, *_DIGITS)
+    product = Mul(*scalars)
+    limits.require_within(_digits(product.as_coeff_Mul()[0]), *_DIGITS)
+    return product if array is None else product * array
+
+
+def _dot(row: Expr, column: Expr) -> Expr:
+    """uᵀAv is Dot(u, Av)."""
+    scale, (first, *middle) = row.as_coeff_matrices() if row.is_MatMul else (S.One, [row])
+    for factor in reversed(middle):
+        column = factor * column
+    return scale * Dot(first.T, column)
+
+
+def inner(left: Expr, right: Expr) -> Expr:
+    """`left @ right`, which between two vectors is their inner product."""
+    if not (left.is_Matrix and right.is_Matrix):
+        raise Undefined("'@' multiplies vectors and matrices; use '*' for a number")
+    return multiply([left.T if left.cols == 1 and right.rows != 1 else left, right])
+
+
+def transpose(value: Expr) -> Expr:
+    return value.T if value.is_Matrix else value
+
+
+def reciprocal(value: Expr) -> Expr:
+    if value.is_Matrix:
+        raise Undefined(f"cannot divide by {describe(value)}; write an inverse as A^(-1)")
+    return power(value, S.NegativeOne)
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    if base is S.Exp1:
+        return exponential(exponent)
+    scalar(exponent)
+    if base.is_Matrix:
+        return _matrix_power(base, exponent)
+    if base is S.Zero and exponent.is_negative:
+        raise Undefined("this divides by zero")
+    size = _numeric_size(exponent)
+    limits.require_within(size, limits.EXPONENT, "for an exponent")
+    limits.require_within(size * sum(map(_digits, _numeric_factors(base))), *_DIGITS)
+    result = base**exponent
+    for factor in Mul.make_args(result):
+        limits.require_within(_numeric_size(factor.exp) if factor.is_Pow else 0, limits.EXPONENT, "for an exponent")
+    return result
+
+
+def _matrix_power(base: Expr, exponent: Expr) -> Expr:
+    if base.rows != base.cols or not exponent.is_Rational:
+        raise Undefined(f"cannot raise {describe(base)} to this power")
+    limits.require_within(abs(exponent), limits.NESTING, "for a matrix's exponent")
+    if exponent.is_negative and base.is_ZeroMatrix:
+        raise Undefined("this matrix has no inverse")
+    if isinstance(base, Identity):
+        return base
+    return base.inverse() if exponent == -1 else base**exponent
+
+
+def exponential(exponent: Expr) -> Expr:
+    """exp(c·log b) is the power b^c, and SymPy works it out."""
+    for term in Add.make_args(scalar(exponent)):
+        size = _numeric_size(term)
+        for logarithm in term.atoms(log):
+            weight = max(size, abs(term.as_coeff_Mul()[0]))
+            limits.require_within(weight * max(1, sum(map(_digits, logarithm.atoms(Rational)))), *_POWER_OF_LOG)
+        limits.require_within(size, 100 * limits.EXPONENT, "for a power of e")
+    return exp(exponent)
+
+
+_DIGITS = (limits.DIGITS, "digits in a number")
+_POWER_OF_LOG = (limits.EXPONENT, "for an exponent")
+
+
+def _numeric_size(value: Expr) -> float:
+    """The size of the terms that are plain numbers."""
+    sizes = [abs(term.evalf(5)) for term in Add.make_args(value) if term.is_number]
+    return sum(float(size) for size in sizes if size.is_Float)
+
+
+def _numeric_factors(value: Expr) -> list[Expr]:
+    return [atom for factor in Mul.make_args(value) if factor.is_number for atom in factor.atoms(Rational)]
+
+
+def _digits(value: Expr) -> float:
+    return math.log10(max(abs(value.p), value.q)) if value.is_Rational else 0
+
+
+def require_expandable(value: Basic) -> None:
+    """Refuse what would have too many terms once multiplied out."""
+    _terms(value)
+
+
+def _terms(value: Basic) -> int:
+    counts = [_terms(argument) for argument in value.args]
+    count = 1
+    if value.is_Add:
+        count = sum(counts)
+    elif value.is_Mul:
+        count = math.prod(counts)
+    elif value.is_Pow and counts[0] > 1:
+        degree = int(_numeric_size(value.exp))
+        count = math.comb(degree + counts[0] - 1, degree)
+    limits.require_within(count, limits.TERMS, "terms once the brackets are multiplied out")
+    return count

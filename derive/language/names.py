@@ -1,0 +1,124 @@
+"""What each name in a model's text is: a column or not, and a number, vector or matrix."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from lark import Tree
+from sympy import Basic, E, Expr, Identity, MatrixSymbol, Symbol, oo, pi
+
+from derive.expressions import Column, Entry, Member, VectorColumn, symbol, varies
+from derive.language.arithmetic import Undefined
+from derive.language.reader import Reader, subscript_first
+from derive.language.source import Source
+from derive.language.syntax import kind, name_of, operands, spelt, unwrapped
+from derive.language.words import INDICES
+
+CONSTANTS = {"pi": pi, "e": E, "inf": oo, "oo": oo, "infinity": oo}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One occurrence of a name, with its index if it has one."""
+
+    name: str
+    node: Tree
+    index: Tree | None = None
+
+    @property
+    def letter(self) -> str | None:
+        return None if self.index is None else name_of(self.index)
+
+
+def mention(node: Tree, indices: tuple[str, ...] = INDICES) -> Mention | None:
+    """The name that a node is. A subscript is part of the name, as in mu_0, unless it is or holds an index."""
+    node = unwrapped(node, "{")
+    if name := name_of(node):
+        return Mention(name, node)
+    if kind(node) not in ("subscript", "index"):
+        return None
+    base, script = operands(node)
+    named, script = mention(base, ()), unwrapped(script, "{[")
+    if named is None or named.index is not None:
+        return None
+    if kind(node) == "index" or name_of(script) in indices or kind(script) in ("subscript", "index"):
+        return Mention(named.name, node, script)
+    return Mention(f"{named.name}_{spelt(script)}", node) if re.fullmatch(r"\w+", spelt(script)) else None
+
+
+def mentions(node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
+    """Every name in an expression, in reading order. An index that is a lone letter is not one."""
+    if found := mention(node, indices):
+        yield found
+        if found.index is not None and found.letter is None:
+            yield from mentions(found.index, indices)
+        return
+    children = operands(node)
+    if kind(node) == "power":
+        base, exponent = subscript_first(*children)
+        children = [base] if is_transpose(node) else [base, exponent]
+    for child in children:
+        yield from mentions(child, indices)
+
+
+def is_transpose(node: Tree) -> bool:
+    """In a model, only a LaTeX \\top or a prime transposes for certain, but a power T is meant to as well."""
+    if kind(node) == "postfix":
+        return node.children[-1] == "'"
+    return kind(node) == "power" and spelt(subscript_first(*operands(node))[1]) == "T"
+
+
+@dataclass
+class Names:
+    """The findings about a model's names. Whatever is in none of these is a plain number."""
+
+    ordinary: set[str] = field(default_factory=set)  # which of pi, e and I are not the constants
+    columns: set[str] = field(default_factory=set)
+    ranks: dict[str, int] = field(default_factory=dict)
+    by_label: set[str] = field(default_factory=set)  # a whole vector or matrix for each label
+    over_labels: set[str] = field(default_factory=set)  # arrays whose dimension is the number of labels
+    dimension: Symbol = symbol("d")  # noqa: RUF009
+    label_count: Symbol = symbol("K")  # noqa: RUF009
+
+    def is_constant(self, name: str) -> bool:
+        return (name in CONSTANTS or name == "I") and name not in self.ordinary
+
+    def value(self, name: str) -> Basic:
+        if self.is_constant(name):
+            return Identity(self.dimension) if name == "I" else CONSTANTS[name]
+        rank = self.ranks.get(name, 0)
+        if rank == 0:
+            return Column(name) if name in self.columns else symbol(name)
+        size = self.label_count if name in self.over_labels else self.dimension
+        return (VectorColumn if name in self.columns else MatrixSymbol)(name, size, size if rank == 2 else 1)
+
+
+class ModelReader(Reader):
+    """Reads the expressions of one statement, in which `indices` are the letters that index."""
+
+    def __init__(self, source: Source, names: Names, indices: tuple[str, ...] = ("i",)) -> None:
+        super().__init__(source)
+        self.names = names
+        self.indices = indices
+
+    def has_name(self, name: str) -> bool:
+        return name != "T"
+
+    def read_name(self, node: Tree) -> Expr:
+        found = mention(node, self.indices)
+        if found is None:
+            raise Undefined("only a name can take a subscript")
+        if found.name in ("...", "indicator"):
+            raise Undefined("this cannot be used in a model; give a support as the second argument of density(…)")
+        value = self.names.value(found.name)
+        if found.index is None or found.name in self.names.columns:
+            if found.index is not None and found.letter not in self.indices:
+                raise Undefined(f"'{found.name}' is a data column, so its index must be the statement's own")
+            return value
+        index = symbol(found.letter) if found.letter in self.indices else self.read(found.index)
+        if not isinstance(value, MatrixSymbol) or not (isinstance(index, Column) or found.letter in self.indices):
+            hint = "a column of labels, as in mu[g[i]]" if varies(index) else "the statement's own, as in x[i]"
+            raise Undefined(f"an index must be {hint}; for a separate name, write {found.name}_1")
+        return (Member if found.name in self.names.by_label else Entry)(value, index)
+
+    read_subscript = read_name

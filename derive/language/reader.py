@@ -1,0 +1,268 @@
+"""A tree to an expression: what models and formulas have in common. Each subclass says what its names mean."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from lark import Token, Tree
+from sympy import Expr, ImmutableMatrix, S, ceiling, floor
+
+from derive.errors import DeriveError, LimitExceeded
+from derive.expressions import Label
+from derive.language import arithmetic, functions
+from derive.language.arithmetic import Undefined
+from derive.language.source import Node, Source, suggestion
+from derive.language.spelling import CLOSERS
+from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, signs, spelt, unwrapped
+
+
+class Reader(ABC):
+    """Has one `read_…` method for each rule of the grammar."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @abstractmethod
+    def read_name(self, node: Tree) -> Expr: ...
+
+    @abstractmethod
+    def read_subscript(self, node: Tree) -> Expr: ...
+
+    @abstractmethod
+    def has_name(self, name: str) -> bool: ...
+
+    def error(self, message: str, *nodes: Node) -> DeriveError:
+        return self.source.error(message, *nodes)
+
+    def expression(self, node: Tree) -> Expr:
+        """The value of a whole argument or side, within the limits."""
+        value = self.read(node)
+        self.located([node], arithmetic.require_expandable, value)
+        return self.located([node], functions.real, value)
+
+    def read(self, node: Tree) -> Expr:
+        return self.located([node], getattr(self, f"read_{node.data}"), node)
+
+    def located(self, nodes: list[Any], operation: Callable[..., Any], *arguments: Any) -> Any:
+        """Run an operation, and underline the nodes if it refuses without saying where."""
+        try:
+            return operation(*arguments)
+        except Undefined as error:
+            raise self.error(str(error), *nodes) from None
+        except LimitExceeded as error:
+            if str(error).startswith("line "):
+                raise
+            raise self.source.error(str(error), *nodes, kind=LimitExceeded) from None
+
+    def read_number(self, node: Tree) -> Expr:
+        return arithmetic.number(head(node))
+
+    def read_label(self, node: Tree) -> Expr:
+        raise Undefined("a quoted label cannot be used as a number")
+
+    def outcome(self, node: Tree) -> Expr:
+        return Label(head(node)) if kind(node) == "label" else arithmetic.scalar(self.expression(node))
+
+    def read_relation(self, node: Tree) -> Expr:
+        raise self.error(f"unexpected '{self.source.quote(signs(node)[0])}'", signs(node)[0])
+
+    def read_accent(self, node: Tree) -> Expr:
+        raise Undefined("a hat or bar has no meaning here")
+
+    def read_index(self, node: Tree) -> Expr:
+        return self.read_subscript(node)
+
+    def read_sum(self, node: Tree) -> Expr:
+        terms, negative = [], False
+        for child in node.children:
+            if isinstance(child, Tree):
+                terms.append(-self.read(child) if negative else self.read(child))
+                negative = False
+            elif child == "±":
+                raise self.error("'±' gives two values; write the one that you mean", child)
+            else:
+                negative ^= child == "-"
+        return arithmetic.add(terms)
+
+    read_signed = read_sum
+
+    def read_group(self, node: Tree) -> Expr:
+        opener, inside = head(node), items(node)
+        if CLOSERS[opener] != str(node.children[-1]):
+            raise self.error(f"this '{opener}' is closed by '{node.children[-1]}'", node)
+        if not inside:
+            raise Undefined("these brackets are empty")
+        if opener == "⟨" and len(inside) == 2:
+            return arithmetic.inner(*map(self.read, inside))
+        if len(inside) > 1:
+            if opener != "[" or set(separators(node)) != {","}:
+                raise self.error("expected one expression in these brackets, not a list", node)
+            return self._array([self.read(item) for item in inside])
+        value = self.read(inside[0])
+        if opener in "|‖":
+            return functions.magnitude(value)
+        return {"⌊": floor, "⌈": ceiling}[opener](arithmetic.scalar(value)) if opener in "⌊⌈" else value
+
+    def _array(self, entries: list[Expr]) -> Expr:
+        if all(isinstance(row, ImmutableMatrix) and row.shape == (len(entries), 1) for row in entries):
+            return ImmutableMatrix([list(row) for row in entries])
+        return ImmutableMatrix([arithmetic.scalar(entry) for entry in entries])
+
+    def read_command(self, node: Tree) -> Expr:
+        values = [self.read(argument) for argument in operands(node)]
+        if head(node) == "frac":
+            return arithmetic.multiply([values[0], arithmetic.reciprocal(values[1])])
+        if head(node) == "root":
+            return arithmetic.power(values[1], arithmetic.reciprocal(values[0]))
+        return functions.apply(head(node), values)
+
+    def read_call(self, node: Tree) -> Expr:
+        name = head(node)
+        if name not in functions.ARITIES:
+            hint = suggestion(name, functions.ARITIES) or f"; for a product, write {name}*(…)"
+            raise self.error(f"unknown function '{name}'{hint}", node.children[0])
+        return functions.apply(name, [self.read(argument) for argument in items(operands(node)[0])])
+
+    def read_postfix(self, node: Tree) -> Expr:
+        if head(node) in ("hat", "bar"):
+            return self.read_accent(node)
+        value = self.read(operands(node)[0])
+        if head(node) == "!":
+            return functions.apply("factorial", [value])
+        if not value.is_Matrix:
+            raise Undefined("a prime transposes a vector or matrix, but this is a number")
+        return value.T
+
+    def read_power(self, node: Tree) -> Expr:
+        base, exponent = operands(node)
+        if is_operator(base):
+            return self.product([node])
+        base, exponent = subscript_first(base, exponent)
+        value = self.read(base)
+        if spelt(exponent) in ("T", "t") and (value.is_Matrix or not self.has_name(spelt(exponent))):
+            return arithmetic.transpose(value)
+        return arithmetic.power(value, self.read(exponent))
+
+    def read_operator(self, node: Tree) -> Expr:
+        return self.product([node])
+
+    def read_term(self, node: Tree) -> Expr:
+        return self.product(factors_of(node))
+
+    def product(self, run: list[Node]) -> Expr:
+        """The value of factors that stand side by side or between signs of multiplication and division."""
+        factors: list[Expr] = []
+        rest = list(run)
+        while rest:
+            sign = rest.pop(0) if isinstance(rest[0], Token) else None
+            before = list(rest)
+            value = self.take_factor(rest)
+            if sign == "/":
+                self._refuse_loose_denominator(run, before[: len(before) - len(rest)], rest)
+                value = self.located(before, arithmetic.reciprocal, value)
+            elif sign == "@" or (sign == "·" and _are_vectors(factors[-1], value)):
+                value = self.located(run, arithmetic.inner, self._take_arrays(factors), value)
+            factors.append(value)
+        return self.located(run, arithmetic.multiply, factors)
+
+    def _take_arrays(self, factors: list[Expr]) -> Expr:
+        arrays = [factor for factor in factors if factor.is_Matrix] or factors[-1:]
+        factors[:] = [factor for factor in factors if not factor.is_Matrix]
+        return arithmetic.multiply(arrays)
+
+    def _refuse_loose_denominator(self, run: list[Node], denominator: list[Node], rest: list[Node]) -> None:
+        """In a/bc, some read c above the line and some below. A matrix or an operator cannot be meant below."""
+        if not rest or isinstance(rest[0], Token) or self.starts_function(rest) or is_operator(denominator[0]):
+            return
+        if self.take_factor(list(rest)).is_Matrix:
+            return
+        count = next((i for i, node in enumerate(rest) if isinstance(node, Token) or is_operator(node)), len(rest))
+        above = self.source.quote(*run[: len(run) - len(rest) - len(denominator) - 1])
+        below, loose = self.source.quote(*denominator), self.source.quote(*rest[:count])
+        readings = f"{above}/({below}*{loose}) or ({above}/{below})*{loose}"
+        raise self.error(f"this is ambiguous: write {readings}", *denominator, *rest[:count])
+
+    def starts_function(self, rest: list[Node]) -> bool:
+        return is_operator(rest[0]) or kind(scripts(rest[0])[0]) == "call"
+
+    def take_factor(self, rest: list[Node]) -> Expr:
+        """Remove and read the next factor, with whatever an operator reaches over."""
+        first = rest.pop(0)
+        assert isinstance(first, Tree)
+        if kind(first) == "signed" and is_operator(first):
+            rest.insert(0, operands(first)[0])
+            return self.take_factor(rest) * (S.NegativeOne if head(first) == "-" else S.One)
+        return self.located([first], self.apply_operator, first, rest) if is_operator(first) else self.read(first)
+
+    def apply_operator(self, operator: Tree, rest: list[Node]) -> Expr:
+        """An unbracketed function, perhaps with a base or a power: log₁₀ x, sin² x."""
+        core, lower, upper = scripts(operator)
+        name = head(core)
+        if name not in functions.ARITIES or name in functions.STATISTICS and not self._compares(rest):
+            raise Undefined(f"'{self.source.quote(core)}' cannot be used here")
+        if lower is not None and name != "log":
+            raise Undefined(f"{name} takes no subscript")
+        arguments = self._take_arguments(core, rest) + ([] if lower is None else [self.read(lower)])
+        if upper is None:
+            return functions.apply(name, arguments)
+        if self.read(upper) == -1:
+            if f"arc{name}" not in functions.ARITIES:
+                raise Undefined(f"this could be the inverse of {name} or its reciprocal; write the one that you mean")
+            return functions.apply(f"arc{name}", arguments)
+        return arithmetic.power(functions.apply(name, arguments), self.read(upper))
+
+    def _compares(self, rest: list[Node]) -> bool:
+        return bool(rest) and kind(rest[0]) == "group" and len(items(rest[0])) > 1
+
+    def _take_arguments(self, function: Tree, rest: list[Node]) -> list[Expr]:
+        """A bracket, or else the letters and numbers that stand side by side: ln 2π."""
+        if not rest or isinstance(rest[0], Token):
+            raise Undefined(f"'{self.source.quote(function)}' needs an argument")
+        if kind(rest[0]) == "group" and head(rest[0]) in ("(", "[", "{", r"\{"):
+            return [self.read(item) for item in items(rest.pop(0))]
+        if self.starts_function(rest) or not _is_letter(rest[0]):
+            return [self.take_factor(rest)]
+        letters = [rest.pop(0)]
+        while rest and _is_letter(rest[0]) and not self.starts_function(rest):
+            letters.append(rest.pop(0))
+        if head(function) == "√" and len(letters) > 1:
+            first, others = self.source.quote(letters[0]), self.source.quote(*letters[1:])
+            raise self.error(f"this is ambiguous: write √({first}*{others}) or √({first})*{others}", *letters)
+        return [self.product(letters)]
+
+
+def scripts(node: Node) -> tuple[Any, Tree | None, Tree | None]:
+    """A node without its subscript and superscript, and those two."""
+    upper = lower = None
+    if isinstance(node, Tree) and kind(node) == "power":
+        node, upper = subscript_first(*operands(node))
+    if isinstance(node, Tree) and kind(node) == "subscript":
+        node, lower = operands(node)
+    return node, lower, upper
+
+
+def subscript_first(base: Tree, exponent: Tree) -> tuple[Tree, Tree]:
+    r"""In σ^2_0 and \sum^n_{i=1} the subscript belongs to the base, though in p^x_i it belongs to x."""
+    if kind(exponent) == "subscript":
+        script, under, lower = exponent.children
+        is_own_script = kind(script) == "number" or (kind(script) == "group" and head(script) == "{")
+        if is_own_script or name_of(script) == "T" or kind(base) == "operator":
+            return Tree("subscript", [base, under, lower]), script
+    return base, exponent
+
+
+def is_operator(node: Node) -> bool:
+    while isinstance(node, Tree) and kind(node) == "signed":
+        node = operands(node)[0]
+    return kind(scripts(node)[0]) == "operator"
+
+
+def _is_letter(node: Node) -> bool:
+    """A name or number, with any scripts and accents."""
+    while isinstance(node, Tree) and kind(node) in ("power", "subscript", "index", "postfix", "accent"):
+        node = unwrapped(operands(node)[0], "{")
+    return kind(node) in ("name", "number")
+
+
+def _are_vectors(*values: Expr) -> bool:
+    return all(value.is_Matrix and value.cols == 1 for value in values)

@@ -1,0 +1,65 @@
+"""The user's text, and errors that underline a part of it."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lark import Token, Tree
+
+from derive import limits
+from derive.errors import DeriveError, ModelError
+
+Node = Tree | Token
+_CONTEXT = 50  # characters shown on each side of the underline
+
+
+def tokens_of(*nodes: Node) -> list[Token]:
+    """The leaves, in reading order."""
+    return [leaf for node in nodes for leaf in (tokens_of(*node.children) if isinstance(node, Tree) else [node])]
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """ "; did you mean …?" if a choice is near the word, or else nothing."""
+    from difflib import get_close_matches
+
+    spellings = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(word.casefold(), spellings, n=1, cutoff=0.7)
+    return f"; did you mean '{spellings[near[0]]}'?" if near else ""
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+
+    def quote(self, *nodes: Node) -> str:
+        """The text from the first node to the last, as it was typed."""
+        start, end = _span(nodes)
+        return self.text[start:end]
+
+    def error(self, message: str, *nodes: Node, kind: type[DeriveError] = ModelError) -> DeriveError:
+        start, end = _span(nodes)
+        line_start = self.text.rfind("\n", 0, start) + 1
+        before = self.text[line_start:start][-_CONTEXT:]
+        rest = self.text[start:].partition("\n")[0]
+        marked, after = rest[: min(end - start, 2 * _CONTEXT)], rest[min(end - start, 2 * _CONTEXT) :][:_CONTEXT]
+        shown = "".join(character if character.isprintable() else " " for character in before + marked + after)
+        underline = " " * _width(before) + "^" * max(_width(marked), 1)
+        number = self.text.count("\n", 0, start) + 1
+        return kind(f"line {number}: {message}\n    {shown.rstrip()}\n    {underline}")
+
+
+def source_of(text: object, what: str) -> Source:
+    if not isinstance(text, str):
+        raise ModelError(f"a {what} is given as text, not as {type(text).__name__}")
+    limits.require_within(len(text), limits.CHARACTERS, f"characters in a {what}")
+    return Source(text)
+
+
+def _span(nodes: Iterable[Node]) -> tuple[int, int]:
+    leaves = tokens_of(*nodes)
+    return min(leaf.start_pos or 0 for leaf in leaves), max(leaf.end_pos or 0 for leaf in leaves)
+
+
+def _width(text: str) -> int:
+    """Terminal columns: none for a combining accent and two for a Korean syllable."""
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,146 @@
+"""What the statements together say about each name, found before any expression is built."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
+
+from lark import Tree
+from sympy import Symbol
+
+from derive.expressions import symbol
+from derive.families import Family
+from derive.language.names import Mention, Names, is_transpose, mention, mentions
+from derive.language.source import Node, Source
+from derive.language.statements import Draft, Statements
+from derive.language.syntax import items, kind, operands, unwrapped
+
+
+def is_prior(draft: Draft, drafts: list[Draft]) -> bool:
+    """A subject is a parameter if another statement uses it other than by that statement's row index."""
+    return any(
+        use.name == draft.about.name and (use.letter is None or use.letter not in other.indices or _has_entries(other, drafts))
+        for other in drafts
+        for use in other.uses
+    ) and not _is_row_subject(draft, drafts)
+
+
+def _is_row_subject(draft: Draft, drafts: list[Draft]) -> bool:
+    return any(use.name == draft.about.name and use.letter == "i" for other in drafts for use in other.uses)
+
+
+def _has_entries(draft: Draft, drafts: list[Draft]) -> bool:
+    """Whether an indexed statement is about the entries of a vector that is used whole or by label."""
+    return any(use.name == draft.about.name and use.letter is None for other in drafts for use in other.uses)
+
+
+def free_letter(choices: Iterable[str], taken: Iterable[str]) -> Symbol:
+    """The first choice that the model does not use."""
+    choices, taken = list(choices), set(taken)
+    numbered = (f"{choices[0]}_{number}" for number in count(1))
+    return symbol(next(name for options in (choices, numbered) for name in options if name not in taken))
+
+
+def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names:
+    drafts = statements.drafts
+    names = Names(ordinary=set(_ordinary(statements)))
+    for draft in drafts:
+        if draft not in priors:
+            names.columns |= {draft.about.name, *(use.name for use in draft.uses if use.letter in draft.indices)}
+    for draft in drafts:
+        _rank_by_notation(names, draft)
+    for draft in drafts:
+        _rank_by_family(source, names, draft)
+    for draft in drafts:
+        _rank_by_index(names, draft)
+    for draft in drafts * 2:
+        _share_dimension(names, draft)
+    taken = {each.name for draft in drafts for each in (draft.about, *draft.uses)}
+    names.dimension, names.label_count = free_letter("dpqD", taken), free_letter("KJGC", taken)
+    return names
+
+
+def _ordinary(statements: Statements) -> Iterator[str]:
+    """The names that are declared, constrained, described, indexed or passed whole, so cannot mean π, e or I."""
+    yield from (each.name for listed in statements.declared.values() for each in listed)
+    for node in statements.constraints:
+        found = {each.name for each in mentions(node, ("i",))} - {"inf", "oo"}
+        yield from found if len(found) == 1 else ()
+    for draft in statements.drafts:
+        yield draft.about.name
+        yield from (use.name for use in draft.uses if use.index is not None)
+        for call in draft.call.walk():
+            whole = [node for parameter, node in call.slots() if parameter.rank < 2]
+            whole += items(call.arguments["weights"]) if call.form == "Mixture" else []
+            yield from (found.name for node in whole if (found := mention(node)) and found.name not in ("inf", "oo"))
+
+
+def _rank_by_notation(names: Names, draft: Draft) -> None:
+    """Both sides of `@` are vectors, as are a transposed name and the factor after it."""
+    for term in (term for node in draft.call.expressions() for term in node.find_data("term")):
+        for left, right in pairwise(term.children):
+            sides: list[Node] = [left] if right == "@" else [right] if left == "@" else []
+            if isinstance(left, Tree) and is_transpose(left) and (isinstance(right, Tree) or right in ("*", "·")):
+                after = term.children[term.children.index(left) + 2] if right in ("*", "·") else right
+                sides = [left, after]
+            for side in sides:
+                names.ranks.update(dict.fromkeys(_vector_names(side, draft.indices), 1))
+
+
+def _vector_names(node: Node, indices: tuple[str, ...]) -> Iterator[str]:
+    if not isinstance(node, Tree):
+        return
+    node = unwrapped(operands(node)[0] if is_transpose(node) else node)
+    if found := mention(node, indices):
+        yield found.name
+    elif kind(node) == "sum":
+        yield from (name for term in operands(node) for name in _vector_names(term, indices))
+
+
+def _rank_by_family(source: Source, names: Names, draft: Draft) -> None:
+    for call in draft.call.walk():
+        if call.family and call.family.rank:
+            _set_rank(source, names, draft.about, call.family.rank)
+        for parameter, node in call.slots():
+            for found in _array_names(names, node, draft.indices) if parameter.rank else ():
+                _set_rank(source, names, found, parameter.rank)
+
+
+def _array_names(names: Names, node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
+    """The names that make an argument an array. In a product such as Sigma/kappa it is the capital, or else the first."""
+    node = unwrapped(node, "({")
+    if found := mention(node, indices):
+        yield from [] if names.is_constant(found.name) else [found]
+    elif kind(node) in ("sum", "power"):
+        terms = operands(node)[:1] if kind(node) == "power" else operands(node)
+        yield from (found for term in terms for found in _array_names(names, term, indices))
+    elif kind(node) in ("term", "command"):
+        inside = list(mentions(node, indices))
+        if not any(names.ranks.get(each.name) or each.name == "I" for each in inside):
+            yield from sorted(inside, key=lambda each: not each.name[0].isupper())[:1]
+
+
+def _set_rank(source: Source, names: Names, found: Mention, rank: int) -> None:
+    if names.ranks.setdefault(found.name, rank) != rank:
+        raise source.error(f"'{found.name}' is used both as a vector and as a matrix", found.node)
+    if found.name in names.columns and rank == 2:
+        raise source.error("an observation is a number or a vector; a matrix can only be a parameter", found.node)
+    if found.index is not None and found.name not in names.columns:
+        names.by_label.add(found.name)
+
+
+def _rank_by_index(names: Names, draft: Draft) -> None:
+    for found in (draft.about, *draft.uses):
+        if found.index is not None and found.name not in names.columns and found.name not in names.by_label:
+            names.ranks.setdefault(found.name, 1)
+            if found.letter is None:
+                names.over_labels.add(found.name)
+
+
+def _counts_labels(family: Family) -> bool:
+    return family.labelled or family.simplex or any(parameter.simplex for parameter in family.parameters)
+
+
+def _share_dimension(names: Names, draft: Draft) -> None:
+    """The arrays of a statement about labels, proportions or one entry for each label all have the labels' length."""
+    over_labels = any(call.family and _counts_labels(call.family) for call in draft.call.walk())
+    if over_labels or draft.about.name in names.over_labels:
+        names.over_labels |= {each.name for each in (draft.about, *draft.uses) if names.ranks.get(each.name)}

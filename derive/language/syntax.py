@@ -1,0 +1,99 @@
+"""Tokens to a tree, and the questions that every reader asks of a tree."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from lark import Lark, Token, Tree, UnexpectedToken
+from lark.lexer import Lexer
+
+from derive import limits
+from derive.language.source import Node, Source, tokens_of
+
+
+class _Scanned(Lexer):
+    """The tokens are already made, so Lark compiles no lexer."""
+
+    def __init__(self, _configuration: object) -> None:
+        pass
+
+    def lex(self, tokens: list[Token]) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
+    return Lark(grammar, start="list", parser="lalr", lexer=_Scanned, maybe_placeholders=False)
+
+
+def parse(source: Source, tokens: list[Token]) -> Tree:
+    """The comma-separated list that the tokens spell."""
+    try:
+        tree = _parser().parse(tokens)  # type: ignore[arg-type]
+    except UnexpectedToken as error:
+        if error.token.type == "$END":
+            raise source.error(f"something is missing after '{source.quote(tokens[-1])}'", tokens[-1]) from None
+        typed = source.quote(error.token)
+        message = f"something is missing before '{typed}'" if "NAME" in error.expected else f"unexpected '{typed}'"
+        raise source.error(message, error.token) from None
+    _require_shallow(tree)
+    return tree
+
+
+def _require_shallow(tree: Tree) -> None:
+    """Powers, signs and accents nest without brackets. A bracket alone takes a few levels of the tree."""
+    level, depth = [tree], 0
+    while level := [child for node in level for child in node.children if isinstance(child, Tree)]:
+        depth += 1
+        limits.require_within(depth / 3, limits.NESTING, "levels of nesting")
+
+
+def kind(node: Node) -> str:
+    return str(node.data) if isinstance(node, Tree) else node.type
+
+
+def operands(node: Tree) -> list[Tree]:
+    """The children that are not signs or brackets."""
+    return [child for child in node.children if isinstance(child, Tree)]
+
+
+def signs(node: Tree) -> list[Token]:
+    return [child for child in node.children if isinstance(child, Token)]
+
+
+def head(node: Tree) -> str:
+    """The first sign: a name's spelling, a group's bracket, a call's function, an accent."""
+    return str(signs(node)[0])
+
+
+def items(group: Tree) -> list[Tree]:
+    """What a bracket holds, between its separators."""
+    return [item for inner in operands(group) for item in operands(inner)]
+
+
+def separators(group: Tree) -> list[str]:
+    return [str(sign) for inner in operands(group) for sign in signs(inner)]
+
+
+def unwrapped(node: Tree, brackets: str = "({[") -> Tree:
+    """The node inside any brackets that only group it."""
+    while kind(node) == "group" and head(node) in brackets and len(items(node)) == 1:
+        node = items(node)[0]
+    return node
+
+
+def name_of(node: Node) -> str | None:
+    """The spelling of a lone name."""
+    inner = unwrapped(node, "{") if isinstance(node, Tree) else node
+    return head(inner) if isinstance(inner, Tree) and kind(inner) == "name" else None
+
+
+def spelt(*nodes: Node) -> str:
+    """The tokens run together without LaTeX's braces: `\\mu_{0}` is "mu_0"."""
+    return "".join(leaf for leaf in tokens_of(*nodes) if leaf not in ("{", "}"))
+
+
+def factors_of(node: Tree) -> list[Node]:
+    """A term's factors with the signs between them, or else the node alone."""
+    return list(node.children) if kind(node) == "term" else [node]

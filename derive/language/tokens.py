@@ -1,0 +1,145 @@
+"""Plain text, Unicode and LaTeX, reduced to one stream of tokens."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lark import Token
+
+from derive import limits
+from derive.language.source import Source, suggestion
+from derive.language.spelling import CLOSERS, FONTS, GREEK, LAYOUT, SIGNS
+
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁱⁿʰʲʳʷʸˡˢˣᴬ-ᵡᶜᶠᶻᶿⱽ"
+_SUBSCRIPTS = "₀-₎ₐ-ₜᵢ-ᵪⱼ"
+_FONT = rf"\\(?:{'|'.join(FONTS)})(?![A-Za-z])\*?"
+_PATTERN = re.compile(
+    rf"""(?P<newline>\n)
+    |(?P<space>[^\S\n]+|\#.*|[$&\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]\\]|\\(?:left|right)\.
+        |\\(?:{"|".join(LAYOUT)})(?![A-Za-z])|\\(?:label|tag|hspace)\*?\{{[^{{}}]*\}}|\{{\}})
+    |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<indicator>\\(?:mathb[bf]m?|mathds)\s*(?:\{{1\}}|1)|\\mathbb\s*\{{I\}})
+    |{_FONT}\s*\{{\s*(?P<styled>[A-Za-z](?:[A-Za-z0-9]|\\_)*)\.?\s*\}}
+    |(?P<font>{_FONT})
+    |(?P<label>"[^"\n]*"|“[^”\n]*”|(?<![\w)\]}}'])['‘][^'’\n]*['’])
+    |(?P<superscript>[{_SUPERSCRIPTS}]+)
+    |(?P<subscript>[{_SUBSCRIPTS}]+)
+    |(?P<word>[A-Za-z가-힣](?:_?[A-Za-z0-9가-힣])*)
+    |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|[<>=:]=|\.\.\.|.)""",
+    re.VERBOSE,
+)
+_ENDS_OPERAND = {"NUMBER", "WORD", "NAME", "LABEL", "CLOSE", "POSTFIX"}
+
+
+def token(terminal: str, value: str, at: Token) -> Token:
+    """A token that stands in the place of another."""
+    return Token.new_borrow_pos(terminal, value, at)
+
+
+def scan(source: Source) -> list[Token]:
+    """Tokens with every bracket paired. Runs of letters stay WORDs, and `\\log` a COMMAND, until names are known."""
+    found = []
+    for match in _PATTERN.finditer(source.text):
+        for terminal, value in _read(match):
+            found.append(Token(terminal, value, start_pos=match.start(), end_pos=match.end()))
+            if terminal == "UNKNOWN":
+                raise source.error(_unknown_sign(value), found[-1])
+    return _pair_brackets(source, _split_fraction_digits(found))
+
+
+def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
+    kind = match.lastgroup or ""
+    text = match[kind]
+    if kind in ("superscript", "subscript"):
+        yield ("POWER", "^") if kind == "superscript" else ("UNDER", "_")
+        yield from [("OPEN", "{"), *_read_all(unicodedata.normalize("NFKC", text)), ("CLOSE", "}")]
+    elif kind == "sign":
+        yield from _read_sign(text)
+    elif kind == "label":
+        yield "LABEL", text[1:-1]
+    elif kind == "indicator":
+        yield "NAME", "indicator"
+    elif kind in ("word", "styled"):
+        yield "WORD", text.replace("\\", "")
+    elif kind in ("newline", "number"):
+        yield kind.upper(), text
+
+
+def _read_all(text: str) -> Iterator[tuple[str, str]]:
+    return (piece for match in _PATTERN.finditer(text) for piece in _read(match))
+
+
+def _read_sign(text: str) -> Iterator[tuple[str, str]]:
+    plain = unicodedata.normalize("NFKD", text)
+    if text in SIGNS:
+        yield SIGNS[text]
+    elif text in GREEK:
+        yield "NAME", GREEK[text]
+    elif text[1:].isalpha():
+        yield "COMMAND", text[1:]
+    elif "⁄" in plain:  # ½ is one number, so it is bracketed
+        yield from [("OPEN", "{"), *_read_all(plain), ("CLOSE", "}")]
+    elif plain != text and plain[0] != " ":  # ȳ, µ, and the italic and bold letters that a PDF pastes
+        yield from _read_all(plain)
+    else:
+        yield ("STOP" if text == "." else "UNKNOWN"), text
+
+
+def _unknown_sign(sign: str) -> str:
+    if sign in "\"“”‘":
+        return "this quotation mark has no partner"
+    return f"cannot read the character {sign!r} ({unicodedata.name(sign, 'a control code').lower()})"
+
+
+def unknown_command(command: str) -> str:
+    known = (spelling for spelling in SIGNS if spelling.startswith("\\"))
+    return f"unknown LaTeX command '\\{command}'" + suggestion(f"\\{command}", known)
+
+
+def _split_fraction_digits(tokens: list[Token]) -> list[Token]:
+    r"""An unbraced argument is one character, so \frac12 is a half."""
+    split: list[Token] = []
+    for current in tokens:
+        if current.type == "NUMBER" and split and split[-1].type == "BINARY" and current.isdigit():
+            split += [token("NUMBER", digits, current) for digits in (current[:1], current[1:]) if digits]
+        else:
+            split.append(current)
+    return split
+
+
+@dataclass(frozen=True)
+class _Opened:
+    position: int
+    after_operand: bool
+
+
+def _pair_brackets(source: Source, tokens: list[Token]) -> list[Token]:
+    """A bar closes an open bar if an operand precedes it, and opens otherwise. One that never closes means "given"."""
+    stack: list[_Opened] = []
+    for position, current in enumerate(tokens):
+        after_operand = position > 0 and tokens[position - 1].type in _ENDS_OPERAND
+        if current.type == "BAR" and after_operand and stack and tokens[stack[-1].position] == str(current):
+            tokens[position] = token("CLOSE", current, current)
+            stack.pop()
+        elif current.type in ("BAR", "OPEN"):
+            tokens[position] = token("OPEN", current, current)
+            stack.append(_Opened(position, after_operand))
+            limits.require_within(len(stack), limits.NESTING, "levels of nesting")
+        elif current.type == "CLOSE":
+            _close(source, tokens, stack, current)
+    if stack:
+        raise source.error(f"this '{tokens[stack[-1].position]}' is never closed", tokens[stack[-1].position])
+    return tokens
+
+
+def _close(source: Source, tokens: list[Token], stack: list[_Opened], closer: Token) -> None:
+    if len(stack) > 1 and stack[-1].after_operand and tokens[stack[-1].position] == "|":
+        position = stack.pop().position
+        tokens[position] = token("SEPARATOR", "given", tokens[position])
+    if not stack:
+        raise source.error(f"this '{closer}' closes no bracket", closer)
+    opener = tokens[stack.pop().position]
+    half_open_interval = {str(opener), str(closer)} in ({"(", "]"}, {"[", ")"})
+    if CLOSERS[opener] != str(closer) and not half_open_interval:
+        raise source.error(f"this '{opener}' is never closed: '{closer}' comes first", opener)

@@ -1,0 +1,17 @@
+"""The stated limits on a model or formula. Each is far above real use, and is checked before the work that it bounds."""
+
+from derive.errors import LimitExceeded
+
+CHARACTERS = 10_000
+NESTING = 40
+PARAMETERS = 30
+NAMES = 200
+EXPONENT = 10_000
+DIGITS = 4_000
+TERMS = 1_000_000
+
+
+def require_within(amount: float, limit: int, what: str) -> None:
+    """Refuse an amount past its limit. `what` completes "the limit is 40 …"."""
+    if amount > limit:
+        raise LimitExceeded(f"too large: the limit is {limit:,} {what}")
