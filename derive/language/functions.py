@@ -109,9 +109,32 @@ _FUNCTIONS = {name: forms for names, forms in (_OF_NUMBERS | _OF_ARRAYS).items()
 _TAKE_ARRAYS = {name for names in _OF_ARRAYS for name in names.split()}
 
 STATISTICS = ("sum", "mean", "prod", "min", "max", "median")
-ARITIES = {name: {*_FUNCTIONS.get(name, ()), *([1] if name in STATISTICS else [])} for name in (*_FUNCTIONS, *STATISTICS)}
+ARITIES = {
+    name: {*_FUNCTIONS.get(name, ()), *([1] if name in STATISTICS else [])} for name in (*_FUNCTIONS, *STATISTICS)
+}
 BARE_FUNCTIONS = frozenset(
-    "exp log ln log10 sqrt sin cos tan arcsin arccos arctan atan sinh cosh tanh sign sgn det tr logit".split()
+    [
+        "exp",
+        "log",
+        "ln",
+        "log10",
+        "sqrt",
+        "sin",
+        "cos",
+        "tan",
+        "arcsin",
+        "arccos",
+        "arctan",
+        "atan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "sign",
+        "sgn",
+        "det",
+        "tr",
+        "logit",
+    ]
 ) | frozenset(STATISTICS)
 
 

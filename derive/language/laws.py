@@ -53,10 +53,12 @@ class Call:
             yield from ((parameter, self.arguments[key]) for key in _keywords(parameter) if key in self.arguments)
 
     def expressions(self) -> Iterator[Tree]:
-        """Every argument that is not itself a law, inner laws' first."""
-        for call in self.inner:
-            yield from call.expressions()
-        yield from (node for key, node in self.arguments.items() if key not in ("base", "components", "side"))
+        """Every argument that is not itself a law, in reading order."""
+        for keyword, node in self.arguments.items():
+            if keyword in ("base", "components"):
+                yield from (expression for call in self.inner for expression in call.expressions())
+            elif keyword != "side":
+                yield node
         yield from self.support
 
 
@@ -223,7 +225,9 @@ class LawReader:
     def _censored(self, call: Call) -> Law:
         given = {key: self._number(call.arguments[key]) for key in ("event", "upper") if key in call.arguments}
         if len(given) != 1 or ("upper" in given and "side" in call.arguments):
-            raise self.reader.error("Censored(…) takes either event=d[i], with a side if needed, or upper=u[i]", call.node)
+            raise self.reader.error(
+                "Censored(…) takes either event=d[i], with a side if needed, or upper=u[i]", call.node
+            )
         side = spelt(call.arguments["side"]).lower() if "side" in call.arguments else "right"
         if side not in ("left", "right"):
             raise self.reader.error('the side is "left" or "right"', call.arguments["side"])

@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive import limits
 from derive.errors import ModelError
-from derive.expressions import Entry, varies
+from derive.expressions import Column, Entry, varies
 from derive.language.laws import LawReader, bind
 from derive.language.names import Mention, ModelReader, Names, mention, mentions
 from derive.language.source import Source, source_of, suggestion
@@ -18,7 +18,6 @@ from derive.language.statements import Draft, model_lines, read_statements
 from derive.language.supports import read_inequalities
 from derive.language.survey import free_letter, is_prior, survey
 from derive.language.syntax import operands, parse
-from derive.expressions import Column
 from derive.model import Censored, Law, Mixture, Model, Sample, Statement, Truncated, Typed
 
 
@@ -176,7 +175,9 @@ class _ModelBuilder:
                 raise self.source.error(f"'{draft.about.name}' cannot be an argument of its own law", circular[0].node)
             if subject.is_Matrix and call.family and not call.family.rank:
                 hint = f"for each entry, write {draft.about.name}[j] ~ …"
-                raise self.source.error(f"'{draft.about.name}' is an array, but this law is for one number; {hint}", call.node)
+                raise self.source.error(
+                    f"'{draft.about.name}' is an array, but this law is for one number; {hint}", call.node
+                )
         return Statement(subject, _close_moving_ends(LawReader(reader, subject).read(draft.call), set(parameters)))
 
     def _require_prior(self, draft: Draft, subject: Basic) -> None:
@@ -204,7 +205,9 @@ class _EntryReader(ModelReader):
         whole = mention(node, ("i",))
         self.indices = ("i",) if whole and whole.index is None and "_" in whole.name else ("i", "j", "k")
         value = super().read_name(node)
-        return Entry(value, free_letter("j", ())) if value.is_Matrix and value.cols == 1 and not varies(value) else value
+        return (
+            Entry(value, free_letter("j", ())) if value.is_Matrix and value.cols == 1 and not varies(value) else value
+        )
 
     read_subscript = read_name
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from lark import Tree
 from sympy import Basic, E, Expr, Identity, MatrixSymbol, Symbol, oo, pi
 
-from derive.expressions import Column, Entry, Member, VectorColumn, symbol, varies
+from derive.expressions import Column, Entry, VectorColumn, symbol, varies
+from derive.expressions.labels import Member
 from derive.language.arithmetic import Undefined
 from derive.language.reader import Reader, subscript_first
 from derive.language.source import Source

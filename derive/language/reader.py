@@ -198,7 +198,7 @@ class Reader(ABC):
         """An unbracketed function, perhaps with a base or a power: log₁₀ x, sin² x."""
         core, lower, upper = scripts(operator)
         name = head(core)
-        if name not in functions.ARITIES or name in functions.STATISTICS and not self._compares(rest):
+        if name not in functions.ARITIES or (name in functions.STATISTICS and not self._compares(rest)):
             raise Undefined(f"'{self.source.quote(core)}' cannot be used here")
         if lower is not None and name != "log":
             raise Undefined(f"{name} takes no subscript")

@@ -62,11 +62,64 @@ SIGNS = {
 }
 
 CLOSERS = dict(zip(_SPELLINGS["OPEN"], _SPELLINGS["CLOSE"], strict=True)) | {"|": "|", "‖": "‖"}
-FONTS = (
-    "mathbf mathrm mathit mathsf mathtt mathcal mathscr mathbb mathbbm mathds boldsymbol bm pmb vec "
-    "text textrm textit textbf textsf texttt mbox operatorname mathop boxed"
-).split()
-LAYOUT = (
-    "left right middle big Big bigg Bigg bigl Bigl biggl Biggl bigr Bigr biggr Biggr bigm Bigm limits nolimits "
-    "displaystyle textstyle scriptstyle quad qquad enspace thinspace nonumber notag rm bf it cal allowbreak"
-).split()
+FONTS = [
+    "mathbf",
+    "mathrm",
+    "mathit",
+    "mathsf",
+    "mathtt",
+    "mathcal",
+    "mathscr",
+    "mathbb",
+    "mathbbm",
+    "mathds",
+    "boldsymbol",
+    "bm",
+    "pmb",
+    "vec",
+    "text",
+    "textrm",
+    "textit",
+    "textbf",
+    "textsf",
+    "texttt",
+    "mbox",
+    "operatorname",
+    "mathop",
+    "boxed",
+]
+LAYOUT = [
+    "left",
+    "right",
+    "middle",
+    "big",
+    "Big",
+    "bigg",
+    "Bigg",
+    "bigl",
+    "Bigl",
+    "biggl",
+    "Biggl",
+    "bigr",
+    "Bigr",
+    "biggr",
+    "Biggr",
+    "bigm",
+    "Bigm",
+    "limits",
+    "nolimits",
+    "displaystyle",
+    "textstyle",
+    "scriptstyle",
+    "quad",
+    "qquad",
+    "enspace",
+    "thinspace",
+    "nonumber",
+    "notag",
+    "rm",
+    "bf",
+    "it",
+    "cal",
+    "allowbreak",
+]

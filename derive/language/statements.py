@@ -65,7 +65,9 @@ def _cut(source: Source, tokens: list[Token]) -> Iterator[list[Token]]:
     for current in tokens:
         depth += {"OPEN": 1, "CLOSE": -1}.get(current.type, 0)
         unfinished = depth > 0 or (bool(line) and line[-1].type in _CONTINUES_LINE)
-        if (current.type == "NEWLINE" and not unfinished) or (current.type == "SEPARATOR" and current == ";" and not depth):
+        if (current.type == "NEWLINE" and not unfinished) or (
+            current.type == "SEPARATOR" and current == ";" and not depth
+        ):
             yield from [line] if line else []
             line = []
         elif current.type == "STOP":
@@ -102,7 +104,9 @@ def _not_a_statement(line: list[Token], relations: list[Token]) -> str:
         return "a statement has one '~', with a name before it; separate statements with ';'"
     if relations:
         return "'=' defines nothing in a model: use '~' for a distribution, or declare a constant as `known name`"
-    return "expected a statement, such as x ~ Poisson(lambda), theta > 0 or known sigma" + suggestion(line[0], DECLARATIONS)
+    return "expected a statement, such as x ~ Poisson(lambda), theta > 0 or known sigma" + suggestion(
+        line[0], DECLARATIONS
+    )
 
 
 def _only_name(source: Source, node: Tree, indices: tuple[str, ...]) -> Mention:

@@ -30,7 +30,7 @@ def read_inequalities(reader: Reader, node: Tree) -> Iterator[Relational]:
     for relation, (left, right) in zip(relations, pairwise(values), strict=True):
         link = INEQUALITIES[relation](left, right, evaluate=False)
         gap = link.gts - link.lts
-        if gap.is_number and (gap.is_extended_negative or (gap == 0 and relation in "<>")) or gap.has(-oo):
+        if (gap.is_number and (gap.is_extended_negative or (gap == 0 and relation in "<>"))) or gap.has(-oo):
             raise reader.error("this can never hold", node)
         if not (gap.is_number or gap.has(oo)):
             yield link.reversed if left.is_number else link

@@ -17,7 +17,8 @@ from derive.language.syntax import items, kind, operands, unwrapped
 def is_prior(draft: Draft, drafts: list[Draft]) -> bool:
     """A subject is a parameter if another statement uses it other than by that statement's row index."""
     return any(
-        use.name == draft.about.name and (use.letter is None or use.letter not in other.indices or _has_entries(other, drafts))
+        use.name == draft.about.name
+        and (use.letter is None or use.letter not in other.indices or _has_entries(other, drafts))
         for other in drafts
         for use in other.uses
     ) and not _is_row_subject(draft, drafts)

@@ -87,7 +87,7 @@ def _read_sign(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _unknown_sign(sign: str) -> str:
-    if sign in "\"“”‘":
+    if sign in '"“”‘':
         return "this quotation mark has no partner"
     return f"cannot read the character {sign!r} ({unicodedata.name(sign, 'a control code').lower()})"
 

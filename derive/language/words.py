@@ -38,7 +38,9 @@ def split_formula_words(tokens: list[Token], names: Collection[str], columns: Co
             split.append(current)
         else:
             pieces = _fewest_pieces(current, known | row_names) or [str(current)]
-            split += _pieces(current, [part for p in pieces for part in ([p[:-1], "_", "i"] if p in row_names else [p])])
+            split += _pieces(
+                current, [part for p in pieces for part in ([p[:-1], "_", "i"] if p in row_names else [p])]
+            )
     return split
 
 
