@@ -1,0 +1,196 @@
+"""The best regular maximum of a mixture: EM from many partitions of a sketch, then Newton's method on every row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, NoEstimate
+from derive.runtime.blend import Blend
+from derive.runtime.inputs import Array
+from derive.runtime.observations import Observations
+from derive.runtime.outcome import Outcome
+from derive.runtime.partitions import first_partitions, rearranged, relabelled, softened
+from derive.runtime.sketch import as_table, sketch
+from derive.runtime.unknowns import inverse_curvature
+
+COLLAPSE = "a component collapses onto a few data points"
+
+
+@dataclass
+class Peak:
+    """Where one climb ended. It is a maximum unless it has a `failure`."""
+
+    point: Array
+    value: float
+    hessian: Array
+    unit: Array
+    failure: str | None
+
+
+@dataclass
+class MixtureSearch:
+    """`m_step(rows, responsibilities)` gives the parameters that maximise Q for each start, or NaN.
+
+    It is `explicit` if it costs one pass. Interchangeable components are put in order by the vectors `ordered_by`;
+    other ties go to the least of the parameters `tied_by`. `simplex` names the vector of weights, if there is one.
+    """
+
+    blend: Blend
+    m_step: Callable[[Observations, Array], dict[str, Any]]
+    explicit: bool = True
+    ordered_by: Sequence[str] = ()
+    tied_by: Sequence[str] = ()
+    simplex: str | None = None
+
+    def fit(self, rows: Observations) -> Outcome:
+        sample, exact = sketch(rows)
+        if self.simplex and exact and sample.count < self.blend.count:
+            raise NoEstimate(f"{sample.count} distinct rows cannot identify {self.blend.count} components")
+        peaks = self.explore(sample)
+        if not exact:
+            peaks = self.refined(peaks, sample, rows)
+        if not peaks:
+            raise NoEstimate(f"there is no regular maximum: from every start, {COLLAPSE}; try fewer components")
+        if peaks[0].failure:
+            raise NoEstimate(f"{peaks[0].failure}; the data may hold fewer than {self.blend.count} components")
+        return self.outcome(peaks[0], sample if exact else rows.kept())
+
+    def explore(self, sample: Observations) -> list[Peak]:
+        """The distinct maxima of a sketch, best first. The best is rearranged for as long as that gains."""
+        table, count = as_table(sample.columns), self.blend.count
+        each = int(np.clip(3000 // (sample.count * count), 4, 16))
+        shares = first_partitions(table, sample.weights, count, each)
+        peaks = self.climbed(sample, shares if self.ordered_by else relabelled(shares, 8 * each), 2 * each)
+        for _ in range(count * (count > 1)):
+            if not peaks:
+                break
+            best = peaks[0].value
+            shares = self.blend.responsibilities(sample.columns, self.blend.unknowns.inward(peaks[0].point[None]))[0]
+            others = rearranged(shares[0], table, sample.weights, max(2 * each, 6 * count))
+            if not self.ordered_by:
+                others = np.concatenate([relabelled(softened(np.repeat(shares, 3, 0))[2:], 24), others])
+            peaks = self.ranked(peaks + self.climbed(sample, others, each, peaks))
+            if not _exceeds(peaks[0].value, best):
+                break
+        return peaks
+
+    def climbed(self, sample: Observations, shares: Array, most: int, known: Sequence[Peak] = ()) -> list[Peak]:
+        """EM from each partition, then Newton's method from the `most` promising, and from more if all collapse."""
+        unknowns, point, value = self.blend.unknowns, np.nan, np.zeros(len(shares))
+        for _ in range((20 if self.explicit else 2) * bool(len(shares))):
+            found = unknowns.inward(unknowns.pack(self.m_step(sample, shares)), 1e-6)
+            point = np.where(np.isfinite(found).all(-1, keepdims=True), found, point)
+            found, logs = self.blend.responsibilities(sample.columns, point)
+            previous, value = value, logs @ sample.weights + self.blend.log_prior(point)
+            shares = np.where(np.isfinite(value)[:, None, None], found, shares)
+            if not (abs(value - previous) > 1e-4).any():
+                break
+        if not len(shares):
+            return []
+        value = np.where(np.isfinite(value) & ~self.blend.collapsed(sample, point), value, np.nan)
+        order = np.argsort(-value)[: np.count_nonzero(~np.isnan(value))]
+        if self.ordered_by:  # otherwise equal values may be relabellings, of which one is to be chosen
+            order = order[np.diff(value[order], prepend=np.inf) < -1e-4]
+            order = order[~np.isclose(value[order, None], [peak.value for peak in known], 0, 1e-4).any(1)]
+        peaks: list[Peak] = []
+        for start in range(0, len(order), most):
+            starts = point[order[start : start + most]]
+            peaks += self.ascend(sample, starts, self.blend.spread(sample, starts))
+            if any(peak.failure is None for peak in (*peaks, *known)):
+                break
+        return self.ranked(peaks)
+
+    def ascend(self, rows: Observations, starts: Array, spread: Array, tolerance: float = 1e-6) -> list[Peak]:
+        unknowns = self.blend.unknowns
+        summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, tolerance=tolerance)
+        regular = np.isfinite(summit.value) & (summit.converged | ~summit.steep)
+        regular &= ~self.blend.collapsed(rows, summit.point)
+        return [
+            Peak(
+                unknowns.snapped(summit.point[s]),
+                summit.value[s],
+                summit.hessian[s],
+                summit.unit[s],
+                None if summit.converged[s] else unknowns.failure(summit.heading[s], summit.ridge[s]),
+            )
+            for s in np.flatnonzero(regular)
+        ]
+
+    def ranked(self, peaks: list[Peak]) -> list[Peak]:
+        """Best first, and one of each value: a maximum if there is one, and then the least by `tied_by`."""
+        places = [place for name in self.tied_by for place in self.blend.unknowns.places[name]]
+        levels: list[list[Peak]] = []
+        for peak in sorted(peaks, key=lambda peak: -peak.value):
+            if not levels or _exceeds(levels[-1][0].value, peak.value):
+                levels.append([])
+            levels[-1].append(peak)
+        return [min(level, key=lambda p: (p.failure is not None, *np.float32(p.point[places]))) for level in levels]
+
+    def refined(self, peaks: list[Peak], sample: Observations, rows: Observations) -> list[Peak]:
+        """On all the rows, the maxima of the sketch that its error leaves in contention."""
+        margin = 5 + rows.size * (1e-4 if as_table(sample.columns).shape[1] == 1 else 2e-2)
+        found: list[Peak] = []
+        for peak in peaks[:6]:
+            if found and not found[0].failure and peak.value < peaks[0].value - margin:
+                break
+            start = self.blend.unknowns.inward(peak.point[None], 1e-6)
+            found = self.ranked(found + self.ascend(rows, start, self.blend.spread(sample, start), 1e-4))
+        return found
+
+    def outcome(self, peak: Peak, rows: Observations) -> Outcome:
+        unknowns, order = self.blend.unknowns, self.order(peak.point)
+        point, outcome = peak.point[order], Outcome()
+        outcome.estimates = unknowns.unpack(point)
+        if self.simplex:
+            outcome.estimates[self.simplex] /= outcome.estimates[self.simplex].sum()
+        outcome.free_parameters = unknowns.size - bool(self.simplex)
+        outcome.covariance = lambda: self.covariance(peak)[np.ix_(order, order)]
+        outcome.loglik = partial(self.at, partial(self.blend.log_likelihood, rows))
+        outcome.note(
+            any(term.may_narrow for term in self.blend.components),
+            f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}",
+        )
+        return outcome
+
+    def order(self, point: Array) -> Array:
+        """The places that put interchangeable components in ascending order."""
+        places, order = self.blend.unknowns.places, np.arange(len(point))
+        if self.ordered_by:
+            turn = np.lexsort([point[places[name]] for name in reversed(self.ordered_by)])
+            for member in self.blend.unknowns.members:
+                order[places[member.name]] = places[member.name][turn if member.count else 0]
+        return order
+
+    def covariance(self, peak: Peak) -> Array:
+        """The inverse of the observed information, given that the weights sum to 1."""
+        covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point))
+        if self.simplex:
+            places = self.blend.unknowns.places[self.simplex]
+            with_sum = covariance[:, places].sum(1)
+            covariance = covariance - np.outer(with_sum, with_sum) / with_sum[places].sum()
+            covariance[places, places] = np.maximum(covariance[places, places], 0)
+        return covariance
+
+    def at(self, function: Callable[[Array], Array], *parameters: Any) -> Any:
+        """A function of points, as one of the parameters. It is −∞ outside their ranges."""
+        unknowns = self.blend.unknowns
+        point = unknowns.pack(dict(zip(unknowns.places, parameters, strict=True)))
+        if self.simplex:
+            point[..., unknowns.places[self.simplex]] /= point[..., unknowns.places[self.simplex]].sum(-1)[..., None]
+        inside = ((point >= unknowns.lower) & (point <= unknowns.upper)).all(-1)
+        value = function(unknowns.inward(point).reshape(-1, unknowns.size)).reshape(inside.shape)
+        return np.where(inside & ~np.isnan(value), value, -np.inf)[()]
+
+
+def _exceeds(value: float, other: float) -> bool:
+    return value - other > 1e-8 + 1e-13 * abs(value)
+
+
+def as_count(name: str, value: Any) -> int:
+    """The number of components."""
+    if value < 1 or value != int(value):
+        raise DataError(f"{name} must be a whole number of components, at least 1, but is {value:g}")
+    return int(value)
