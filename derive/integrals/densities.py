@@ -1,21 +1,17 @@
 """The density and the two tails of any law. Each formula holds for values inside the law's support."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sympy import Add, And, Dummy, Expr, Function, Max, Min, Mul, Not, Piecewise, S, oo
 
+from derive.algebra.facts import Facts
 from derive.domains import Domain
 from derive.errors import ModelError
 from derive.expressions import Indicator
-from derive.integrals.rules import integral, unused_symbol
-from derive.integrals.supports import inside, restrictions, support
+from derive.integrals.rules import integral
+from derive.integrals.supports import declared_mass, inside, restrictions, support
+from derive.integrals.terms import unused_symbol, without_catalan
 from derive.model import Censored, Flat, Law, Mixture, Named, Table, Truncated, Typed
-
-if TYPE_CHECKING:
-    from derive.algebra.facts import Facts
 
 FEW_TERMS = 4  # up to here, a tail of a discrete law is written out term by term
 
@@ -24,7 +20,7 @@ def density(law: Law, value: Expr, facts: Facts | None = None) -> Expr:
     """The density or mass at a value. The facts let a typed density's tail be integrated."""
     match law:
         case Named(family):
-            return family.density(value, *law.values)
+            return without_catalan(family.density(value, *law.values))
         case Typed(variable):
             return law.density.xreplace({variable: value})
         case Table(probabilities) if value in probabilities:
@@ -93,15 +89,15 @@ def mass(law: Law, part: Domain, facts: Facts | None = None) -> Expr:
         return Add(*(density(law, part.lower + step, facts) for step in range(part.upper - part.lower + 1)))
     if (part.lower, part.upper) == (whole.lower, whole.upper):
         return S.One
-    declared = _declared_mass(law, whole, part) if isinstance(law, Named) else None
+    declared = declared_mass(law, part) if isinstance(law, Named) else None
     if whole.integer and part.upper == whole.upper and _is_short(whole.lower, part.lower - 1):
         return (
             declared if declared is not None and not declared.atoms(Function) else 1 - cdf(law, part.lower - 1, facts)
         )
     if declared is not None:
         return declared
-    variable = unused_symbol(density(law, Dummy(), facts), part.lower, part.upper, integer=whole.integer)
-    return integral(density(law, variable, facts), variable, part, facts)
+    variable = unused_symbol("jkl" if whole.integer else "uvw", density(law, Dummy(), facts), part.lower, part.upper)
+    return integral(density(law, variable, facts), variable, part, facts or Facts({}))
 
 
 def _atom(law: Law, outcome: Expr, facts: Facts | None) -> Expr:
@@ -110,18 +106,6 @@ def _atom(law: Law, outcome: Expr, facts: Facts | None) -> Expr:
 
 def _is_short(first: Expr, last: Expr) -> bool:
     return bool((last - first).is_Integer and last - first < FEW_TERMS)
-
-
-def _declared_mass(law: Named, whole: Domain, part: Domain) -> Expr | None:
-    """From whichever tail the family declares, so that nothing is needlessly taken from 1."""
-    below, above = law.family.cdf, law.family.survival
-    start = part.lower - 1 if whole.integer else part.lower
-    from_start, to_end = part.lower == whole.lower, part.upper == whole.upper
-    if below and not (above and to_end):
-        return (1 if to_end else below(part.upper, *law.values)) - (0 if from_start else below(start, *law.values))
-    if not above:
-        return None
-    return (1 if from_start else above(start, *law.values)) - (0 if to_end else above(part.upper, *law.values))
 
 
 def _clipped(part: Domain, whole: Domain) -> Domain:

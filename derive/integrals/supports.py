@@ -5,7 +5,7 @@ from dataclasses import replace
 from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, ceiling, false, floor, oo, true
 from sympy.logic.boolalg import Boolean
 
-from derive.domains import BINARY, PROBABILITY, REALS, Domain, closed
+from derive.domains import BINARY, INTEGERS, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
@@ -59,6 +59,8 @@ def requirements(law: Law) -> tuple[Requirement, ...]:
     match law:
         case Named():
             return _named_requirements(law)
+        case Typed(support=domain) if domain.integer:
+            return tuple((end, INTEGERS) for end in (domain.lower, domain.upper) if end.is_Symbol)
         case Table(probabilities):
             return tuple((probability, PROBABILITY) for probability in probabilities.values())
         case Truncated(base):
@@ -69,6 +71,18 @@ def requirements(law: Law) -> tuple[Requirement, ...]:
             inner = (requirement for component in components for requirement in requirements(component))
             return (*((weight, PROBABILITY) for weight in weights), *inner)
     return ()
+
+
+def declared_mass(law: Named, part: Domain) -> Expr | None:
+    """An interval's probability from whichever tail the family declares, so that nothing is needlessly taken from 1."""
+    whole, below, above = support(law), law.family.cdf, law.family.survival
+    start = part.lower - 1 if whole.integer else part.lower
+    from_start, to_end = part.lower == whole.lower, part.upper == whole.upper
+    if below and not (above and to_end):
+        return (1 if to_end else below(part.upper, *law.values)) - (0 if from_start else below(start, *law.values))
+    if not above:
+        return None
+    return (1 if from_start else above(start, *law.values)) - (0 if to_end else above(part.upper, *law.values))
 
 
 def _named_requirements(law: Named) -> tuple[Requirement, ...]:

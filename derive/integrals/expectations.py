@@ -1,0 +1,42 @@
+"""Expectations of functions of one observation."""
+
+from sympy import Add, Expr, S, Symbol
+
+from derive.algebra.facts import Facts
+from derive.domains import Domain
+from derive.expressions import Indicator
+from derive.integrals.densities import density
+from derive.integrals.rules import Found, integrate
+from derive.integrals.supports import restrictions, support
+from derive.integrals.terms import reduced
+from derive.model import Censored, Law, Mixture, Named
+
+
+def one_turn(law: Law) -> Domain:
+    """The range over which the density integrates to 1: the support, or one turn of an angle."""
+    period = law.family.period if isinstance(law, Named) else None
+    return Domain(-period / 2, period / 2, upper_closed=True) if period else support(law)
+
+
+def expectation(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Found | None:
+    """E[function], with the conditions for it to exist; None where no rule gives it."""
+    if variable not in function.free_symbols:
+        return Found(function)
+    if isinstance(law, Mixture):
+        parts = [found for part in law.components if (found := expectation(function, variable, part, facts))]
+        if len(parts) < len(law.components):
+            return None
+        value = Add(*(weight * part.value for weight, part in zip(law.weights, parts, strict=True)))
+        return Found(reduced(value, facts), tuple(condition for part in parts for condition in part.conditions))
+    if isinstance(law, Censored) or restrictions(law, variable):
+        return None
+    if outcomes := support(law).outcomes:
+        shares = (at_outcome(density(law, variable, facts) * function, variable, outcome) for outcome in outcomes)
+        return Found(reduced(Add(*shares), facts))
+    return integrate(function * density(law, variable, facts), variable, one_turn(law), facts)
+
+
+def at_outcome(function: Expr, variable: Symbol, outcome: Expr) -> Expr:
+    """The value at one listed outcome, which may be a label."""
+    tests = {node: S(int(node.args[1] == outcome)) for node in function.atoms(Indicator) if node.args[0] == variable}
+    return function.xreplace(tests).xreplace({variable: outcome})

@@ -1,0 +1,100 @@
+"""Fisher information, and the Jeffreys prior that comes from it."""
+
+from collections.abc import Sequence
+
+from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, Symbol, Tuple, sign, sqrt
+
+from derive import printer
+from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma, log_of
+from derive.algebra.totals import holds, split_factors, total
+from derive.errors import ModelError
+from derive.integrals.densities import density
+from derive.integrals.expectations import expectation, one_turn
+from derive.integrals.rules import unevaluated
+from derive.integrals.supports import restrictions, support
+from derive.integrals.terms import factored, reduced, unused_symbol
+from derive.model import Censored, Model, Sample, Statement
+
+OBSTACLES = {
+    "arrays": "is derived only for scalar parameters",
+    "integer": "does not exist, because a parameter is an integer",
+    "support": "does not exist, because the support of the data depends on a parameter",
+    "censoring": "depends on how the data are censored, which the model does not say",
+}
+
+
+def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts) -> str | None:
+    """Why the information about these parameters cannot be derived, as a key of `OBSTACLES`."""
+    statements = [statement for sample in model.samples for statement in sample.statements]
+    if model.latent or any(name.is_Matrix for name in model.parameters):
+        return "arrays"
+    if any(facts.bounds(parameter).integer for parameter in parameters):
+        return "integer"
+    for statement in statements:
+        laws = getattr(statement.law, "components", (statement.law,))
+        edges = [end for law in laws for end in (support(law).lower, support(law).upper)]
+        if holds(Tuple(*edges, *restrictions(statement.law, statement.subject)), parameters):
+            return "support"
+    return "censoring" if any(isinstance(statement.law, Censored) for statement in statements) else None
+
+
+def row_information(sample: Sample, parameters: Sequence[Symbol], facts: Facts) -> ImmutableMatrix:
+    """−E[∂² log f/∂θⱼ∂θₖ] for one row. Covariates stay in it, and so does an integral that no rule gives."""
+    entries = {
+        (first, second): reduced(
+            Add(*(_share(each, sample, first, second, facts) for each in sample.statements)), facts
+        )
+        for place, first in enumerate(parameters)
+        for second in parameters[place:]
+    }
+    return ImmutableMatrix([[entries.get((a, b), entries.get((b, a))) for b in parameters] for a in parameters])
+
+
+def curvature(log_density: Expr, first: Symbol, second: Symbol) -> Expr:
+    """What is averaged: minus the second derivative, or the product of the scores where the density has a corner."""
+    if any(holds(corner, (first, second)) for corner in log_density.atoms(Abs)):
+        product = log_density.diff(first) * log_density.diff(second)
+        return product.replace(sign, lambda inner: inner / Abs(inner))
+    return -log_density.diff(first, second)
+
+
+def _share(statement: Statement, sample: Sample, first: Symbol, second: Symbol, facts: Facts) -> Expr:
+    log_density = log_of(density(statement.law, statement.subject, facts), facts)
+    value = curvature(as_loggamma(log_density, (first, second)), first, second)
+    for _ in sample.statements:  # a covariate that has a law of its own is averaged over after what depends on it
+        for each in (statement, *sample.statements):
+            value = _averaged(value, each, facts)
+    return value
+
+
+def _averaged(function: Expr, statement: Statement, facts: Facts) -> Expr:
+    subject, law = statement.subject, statement.law
+    if (found := expectation(function, subject, law, facts)) and not found.conditions:
+        return found.value
+    domain = one_turn(law)
+    integrand = function * density(law, subject, facts)
+    variable = unused_symbol("jkl" if domain.integer else "uvw", integrand)
+    return unevaluated(integrand.xreplace({subject: variable}), variable, domain)
+
+
+def fisher_information(model: Model, parameters: Sequence[Symbol], facts: Facts) -> ImmutableMatrix:
+    """The information in all the samples, which is the sum of that in each row."""
+    rows = [(row_information(sample, parameters, facts), sample.size) for sample in model.samples]
+    count = len(parameters)
+    return ImmutableMatrix(count, count, lambda j, k: Add(*(total(row[j, k], size) for row, size in rows)))
+
+
+def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
+    """√I(subject) without its constant factors, with any other parameter held fixed. The subject may be σ²."""
+    parameter, *_ = [name for name in model.parameters if name in subject.free_symbols]
+    if reason := obstacle(model, [parameter], facts):
+        raise ModelError(
+            f"Jeffreys() needs the Fisher information about {printer.text(subject)}, which {OBSTACLES[reason]};"
+            " type the prior as density(…)"
+        )
+    information = fisher_information(model, [parameter], facts)[0] / subject.diff(parameter) ** 2
+    kept = (part for part in Mul.make_args(factored(information, facts)) if parameter in part.free_symbols)
+    positive, rest = split_factors(Mul(*kept), lambda part: facts.is_nonnegative(part.as_base_exp()[0]))
+    roots = (base ** (power / 2) for base, power in (part.as_base_exp() for part in Mul.make_args(positive)))
+    return facts.tidy(Mul(*roots) * sqrt(Abs(rest)))
