@@ -1,6 +1,6 @@
 """The values that a parameter, constant or observation may take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sympy import Basic, Expr, Ge, Gt, Le, Lt, S, oo
 from sympy.core.relational import Relational
@@ -16,6 +16,10 @@ class Domain:
     upper_closed: bool = False
     integer: bool = False
     outcomes: tuple[Basic, ...] = ()
+
+    @property
+    def interior(self) -> "Domain":
+        return self if self.integer else replace(self, lower_closed=False, upper_closed=False)
 
     def relations(self, value: Expr) -> tuple[Relational, ...]:
         """The inequalities that keep `value` between the finite ends, left unevaluated."""

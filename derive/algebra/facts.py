@@ -153,8 +153,7 @@ class Facts:
 
     def _resolved(self, node: Basic) -> Basic:
         if isinstance(node, Abs):
-            inner = node.args[0]
-            return inner if self.is_nonnegative(inner) else -inner if self.is_nonpositive(inner) else node
+            return Mul(*map(self._magnitude, Mul.make_args(node.args[0])))
         if isinstance(node, Min | Max):
             kept = list(node.args)
             beats = self.is_nonnegative if isinstance(node, Max) else self.is_nonpositive
@@ -165,6 +164,9 @@ class Facts:
         if node.is_Pow and node.base.is_Pow and self.is_nonnegative(node.base.base):
             return node.base.base ** (node.base.exp * node.exp)
         return node
+
+    def _magnitude(self, factor: Expr) -> Expr:
+        return factor if self.is_nonnegative(factor) else -factor if self.is_nonpositive(factor) else Abs(factor)
 
     def signs(self, expression: Expr) -> Signs:
         """The signs that the expression may take, wherever it is defined."""

@@ -51,7 +51,9 @@ def _pairs(node: Expr, parameters: Collection[Basic]) -> list[tuple[Expr, Expr]]
     if not varies(node) or not holds(node, parameters):
         return [split_factors(node, varies)]
     if node.is_Add:
-        return _by_weight([pair for term in node.args for pair in _pairs(term, parameters)], parameters)
+        opened = (term if varies(term) or not holds(term, parameters) else distribute(term) for term in node.args)
+        terms = (part for term in opened for part in Add.make_args(term))
+        return _by_weight([pair for term in terms for pair in _pairs(term, parameters)], parameters)
     if node.is_Mul:
         return _multiplied([_pairs(factor, parameters) for factor in node.args])
     if isinstance(node, exp):

@@ -3,6 +3,7 @@
 from derive.expressions.arrays import Across, AcrossProduct, Dot, Entry, LogDet, VectorColumn
 from derive.expressions.display import CONST, Group, Hat, Quantity, Slope, ungroup
 from derive.expressions.functions import Indicator, Label, Logistic, Phi, PhiInverse
+from derive.expressions.labels import Member, Subsample
 from derive.expressions.matrices import Diagonal, MatrixMean, MatrixTotal, OverRows, Rows, log_det
 from derive.expressions.statistics import (
     Column,
@@ -38,6 +39,7 @@ __all__ = [
     "MatrixTotal",
     "Mean",
     "Median",
+    "Member",
     "OverRows",
     "Phi",
     "PhiInverse",
@@ -46,6 +48,7 @@ __all__ = [
     "Rows",
     "Slope",
     "Statistic",
+    "Subsample",
     "Total",
     "VectorColumn",
     "log_det",

@@ -1,6 +1,6 @@
 """Functions that textbooks name and SymPy lacks."""
 
-from sympy import Basic, Expr, Function, S, exp, pi, sqrt
+from sympy import Basic, Expr, Function, S, exp, oo, pi, sqrt
 from sympy.core.symbol import Str
 
 from derive.expressions.scalar import Scalar
@@ -17,10 +17,18 @@ class Indicator(Scalar):
         return S.Zero
 
 
-class Logistic(Function):
-    """1/(1 + e⁻ᶻ)."""
+class Sigmoid(Function):
+    """A function that rises from 0 to 1 along the real line, symmetrically about 0."""
 
     is_real = True
+
+    @classmethod
+    def eval(cls, z: Expr) -> Expr | None:
+        return {-oo: S.Zero, S.Zero: S.Half, oo: S.One}.get(z)
+
+
+class Logistic(Sigmoid):
+    """1/(1 + e⁻ᶻ)."""
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return self * (1 - self)
@@ -29,10 +37,8 @@ class Logistic(Function):
         return 1 / (1 + exp(-z))
 
 
-class Phi(Function):
+class Phi(Sigmoid):
     """The standard Normal distribution function."""
-
-    is_real = True
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return exp(-(self.args[0] ** 2) / 2) / sqrt(2 * pi)

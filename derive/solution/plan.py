@@ -29,11 +29,10 @@ class Case:
     runaway     no estimate: the objective rises as the parameter tends to `value`, which it cannot reach
     flat        no estimate: the objective does not depend on the parameter
     valley      no estimate: the objective is unbounded at both ends of `interval`
-    impossible  the data have probability zero for every value of the parameter
     """
 
     when: Boolean
-    kind: Literal["stationary", "edge", "kink", "midpoint", "runaway", "flat", "valley", "impossible"]
+    kind: Literal["stationary", "edge", "kink", "midpoint", "runaway", "flat", "valley"]
     value: Expr | None = None
     interval: tuple[Expr, Expr] | None = None
 

@@ -1,0 +1,112 @@
+"""The last strategy: state the equations that remain, and leave them to a numeric search."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, exp, log, loggamma
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.facts import Facts
+from derive.algebra.monotone import isolate
+from derive.algebra.rational import distribute, size
+from derive.algebra.totals import holds
+from derive.domains import Domain
+from derive.expressions import Product, Quantity, Slope, varies
+from derive.solution import Iteration, Line, Step
+from derive.solver.concavity import why_unimodal
+from derive.solver.region import at_least_zero, end_of, implies, with_end
+from derive.solver.section import Stage, differentiate, over_all_rows
+from derive.solver.shapes import gather
+
+LONGEST_SHOWN = 45
+
+
+def iterate(stage: Stage) -> tuple[Iteration, tuple[Boolean, ...], tuple[Step, ...]]:
+    """The search, the conditions without which it has nowhere to look, and its steps."""
+    domains, constraints = _boxed(stage)
+    plain = Facts(stage.problem.domains, stage.problem.checks)
+    gaps = (
+        at_least_zero(domain.upper - domain.lower, domain.lower_closed and domain.upper_closed)
+        for domain in domains.values()
+        if not domain.lower.is_infinite and not domain.upper.is_infinite
+    )
+    proof = why_unimodal(stage)
+    iteration = Iteration(stage.parameters, stage.objective, tuple(domains.values()), constraints, proof is not None)
+    reason, mentioned = proof or ("search-only", {})
+    values = {"parameters": tuple(stage.problem.units[name] for name in stage.parameters), **mentioned}
+    steps = (*_steps(stage), Step("maximum", reason, (), values | {"posterior": bool(stage.problem.model.priors)}))
+    return iteration, tuple(gap for gap in gaps if not plain.decide(gap)), steps
+
+
+def _boxed(stage: Stage) -> tuple[dict[Symbol, Domain], tuple[Boolean, ...]]:
+    """Move each constraint on a single parameter into its domain."""
+    domains, left = {name: stage.problem.domains[name] for name in stage.parameters}, []
+    facts = Facts(stage.problem.domains, stage.problem.checks)
+    for relation in stage.constraints:
+        names = [name for name in stage.parameters if holds(relation, [name])]
+        bound = isolate(relation, names[0], facts) if len(names) == 1 else None
+        if bound is None:
+            left.append(relation)
+            continue
+        bound, present = over_all_rows(bound, stage.problem, facts), end_of(domains[names[0]], bound.side)
+        if not implies(bound, present, facts):
+            if bound.closed != present.closed:
+                left.append(relation)
+                continue
+            bound = replace(bound, value=facts.tidy((Max if bound.side < 0 else Min)(bound.value, present.value)))
+        domains[names[0]] = with_end(domains[names[0]], bound)
+    return domains, tuple(left)
+
+
+def _steps(stage: Stage) -> Iterator[Step]:
+    problem = stage.problem
+    units = tuple(problem.units[name] for name in stage.parameters if not problem.domains[name].integer)
+    for name in stage.parameters:
+        if problem.domains[name].integer:
+            yield Step("iteration", "neighbours", _neighbours(stage, name), {"parameter": name})
+    if any(holds(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):
+        yield Step("iteration", "corners", (), {"parameters": units})
+    elif units:
+        yield from _newton(stage, units)
+
+
+def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
+    quantity, values = stage.quantity, {"parameters": units, "several": len(units) > 1}
+    scores = {unit: gather(differentiate(stage.objective, unit), stage.parameters) for unit in units}
+    lines = tuple(Line(Slope(quantity, unit), stage.shown(score)) for unit, score in scores.items())
+    yield Step("iteration", "scores", lines, values)
+    equations = tuple(Line(stage.shown(score, *stage.parameters), S.Zero) for score in scores.values())
+    short = len(units) == 1 or sum(map(size, scores.values())) <= LONGEST_SHOWN
+    yield Step("iteration", "equations", equations if short else (), values | {"shown": short})
+    pairs = [(one, other) for place, one in enumerate(units) for other in units[place:]]
+    curvatures = {pair: gather(differentiate(scores[pair[0]], pair[1]), stage.parameters) for pair in pairs if short}
+    lines = ()
+    if sum(map(size, curvatures.values())) <= LONGEST_SHOWN:
+        lines = tuple(Line(Slope(quantity, *pair), stage.shown(value)) for pair, value in curvatures.items())
+    if len(units) == 1:
+        update = units[0] - Slope(quantity, units[0]) / Slope(quantity, units[0], units[0])
+        yield Step("iteration", "newton", (Line(units[0], update, "←"),), values)
+    else:
+        yield Step("iteration", "newton-system", (), values)
+    if lines:
+        yield Step("iteration", "curvature", lines, values, routine=True)
+
+
+def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:
+    """L(k)/L(k − 1), in which each Γ(z + 1)/Γ(z) is z."""
+    problem, ratio = stage.problem, S.One
+    for rows, row in problem.log_densities.items():
+        change = Add(*(_change(term, name) for term in Add.make_args(row)))
+        if change.has(loggamma):
+            return ()
+        each = Mul(*map(exp, Add.make_args(change)))
+        ratio *= Product(each, rows) if varies(each) else each**rows
+    now = Quantity("likelihood", *problem.units.values())
+    return (Line(now / now.xreplace({name: name - 1}), ratio),)
+
+
+def _change(term: Expr, name: Symbol) -> Expr:
+    multiple, part = term.as_independent(name, as_Add=False)
+    if isinstance(part, loggamma) and abs(direction := part.args[0].diff(name)) == 1:
+        return direction * multiple * log(part.args[0] - (1 if direction > 0 else 0))
+    return distribute(term - term.xreplace({name: name - 1}))

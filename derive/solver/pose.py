@@ -1,0 +1,188 @@
+"""From a model to the function that is maximised, and the set that it is maximised over."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sympy import Add, Basic, Expr, Mul, Symbol, log, preorder_traversal
+from sympy.logic.boolalg import Boolean
+
+from derive import integrals
+from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma, log_of
+from derive.algebra.monotone import isolate
+from derive.algebra.totals import holds, total
+from derive.domains import POSITIVE_INTEGERS, REALS, Domain
+from derive.expressions import AcrossProduct, Entry, varies
+from derive.model import Censored, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
+from derive.solution import Problem
+from derive.solver.region import Region, as_relation, end_of
+from derive.solver.shapes import gather, without_constants
+
+
+def pose(model: Model) -> Problem:
+    squared = _only_squared(model)
+    region = _region(model, squared, narrowed=True)
+    natural = _region(model, squared, narrowed=False) if model.priors or model.constraints else region
+    facts, parameters = region.facts, model.parameters
+
+    def logarithm(density: Expr) -> Expr:
+        expanded = as_loggamma(log_of(density, facts), parameters)
+        return gather(expanded.xreplace({log(name): log(name**2) / 2 for name in squared}), parameters)
+
+    densities = {
+        sample.size: Mul(*(_density(statement, facts) for statement in sample.statements)) for sample in model.samples
+    }
+    log_densities = {size: logarithm(density) for size, density in densities.items()}
+    log_likelihood = gather(Add(*(total(row, size) for size, row in log_densities.items())), parameters)
+    prior = Mul(*(_prior_density(statement, model, facts) for statement in model.priors))
+    log_prior = logarithm(prior)
+    return Problem(
+        model=model,
+        densities=densities,
+        log_densities=log_densities,
+        log_likelihood=log_likelihood,
+        prior=prior,
+        log_prior=log_prior,
+        objective=without_constants(log_likelihood + log_prior, parameters),
+        domains=region.domains,
+        natural={name: natural.domains[name] for name in parameters},
+        checks=tuple(relation for relation in region.relations if not holds(relation, parameters)),
+        constraints=tuple(relation for relation in region.relations if holds(relation, parameters)),
+        units={name: name**2 if name in squared else name for name in parameters},
+    )
+
+
+def observations(model: Model) -> list[Statement]:
+    return [statement for sample in model.samples for statement in sample.statements]
+
+
+def _density(statement: Statement, facts: Facts) -> Expr:
+    return facts.tidy(integrals.density(statement.law, statement.subject, facts))
+
+
+def _prior_density(statement: Statement, model: Model, facts: Facts) -> Expr:
+    if isinstance(statement.law, Jeffreys):
+        density = integrals.jeffreys(model, statement.subject, facts)
+    else:
+        density = _density(statement, facts)
+    entry = next(iter(statement.subject.atoms(Entry)), None)
+    each = entry is not None and isinstance(entry.index, Symbol)
+    return AcrossProduct(density, entry.index, entry.array.rows) if each else density
+
+
+def _region(model: Model, squared: set[Symbol], narrowed: bool) -> Region:
+    """What the data's laws imply, `narrowed` by typed constraints and priors."""
+    names = [*model.parameters, *model.constants, *(column for sample in model.samples for column in sample.columns)]
+    sizes = {sample.size: POSITIVE_INTEGERS for sample in model.samples}
+    region = Region(model.parameters, dict.fromkeys(names, REALS) | sizes)
+    data = [*observations(model), *model.latent]
+    implied = [name > 0 for name in sorted(squared, key=str)]
+    for statement in [*data, *(model.priors if narrowed else ())]:
+        implied += _requirements(statement.law, region)
+    for statement in data:
+        implied += _support(statement, region)
+    region.require([*(model.constraints if narrowed else ()), *implied])
+    if narrowed:
+        for statement in model.priors:
+            region.require(_prior_support(statement, region, all(_is_discrete(each.law) for each in data)))
+        for statement in data:
+            region.require(integrals.require_normalised(statement.law, region.facts))
+        region.require(list(_reachable(region)))
+    return region
+
+
+def _is_discrete(law: Law) -> bool:
+    domain = integrals.support(law)
+    return domain.integer or bool(domain.outcomes)
+
+
+def _requirements(law: Law, region: Region) -> Iterator[Boolean]:
+    for requirement in integrals.requirements(law):
+        if not isinstance(requirement, tuple):
+            yield requirement
+            continue
+        argument, domain = requirement
+        if not argument.is_Matrix:
+            for name in argument.free_symbols if domain.integer and argument.is_polynomial() else ():
+                region.set_domain(name, replace(region.domains.get(name, REALS), integer=True))
+            yield from domain.relations(argument)
+        elif domain != REALS and argument in region.domains:
+            region.set_domain(argument, domain)
+
+
+def _support(statement: Statement, region: Region) -> Iterator[Boolean]:
+    """An end that moves with a parameter constrains that parameter, and counts as closed."""
+    subject, domain = statement.subject, integrals.support(statement.law)
+    kept = {}
+    for side, field in ((-1, "lower"), (1, "upper")):
+        if not holds((end := end_of(domain, side)).value, region.parameters):
+            kept |= {field: end.value, f"{field}_closed": end.closed}
+        elif not subject.is_Matrix:
+            yield _closed(subject, end.value, side)
+    fixed = not any(holds(outcome, region.parameters) for outcome in domain.outcomes)
+    region.set_domain(subject, Domain(**kept, integer=domain.integer, outcomes=domain.outcomes if fixed else ()))
+    yield from integrals.restrictions(statement.law, subject)
+
+
+def _closed(value: Expr, end: Expr, side: int) -> Boolean:
+    return value >= end if side < 0 else value <= end
+
+
+def _prior_support(statement: Statement, region: Region, bounded_likelihood: bool) -> Iterator[Boolean]:
+    """A density's value at one point is immaterial, so an open end is kept only where something is singular."""
+    subject, domain = statement.subject, integrals.support(statement.law)
+    if subject.is_Matrix:
+        return
+    if domain.integer and subject in region.domains:
+        region.set_domain(subject, replace(region.domains[subject], integer=True))
+    for end in (end_of(domain, -1), end_of(domain, 1)):
+        if not end.value.is_infinite:
+            weak = _closed(subject, end.value, end.side)
+            stays_open = not (end.closed or bounded_likelihood or end.value != 0 or region.facts.decide(weak))
+            yield as_relation(subject, end) if stays_open else weak
+    yield from integrals.restrictions(statement.law, subject)
+
+
+def _reachable(region: Region) -> Iterator[Boolean]:
+    """What each row must satisfy for any parameter value to allow it: xᵢ ≥ m and m > 0 give xᵢ > 0."""
+    unconstrained = Facts(dict(region.domains))
+    for relation in region.relations:
+        names = [name for name in region.parameters if holds(relation, [name])]
+        bound = isolate(relation, names[0], unconstrained) if len(names) == 1 and varies(relation) else None
+        if bound and not (end := end_of(region.domains[names[0]], -bound.side)).value.is_infinite:
+            yield as_relation(bound.value, replace(end, closed=end.closed and bound.closed))
+
+
+def _only_squared(model: Model) -> set[Symbol]:
+    """The names that the model only ever squares, or whose square has the prior. They are positive."""
+    statements = [*observations(model), *model.latent, *model.priors]
+    typed = [part for statement in statements for part in (statement.subject, *_typed_parts(statement.law))]
+    bare, squared = set(), set()
+    for part in typed:
+        walk = preorder_traversal(part)
+        for node in walk:
+            if node.is_Pow and node.exp.is_even and node.base.is_Symbol:
+                squared.add(node.base)
+                walk.skip()
+            elif node.is_Symbol:
+                bare.add(node)
+    subjects = (statement.subject for statement in model.priors)
+    chosen = {subject.base for subject in subjects if subject.is_Pow and subject.exp == 2}
+    return ((squared - bare) | chosen) & {*model.parameters, *model.constants}
+
+
+def _typed_parts(law: Law) -> list[Basic]:
+    match law:
+        case Named(_, arguments):
+            return list(arguments.values())
+        case Typed(_, density, support):
+            return [density, support.lower, support.upper]
+        case Table(probabilities):
+            return list(probabilities.values())
+        case Truncated(base, lower, upper):
+            return [*_typed_parts(base), lower, upper]
+        case Censored(base):
+            return _typed_parts(base)
+        case Mixture(weights, components):
+            return [*weights, *(part for component in components for part in _typed_parts(component))]
+    return []

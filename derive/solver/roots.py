@@ -1,0 +1,162 @@
+"""Strategies for an objective that is smooth in the parameter."""
+
+from dataclasses import replace
+
+from sympy import And, Expr, Max, Min, Or, S, log, oo, true
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.facts import Facts
+from derive.algebra.monotone import undo
+from derive.algebra.rational import simplest, vanishes
+from derive.solution import Case
+from derive.solver import narration
+from derive.solver.cases import at_end, compare, prune, when_flat
+from derive.solver.crossing import Crossing, crossing_of
+from derive.solver.section import Limit, Maximum, Section
+from derive.solver.shapes import join_log_totals, polish
+
+
+def stay_level(section: Section) -> Maximum | None:
+    """An objective that is free of θ is greatest all over θ's range."""
+    if not vanishes(section.slope):
+        return None
+    (case,) = when_flat(section.lower, section.upper, section.integer)
+    return Maximum((case,), case.value, (), narration.level(section, case))
+
+
+def climb_to_edge(section: Section) -> Maximum | None:
+    """An objective that only rises over θ's range peaks at the upper end, and one that only falls at the lower."""
+    signs = section.inside.signs(section.slope)
+    if signs not in ({1}, {-1}):
+        return None
+    limit = section.upper if 1 in signs else section.lower
+    cases = tuple(at_end(limit, section.stage.facts))
+    return Maximum(cases, limit.closed, And.make_args(cases[0].when), narration.edge(section, limit))
+
+
+def solve_for_root(section: Section) -> Maximum | None:
+    """Where the derivative goes from + to − just once over θ's range, its root is the global maximum."""
+    crossing = crossing_of(section, section.slope) if section.separates and not section.integer else None
+    if crossing is None or (len(crossing.coefficients) == 3 and not _crosses_once(crossing)):
+        return None
+    facts, (lower, upper) = section.stage.facts, (section.lower, section.upper)
+    crossing = replace(crossing, coefficients=tuple(join_log_totals(part, facts) for part in crossing.coefficients))
+    if crossing.coefficients[-1] == 0:
+        return None
+    u_root = polish(crossing.root, facts)
+    root = parameter_at(crossing, u_root)
+    cases = prune(_outcomes(crossing, root), facts)
+    if cases[-1].kind == "valley" and any(_narrowed(section, limit) for limit in (lower, upper)):
+        return None  # the ends would have to be compared
+    if cases[0].kind != "stationary":
+        return None
+    formula, conditions, continuous = _stated(crossing, root)
+    steps = narration.root(crossing, u_root, root, formula, cases[0].when)
+    return Maximum(cases, formula, conditions, steps, continuous, {crossing.u: u_root})
+
+
+def parameter_at(crossing: Crossing, u_value: Expr) -> Expr:
+    solved = undo(crossing.u, u_value, crossing.section.parameter, crossing.section.inside, attained=True)
+    assert solved is not None  # u was chosen because it can be undone
+    return solved[0].replace(log, lambda inner: log(simplest(inner)))
+
+
+def _natural_end(section: Section, side: int) -> Expr:
+    natural = section.stage.problem.natural[section.parameter]
+    return natural.lower if side < 0 else natural.upper
+
+
+def _narrowed(section: Section, limit: Limit) -> bool:
+    """Whether a constraint, a prior or the data set this end, so that the formula must be clamped to it."""
+    return limit.closed is not None and limit.value != _natural_end(section, limit.side)
+
+
+def _crosses_once(crossing: Crossing) -> bool:
+    """A quadratic that is ≥ 0 at some point to the left and ≤ 0 at one to the right changes sign once between."""
+    section, facts = crossing.section, crossing.section.stage.facts
+    domain = section.stage.problem.domains[section.parameter]
+
+    def holds_beyond(limit: Limit, own_end: Expr) -> bool:
+        ends = [limit.value, own_end, _natural_end(section, limit.side), S.Zero]
+        beyond = (end for end in ends if end in ends[:2] or _outside(end, own_end, limit.side, facts))
+        return any(facts.is_nonpositive(limit.side * crossing.near(end)) for end in beyond)
+
+    leading = facts.signs(crossing.coefficients[-1])
+    return (
+        leading != {-1, 0, 1}
+        and holds_beyond(section.lower, domain.lower)
+        and holds_beyond(section.upper, domain.upper)
+    )
+
+
+def _outside(end: Expr, own_end: Expr, side: int, facts: Facts) -> bool:
+    return not end.is_infinite and not own_end.is_infinite and facts.is_nonnegative(side * (end - own_end))
+
+
+def _pushes_inward(crossing: Crossing, end: Expr, side: int) -> Boolean:
+    """The condition that the objective rises from this end into the range."""
+    facts, u = crossing.section.stage.facts, crossing.u_at(end)
+    inward = compare(-side * crossing.near(end), ">", facts)
+    if len(crossing.coefficients) == 2 or u.is_infinite or not facts.is_nonpositive(side * crossing.near(end)):
+        return inward
+    _, b, a = crossing.coefficients  # where a quadratic may vanish at the end, its own slope there decides
+    return Or(inward, compare(2 * a * u + b, ">", facts))
+
+
+def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[Case]]]:
+    section, facts = crossing.section, crossing.section.stage.facts
+    lower, upper = section.lower, section.upper
+    rises, falls = (_pushes_inward(crossing, limit.value, limit.side) for limit in (lower, upper))
+    stationary = [Case(true, "stationary", root)]
+    if len(crossing.coefficients) == 3:
+        curved = compare(crossing.coefficients[2] ** 2, ">", facts)
+        straight = replace(crossing, coefficients=crossing.coefficients[:2])
+        degenerate = [] if curved is true else _outcomes(straight, parameter_at(straight, straight.root))
+        return [
+            ([curved, rises, falls], stationary),
+            ([curved, _negated(rises, facts)], at_end(lower, facts)),
+            ([curved, _negated(falls, facts)], at_end(upper, facts)),
+            *degenerate,
+        ]
+    # A straight line is a blend of its values at the two ends. On the whole line, add its value at 0.
+    values = [crossing.near(lower.value), crossing.near(upper.value)]
+    if (crossing.u_at(lower.value), crossing.u_at(upper.value)) == (-oo, oo):
+        values, falls = [*values, crossing.coefficients[0]], true
+
+    def everywhere(relation: str) -> list[Boolean]:
+        return list(dict.fromkeys(compare(value, relation, facts) for value in values))
+
+    valley = [compare(values[0], "<", facts), compare(values[1], ">", facts)]
+    return [
+        ([rises, falls], stationary),
+        (everywhere("=="), when_flat(lower, upper, integer=False)),
+        (everywhere("<="), at_end(lower, facts)),
+        (everywhere(">="), at_end(upper, facts)),
+        (valley, [Case(true, "valley", interval=(lower.value, upper.value))]),
+    ]
+
+
+def _negated(condition: Boolean, facts: Facts) -> Boolean:
+    if not condition.is_Relational:
+        return ~condition
+    return compare(condition.lhs - condition.rhs, condition.negated.rel_op, facts)
+
+
+def _stated(crossing: Crossing, root: Expr) -> tuple[Expr, tuple[Boolean, ...], bool]:
+    """The formula, clamped to narrowed ends; its conditions; and whether it covers the closed ends too."""
+    section, facts = crossing.section, crossing.section.stage.facts
+    formula, conditions, continuous = root, [], True
+    for limit in (section.lower, section.upper):
+        side, end = limit.side, limit.value
+        inward = _pushes_inward(crossing, end, side)
+        reaches = facts.is_nonpositive(side * crossing.near(end))  # at worst, the root is at the end
+        if limit.closed is not None and limit.open is None and reaches:
+            continue
+        if inward is not true and _narrowed(section, limit):
+            formula, continuous = (Max if side < 0 else Min)(formula, limit.closed), False
+            natural = side * oo if crossing.u == section.parameter else _natural_end(section, side)
+            inward = true if len(crossing.coefficients) == 3 else _pushes_inward(crossing, natural, side)
+        continuous &= inward is true or limit.closed is None
+        conditions.append(inward)
+    denominator = compare(crossing.coefficients[-1] ** 2, ">", facts.assuming(*conditions))
+    return formula, tuple(part for part in dict.fromkeys([*conditions, denominator]) if part is not true), continuous

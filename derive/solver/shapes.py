@@ -1,0 +1,122 @@
+"""The shapes in which a textbook writes an objective and an estimate."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from sympy import Add, Basic, Expr, Mul, S, log
+
+from derive.algebra.facts import Facts
+from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
+from derive.algebra.totals import holds, split_factors
+from derive.expressions import Column, Mean, Statistic, Total
+
+
+def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
+    if isinstance(factor, Statistic) or factor.is_Atom or not holds(factor, parameters):
+        return True
+    if factor.is_Pow:
+        return factor.exp.is_Integer and factor.exp > 0 and _is_polynomial(factor.base, parameters)
+    return (factor.is_Add or factor.is_Mul) and all(_is_polynomial(part, parameters) for part in factor.args)
+
+
+def gather(expression: Expr, parameters: Collection[Basic]) -> Expr:
+    """Collect the terms that share a function of the parameters: s log p + (α − 1) log p is (s + α − 1) log p."""
+    groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    for term in Add.make_args(expression):
+        multiple, kernel = split_factors(term, lambda factor: _is_polynomial(factor, parameters))
+        if kernel == 1:
+            kernel, multiple = split_factors(term, lambda factor: holds(factor, parameters))
+        groups[kernel if holds(kernel, parameters) else term].append(multiple if holds(kernel, parameters) else S.One)
+    return Add(*(times(_summed(multiples), kernel) for kernel, multiples in groups.items()))
+
+
+def _summed(multiples: list[Expr]) -> Expr:
+    if len(multiples) == 1:
+        return multiples[0]
+    summed = Add(*multiples)
+    return min(summed, distribute(summed), key=size)
+
+
+def times(multiple: Expr, kernel: Expr) -> Expr:
+    """−(a + 1)·f, where SymPy would leave (−a − 1)·f."""
+    if multiple.is_Add and kernel != 1 and leads_with_minus(multiple):
+        return Mul(-1, -multiple, kernel)
+    return multiple * kernel
+
+
+def leads_with_minus(expression: Expr) -> bool:
+    """Whether a sum reads better negated: its terms are negative, but perhaps for a number."""
+    terms = [term for term in Add.make_args(expression) if not term.is_number] or [expression]
+    return all(term.as_coeff_Mul()[0].is_negative for term in terms)
+
+
+def without_constants(expression: Expr, parameters: Collection[Basic]) -> Expr:
+    """Only the terms that hold a parameter, gathered."""
+    terms = []
+    for term in Add.make_args(expression):
+        inner, scale = split_factors(term, lambda factor: holds(factor, parameters))
+        opens = inner.is_Add and not _is_polynomial(inner, parameters)
+        terms += [scale * part for part in inner.args] if opens else [term]
+    return gather(Add(*(term for term in terms if holds(term, parameters))), parameters)
+
+
+def join_logs(expression: Expr, parameters: Collection[Basic]) -> Expr:
+    """Put a number back beside its neighbour: −(n/2)(log 2 + log π + log σ²) is −(n/2) log(2πσ²)."""
+    groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    for term in Add.make_args(expression):
+        logarithm, multiple = split_factors(term, lambda factor: isinstance(factor, log))
+        if isinstance(logarithm, log) and not logarithm.args[0].is_Add and not logarithm.has(Statistic):
+            groups[multiple].append(logarithm.args[0])
+    for multiple, inside in groups.items():
+        if any(part.is_number for part in inside) and sum(holds(part, parameters) for part in inside) <= 1:
+            expression += multiple * log(Mul(*inside)) - Add(*(multiple * log(part) for part in inside))
+    return expression
+
+
+def as_means(expression: Expr, columns: Collection[Basic] | None = None) -> Expr:
+    """Σxᵢ written as n x̄, for these columns or for all."""
+    sums = (node for node in expression.atoms(Total) if type(node) is Total and isinstance(node.term, Column))
+    chosen = (node for node in sums if columns is None or node.term in columns)
+    return expression.xreplace({node: node.size * Mean(node.term, node.size) for node in chosen})
+
+
+def length(expression: Basic) -> int:
+    """The symbols on the page: x̄ is one, and Σxᵢ is two."""
+    if isinstance(expression, Mean) and isinstance(expression.term, Column):
+        return 1
+    return size(expression) if expression.is_Atom else sum(map(length, expression.args))
+
+
+def polish(formula: Expr, facts: Facts) -> Expr:
+    """The shortest of a few equal forms. The form given wins a tie."""
+    forms = [formula := join_log_totals(formula, facts)]
+    try:
+        for form in dict.fromkeys([formula, as_means(formula)]):
+            forms += [_upright(cancel(form)), distribute(form)]
+    except TooLarge:
+        return formula
+    return min(forms, key=length)
+
+
+def _upright(fraction: Expr) -> Expr:
+    """One fraction with no needless minus sign in front of a bracket."""
+    number, rest = fraction.as_coeff_Mul()
+    factors = list(Mul.make_args(rest))
+    for place, factor in enumerate(factors):
+        base, power = factor.as_base_exp()
+        if base.is_Add and power.is_odd and (number < 0 or all(map(leads_with_minus, base.args))):
+            factors[place], number = (-base) ** power, -number
+    return Mul(number, *factors)
+
+
+def join_log_totals(expression: Expr, facts: Facts) -> Expr:
+    """Σ log xᵢ − n log m is Σ log(xᵢ/m), turned so that its terms are positive."""
+    for node in sorted(expression.atoms(Total), key=str):
+        for other in sorted(expression.atoms(log), key=str) if isinstance(node.term, log) else ():
+            if not other.has(Column) or other.has(Statistic):
+                ratio = node.term.args[0] / other.args[0]
+                turn = -1 if facts.is_nonpositive(node.term - other) else 1
+                joined = turn * Total(log(ratio**turn), node.size) + node.size * other
+                candidate = simplest(expression.xreplace({node: joined}))
+                expression = expression if candidate.has(other) else candidate
+    return expression
