@@ -1,4 +1,4 @@
-"""The stated limits on a model or formula. Each is far above real use, and is checked before the work that it bounds."""
+"""The stated limits on a model or formula. Each is far above real use, and is checked before the work it bounds."""
 
 from derive.errors import LimitExceeded
 

@@ -8,7 +8,7 @@ from sympy import Add, Basic, Expr, Identity, Mul, Rational, S, exp, log
 
 from derive import limits
 from derive.errors import ModelError
-from derive.expressions import Dot
+from derive.expressions import Dot, VectorColumn
 
 
 class Undefined(ModelError):
@@ -40,10 +40,19 @@ def add(terms: Sequence[Expr]) -> Expr:
         # Fractions add through the product of their denominators.
         limits.require_within(sum(map(_digits, {t.as_coeff_Mul()[0].as_numer_denom()[1] for t in terms})), *_DIGITS)
         return Add(*terms)
+    shape = next((array.shape for array in arrays if not array.has(Identity)), arrays[0].shape)
+    if shape[0] == shape[1]:  # I is as large as what it is added to
+        terms = [_resized(term, shape[0]) for term in terms]
+        arrays = [term for term in terms if term.is_Matrix]
     for term in terms:
         if term is not S.Zero and (not term.is_Matrix or term.shape != arrays[0].shape):
             raise Undefined(f"cannot add {describe(term)} and {describe(arrays[0])}")
     return sum(arrays[1:], arrays[0])
+
+
+def _resized(term: Expr, size: Expr) -> Expr:
+    scale, arrays = term.as_coeff_matrices() if term.is_Matrix and term.is_MatMul else (S.One, [term])
+    return scale * Identity(size) if len(arrays) == 1 and isinstance(arrays[0], Identity) else term
 
 
 def multiply(factors: Sequence[Expr]) -> Expr:
@@ -51,6 +60,8 @@ def multiply(factors: Sequence[Expr]) -> Expr:
     scalars = [factor for factor in factors if not factor.is_Matrix]
     array = None
     for factor in (factor for factor in factors if factor.is_Matrix):
+        if isinstance(array, VectorColumn) and array.shape == factor.shape:
+            array = array.T  # Xᵢw: many books take a design's row as a row
         if array is not None and array.cols != factor.rows:
             raise Undefined(f"cannot multiply {describe(array)} by {describe(factor)}; is a transpose missing?")
         if array is not None and array.rows == 1 and factor.cols == 1:

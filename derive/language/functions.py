@@ -87,6 +87,8 @@ _OF_NUMBERS: dict[str, dict[int, Callable[..., Expr]]] = {
     "binomial binom choose comb C nCr": {2: _held_if_large(sp.binomial)},
     "zeta": {1: _as_typed(sp.zeta), 2: _as_typed(sp.zeta)},
     "besseli": {2: _as_typed(sp.besseli)},
+    "besselk": {2: _as_typed(sp.besselk)},
+    "lambertw W": {1: sp.LambertW},
     "erf": {1: sp.erf},
     "erfc": {1: sp.erfc},
     "logistic sigmoid expit": {1: Logistic},
@@ -108,7 +110,7 @@ _polygamma = _as_typed(sp.polygamma)
 _FUNCTIONS = {name: forms for names, forms in (_OF_NUMBERS | _OF_ARRAYS).items() for name in names.split()}
 _TAKE_ARRAYS = {name for names in _OF_ARRAYS for name in names.split()}
 
-STATISTICS = ("sum", "mean", "prod", "min", "max", "median")
+STATISTICS = ("sum", "mean", "prod", "min", "max", "median", "diag")
 ARITIES = {
     name: {*_FUNCTIONS.get(name, ()), *([1] if name in STATISTICS else [])} for name in (*_FUNCTIONS, *STATISTICS)
 }

@@ -11,7 +11,7 @@ from derive.errors import DeriveError, LimitExceeded
 from derive.expressions import Label
 from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
-from derive.language.source import Node, Source, suggestion
+from derive.language.source import Node, Source, suggestion, tokens_of
 from derive.language.spelling import CLOSERS
 from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, signs, spelt, unwrapped
 
@@ -92,6 +92,10 @@ class Reader(ABC):
             raise self.error(f"this '{opener}' is closed by '{node.children[-1]}'", node)
         if not inside:
             raise Undefined("these brackets are empty")
+        if separators(node) in (["binom"], ["frac"]):
+            return self._command(separators(node)[0], inside)
+        if opener == "matrix":
+            return self._array([self._array(list(map(self.read, row))) for row, _ in self.table_rows(node)])
         if opener == "⟨" and len(inside) == 2:
             return arithmetic.inner(*map(self.read, inside))
         if len(inside) > 1:
@@ -104,17 +108,30 @@ class Reader(ABC):
         return {"⌊": floor, "⌈": ceiling}[opener](arithmetic.scalar(value)) if opener in "⌊⌈" else value
 
     def _array(self, entries: list[Expr]) -> Expr:
-        if all(isinstance(row, ImmutableMatrix) and row.shape == (len(entries), 1) for row in entries):
+        if all(isinstance(row, ImmutableMatrix) and row.shape == (entries[0].rows, 1) for row in entries):
             return ImmutableMatrix([list(row) for row in entries])
         return ImmutableMatrix([arithmetic.scalar(entry) for entry in entries])
 
+    def table_rows(self, node: Tree) -> list[tuple[list[Tree], list[str]]]:
+        """The cells of each row of a LaTeX environment, and the separators between them."""
+        rows: list[tuple[list[Tree], list[str]]] = []
+        for separator, cell in zip(["\\\\", *separators(node)], items(node), strict=False):
+            if separator == "\\\\":
+                rows.append(([], []))
+            rows[-1][0].append(cell)
+            rows[-1][1].append(separator)
+        return rows
+
     def read_command(self, node: Tree) -> Expr:
-        values = [self.read(argument) for argument in operands(node)]
-        if head(node) == "frac":
+        return self._command(head(node), operands(node))
+
+    def _command(self, name: str, arguments: list[Tree]) -> Expr:
+        values = [self.read(argument) for argument in arguments]
+        if name == "frac":
             return arithmetic.multiply([values[0], arithmetic.reciprocal(values[1])])
-        if head(node) == "root":
+        if name == "root":
             return arithmetic.power(values[1], arithmetic.reciprocal(values[0]))
-        return functions.apply(head(node), values)
+        return functions.apply(name, values)
 
     def read_call(self, node: Tree) -> Expr:
         name = head(node)
@@ -138,10 +155,20 @@ class Reader(ABC):
         if is_operator(base):
             return self.product([node])
         base, exponent = subscript_first(base, exponent)
+        if kind(base) == "call" and head(base) in ("log", "ln") and self._is_loose_power(base, exponent):
+            self._refuse_power_of_log(base, exponent)
         value = self.read(base)
         if spelt(exponent) in ("T", "t") and (value.is_Matrix or not self.has_name(spelt(exponent))):
             return arithmetic.transpose(value)
         return arithmetic.power(value, self.read(exponent))
+
+    def _is_loose_power(self, call: Tree, exponent: Tree) -> bool:
+        r"""On paper, \log(1-p)^n is the logarithm of a power; in a program it is a power of the logarithm."""
+        return self.source.quote(call).startswith("\\") and any(leaf.type == "NAME" for leaf in tokens_of(exponent))
+
+    def _refuse_power_of_log(self, base: Tree, exponent: Tree) -> None:
+        inner, power = self.source.quote(operands(base)[0]), self.source.quote(exponent)
+        raise self.error(f"this is ambiguous: write log({inner}^{power}) or (log{inner})^{power}", base, exponent)
 
     def read_operator(self, node: Tree) -> Expr:
         return self.product([node])
@@ -152,14 +179,22 @@ class Reader(ABC):
     def product(self, run: list[Node]) -> Expr:
         """The value of factors that stand side by side or between signs of multiplication and division."""
         factors: list[Expr] = []
-        rest = list(run)
+        rest, slash = list(run), None
         while rest:
             sign = rest.pop(0) if isinstance(rest[0], Token) else None
-            before = list(rest)
+            if not rest or (sign and not factors):
+                raise self.error("a factor is missing here", *run)
+            start, is_function = len(run) - len(rest), self.starts_function(rest)
+            if sign is None and factors and kind(run[start - 1]) == kind(rest[0]) == "number":
+                raise self.error(
+                    "two numbers stand side by side; join them, or put '*' between", *run[start - 1 : start + 1]
+                )
             value = self.take_factor(rest)
+            if sign is None and slash is not None and not is_function and not value.is_Matrix:
+                raise self._loose_denominator(run, slash, start)
+            slash = start - 1 if sign == "/" and not is_operator(run[start]) else None
             if sign == "/":
-                self._refuse_loose_denominator(run, before[: len(before) - len(rest)], rest)
-                value = self.located(before, arithmetic.reciprocal, value)
+                value = self.located(run[start : len(run) - len(rest)], arithmetic.reciprocal, value)
             elif sign == "@" or (sign == "·" and _are_vectors(factors[-1], value)):
                 value = self.located(run, arithmetic.inner, self._take_arrays(factors), value)
             factors.append(value)
@@ -170,17 +205,15 @@ class Reader(ABC):
         factors[:] = [factor for factor in factors if not factor.is_Matrix]
         return arithmetic.multiply(arrays)
 
-    def _refuse_loose_denominator(self, run: list[Node], denominator: list[Node], rest: list[Node]) -> None:
-        """In a/bc, some read c above the line and some below. A matrix or an operator cannot be meant below."""
-        if not rest or isinstance(rest[0], Token) or self.starts_function(rest) or is_operator(denominator[0]):
-            return
-        if self.take_factor(list(rest)).is_Matrix:
-            return
-        count = next((i for i, node in enumerate(rest) if isinstance(node, Token) or is_operator(node)), len(rest))
-        above = self.source.quote(*run[: len(run) - len(rest) - len(denominator) - 1])
-        below, loose = self.source.quote(*denominator), self.source.quote(*rest[:count])
-        readings = f"{above}/({below}*{loose}) or ({above}/{below})*{loose}"
-        raise self.error(f"this is ambiguous: write {readings}", *denominator, *rest[:count])
+    def _loose_denominator(self, run: list[Node], slash: int, start: int) -> DeriveError:
+        """In a/bc, some read c above the line and some below. A matrix or a function is never meant below."""
+        end = next((i for i in range(start, len(run)) if isinstance(run[i], Token) or is_operator(run[i])), len(run))
+        above, below, loose = (
+            self.source.quote(*part) for part in (run[:slash], run[slash + 1 : start], run[start:end])
+        )
+        return self.error(
+            f"this is ambiguous: write {above}/({below}*{loose}) or ({above}/{below})*{loose}", *run[slash:end]
+        )
 
     def starts_function(self, rest: list[Node]) -> bool:
         return is_operator(rest[0]) or kind(scripts(rest[0])[0]) == "call"
@@ -198,7 +231,7 @@ class Reader(ABC):
         """An unbracketed function, perhaps with a base or a power: log₁₀ x, sin² x."""
         core, lower, upper = scripts(operator)
         name = head(core)
-        if name not in functions.ARITIES or (name in functions.STATISTICS and not self._compares(rest)):
+        if name not in functions.ARITIES or (name in functions.STATISTICS and not self.compares(rest)):
             raise Undefined(f"'{self.source.quote(core)}' cannot be used here")
         if lower is not None and name != "log":
             raise Undefined(f"{name} takes no subscript")
@@ -211,7 +244,7 @@ class Reader(ABC):
             return functions.apply(f"arc{name}", arguments)
         return arithmetic.power(functions.apply(name, arguments), self.read(upper))
 
-    def _compares(self, rest: list[Node]) -> bool:
+    def compares(self, rest: list[Node]) -> bool:
         return bool(rest) and kind(rest[0]) == "group" and len(items(rest[0])) > 1
 
     def _take_arguments(self, function: Tree, rest: list[Node]) -> list[Expr]:

@@ -14,8 +14,8 @@ _SPELLINGS = {
     "TIMES": {"*": r"× ∗ \times \ast \star", "·": r"⋅ ∙ • \cdot \cdotp", "/": r"÷ ∕ ⁄ \div", "@": ""},
     "POWER": {"^": "**"},
     "UNDER": {"_": ""},
-    "POSTFIX": {"!": "", "'": r"′ ’ \prime", "bar": "\u0304 \u0305", "hat": "\u0302"},
-    "SEPARATOR": {",": "", ":": r"\colon", ";": "", "given": r"\mid ∣"},
+    "POSTFIX": {"!": "", "'": r"′ ’ .T \prime", "bar": "\u0304 \u0305", "hat": "\u0302"},
+    "SEPARATOR": {",": "", ":": r"\colon", ";": "", "given": r"\mid ∣", "binom": r"\choose", "frac": r"\over"},
     "RELATION": {
         "=": r"== := ≔ ≡ \equiv \coloneqq \triangleq",
         "~": r"∼ ˜ \sim",
@@ -25,7 +25,7 @@ _SPELLINGS = {
         ">": r"\gt",
         "≤": r"<= ⩽ ≦ \le \leq \leqslant",
         "≥": r">= ⩾ ≧ \ge \geq \geqslant",
-        "≠": r"\ne \neq",
+        "≠": r"!= \ne \neq",
         "←": r"\leftarrow \gets",
         "∈": r"\in",
     },
@@ -39,8 +39,6 @@ _SPELLINGS = {
         "√": r"\surd",
         "∂": r"\partial",
         "∇": r"\nabla",
-        "choose": r"\choose",
-        "over": r"\over",
     },
     "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde"},
     "UNARY": {"sqrt": r"\sqrt"},
@@ -61,7 +59,9 @@ SIGNS = {
     for spelling in (*([] if value.isalpha() and value.isascii() else [value]), *others.split())
 }
 
-CLOSERS = dict(zip(_SPELLINGS["OPEN"], _SPELLINGS["CLOSE"], strict=True)) | {"|": "|", "‖": "‖"}
+CLOSERS = dict(zip(_SPELLINGS["OPEN"], _SPELLINGS["CLOSE"], strict=True)) | {
+    each: each for each in ("|", "‖", "cases", "matrix")
+}
 FONTS = [
     "mathbf",
     "mathrm",

@@ -16,7 +16,12 @@ _SUBSCRIPTS = "₀-₎ₐ-ₜᵢ-ᵪⱼ"
 _FONT = rf"\\(?:{'|'.join(FONTS)})(?![A-Za-z])\*?"
 _PATTERN = re.compile(
     rf"""(?P<newline>\n)
-    |(?P<space>[^\S\n]+|\#.*|[$&\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]\\]|\\(?:left|right)\.
+    |(?P<table>\\(?:begin|end)\{{(?:d?cases|[pb]matrix)\}}|&|\\\\)
+    |(?P<joint>\\text\{{\s*(?:and|or)\s*\}}|(?<=\s)(?:and|or)(?=\s))
+    |(?P<starred>\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
+    |(?P<primes>\^(?:\\prime|\{{(?:\\prime\s*)+\}}))
+    |(?P<space>[^\S\n]+|\#.*|[$`\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]]|\\(?:left|right)\.
+        |\\(?:begin|end)\{{[a-z]+\*?\}}|\\text\{{\s*(?:if|for)\s*\}}|\b(?:np|numpy|math)\.(?:linalg\.)?
         |\\(?:{"|".join(LAYOUT)})(?![A-Za-z])|\\(?:label|tag|hspace)\*?\{{[^{{}}]*\}}|\{{\}})
     |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<indicator>\\(?:mathb[bf]m?|mathds)\s*(?:\{{1\}}|1)|\\mathbb\s*\{{I\}})
@@ -26,7 +31,7 @@ _PATTERN = re.compile(
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |(?P<subscript>[{_SUBSCRIPTS}]+)
     |(?P<word>[A-Za-z가-힣](?:_?[A-Za-z0-9가-힣])*)
-    |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|[<>=:]=|\.\.\.|.)""",
+    |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|[<>=:]=|(?<=\s)!=|\.T\b|\.\.\.|.)""",
     re.VERBOSE,
 )
 _ENDS_OPERAND = {"NUMBER", "WORD", "NAME", "LABEL", "CLOSE", "POSTFIX"}
@@ -45,7 +50,7 @@ def scan(source: Source) -> list[Token]:
             found.append(Token(terminal, value, start_pos=match.start(), end_pos=match.end()))
             if terminal == "UNKNOWN":
                 raise source.error(_unknown_sign(value), found[-1])
-    return _pair_brackets(source, _split_fraction_digits(found))
+    return _pair_brackets(source, _split_fraction_digits(list(_keep_cells_in_tables(found))))
 
 
 def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
@@ -58,6 +63,13 @@ def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
         yield from _read_sign(text)
     elif kind == "label":
         yield "LABEL", text[1:-1]
+    elif kind == "table":
+        shape = "cases" if "cases" in text else "matrix"
+        yield ("OPEN", shape) if "begin" in text else ("CLOSE", shape) if "end" in text else ("CELL", text)
+    elif kind == "joint":
+        yield "SEPARATOR", "and" if "and" in text else "or"
+    elif kind in ("starred", "primes"):
+        yield from [("POSTFIX", "'")] * text.count("prime") or [("POSTFIX", "hat")]
     elif kind == "indicator":
         yield "NAME", "indicator"
     elif kind in ("word", "styled"):
@@ -95,6 +107,18 @@ def _unknown_sign(sign: str) -> str:
 def unknown_command(command: str) -> str:
     known = (spelling for spelling in SIGNS if spelling.startswith("\\"))
     return f"unknown LaTeX command '\\{command}'" + suggestion(f"\\{command}", known)
+
+
+def _keep_cells_in_tables(tokens: list[Token]) -> Iterator[Token]:
+    r"""& and \\ separate the cells of a matrix or of cases. Elsewhere they only align."""
+    depth = 0
+    for current, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if current in ("cases", "matrix"):
+            depth += {"OPEN": 1, "CLOSE": -1}.get(current.type, 0)
+        if depth and current.type == "CELL" and following not in ("cases", "matrix"):
+            yield token("SEPARATOR", current, current)
+        elif current.type != "CELL" and not (depth and current == "," and following == "&"):
+            yield current
 
 
 def _split_fraction_digits(tokens: list[Token]) -> list[Token]:

@@ -13,7 +13,7 @@ from derive.language.tokens import token, unknown_command
 
 INDICES = ("i", "j", "k")
 ESTIMATE_TAGS = frozenset({"MLE", "MAP", "ML", "mle", "map", "ml"})
-_ALWAYS_KNOWN = {*GREEK_NAMES, *BARE_FUNCTIONS, *INDICES, *"edlLIT", "ell"}
+_ALWAYS_KNOWN = {*GREEK_NAMES, *BARE_FUNCTIONS, *INDICES, *"edlLIT", "ell", "arg"}
 _SUFFIXES = ("_hat", "hat", "_bar", "bar")
 
 
@@ -28,19 +28,27 @@ def split_model_words(tokens: list[Token]) -> list[Token]:
     return split
 
 
-def split_formula_words(tokens: list[Token], names: Collection[str], columns: Collection[str]) -> list[Token]:
+def split_formula_words(
+    tokens: list[Token], names: Collection[str], columns: Collection[str], notation: Collection[str]
+) -> list[Token]:
     """Split "nxbar" into n, x and a bar. A word that is not made of known names stays whole."""
-    known = {*names, *_ALWAYS_KNOWN, *ESTIMATE_TAGS, *_SUFFIXES, "_"}
     row_names = {f"{column}i" for column in columns} - set(names)
+    known = {*names, *row_names, *_ALWAYS_KNOWN, *ESTIMATE_TAGS, *_SUFFIXES, "_"}
+    if "∫" in tokens:
+        known |= set("tuvsz")
     split = []
     for current in tokens:
-        if current.type != "WORD" or current in names or current in ARITIES:
+        if (
+            current.type != "WORD"
+            or current in names
+            or current in ARITIES
+            or (current in notation and current != "argmax")
+        ):
             split.append(current)
         else:
-            pieces = _fewest_pieces(current, known | row_names) or [str(current)]
-            split += _pieces(
-                current, [part for p in pieces for part in ([p[:-1], "_", "i"] if p in row_names else [p])]
-            )
+            pieces = _fewest_pieces(current, known) or [str(current)]
+            parts = (part for piece in pieces for part in ([piece[:-1], "_", "i"] if piece in row_names else [piece]))
+            split += _pieces(current, list(parts))
     return split
 
 
@@ -53,6 +61,8 @@ def _fewest_pieces(word: str, known: set[str]) -> tuple[str, ...] | None:
         # Digits only follow an underscore or a function: "sigma2" is not σ·2.
         if word[:start].endswith(("_", "log", "ln")) and (digits := re.match("[0-9]+", word[start:])):
             heads.append(digits[0])
+        if word[:start].endswith("_"):
+            heads.append(word[start])
         options = [(head, *rest) for head in heads if (rest := split_from(start + len(head))) is not None]
         return min(options, key=len, default=None)
 
@@ -71,7 +81,9 @@ def _pieces(word: Token, pieces: list[str]) -> Iterator[Token]:
         start += len(piece) if as_typed else 0
 
 
-def classify(source: Source, tokens: list[Token], variables: Collection[str]) -> list[Token]:
+def classify(
+    source: Source, tokens: list[Token], variables: Collection[str], indexable: Collection[str] | None = None
+) -> list[Token]:
     """Decide which words are called, which are operators such as a bare log, and which brackets are indices."""
     arguments = _argument_counts(tokens)
     classified: list[Token] = []
@@ -79,20 +91,24 @@ def classify(source: Source, tokens: list[Token], variables: Collection[str]) ->
         previous = classified[-1] if classified else None
         if current.type in ("WORD", "NAME", "COMMAND"):
             terminal = _word_terminal(current, previous, arguments.get(position + 1), variables)
-            if terminal == "NAME" and current.type == "COMMAND":
+            if terminal == "NAME" and current.type == "COMMAND" and current not in ("arg", "Pr", "min", "max"):
                 raise source.error(unknown_command(current), current)
             current = token(terminal, current, current)
         elif current == "[" and current.type == "OPEN" and previous:
             if previous.type == "UNARY":
                 classified[-1] = token("BINARY", "root", previous)
-            elif previous.type == "NAME" and previous.end_pos == current.start_pos:
+            elif (
+                previous.type == "NAME"
+                and (previous in indexable if indexable is not None else True)
+                and previous.end_pos == current.start_pos
+            ):
                 classified.append(token("INDEX", "", current))
         classified.append(current)
     return classified
 
 
 def _word_terminal(word: Token, previous: Token | None, arguments: int | None, variables: Collection[str]) -> str:
-    if previous and previous.type in ("UNDER", "ACCENT") and word.type != "COMMAND":
+    if previous and previous.type in ("UNDER", "ACCENT") and (word.type != "COMMAND" or word in ("min", "max")):
         return "NAME"
     is_variable = word in variables and word.type != "COMMAND"
     if arguments is None:
@@ -103,7 +119,7 @@ def _word_terminal(word: Token, previous: Token | None, arguments: int | None, v
         # β(1 − p) is a product, but B(a, b) cannot be one, and a spelt-out gamma(a) is always the function.
         spelt_out = word.type == "WORD" and word not in GREEK_NAMES - {"gamma"} and len(word) > 1
         return "CALL" if not is_variable or arguments > 1 or spelt_out else "NAME"
-    is_letter = len(word) == 1 or word in GREEK_NAMES or word == "ell"
+    is_letter = len(word) == 1 or word in GREEK_NAMES or word in ("ell", "indicator", "Pr")
     return "NAME" if is_variable or is_letter else "CALL"
 
 

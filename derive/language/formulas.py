@@ -1,0 +1,149 @@
+"""A formula, or one line of a derivation, read against a model's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from types import MappingProxyType
+
+from lark import Token, Tree
+from sympy import Basic, MatrixSymbol
+
+from derive.errors import ModelError
+from derive.expressions import Entry, VectorColumn, symbol, varies
+from derive.expressions.labels import Member
+from derive.language.mentions import accent_of, script_parts
+from derive.language.names import CONSTANTS
+from derive.language.quantities import NOTATION, FormulaReader
+from derive.language.source import Source, source_of, tokens_of
+from derive.language.syntax import factors_of, kind, name_of, operands, parse, signs, spelt, unwrapped
+from derive.language.tokens import scan, token
+from derive.language.vocabulary import Vocabulary, fresh
+from derive.language.words import classify, split_formula_words
+from derive.model import Model
+
+_BIG_LETTERS = {"Sigma": "∑", "Pi": "∏"}
+
+
+@dataclass(frozen=True)
+class Side:
+    value: Basic
+    text: str
+    decimals: tuple[Decimal, ...]  # each number with a point or an exponent, to the digits that were typed
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A chain such as a = b ∝ c. One that `continues` the line above has a relation before its first side too.
+
+    If it `defines` a name, that name's side holds a new symbol, column or array of the other side's shape.
+    """
+
+    text: str
+    sides: tuple[Side, ...]
+    relations: tuple[str, ...] = ()
+    continues: bool = False
+    defines: str | None = None
+
+
+def read_formula(text: str, model: Model, names: Mapping[str, Basic] = MappingProxyType({})) -> Formula:
+    """`names` are abbreviations, each with the expression or symbol that it stands for."""
+    source, vocabulary = source_of(text, "formula"), Vocabulary(model, names)
+    tokens = _formula_tokens(source, vocabulary)
+    tree = parse(source, tokens)
+    if len(operands(tree)) > 1:
+        hint = "; a number has no commas, and a decimal has a point" if _splits_number(tokens) else ""
+        raise source.error(f"expected one formula, not a list{hint}", signs(tree)[0])
+    node = operands(tree)[0]
+    nodes, relations = (operands(node), signs(node)) if kind(node) == "relation" else ([node], [])
+    for relation in relations:
+        if relation in ("~", "∈"):
+            raise source.error(f"'{source.quote(relation)}' belongs in a model, not in a formula", relation)
+    reader = FormulaReader(source, vocabulary, stacked=_is_stacked(tokens, vocabulary))
+    continues = len(relations) == len(nodes)
+    reader.left_side = factors_of(nodes[0]) if relations and not continues else []
+    values, defines = _read_sides(reader, nodes, may_define=relations[:1] == ["="] and not continues)
+    sides = (Side(value, source.quote(node), _decimals(node)) for value, node in zip(values, nodes, strict=True))
+    return Formula(text, tuple(sides), tuple(map(str, relations)), continues, defines)
+
+
+def _formula_tokens(source: Source, vocabulary: Vocabulary) -> list[Token]:
+    tokens = [each for each in scan(source) if each.type != "NEWLINE"]
+    while tokens and tokens[-1].type in ("STOP", "SEPARATOR"):
+        tokens.pop()
+    if not tokens:
+        raise ModelError("the formula is empty")
+    for position, each in enumerate(tokens):
+        if each.type == "STOP":
+            raise source.error("unexpected '.'", each)
+        if (
+            each.type == "NAME"
+            and each in _BIG_LETTERS
+            and not any(name.startswith(each) for name in vocabulary.spellings)
+        ):
+            tokens[position] = token("OPERATOR", _BIG_LETTERS[each], each)
+    spellings = vocabulary.spellings
+    columns = [name for name, value in spellings.items() if varies(value)]
+    tokens = split_formula_words(tokens, spellings, columns, NOTATION)
+    arrays = {name.partition("_")[0] for name, value in spellings.items() if value.is_Matrix}
+    return classify(source, tokens, {*spellings, *NOTATION}, indexable={*columns, *arrays})
+
+
+def _splits_number(tokens: list[Token]) -> bool:
+    return any(
+        a.type == c.type == "NUMBER" and b == "," for a, b, c in zip(tokens, tokens[1:], tokens[2:], strict=False)
+    )
+
+
+def _is_stacked(tokens: list[Token], vocabulary: Vocabulary) -> bool:
+    """Whether a bare column means all its rows, as it does beside a design matrix or a transpose."""
+    has_matrix_signs = any(each in ("@", "‖") or (each == "T" and vocabulary.get("T") is None) for each in tokens)
+    return has_matrix_signs or any(isinstance(column, VectorColumn) for column in vocabulary.sizes)
+
+
+def _decimals(node: Tree) -> tuple[Decimal, ...]:
+    return tuple(Decimal(str(leaf)) for leaf in tokens_of(node) if leaf.type == "NUMBER" and not leaf.isdigit())
+
+
+def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -> tuple[list[Basic], str | None]:
+    """A lone name that cannot be read, at either end of an equation, is being defined."""
+    values: list[Basic | ModelError] = []
+    for node in nodes:
+        try:
+            values.append(reader.expression(node))
+        except ModelError as error:
+            values.append(error)
+    failed = [position for position, value in enumerate(values) if isinstance(value, ModelError)]
+    if not failed:
+        return values, None
+    position = failed[0]
+    if may_define and len(failed) == 1 and position in (0, len(nodes) - 1):
+        other = values[1 if position == 0 else position - 1]
+        if defined := _defined(reader, nodes[position], other):
+            values[position] = defined[1]
+            return values, defined[0]
+    raise values[failed[-1] if may_define and position == 0 else position]
+
+
+def _defined(reader: FormulaReader, node: Tree, value: Basic) -> tuple[str, Basic] | None:
+    """The new name and its mention. Subscripts that the value is free in are indices, and others spell the name."""
+    parts: list[Tree] = []
+    accent = ""
+    while kind(node := unwrapped(node, "{")) in ("subscript", "index") or accent_of(node):
+        parts = script_parts(operands(node)[1]) + parts if len(operands(node)) > 1 else parts
+        accent, node = accent or accent_of(node), operands(node)[0]
+    base, letters = name_of(node), [spelt(part) for part in parts]
+    if base is None or base in CONSTANTS or (accent == "hat" and not varies(value)):
+        return None
+    index = symbol(letters.pop()) if letters and _is_free_index(letters[-1], value, reader) else None
+    per_row = varies(value) and bool(letters) and len(letters[-1]) == 1
+    name = "_".join(filter(None, [base, "".join(letters[:-1] if per_row else letters), accent]))
+    if index is None:
+        return None if reader.has_name(name) else (name, fresh(name, value, per_row=per_row))
+    if value.is_Matrix:
+        return name, Member(fresh(name, value, per_row=False), index)
+    length = reader.lengths.get(index.name) or reader.vocabulary.dimensions[-1]
+    return name, Entry((VectorColumn if per_row else MatrixSymbol)(name, length, 1), index)
+
+
+def _is_free_index(letter: str, value: Basic, reader: FormulaReader) -> bool:
+    return symbol(letter) in value.free_symbols and not reader.has_name(letter) and bool(reader.vocabulary.dimensions)

@@ -1,0 +1,256 @@
+"""The names in a formula, with their subscripts and accents: xᵢ, x₍ₙ₎, μ̂ⱼ, x̄, rᵢₖ, ‖w‖₁."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from lark import Tree
+from sympy import Abs, Basic, Expr, Identity, MatrixSymbol, OneMatrix, S, Trace, sqrt
+
+from derive.errors import DeriveError
+from derive.expressions import (
+    CONST,
+    Across,
+    Entry,
+    Greatest,
+    Hat,
+    Least,
+    MatrixMean,
+    MatrixTotal,
+    Mean,
+    Rows,
+    Total,
+    VectorColumn,
+    symbol,
+    varies,
+)
+from derive.expressions.labels import Member
+from derive.language.arithmetic import Undefined
+from derive.language.names import CONSTANTS
+from derive.language.reader import Reader
+from derive.language.source import Source, suggestion
+from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, spelt, unwrapped
+from derive.language.vocabulary import Vocabulary
+from derive.language.words import ESTIMATE_TAGS
+
+_CONSTANT_WORDS = ("const", "constant", "constants", "Const", "cst")
+
+
+@dataclass
+class Scope:
+    """One enclosing ∑, ∏ or statistic. It notes how its index is used, which tells rows from entries."""
+
+    letter: str | None = None
+    indexes_rows: bool = False
+    foreign_row: str = ""  # the index of a column inside that is not this scope's own
+    lengths: dict[str, Expr] = field(default_factory=dict)  # of the arrays that each letter indexed
+
+
+class MentionReader(Reader):
+    def __init__(self, source: Source, vocabulary: Vocabulary, *, stacked: bool) -> None:
+        super().__init__(source)
+        self.vocabulary = vocabulary
+        self.stacked = stacked  # a bare column is all its rows at once
+        self.scopes: list[Scope] = []
+        self.lengths: dict[str, Expr] = {}
+
+    @contextmanager
+    def scope(self, letter: str | None = None) -> Iterator[Scope]:
+        self.scopes.append(Scope(letter))
+        try:
+            yield self.scopes[-1]
+        finally:
+            self.scopes.pop()
+
+    def is_bound(self, name: str) -> bool:
+        return any(scope.letter == name for scope in self.scopes)
+
+    def has_name(self, name: str) -> bool:
+        return self.is_bound(name) or self.vocabulary.get(name) is not None
+
+    def unknown(self, name: str, node: Tree) -> DeriveError:
+        listed = f"; it has {', '.join(self.vocabulary.own)}"
+        hint = suggestion(name, [*self.vocabulary.own, *self.vocabulary.defined]) or listed
+        return self.error(f"the model has no '{name}'{hint}", node)
+
+    def read_name(self, node: Tree) -> Expr:
+        name = head(node)
+        if self.is_bound(name):
+            return symbol(name)
+        if (value := self.vocabulary.get(name)) is not None:
+            return self._whole(value)
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        is_added = self.source.text[: node.children[0].start_pos].rstrip(" \\,;").endswith("+")  # type: ignore[union-attr]
+        if name in _CONSTANT_WORDS or (name in ("C", "c") and is_added):
+            return CONST
+        if name in ("I", "indicator") and (self.vocabulary.dimensions or self.stacked):
+            return self._identity_or_ones(name)
+        raise self.unknown(name, node)
+
+    def _whole(self, value: Basic) -> Basic:
+        is_row = bool(self.scopes) and self.scopes[-1].letter is None
+        if self.stacked and value in self.vocabulary.sizes and not is_row:
+            return Rows(value, self.vocabulary.sizes[value])
+        return value
+
+    def _identity_or_ones(self, name: str) -> Basic:
+        size = self.vocabulary.sample_sizes[0]
+        if name == "I":
+            return Identity([*self.vocabulary.dimensions, size][0])
+        return next((ones for part in self.vocabulary.parts for ones in part.atoms(OneMatrix)), Rows(S.One, size))
+
+    def read_subscript(self, node: Tree) -> Expr:
+        base, script = operands(node)
+        base, parts = unwrapped(base, "{"), script_parts(script)
+        if spelt(script) in ESTIMATE_TAGS:
+            value = self.read(base)
+            return value if value.has(Hat) or accent_of(base) else self.hat(value)
+        if mark := accent_of(base):
+            return self._accented(mark, operands(base)[0], parts)
+        if kind(base) == "group":
+            return self._subscripted_group(base, script)
+        return self.named(base, parts)
+
+    def named(self, base: Tree, parts: list[Tree], accent: str = "") -> Expr:
+        """The longest name that the base and its first subscripts spell, indexed by the rest."""
+        while kind(base) in ("subscript", "index"):
+            base, parts = unwrapped(operands(base)[0], "{"), script_parts(operands(base)[1]) + parts
+        if kind(base) != "name":
+            raise Undefined("only a name can take a subscript")
+        for count in range(len(parts), -1, -1):
+            name = "_".join(filter(None, [head(base), spelt(*parts[:count]), accent]))
+            is_indexed = count < len(parts) and name in self.vocabulary.defined
+            value = self.vocabulary.defined[name] if is_indexed else self.vocabulary.get(name)
+            if value is not None and not (count and self.is_bound(spelt(*parts[:count])) and self.has_name(head(base))):
+                return self._indexed(value, parts[count:]) if parts[count:] else self._whole(value)
+        if head(base) in ("I", "N") and len(parts) == 1 and not accent:
+            size = self.vocabulary.sample_sizes[0]
+            return Identity(self.read(parts[0])) if head(base) == "I" else self._indexed(size, parts)
+        raise self.unknown("_".join(filter(None, [head(base), spelt(*parts), accent])), base)
+
+    def _indexed(self, value: Basic, parts: list[Tree]) -> Expr:
+        if varies(value):
+            return self._of_rows(value, parts)
+        if value in self.vocabulary.sample_sizes and len(parts) == 1:
+            if share := self.vocabulary.subsample(self.index(parts[0])):
+                return self._picked(share, share.index, self.vocabulary.dimensions[-1])
+        if not value.is_Matrix:
+            raise Undefined(f"'{value}' is one number, so it takes no index")
+        indices = [self.index(part) for part in parts]
+        is_member = value.cols != 1 and len(indices) == 1 and isinstance(value, MatrixSymbol)
+        if is_member or getattr(value, "name", "").removesuffix("_hat") in self.vocabulary.by_label:
+            value = self._picked(Member(value, indices[0]), indices.pop(0), self.vocabulary.dimensions[-1])
+        if len(indices) not in (0, 1 if value.cols == 1 else 2):
+            raise Undefined("a vector takes one index, and a matrix two")
+        if len(indices) == 2:
+            return self._picked(self._picked(value[tuple(indices)], indices[0], value.rows), indices[1], value.cols)
+        return self._picked(Entry(value, indices[0]), indices[0], value.rows) if indices else value
+
+    def index(self, node: Tree) -> Expr:
+        name = name_of(node)
+        if name and len(name) == 1 and not (self.has_name(name) and varies(self.vocabulary.get(name) or S.One)):
+            return symbol(name)
+        return self.outcome(node)
+
+    def _picked(self, value: Basic, index: Expr, length: Expr) -> Expr:
+        for lengths in (self.lengths, *(scope.lengths for scope in self.scopes)):
+            lengths[str(index)] = length
+        return value
+
+    def _of_rows(self, value: Basic, parts: list[Tree]) -> Expr:
+        """A column under its row index, or one of its order statistics."""
+        first, (size, *_) = spelt(parts[0]), self.vocabulary.size_of(value)
+        ends = {"(1)": Least, "min": Least, f"({size})": Greatest, "max": Greatest}
+        if first in ends and len(parts) == 1 and not value.is_Matrix:
+            return ends[first](value, size)
+        if not self.is_bound(first) and not (name_of(parts[0]) and len(first) == 1 and first != size.name):
+            raise Undefined(
+                "a formula cannot pick out one observation, but for x_(1) and x_(n), the least and greatest"
+            )
+        self._require_own_row(first)
+        if len(parts) > 1 and not isinstance(value, VectorColumn):
+            raise Undefined(f"'{value}' holds one number a row, so it takes one index")
+        return self._picked(Entry(value, index := self.index(parts[1])), index, value.rows) if parts[1:] else value
+
+    def _require_own_row(self, letter: str) -> None:
+        """A statistic reduces every column inside it, so a column there must carry its index and no other."""
+        for scope in reversed(self.scopes):
+            if scope.letter == letter or (scope.letter is None and not self.is_bound(letter)):
+                scope.indexes_rows = True
+                return
+            scope.foreign_row = letter
+
+    def _subscripted_group(self, group: Tree, script: Tree) -> Expr:
+        if head(group) not in ("|", "‖"):
+            if not name_of(script):
+                raise Undefined("these brackets cannot take a subscript")
+            with self.scope(name_of(script)):
+                return self.reduce(Rows, self.read(group))
+        array, j = self.read(unwrapped(group, "|‖")), symbol("j")
+        if array.is_Matrix and spelt(script) == "F":
+            return sqrt(Trace(array.T * array))
+        if not array.is_Matrix or array.cols != 1 or spelt(script) not in ("1", "2"):
+            raise Undefined("a norm with a subscript is a vector's ‖v‖₁ or ‖v‖₂, or a matrix's ‖A‖_F")
+        return Across(Abs(Entry(array, j)), j, array.rows) if spelt(script) == "1" else self.read(group)
+
+    def read_accent(self, node: Tree) -> Expr:
+        return self._accented(accent_of(node), operands(node)[0], [])
+
+    def _accented(self, mark: str, body: Tree, parts: list[Tree]) -> Expr:
+        body = unwrapped(body, "{")
+        if name_of(body) and (mark == "tilde" or self._is_defined(head(body), parts, mark)):
+            return self.named(body, parts, mark)
+        if mark == "hat":
+            is_size = spelt(*parts) in map(str, self.vocabulary.sample_sizes)
+            return self.hat(self.named(body, parts) if parts and not is_size else self.read(body))
+        if mark == "tilde":
+            raise Undefined("a tilde has no meaning here")
+        if parts and self.has_name(f"{spelt(body)}_{spelt(*parts)}"):
+            body, parts = Tree("subscript", [body, *parts[:1]]), parts[1:]
+        with self.scope():
+            term = self.read(body)
+        if not varies(term):
+            raise Undefined("a bar is the mean of a data column, and this holds none")
+        if not parts or symbol(spelt(*parts)) in self.vocabulary.size_of(term):
+            return self.reduce(Mean, term)
+        if len(parts) > 1 or (share := self.vocabulary.subsample(self.index(parts[0]))) is None:
+            return self._indexed(self.reduce(Mean, term), parts)
+        return self._picked(self.reduce(Mean, term, share), share.index, self.vocabulary.dimensions[-1])
+
+    def _is_defined(self, base: str, parts: list[Tree], mark: str) -> bool:
+        return self.has_name(f"{base}_{mark}") or self.has_name(f"{base}_{spelt(*parts)}_{mark}")
+
+    def hat(self, value: Basic) -> Expr:
+        if not self.vocabulary.is_parameter(value):
+            estimated = ", ".join(map(str, self.vocabulary.model.parameters))
+            raise Undefined(f"a hat marks an estimate, but this model estimates only {estimated}")
+        if not value.is_Matrix:
+            return Hat(value)
+        arrays = value.free_symbols & set(self.vocabulary.model.parameters)
+        return value.xreplace({a: MatrixSymbol(f"{a.name}_hat", *a.shape) for a in arrays if a.is_Matrix})
+
+    def reduce(self, statistic: type, term: Basic, size: Expr | None = None) -> Expr:
+        """A statistic over the rows of the sample that the term's columns belong to."""
+        sizes = self.vocabulary.size_of(term) or set(self.vocabulary.sample_sizes)
+        if size is None and len(sizes) > 1:
+            raise Undefined("the samples have different rows, so each statistic must hold the columns of just one")
+        if term.is_Matrix and statistic is not Rows:
+            if statistic not in (Total, Mean):
+                raise Undefined("vectors and matrices have only a sum and a mean")
+            statistic = MatrixTotal if statistic is Total else MatrixMean
+        return statistic(term, sizes.pop() if size is None else size)
+
+
+def accent_of(node: Tree) -> str:
+    return head(node) if kind(node) == "accent" or (kind(node) == "postfix" and head(node) in ("hat", "bar")) else ""
+
+
+def script_parts(script: Tree) -> list[Tree]:
+    """The separate indices in `_{ik}`, `_{1,i}` or `[i, k]`."""
+    is_list = kind(script) == "group" and head(script) in "{[" and set(separators(script)) <= {","}
+    listed = items(script) if is_list and items(script) else [script]
+    runs = [factors_of(item) for item in listed]
+    if all(isinstance(part, Tree) for run in runs for part in run):
+        return [part for run in runs for part in run if isinstance(part, Tree)]
+    return listed

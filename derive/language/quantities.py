@@ -1,0 +1,301 @@
+"""The customary notation of a derivation: L(p), log π(p | x), dℓ/dp, ∇ℓ, ψ′(a), I₀(κ)."""
+
+import sympy as sp
+from lark import Token, Tree
+from sympy import Basic, Expr, S
+
+from derive.expressions import Hat, PhiInverse, Quantity, Slope, varies
+from derive.language import arithmetic, functions
+from derive.language.arithmetic import Undefined
+from derive.language.reader import scripts
+from derive.language.reductions import ReductionReader
+from derive.language.source import Node, tokens_of
+from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, spelt, unwrapped
+
+_STAND_ALONE = {
+    **dict.fromkeys(("L", "lik", "likelihood"), "likelihood"),
+    **dict.fromkeys(("l", "ell", "ll", "LL", "loglik"), "loglik"),
+    **{word: word for word in ("prior", "posterior", "logprior", "logposterior")},
+}
+_OF_PARAMETERS = {"I": "fisher", "Q": "expected", "S": "score", "U": "score", "s": "score", "score": "score"}
+_PROBABILITIES = ("P", "Pr", "p", "f", "pi", "g", "h", "m")
+_MOMENTS = {"E": "mean", "Var": "variance", "Bias": "bias"}
+_DATA = ("D", "data", "...")
+_LOGS = {"likelihood": "loglik", "prior": "logprior", "posterior": "logposterior"}
+NOTATION = frozenset({*_STAND_ALONE, *_OF_PARAMETERS, *_PROBABILITIES, *_MOMENTS, "arg", "argmax"})
+
+
+class FormulaReader(ReductionReader):
+    left_side: list[Node] = []  # noqa: RUF012
+
+    def expression(self, node: Tree) -> Expr:
+        return (
+            super()
+            .expression(node)
+            .replace(
+                lambda part: isinstance(part, sp.log) and getattr(part.args[0], "kind", None) in _LOGS,
+                lambda part: Quantity(_LOGS[part.args[0].kind], *part.args[0].at),
+            )
+        )
+
+    def read(self, node: Tree) -> Expr:
+        if (kind(node) == "command" and _differentials(node)) or self._is_quantity([node]):
+            return self.product([node])
+        return super().read(node)
+
+    def starts_function(self, rest: list[Node]) -> bool:
+        return super().starts_function(rest) or self._is_quantity(rest) or self._special(rest) is not None
+
+    def take_factor(self, rest: list[Node]) -> Expr:
+        first = rest[0]
+        assert isinstance(first, Tree)
+        for take in (
+            self._take_slope,
+            self._take_special,
+            self._take_quantity,
+            self._take_indicator,
+            self._take_argmax,
+        ):
+            if (value := self.located([first], take, rest)) is not None:
+                return value
+        return super().take_factor(rest)
+
+    def _take_slope(self, rest: list[Node]) -> Expr | None:
+        core, lower, upper = scripts(rest[0])
+        if kind(core) == "operator" and (head(core) == "∇" or (head(core) == "∂" and lower is not None)):
+            del rest[0]
+            by = self.vocabulary.model.parameters[:1] if lower is None else [self.read(lower)]
+            if lower is None and len(self.vocabulary.model.parameters) > 1:
+                raise Undefined("the model has several parameters, so say which: ∇_w")
+            return Slope(self._take_rest(rest), *list(by) * self._order(upper))
+        if kind(rest[0]) == "command" and (found := _differentials(rest[0])):
+            del rest[0]
+        elif not (found := _take_slashed(rest)):
+            return None
+        (sign, *top), variables = found
+        by = self._variables([self.read(variable) for variable in variables], self._order(scripts(sign)[2]))
+        return Slope(self.product(top) if top else self._take_rest(rest), *by)
+
+    def _order(self, node: Tree | None) -> int:
+        if node is not None and spelt(node) not in ("2", "3", "4"):
+            raise Undefined("the order of a derivative is 2, 3 or 4")
+        return 1 if node is None else int(spelt(node))
+
+    def _variables(self, below: list[Basic], order: int) -> list[Basic]:
+        """∂ℓ/∂σ² is a first derivative in σ², and ∂²ℓ/∂σ² a second in σ."""
+        below = [each.arg if isinstance(each, sp.Transpose) else each for each in below]
+        if len(below) == 1 and order > 1:
+            base, exponent = below[0].as_base_exp()
+            below = [base ** (exponent / order)] * order if exponent.is_Integer and exponent % order == 0 else []
+        if len(below) != order or any(each.is_number for each in below):
+            raise Undefined("the orders above and below this derivative's bar differ")
+        return below
+
+    def _take_rest(self, rest: list[Node]) -> Expr:
+        body = rest[1:] if rest and rest[0] in ("*", "·") else rest[:]
+        rest.clear()
+        if not body or isinstance(body[0], Token):
+            raise Undefined("this needs a term after it")
+        return self.product(body)
+
+    def _special(self, rest: list[Node]) -> tuple[str, Tree | None, Tree | None, int] | None:
+        """A function whose letter carries a script or primes, and is followed by its arguments."""
+        core, primes = _unprimed(rest[0])
+        core, lower, upper = scripts(core)
+        name = name_of(core)
+        if not _is_bracket(rest[1:], "(") or name is None or self.has_name(spelt(rest[0]).rstrip("'")):
+            return None
+        is_information = (
+            name == "I" and lower is not None and spelt(lower) in ("n", "N", *("1" * (rest == self.left_side)))
+        )
+        if (
+            (name in ("psi", "zeta", "Gamma") and primes)
+            or (name == "psi" and (lower or upper) and not self.has_name(name))
+            or (name == "Phi" and upper is not None and spelt(upper).strip("()") == "-1")
+            or (name in ("I", "K") and lower is not None and upper is None and not is_information)
+        ):
+            return name, lower, upper, primes
+        return None
+
+    def _take_special(self, rest: list[Node]) -> Expr | None:
+        if (found := self._special(rest)) is None:
+            return None
+        name, lower, upper, primes = found
+        arguments = [arithmetic.scalar(self.read(item)) for item in items(rest[1])]  # type: ignore[arg-type]
+        del rest[:2]
+        script = S(primes) if primes else arithmetic.scalar(self.read(lower or upper))  # type: ignore[arg-type]
+        if name == "I" and len(arguments) == 2:
+            return sp.betainc_regularized(*arguments, 0, script)
+        if len(arguments) != 1:
+            raise Undefined(f"{name} takes one argument")
+        if name in ("zeta", "Gamma"):
+            point = sp.Dummy("s", real=True)
+            return functions.apply(name, [point]).diff(point, min(primes, 4)).subs(point, arguments[0])
+        if name == "Phi":
+            return PhiInverse(*arguments)
+        return functions.apply({"psi": "polygamma", "I": "besseli", "K": "besselk"}[name], [script, *arguments])
+
+    def _is_quantity(self, rest: list[Node]) -> bool:
+        core, lower, upper = scripts(_unprimed(rest[0])[0])
+        name = name_of(core)
+        if name not in NOTATION or upper is not None or self.is_bound(name) or self._special(rest):
+            return False
+        is_taken = self.has_name(name) or (lower is not None and self.has_name(f"{name}_{spelt(lower)}"))
+        if not _is_bracket(rest[1:], "([" if name in _MOMENTS else "("):
+            return name in _STAND_ALONE and not is_taken
+        group: Tree = rest[1]  # type: ignore[assignment]
+        if {"given", ";"} & set(separators(group)) or (name in (*_STAND_ALONE, *_MOMENTS) and not is_taken):
+            return True
+        is_plain = bool(items(group)) and all(self._is_data(item) or self._is_variable(item) for item in items(group))
+        if name == "pi" and self.source.text[: tokens_of(core)[0].start_pos].rstrip()[-1:].isdigit():
+            return False
+        # A model's own letter is a factor, as in s(x), unless it opens the line and is not merely repeated.
+        return is_plain and (not is_taken or (name in "LIQ" and rest == self.left_side[-2:]))
+
+    def _is_data(self, node: Tree) -> bool:
+        node = operands(node)[0] if kind(node) == "relation" else node
+        name = name_of(scripts(unwrapped(node))[0]) or ""
+        value = self.vocabulary.get(spelt(node)) or self.vocabulary.get(name)
+        return name in _DATA if value is None else varies(value)
+
+    def _is_variable(self, node: Tree) -> bool:
+        """A parameter or a simple function of one, perhaps with a hat: not a sum such as 1 − p."""
+        leaves = tokens_of(node)
+        names = {
+            part
+            for parameter in self.vocabulary.model.parameters
+            for part in (parameter.name, parameter.name.partition("_")[0], parameter.name.rstrip("0123456789"))
+        }
+        return any(leaf in names for leaf in leaves) and not any(leaf.type in ("SIGN", "RELATION") for leaf in leaves)
+
+    def _take_quantity(self, rest: list[Node]) -> Expr | None:
+        if not self._is_quantity(rest):
+            return None
+        letter, primes = _unprimed(rest.pop(0))
+        core, lower, _ = scripts(letter)
+        name = name_of(core) or ""
+        group = rest.pop(0) if _is_bracket(rest, "([" if name in _MOMENTS else "(") else None
+        before, after = _sides_of_bar(group) if isinstance(group, Tree) else ([], [])
+        if name in _MOMENTS:
+            given_data = any(map(self._is_data, after))
+            return Quantity("post" * given_data + _MOMENTS[name], *map(self.read, before))
+        if name in _PROBABILITIES:
+            quantity = self._probability(before, after)
+        else:
+            at = self._arguments(before) or self._arguments(after)
+            quantity = Quantity(_STAND_ALONE.get(name) or _OF_PARAMETERS[name], *at)
+        if quantity.kind == "score":
+            quantity, primes = (
+                Quantity("logposterior" if self.vocabulary.model.priors else "loglik", *quantity.at),
+                primes + 1,
+            )
+        if primes:
+            return Slope(quantity, *[self._sole_variable(quantity)] * primes)
+        per_row = quantity.kind == "fisher" and lower is not None and spelt(lower) == "1"
+        return quantity / self.vocabulary.sample_sizes[0] if per_row else quantity
+
+    def _arguments(self, nodes: list[Tree]) -> list[Basic]:
+        return [self.read(node) for node in nodes if not self._is_data(node)]
+
+    def _probability(self, before: list[Tree], after: list[Tree]) -> Quantity:
+        if all(map(self._is_data, before)):
+            observed = [operands(node)[-1] if kind(node) == "relation" else node for node in before]
+            is_one_row = bool(self.scopes) or any(spelt(node).endswith(("_i", "[i]")) for node in observed)
+            if is_one_row:
+                return Quantity("density", *map(self.read, observed), *self._arguments(after))
+            return Quantity("likelihood", *self._arguments(after)) if self._arguments(after) else Quantity("evidence")
+        at = self._arguments(before)
+        if not any(map(self.vocabulary.is_parameter, at)):
+            return Quantity("predictive", *at)
+        return Quantity("posterior" if any(map(self._is_data, after)) else "prior", *at)
+
+    def _sole_variable(self, quantity: Quantity) -> Basic:
+        at = quantity.at or self.vocabulary.model.parameters
+        free = [each for each in at if not each.has(Hat)] or [each.replace(Hat, lambda inner: inner) for each in at]
+        if len(free) == 1 and not free[0].free_symbols and len(self.vocabulary.model.parameters) == 1:
+            return self.vocabulary.model.parameters[0]
+        if len(free) != 1:
+            raise Undefined(f"this could be the derivative in any of {', '.join(map(str, free))}; write ∂ℓ/∂{free[0]}")
+        return free[0]
+
+    def _take_indicator(self, rest: list[Node]) -> Expr | None:
+        """The sign before a condition's bracket, which reads as the indicator by itself."""
+        core, lower, _ = scripts(rest[0])
+        if spelt(core) not in ("indicator", "I", "1", "ind") or self.has_name(spelt(core)):
+            return None
+        if lower is not None and kind(unwrapped(lower, "({[\\{")) == "relation":
+            del rest[0]
+            return self.read(lower)
+        if (
+            lower is None
+            and _is_bracket(rest[1:], "({[\\{")
+            and any(leaf.type == "RELATION" for leaf in tokens_of(rest[1]))
+        ):
+            del rest[0]
+            return self.read(rest.pop(0))  # type: ignore[arg-type]
+        return None
+
+    def _take_argmax(self, rest: list[Node]) -> Expr | None:
+        """The maximiser of the model's own objective is the estimate, by definition."""
+        if name_of(rest[0]) != "arg" or len(rest) < 2 or spelt(scripts(rest[1])[0]) != "max":
+            return None
+        lower = scripts(rest[1])[1]
+        del rest[:2]
+        objective = self._take_rest(rest)
+        objective = objective.args[0] if isinstance(objective, sp.log) else objective
+        kinds = ("posterior", "logposterior") if self.vocabulary.model.priors else ("likelihood", "loglik")
+        if getattr(objective, "kind", None) not in kinds or not isinstance(objective, Quantity):
+            raise Undefined(f"argmax can be read only of the {kinds[0]} itself or its logarithm")
+        return self.hat(self._sole_variable(objective) if lower is None else self.read(lower))
+
+
+def _unprimed(node: Node) -> tuple[Node, int]:
+    primes = 0
+    while isinstance(node, Tree) and kind(node) == "postfix" and head(node) == "'":
+        node, primes = operands(node)[0], primes + 1
+    return node, primes
+
+
+def _is_bracket(rest: list[Node], openers: str) -> bool:
+    return bool(rest) and isinstance(rest[0], Tree) and kind(rest[0]) == "group" and head(rest[0]) in openers
+
+
+def _sides_of_bar(group: Tree) -> tuple[list[Tree], list[Tree]]:
+    cut = next((i + 1 for i, sign in enumerate(separators(group)) if sign in ("given", ";")), len(items(group)))
+    return items(group)[:cut], items(group)[cut:]
+
+
+def _is_d(node: Node) -> bool:
+    core, lower, _ = scripts(node)
+    return isinstance(core, Tree) and lower is None and spelt(core) in ("d", "∂")
+
+
+def _differentials(fraction: Node) -> tuple[list[Node], list[Tree]] | None:
+    """The numerator of a derivative written as a fraction, and the variables below its bar."""
+    if not isinstance(fraction, Tree) or head(fraction) != "frac":
+        return None
+    top, bottom = (factors_of(unwrapped(part, "{")) for part in operands(fraction))
+    variables = _take_variables(bottom)
+    return (top, variables) if _is_d(top[0]) and variables and not bottom else None
+
+
+def _take_variables(rest: list[Node]) -> list[Tree]:
+    variables = []
+    while len(rest) > 1 and _is_d(rest[0]) and isinstance(rest[1], Tree):
+        variables.append(rest[1])
+        del rest[:2]
+    return variables
+
+
+def _take_slashed(rest: list[Node]) -> tuple[list[Node], list[Tree]] | None:
+    """dl/dp, d/dp or ∂²ℓ/(∂μ ∂σ)."""
+    slash = next((position for position, node in enumerate(rest) if isinstance(node, Token)), 0)
+    if not _is_d(rest[0]) or rest[slash] != "/":
+        return None
+    top, after = rest[:slash], rest[slash + 1 :]
+    if _is_bracket(after, "(") and (inside := factors_of(unwrapped(after[0]))) and len(inside) % 2 == 0:  # type: ignore[arg-type]
+        after[:1] = inside if all(map(_is_d, inside[::2])) else after[:1]
+    if not (variables := _take_variables(after)):
+        return None
+    rest[:] = after
+    return top, variables

@@ -1,0 +1,89 @@
+"""The names that a formula may use: the model's own, and the abbreviations of earlier lines."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cached_property
+
+from sympy import Basic, Expr, MatrixSymbol, Symbol
+
+from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
+from derive.expressions.labels import Member, Subsample
+from derive.families import Family
+from derive.model import Model, Named
+
+
+class Vocabulary:
+    def __init__(self, model: Model, defined: Mapping[str, Basic]) -> None:
+        self.model = model
+        self.defined = defined
+        self.sizes = {column: sample.size for sample in model.samples for column in sample.columns}
+        self.sizes |= {statement.subject: model.samples[0].size for statement in model.latent}
+        own = [*model.parameters, *model.constants, *self.sizes, *(sample.size for sample in model.samples)]
+        self.dimensions = list(dict.fromkeys(array.rows for array in own if array.is_Matrix))
+        self.own = {value.name: value for value in (*self.dimensions, *own)}
+        named = {**defined, **self.own}
+        # X_i is x_i, and the page shows both beta0 and beta_0 as β₀.
+        other_case = {column.name.swapcase(): column for column in self.sizes if len(column.name) == 1}
+        self.spellings = {name.replace("_", ""): value for name, value in named.items()} | other_case | named
+
+    def get(self, name: str) -> Basic | None:
+        return self.spellings.get(name, self.spellings.get(name.replace("_", "")))
+
+    def is_parameter(self, value: Basic) -> bool:
+        return bool(value.free_symbols & set(self.model.parameters))
+
+    def size_of(self, term: Basic) -> set[Symbol]:
+        """The sizes of the samples whose columns the term holds. A defined column belongs to the first sample."""
+        return {self.sizes.get(column, self.model.samples[0].size) for column in row_columns(term)}
+
+    @property
+    def sample_sizes(self) -> list[Symbol]:
+        return [sample.size for sample in self.model.samples]
+
+    @cached_property
+    def parts(self) -> list[Basic]:
+        return list(_expressions((self.model.samples, self.model.priors, self.model.latent)))
+
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        return {"".join(part.name.split()): part for part in self.parts if isinstance(part, Label)}
+
+    @cached_property
+    def by_label(self) -> set[str]:
+        """The arrays of which each label has its own."""
+        return {member.array.name for part in self.parts for member in part.atoms(Member)}
+
+    def subsample(self, index: Expr) -> Subsample | None:
+        """The rows of one group or class, or a component's share of every row."""
+        if self.model.latent:
+            shares = (value for value in self.defined.values() if isinstance(value, VectorColumn))
+            share = next(shares, VectorColumn("r", self.model.latent[0].law.values[0].rows, 1))  # type: ignore[union-attr]
+            return Subsample(Entry(share, index), self.sample_sizes[0])
+        picks = (pick.index for part in self.parts for pick in part.atoms(Entry, Member))
+        columns = {pick for pick in picks if isinstance(pick, Column)} or {
+            statement.subject
+            for sample in self.model.samples
+            for statement in sample.statements
+            if isinstance(statement.law, Named) and statement.law.family.labelled
+        }
+        if len(columns) != 1:
+            return None
+        return Subsample(Indicator(*columns, index), self.sizes[columns.pop()])
+
+
+def _expressions(record: object) -> Iterator[Basic]:
+    if isinstance(record, Basic):
+        yield record
+    elif isinstance(record, Mapping):
+        yield from _expressions((*record, *record.values()))
+    elif isinstance(record, tuple):
+        yield from (part for item in record for part in _expressions(item))
+    elif is_dataclass(record) and not isinstance(record, Family):
+        yield from _expressions(tuple(getattr(record, field.name) for field in fields(record)))
+
+
+def fresh(name: str, like: Basic, *, per_row: bool) -> Basic:
+    """A new name for a value of the same shape."""
+    if like.is_Matrix:
+        return (VectorColumn if per_row else MatrixSymbol)(name, *like.shape)
+    return Column(name) if per_row else symbol(name)
