@@ -1,0 +1,72 @@
+"""Elementary functions whose plain formulas cancel or overflow. An `order` asks for that derivative."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+UNDERFLOW = -600.0  # a logarithm
+
+
+def patched(values: Any, wrong: Any, formula: Callable[..., Any], *arguments: Any) -> Any:
+    """The values, but `formula(*arguments)` where they are wrong; it is evaluated only there."""
+    if not isinstance(wrong, np.ndarray):
+        return formula(*arguments) if wrong else values
+    if wrong.any():
+        values[wrong] = formula(*(np.broadcast_to(argument, wrong.shape)[wrong] for argument in arguments))
+    return values
+
+
+def times(factor: Any, value: Any) -> Any:
+    """The product, with 0·log 0 = 0."""
+    product = factor * value
+    return patched(product, (product != product) & (factor == 0), lambda: 0.0)
+
+
+def log_ratio(value: Any, origin: Any) -> Any:
+    """log(value/origin), with all its digits where the two are close."""
+    result = np.log(value / origin)
+    result = patched(result, abs(result) > -UNDERFLOW, lambda a, b: np.log(a) - np.log(b), value, origin)
+    return patched(result, abs(result) < 1e-4, lambda a, b: np.log1p((a - b) / b), value, origin)
+
+
+def softplus(z: Any) -> Any:
+    """log(1 + eᶻ)."""
+    return np.maximum(z, 0.0) + np.log1p(np.exp(-abs(z)))
+
+
+def log_add_exp(a: Any, b: Any) -> Any:
+    """log(eᵃ + eᵇ)."""
+    return np.logaddexp(a, b)
+
+
+def expit(z: Any) -> Any:
+    """1/(1 + e⁻ᶻ)."""
+    return 1 / (1 + np.exp(-z))
+
+
+def log1mexp(z: Any) -> Any:
+    """log(1 − eᶻ)."""
+    return patched(np.log1p(-np.exp(z)), z > -0.1, lambda near: np.log(-np.expm1(near)), z)
+
+
+def odds(z: Any) -> Any:
+    """eᶻ/(1 − eᶻ)."""
+    return 1 / np.expm1(-z)
+
+
+def log1p_over(u: Any, order: int) -> Any:
+    """log(1 + u)/u, which is smooth through 0."""
+    value = np.log1p(u) / u
+    if order > 0:
+        value = (1 / (1 + u) - value) / u
+    if order > 1:
+        value = (-1 / (1 + u) ** 2 - 2 * value) / u
+    series = {-power: (-1) ** power / (power + 1) for power in range(order, order + 5)}
+    return patched(value, abs(u) < 1e-3, lambda near: inverse_powers(near, series, order), u)
+
+
+def inverse_powers(z: Any, series: dict[int, float], order: int) -> Any:
+    """Σ c·z⁻ᵏ over the pairs {k: c}."""
+    return sum(c * prod(range(-k, -k - order, -1)) * z ** float(-k - order) for k, c in series.items())
