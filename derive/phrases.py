@@ -56,6 +56,7 @@ def _escape_markdown(text: str) -> str:
 _FORMS: dict[str, tuple[Callable[[str], str], Callable[..., str], Callable[[str], str]]] = {
     # how text is escaped, how a formula is spelt, and how it is set in a sentence
     "text": (unicode.printable, printer.text, str),
+    "terminal": (unicode.printable, printer.text, lambda text: text.replace(" ", "\N{NO-BREAK SPACE}")),
     "markdown": (_escape_markdown, printer.latex, lambda latex: f"${markdown_maths(latex)}$"),
     "latex": (tex.escape, printer.latex, "${}$".format),
     "html": (escape_html, printer.latex, mathml),

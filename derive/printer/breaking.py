@@ -68,11 +68,7 @@ def _pieces(box: Box, room: float, measure: Measure) -> list[Box]:
         case b.Call(function, argument):
             return inside(lambda first: b.Call(function, first), argument)
         case b.Row(items):
-            pieces = []
-            for item in items:
-                is_mark = pieces and isinstance(item, Glyph) and item.style == "mark"
-                pieces += [row(pieces.pop(), item)] if is_mark else _pieces(item, room, measure)
-            return pieces
+            return _row_pieces(items, room, measure)
     return [box]
 
 
@@ -86,3 +82,17 @@ def _factor_pieces(factors: tuple[Box, ...], room: float, measure: Measure) -> l
     cut = max((end for end in range(1, len(factors)) if measure(b.Factors(factors[:end])) <= room), default=1)
     first, *rest = _pieces(b.multiplied(factors[cut:]), room - 3, measure)
     return [*_pieces(b.multiplied(factors[:cut]), room, measure), row(Glyph("×", "infix"), first), *rest]
+
+
+def _row_pieces(items: tuple[Box, ...], room: float, measure: Measure) -> list[Box]:
+    """A comma stays with what is before it, and a relation sign with what follows."""
+    pieces: list[Box] = []
+    for before, item in zip((None, *items), items, strict=False):
+        if isinstance(before, Glyph) and before.style == "infix":
+            first, *rest = _pieces(item, room - 3, measure)
+            pieces += [row(pieces.pop(), first), *rest]
+        elif pieces and isinstance(item, Glyph) and item.style == "mark":
+            pieces.append(row(pieces.pop(), item))
+        else:
+            pieces += _pieces(item, room, measure)
+    return pieces

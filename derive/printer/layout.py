@@ -54,7 +54,7 @@ class Layout:
     """`data` names what a posterior is conditioned on, and `numbers` are shown in place of their expressions."""
 
     data: tuple[str, ...] = ("x",)
-    numbers: Mapping[Basic, float] = field(default_factory=dict)
+    numbers: Mapping[Basic, float | Expr] = field(default_factory=dict)
     taken: frozenset[str] = frozenset()  # letters that a new row index may not be
     index: str = "i"
 
@@ -66,7 +66,7 @@ class Layout:
 
     def lay(self, node: Basic) -> Box:
         if node in self.numbers:
-            return number_box(self.numbers[node])
+            return self.lay(S(self.numbers[node]))
         if (
             isinstance(node, sp.MatAdd)
             and all(term.has(sp.Transpose) for term in node.args)
@@ -94,7 +94,7 @@ class Layout:
             case Str():
                 return Glyph(node.name, "label")
             case sp.Number():
-                return number_box(float(node))
+                return number_box(node)
         return Glyph(str(node), "word")
 
     def _sum(self, terms: list[Expr]) -> Box:

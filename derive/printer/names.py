@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from mpmath import mpf, nstr
+
 from derive.printer.boxes import ONE, Accent, Box, Glyph, Scripts, Terms, accented, multiplied
 
 _SPELT = (
@@ -37,9 +39,10 @@ def number_box(value: float) -> Box:
         return Terms(((True, number_box(-value)),))
     if value == float("inf"):
         return Glyph("∞", "number")
-    if isinstance(value, int) or (value < 1e15 and value == int(value)):
+    if isinstance(value, int) or (value < 1e15 and float(value).is_integer() and value > 0.5) or not value:
         return Glyph(str(int(value)), "number")
-    digits, _, exponent = f"{value:.{DIGITS}g}".partition("e")
+    digits, _, exponent = nstr(mpf(value), DIGITS, min_fixed=-5, max_fixed=DIGITS).partition("e")
+    digits = digits.removesuffix(".0")
     if not exponent:
         return Glyph(digits, "number")
     power = Scripts(Glyph("10", "number"), above=number_box(int(exponent)))

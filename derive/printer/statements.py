@@ -1,16 +1,17 @@
 """The layout of all that is not a number: conditions, ranges, laws, statements and lines."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import sympy as sp
-from sympy import Basic, oo
+from sympy import Basic, Expr, oo
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from derive import model
 from derive.domains import Domain
-from derive.printer.boxes import DOTS, Box, Fence, Glyph, call, infix, joined, row
+from derive.printer.boxes import DOTS, Box, Fence, Glyph, Scripts, Terms, call, infix, joined, multiplied, row
 from derive.printer.conditions import condition_box
 from derive.printer.layout import Layout
 from derive.printer.names import number_box
@@ -25,12 +26,37 @@ class Within:
     domain: Domain
 
 
+@dataclass(frozen=True)
+class Substituted:
+    """An expression as it is laid out, with numbers written in place of its parts."""
+
+    expression: Basic
+    numbers: Mapping[Basic, float | Expr]
+
+
+@dataclass(frozen=True)
+class InOrder:
+    """A sum of products, with terms and factors left in the order given."""
+
+    terms: tuple[tuple[object, ...], ...]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A letter applied to anything printable: f(3), P(2 ≤ X ≤ 4)."""
+
+    letter: str
+    argument: object
+
+
 def box_of(thing: object, layout: Layout) -> Box:
     match thing:
         case Relational() | BooleanFunction() | BooleanAtom() | sp.Contains():
             return condition_box(thing, layout.whole)
         case Basic():
             return layout.whole(thing)
+        case str():
+            return Glyph(thing, "label")
         case Real():
             return number_box(int(thing) if isinstance(thing, Integral) else float(thing))
         case Line(left, right, relation):
@@ -39,7 +65,13 @@ def box_of(thing: object, layout: Layout) -> Box:
         case Domain():
             return _domain(thing, layout)
         case Within(value, domain):
-            return _within(layout.whole(value), domain, layout)
+            return _within(value, domain, layout)
+        case Substituted(expression, numbers):
+            return replace(layout, numbers=numbers).whole(expression)
+        case Applied(letter, argument):
+            return call(Glyph(letter), box_of(argument, layout))
+        case InOrder(terms):
+            return Terms(tuple((False, multiplied(box_of(factor, layout) for factor in term)) for term in terms))
         case model.Statement(subject, law):
             return infix(layout.whole(subject), "∼", _law(law, layout))
         case tuple() | list():
@@ -76,7 +108,11 @@ def _domain(domain: Domain, layout: Layout) -> Box:
     return Fence(joined(DOTS if member is None else layout.whole(member) for member in members), "{", "}")
 
 
-def _within(value: Box, domain: Domain, layout: Layout) -> Box:
+def _within(name: Basic, domain: Domain, layout: Layout) -> Box:
+    value = layout.whole(name)
+    if name.is_Matrix:
+        shape = joined((layout.whole(S(size)) for size in name.shape if size != 1), Glyph("×", "mark"))
+        return infix(value, "∈", Scripts(_domain(domain, layout), above=shape))
     if domain.integer or domain.outcomes or (domain.lower, domain.upper) == (-oo, oo):
         return infix(value, "∈", _domain(domain, layout))
     return _between(value, domain, layout)

@@ -13,6 +13,8 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "≠": r"\ne",
     "≈": r"\approx",
     "∝": r"\propto",
+    "→": r"\to",
+    "↦": r"\mapsto",
     "←": r"\leftarrow",
     "∼": r"\sim",
     "∈": r"\in",

@@ -1,0 +1,79 @@
+"""Displayed equations: aligned at their relation signs, broken to fit the page, and punctuated."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from derive.printer import tex, typ, unicode
+from derive.printer.boxes import Box, Glyph, Row, row
+from derive.printer.breaking import Measure, broken, typeset_width
+from derive.printer.layout import Layout
+from derive.printer.statements import box_of
+from derive.solution import Line
+
+Spelling = Literal["text", "latex", "typst"]
+
+TERMINAL_COLUMNS = 94
+PAGE_LETTERS = 74
+
+
+class _Entry(NamedTuple):
+    """What stands left and right of the alignment. Whatever cannot be aligned has no left."""
+
+    left: Box | None
+    right: Box
+    runs_on: bool = False
+
+
+def displays(things: Sequence[object], spelling: Spelling, stop: str = "", data: tuple[str, ...] = ("x",)) -> list[str]:
+    """Blocks of lines. With a `stop` to end on, commas part the lines that do not continue each other."""
+    room, measure = (TERMINAL_COLUMNS, _columns) if spelling == "text" else (PAGE_LETTERS, typeset_width)
+    entries = list(_entries(things, Layout(data), stop, room, measure))
+    blocks: list[list[_Entry]] = []
+    for is_aligned, group in groupby(entries, lambda entry: entry.left is not None):
+        blocks += [list(group)] if is_aligned else [[entry] for entry in group]
+    return [_spelt(list(_fitted(block, room, measure)), spelling) for block in blocks]
+
+
+def _columns(box: Box) -> int:
+    return unicode.width(unicode.spell(box))
+
+
+def _entries(things: Sequence[object], layout: Layout, stop: str, room: float, measure: Measure) -> Iterator[_Entry]:
+    for thing, following in zip(things, [*things[1:], None], strict=True):
+        is_continued = isinstance(following, Line) and following.left is None
+        mark = Glyph(stop if following is None else "," * (bool(stop) and not is_continued), "mark")
+        whole = box_of(thing, layout)
+        if not isinstance(thing, Line):
+            yield _Entry(None, row(whole, mark))
+        elif thing.left is None:
+            yield _Entry(row(), row(*whole.items, mark))
+        elif measure(whole.items[0]) < room / 3 or (is_continued and measure(whole.items[0]) < room / 2):
+            yield _Entry(row(whole.items[0]), row(*whole.items[1:], mark))
+        else:
+            yield _Entry(None, row(*whole.items, mark))
+
+
+def _fitted(block: list[_Entry], room: float, measure: Measure) -> Iterator[_Entry]:
+    room -= max(measure(entry.left or row()) for entry in block)
+    for left, right, _ in block:
+        first, *rest = [right] if measure(right) <= room else broken(right, room - 3, measure)
+        yield _Entry(left, first)
+        yield from (_Entry(None, piece, runs_on=True) for piece in rest)
+
+
+def _spelt(block: list[_Entry], spelling: Spelling) -> str:
+    if spelling == "text":
+        margin = max(_columns(entry.left or row()) for entry in block)
+        lefts = (
+            " " * (margin - _columns(left or row()) + 2 * runs_on) + unicode.spell(left or row())
+            for left, _, runs_on in block
+        )
+        return "\n".join((left + unicode.spell(entry.right)).rstrip() for left, entry in zip(lefts, block, strict=True))
+    spell, indent, newline = (tex.spell, "\\quad ", " \\\\\n") if spelling == "latex" else (typ.spell, "quad ", " \\\n")
+    if len(block) == 1:
+        return spell(Row((block[0].left or row(), block[0].right))).strip()
+    rows = (
+        f"{spell(left or row())} &{indent * runs_on}{spell(right).strip()}".strip() for left, right, runs_on in block
+    )
+    return "\\begin{aligned}\n" + newline.join(rows) + "\n\\end{aligned}" if spelling == "latex" else newline.join(rows)

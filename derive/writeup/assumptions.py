@@ -1,0 +1,99 @@
+"""What is observed, what is known and what is to be estimated."""
+
+from collections.abc import Iterator
+
+from sympy import Basic, MatrixSymbol, Symbol, oo
+
+from derive.domains import REALS, Domain
+from derive.expressions import Entry
+from derive.expressions.labels import Member
+from derive.integrals import support
+from derive.model import Censored, Model, Named, Sample, Statement
+from derive.printer import Within
+from derive.solution import Problem, Step
+
+
+def assumption_steps(problem: Problem) -> list[Step]:
+    model = problem.model
+    steps = [step for sample in model.samples for step in _sample_steps(sample, problem)]
+    if len(model.samples) > 1:
+        steps.append(_said("samples"))
+    steps += _unknown_steps(problem)
+    if model.priors:
+        is_each = any(isinstance(prior.subject, Entry) for prior in model.priors)
+        steps.append(_said("each_prior" if is_each else "priors" if model.priors[1:] else "prior", model.priors))
+    if constants := [name for name in model.constants]:
+        steps.append(_said("constants" if constants[1:] else "constant", names=_ranges(constants, problem)))
+    return steps
+
+
+def _said(reason: str, lines: tuple = (), **values: object) -> Step:
+    return Step("assumptions", f"assume.{reason}", lines, values)
+
+
+def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
+    latent = problem.model.latent
+    subjects = [statement.subject for statement in sample.statements]
+    yield _said("sample", (*latent, *sample.statements), size=sample.size)
+    if latent:
+        yield _said("latent", names=tuple(statement.subject for statement in latent))
+    if supports := tuple(filter(None, map(_support, sample.statements))):
+        yield _said("support", supports=supports)
+    censored = [statement for statement in sample.statements if isinstance(statement.law, Censored)]
+    for subject, law in ((statement.subject, statement.law) for statement in censored):
+        yield _said(
+            f"censored_{'between' if law.event is None else law.side}", value=subject, mark=law.event or law.upper
+        )
+    marks = {mark for statement in censored for mark in (statement.law.event, statement.law.upper)}
+    if given := [column for column in sample.columns if column not in subjects and column not in marks]:
+        yield _said("covariates", names=tuple(given))
+
+
+def _support(statement: Statement) -> Within | None:
+    law, domain = statement.law, support(statement.law)
+    if isinstance(law, Named) and law.family.labelled:
+        return None
+    return None if domain == REALS and not statement.subject.is_Matrix else Within(statement.subject, domain)
+
+
+def _unknown_steps(problem: Problem) -> Iterator[Step]:
+    model = problem.model
+    yield _said("parameters" if model.parameters[1:] else "parameter", names=_ranges(model.parameters, problem))
+    for name in model.parameters:
+        if name in _simplexes(model):
+            yield _said("simplex", name=name)
+        elif name.is_Matrix and name.cols != 1:
+            yield _said("definite", name=name)
+    if joint := tuple(relation for relation in model.constraints if len(relation.free_symbols) > 1):
+        yield _said("constraints", constraints=joint)
+
+
+def _simplexes(model: Model) -> set[Basic]:
+    laws = (each.law for each in (*model.latent, *(each for sample in model.samples for each in sample.statements)))
+    pairs = (
+        pair for law in laws if isinstance(law, Named) for pair in zip(law.family.parameters, law.values, strict=True)
+    )
+    return {name for parameter, value in pairs if parameter.simplex for name in value.atoms(MatrixSymbol)}
+
+
+def _ranges(names: list[Basic] | tuple[Basic, ...], problem: Problem) -> tuple[object, ...]:
+    """Each name with its range. A positive σ is introduced as the σ² that the page uses."""
+    members = {member.array for member in problem.log_likelihood.atoms(Member)}
+    shown: list[object] = []
+    for name in names:
+        domain, unit = problem.domains.get(name, REALS), problem.units.get(name, name)
+        if name in members:
+            shown.append(Within(Member(name, Symbol("k")), domain))
+        elif domain == REALS and not name.is_Matrix:
+            shown.append(name)
+        else:
+            shown.append(
+                Within(unit if unit == name**2 and _is_positive_line(domain) else name, domain)
+                if not name.is_Matrix
+                else Within(name, domain)
+            )
+    return tuple(shown)
+
+
+def _is_positive_line(domain: Domain) -> bool:
+    return (domain.lower, domain.upper) == (0, oo)

@@ -1,0 +1,60 @@
+"""Special functions and means are named once, after the step that first shows them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from sympy import Basic, default_sort_key, exp
+
+from derive import printer
+from derive.expressions import Logistic, MatrixMean, MatrixTotal, Mean, Total, symbol
+from derive.expressions.labels import Subsample
+from derive.model import Statement
+from derive.printer.order import is_bar
+from derive.solution import Line, Step
+from derive.writeup.document import carries_on
+
+_FUNCTIONS = {
+    "Γ": "gamma",
+    "γ": "lower_gamma",
+    "B": "beta",
+    "ψ": "digamma",
+    "ψ′": "trigamma",
+    "ζ": "zeta",
+    "Φ": "normal",
+    "Φ⁻¹": "quantile",
+    "I₀": "bessel",
+    "I₁": "bessel",
+    "W": "lambert",
+    "logistic": "logistic",
+    "𝟙": "indicator",
+}
+_LOGISTIC = Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z"))))
+
+
+def with_glossary(steps: Iterable[Step]) -> tuple[Step, ...]:
+    told: list[Step] = []
+    waiting: list[Step] = []
+    known: set[object] = set()
+    for step in steps:
+        if not carries_on(step):
+            told, waiting = [*told, *waiting], []
+        told.append(step)
+        new = {key: gloss for key, gloss in _glosses(step) if key not in known}
+        known.update(new)
+        waiting += [replace(gloss, section=step.section) for gloss in new.values()]
+    return (*told, *waiting)
+
+
+def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
+    shown = [*step.lines, *(value for value in step.values.values() if isinstance(value, Basic | Statement))]
+    sides = [side for line in shown for side in ((line.left, line.right) if isinstance(line, Line) else (line,))]
+    means = {mean for side in sides if isinstance(side, Basic) for mean in side.atoms(Mean, MatrixMean) if is_bar(mean)}
+    for mean in sorted(means, key=default_sort_key):
+        if not isinstance(mean.size, Subsample):
+            yield mean, Step("", "gloss.mean", values={"definition": Line(mean, _defined(mean))})
+    for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
+        yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values={"logistic": _LOGISTIC})
+
+
+def _defined(mean: Basic) -> Basic:
+    return (MatrixTotal if mean.is_Matrix else Total)(*mean.args) / mean.size

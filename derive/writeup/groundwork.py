@@ -1,0 +1,204 @@
+"""What a first lesson needs: a density, the probability of an interval, and a likelihood, each with its working."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
+from functools import reduce
+from operator import mul
+from typing import Any, Self
+
+from sympy import Basic, Expr, Integral, Rational, S, Sum, ceiling, floor, oo
+
+from derive.algebra.evaluate import evaluate, holds
+from derive.algebra.facts import Facts
+from derive.algebra.numbers import Undefined, mp
+from derive.domains import Domain
+from derive.errors import DataError, ModelError
+from derive.expressions import Group, Label, symbol
+from derive.integrals import density, inside, mass, require_normalised, requirements, restrictions, support
+from derive.language import read_law
+from derive.model import Censored, Flat, Jeffreys, Statement, Table, Typed
+from derive.printer import Applied, InOrder, Substituted, Within, text
+from derive.solution import Line, Step
+from derive.writeup.document import Story
+from derive.writeup.glossary import with_glossary
+from derive.writeup.publish import Publishable
+
+MOST_SHOWN = 12  # factors or terms that are written out
+X, VARIABLE = symbol("X"), symbol("x")
+
+
+class Worked(Publishable, float):
+    """A number that can `render` or `save` the working behind it."""
+
+    story: Story
+
+    @classmethod
+    def of(cls, value: Any, title: str, steps: Iterable[Step]) -> Self:
+        worked = cls(value)
+        worked.story = Story(Step("", f"title.{title}"), with_glossary(steps))
+        return worked
+
+    def stories(self) -> tuple[None, list[Story]]:  # type: ignore[override]
+        return None, [self.story]
+
+
+class Distribution:
+    """A distribution of one number or label, all of whose arguments are numbers."""
+
+    def __init__(self, law: str) -> None:
+        self.law = read_law(law)
+        if isinstance(self.law, Flat | Jeffreys | Censored):
+            raise ModelError(f"{text(self.law)} has a meaning only inside a model")
+        if isinstance(self.law, Typed):
+            self.law = replace(self.law, variable=VARIABLE, density=density(self.law, VARIABLE))
+        self.support = support(self.law)
+        self._is_discrete = self.support.integer or bool(self.support.outcomes)
+        self._require_proper()
+
+    def __repr__(self) -> str:
+        return text(self.law)
+
+    def density(self, at: object) -> Worked:
+        """The density at a point, or the mass if the distribution is discrete."""
+        point = _exact(at)
+        steps = [*self._opening(), self._density_step([point])]
+        return Worked.of(_number(self._density(point)), "mass" if self._is_discrete else "density", steps)
+
+    def probability(self, lower: object = -oo, upper: object = oo) -> Worked:
+        """P(lower ≤ X ≤ upper)."""
+        low, high = _exact(lower), _exact(upper)
+        if any(isinstance(end, Label) for end in (low, high, *self.support.outcomes)):
+            raise DataError("labels have no order, so an interval of them has no probability")
+        if low > high:
+            raise DataError(f"the interval's lower end, {text(low)}, is above its upper end, {text(high)}")
+        event = Applied("P", Within(X, Domain(low, high, low != -oo, high != oo)))
+        first, last = max(low, self.support.lower), min(high, self.support.upper)
+        if self.support.integer:
+            first, last = ceiling(first), floor(last)
+        if self.support.outcomes:
+            first, last = low, high
+        if first > last or (first == last and not self._is_discrete):
+            return Worked.of(0, "probability", [*self._opening(), Step("", "ground.empty", (Line(event, S.Zero),))])
+        part = replace(self.support, lower=first, upper=last, lower_closed=True, upper_closed=True)
+        value = mass(self.law, part, Facts({}))
+        working = self._terms(part) if self._is_discrete else Integral(self._formula(), (VARIABLE, first, last))
+        step = Step("", "ground.sum" if self._is_discrete else "ground.area", _chain(event, working, value))
+        return Worked.of(_number(value), "probability", [*self._opening(), step])
+
+    def likelihood(self, outcomes: Iterable[object]) -> Worked:
+        """The product of the densities or masses of independent outcomes."""
+        if isinstance(outcomes, str) or not isinstance(outcomes, Iterable) or not (points := [*map(_exact, outcomes)]):
+            raise DataError("a likelihood needs a list of one or more outcomes")
+        factors = [self._density(point) for point in points]
+        value = reduce(mul, map(_number, factors))
+        steps, lines = self._opening(), [Line(symbol("L"), _rounded(value), "≈")]
+        if len(points) <= MOST_SHOWN:
+            steps.append(self._density_step(list(dict.fromkeys(points))))
+            product = reduce(mul, factors) if all(factor.is_Rational for factor in factors) else _rounded(value)
+            shown = [InOrder(((*(Applied("f", point) for point in points),),)), InOrder(((*map(_short, factors),),))]
+            lines = list(_chain(symbol("L"), *shown, product))
+        steps.append(Step("", "ground.product", tuple(lines)))
+        return Worked.of(value, "likelihood", steps)
+
+    def _require_proper(self) -> None:
+        for requirement in requirements(self.law):
+            condition = inside(requirement[1], requirement[0]) if isinstance(requirement, tuple) else requirement
+            if names := sorted(name.name for name in condition.free_symbols):
+                raise ModelError(f"{self} needs a number in place of {names[0]}")
+            if not holds(condition, {}):
+                need = Within(symbol("argument"), requirement[1]) if isinstance(requirement, tuple) else None
+                raise ModelError(
+                    f"{self} is not a distribution"
+                    + (f": {text(requirement[0])} is outside {text(need.domain)}" if need else "")
+                )
+        if names := sorted(name.name for name in density(self.law, VARIABLE).free_symbols - {VARIABLE}):
+            raise ModelError(f"{self} needs a number in place of {names[0]}")
+        require_normalised(self.law, Facts({}))
+
+    def _formula(self) -> Expr:
+        return density(self.law, VARIABLE, Facts({}))
+
+    def _allows(self, point: Basic) -> bool:
+        if self.support.outcomes:
+            return point in self.support.outcomes
+        if isinstance(point, Label):
+            raise DataError(f"{point.name!r} is not a number")
+        conditions = (inside(self.support, point), *restrictions(self.law, point))
+        return bool(point.is_finite) and all(holds(condition, {}) for condition in conditions)
+
+    def _density(self, point: Basic) -> Expr:
+        if not self._allows(point):
+            return S.Zero
+        # Exact powers and factorials of a large count would not fit in memory.
+        is_small = isinstance(point, Label) or max(abs(point.p), point.q) <= 1000
+        return density(self.law, point if is_small else Group(point), Facts({}))
+
+    def _opening(self) -> list[Step]:
+        values = {"law": Statement(X, self.law), "support": Within(VARIABLE, self.support)}
+        if isinstance(self.law, Table):
+            return [Step("", "ground.table", values=values)]
+        line = Line(Applied("f", VARIABLE), self._formula())
+        return [Step("", "ground.mass" if self._is_discrete else "ground.density", (line,), values)]
+
+    def _density_step(self, points: list[Basic]) -> Step:
+        lines: list[Line] = []
+        for point in points:
+            is_formula = self._allows(point) and not isinstance(self.law, Table)
+            working = [Substituted(self._formula(), {VARIABLE: _short(point)})] if is_formula else []
+            lines += _chain(Applied("f", point), *working, self._density(point))
+        return Step("", "ground.at" if all(map(self._allows, points)) else "ground.outside", tuple(lines))
+
+    def _terms(self, part: Domain) -> object:
+        if part.outcomes:
+            return InOrder(
+                tuple((Applied("f", at),) for at in part.outcomes if part.lower <= at <= part.upper) or ((0,),)
+            )
+        return Sum(self._formula(), (VARIABLE, part.lower, part.upper))
+
+
+def _exact(given: object) -> Basic:
+    """A number as it was typed, 0.1 as 1/10; other text is a label."""
+    if given in (oo, -oo, "inf", "-inf"):
+        return oo if given in (oo, "inf") else -oo
+    try:
+        return Rational(*Fraction(str(int(given) if isinstance(given, bool) else given)).as_integer_ratio())
+    except (ValueError, ZeroDivisionError):
+        if isinstance(given, str):
+            return Label(given)
+        raise DataError(f"{given!r} is not a number") from None
+
+
+def _number(value: Expr) -> Any:
+    try:
+        return evaluate(value, {})
+    except Undefined:
+        raise DataError(f"{text(value)} has no finite value") from None
+
+
+def _rounded(value: Any) -> Expr:
+    return S(mp.mpf(value)).evalf(15) if value else S.Zero
+
+
+def _short(value: Expr) -> Expr:
+    """A fraction with few digits as it is, and any other number in decimals."""
+    return (
+        value
+        if (value.is_Rational and max(abs(value.p), value.q) < 100) or value.is_Integer
+        else _rounded(_number(value))
+    )
+
+
+def _chain(left: object, *sides: object) -> tuple[Line, ...]:
+    """left = … = the last side ≈ its decimals, with no side said twice."""
+    value = sides[-1]
+    shown = {text(side): side for side in sides if len(text(side)) < 200}
+    lines = [Line(None, side, "≈" if _is_rounded(side) else "=") for side in shown.values()]
+    if text(decimals := _rounded(_number(value))) not in shown:
+        lines.append(Line(None, decimals, "=" if _exact(text(decimals)) == value else "≈"))
+    return (replace(lines[0], left=left), *lines[1:])
+
+
+def _is_rounded(side: object) -> bool:
+    parts = [factor for term in side.terms for factor in term] if isinstance(side, InOrder) else [side]
+    return any(getattr(part, "is_Float", False) for part in parts)

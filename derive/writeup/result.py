@@ -1,0 +1,74 @@
+"""The title, and the result with its conditions."""
+
+from sympy import And, Basic, MatrixSymbol
+from sympy.logic.boolalg import Boolean
+
+from derive.expressions import Hat
+from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
+from derive.solver.shapes import length
+
+LONGEST_WHOLE = 11  # symbols; past this, a formula names the other estimates and does not repeat them
+
+
+def hat(unit: Basic) -> Basic:
+    return MatrixSymbol(f"{unit.name}_hat", *unit.shape) if isinstance(unit, MatrixSymbol) else Hat(unit)
+
+
+def unit_of(problem: Problem, parameter: Basic) -> Basic:
+    return problem.units.get(parameter, parameter)
+
+
+def in_units(problem: Problem, parameter: Basic, value: Basic) -> Basic:
+    """A value of σ as one of σ²."""
+    return unit_of(problem, parameter).xreplace({parameter: value})
+
+
+def hatted(problem: Problem, expression: Basic) -> Basic:
+    return expression.xreplace({name: hat(name) for name in problem.parameters})
+
+
+def maximisers(solution: Solution) -> tuple[Maximiser, ...]:
+    return (*solution.plan.before, *solution.plan.after) if isinstance(solution.plan, Chain) else ()
+
+
+def title_step(solution: Solution) -> Step:
+    problem = solution.problem
+    units = tuple(unit_of(problem, parameter) for parameter in problem.parameters)
+    kind = ("map" if problem.model.priors else "mle") + "s" * (len(units) > 1)
+    return Step("", f"title.{kind}", values={"parameters": units})
+
+
+def formulas(solution: Solution) -> dict[Basic, Basic]:
+    """The formula for each unit that has one, σ² and not σ, in an order in which they can be worked out."""
+    problem = solution.problem
+    found = {name: solution.estimates.get(name.name, hat(name)) for name in problem.parameters}
+    for part in maximisers(solution):
+        whole, values = found.pop(part.parameter), [case.value for case in part.cases if case.exists]
+        is_long = len(values) == 1 and values[0].has(*problem.parameters) and length(whole) > LONGEST_WHOLE
+        found[part.parameter] = hatted(problem, values[0]) if is_long else whole
+    shown = {name: value for name, value in found.items() if value != hat(name)}
+    return {unit_of(problem, name): in_units(problem, name, value) for name, value in shown.items()}
+
+
+def _conditions(solution: Solution) -> tuple[Boolean, ...]:
+    problem = solution.problem
+    own = [condition for part in maximisers(solution) for condition in And.make_args(part.cases[0].when)]
+    estimates = {name: solution.estimates[name.name] for name in problem.parameters} if own else {}
+    short = {condition.xreplace(estimates): hatted(problem, condition) for condition in own}
+    return tuple(short.get(each, each) if length(each) > LONGEST_WHOLE else each for each in solution.conditions)
+
+
+def result_steps(solution: Solution) -> list[Step]:
+    problem, explicit = solution.problem, formulas(solution)
+    lines = tuple(Line(hat(unit), formula) for unit, formula in explicit.items())
+    units = [unit_of(problem, parameter) for parameter in problem.parameters]
+    if searched := tuple(hat(unit) for unit in units if unit not in explicit):
+        steps = [Step("result", "result.searched" + "_many" * (len(searched) > 1), values={"estimates": searched})]
+        steps += [Step("result", "result.rest", lines)] if lines else []
+    else:
+        steps = [Step("result", "result.closed" + "_many" * (len(lines) > 1), lines)]
+    if solution.conditions:
+        steps.append(
+            Step("result", "result.provided" if lines else "result.needs", values={"conditions": _conditions(solution)})
+        )
+    return steps
