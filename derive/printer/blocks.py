@@ -1,7 +1,6 @@
 """Displayed equations: aligned at their relation signs, broken to fit the page, and punctuated."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from derive.printer import tex, typ, unicode
@@ -30,8 +29,11 @@ def displays(things: Sequence[object], spelling: Spelling, stop: str = "", data:
     room, measure = (TERMINAL_COLUMNS, _columns) if spelling == "text" else (PAGE_LETTERS, typeset_width)
     entries = list(_entries(things, Layout(data), stop, room, measure))
     blocks: list[list[_Entry]] = []
-    for is_aligned, group in groupby(entries, lambda entry: entry.left is not None):
-        blocks += [list(group)] if is_aligned else [[entry] for entry in group]
+    for entry in entries:
+        if blocks and entry.left is not None and (blocks[-1][0].left is not None):
+            blocks[-1].append(entry)
+        else:
+            blocks.append([entry])
     return [_spelt(list(_fitted(block, room, measure)), spelling) for block in blocks]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import sympy as sp
-from sympy import Basic, Expr, oo
+from sympy import Basic, Expr, S, oo
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 

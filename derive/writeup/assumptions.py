@@ -22,7 +22,7 @@ def assumption_steps(problem: Problem) -> list[Step]:
     if model.priors:
         is_each = any(isinstance(prior.subject, Entry) for prior in model.priors)
         steps.append(_said("each_prior" if is_each else "priors" if model.priors[1:] else "prior", model.priors))
-    if constants := [name for name in model.constants]:
+    if constants := model.constants:
         steps.append(_said("constants" if constants[1:] else "constant", names=_ranges(constants, problem)))
     return steps
 
