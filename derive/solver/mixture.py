@@ -1,0 +1,187 @@
+"""Mixtures by EM. The M-step is the scalar solver, on rows that are weighted by their responsibilities."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from sympy import Abs, Add, Basic, Expr, MatrixSymbol, Max, Min, Mul, Piecewise, S, log, true
+
+from derive import integrals
+from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma, log_of
+from derive.algebra.totals import holds
+from derive.domains import POSITIVE_INTEGERS, PROBABILITY, REALS
+from derive.errors import ModelError
+from derive.expressions import (
+    Column,
+    Entry,
+    Hat,
+    Indicator,
+    Quantity,
+    Total,
+    VectorColumn,
+    symbol,
+    varies,
+)
+from derive.expressions.labels import Subsample
+from derive.families.family import Family, Parameter
+from derive.model import Censored, Law, Mixture, Model, Named, Sample, Statement
+from derive.solution import Line, Problem, Solution, Step
+from derive.solution.labels import Component, LatentLabels, ListedMixture
+from derive.solver.chain import maximise
+from derive.solver.generic import argued, found_in, names_in, picks, restated, unused
+from derive.solver.groups import with_probabilities, without_probabilities
+from derive.solver.labelled import Generic
+from derive.solver.lagrange import lagrange_steps, probabilities_of, proportion, simplex_of
+from derive.solver.opening import opening_steps
+from derive.solver.pose import observations, pose
+from derive.solver.shapes import join_logs
+from derive.solver.sharing import share
+
+WEIGHT = Family("Weight", (Parameter("weight", PROBABILITY),), REALS, lambda _, weight: weight)
+"""A component's weight, as one more factor of each row's density."""
+
+
+def solve_mixture(model: Model) -> Solution | None:
+    if model.latent:
+        return _solve_latent(model)
+    mixed = [each for each in observations(model) if len(_flattened(each.law).weights) > 1]
+    return _solve_listed(model, mixed[0]) if len(mixed) == len(model.samples) == 1 else None
+
+
+def _flattened(law: Law) -> Mixture:
+    """One list of components. A censored mixture is the mixture of its censored components."""
+    if isinstance(law, Censored):
+        base = _flattened(law.base)
+        return Mixture(base.weights, tuple(replace(law, base=part) for part in base.components))
+    if not isinstance(law, Mixture):
+        return Mixture((S.One,), (law,))
+    inner = [_flattened(part) for part in law.components]
+    weights = (outer * weight for outer, part in zip(law.weights, inner, strict=True) for weight in part.weights)
+    return Mixture(tuple(weights), tuple(each for part in inner for each in part.components))
+
+
+def _is_smooth(problem: Problem) -> bool:
+    """Whether Newton's method can finish: no end of a support moves, no kink does, and no parameter is whole."""
+    moving = [each for each in problem.constraints if varies(each) and not holds(each, _covariates(problem.model))]
+    rough = (*moving, *found_in(problem.objective, Abs, Min, Max))
+    whole = any(problem.domains[name].integer for name in problem.parameters)
+    return not whole and not any(holds(part, problem.parameters) for part in rough)
+
+
+def _covariates(model: Model) -> set[Basic]:
+    columns = {column for sample in model.samples for column in sample.columns}
+    return columns - {statement.subject for statement in observations(model)}
+
+
+def _is_continuous(statements: Iterable[Statement]) -> bool:
+    return any(not (domain.integer or domain.outcomes) for domain in (integrals.support(s.law) for s in statements))
+
+
+def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
+    (sample,), law = model.samples, _flattened(mixed.law)
+    if any(name.is_Matrix for name in names_in(model.samples)):
+        raise ModelError("a list of components takes numbers; for vectors write z[i] ~ Categorical(pi) and latent z")
+    shares = VectorColumn(unused(model, "r", "rho").name, len(law.weights), 1)
+    samples, back = [], {}
+    for place, (weight, part) in enumerate(zip(law.weights, law.components, strict=True), 1):
+        size, *copies = (unused(model, f"{name.name}_{place}") for name in (sample.size, *sample.columns))
+        own = {column: Column(copy.name) for column, copy in zip(sample.columns, copies, strict=True)}
+        statements = [replace(each, law=part) if each is mixed else each for each in sample.statements]
+        statements.insert(0, Statement(mixed.subject, Named(WEIGHT, {"weight": weight})))
+        samples.append(restated(Sample(size, tuple(statements), sample.columns), own))
+        back |= {size: Subsample(Entry(shares, place), sample.size), **{copy: name for name, copy in own.items()}}
+    complete = pose(replace(model, samples=tuple(samples)))
+    if not _is_smooth(complete) or any(holds(node, model.parameters) for node in found_in(complete.objective, Indicator)):
+        return None
+    m_step = maximise(replace(complete, constraints=tuple(each for each in complete.constraints if varies(each))))
+    problem, parts = pose(model), integrals.parts(law, mixed.subject)
+    components = tuple(
+        _component(own, part, Facts.of(complete), back) for own, part in zip(samples, parts, strict=True)
+    )
+    sizes = Add(*(own.size for own in samples))
+    summed = {node: node.subs(sizes, sample.size) for node in found_in((m_step.steps, m_step.estimates), Add)}
+    shown = restated(replace(m_step, plan=None), {node: value for node, value in summed.items() if node != value})
+    estimates = restated(shown.estimates, back)
+    terms = [weight * part for weight, part in zip(law.weights, parts, strict=True)]
+    shared = tuple(Line(Entry(shares, place), Group(term) / Group(Add(*terms))) for place, term in enumerate(terms, 1))
+    expected = join_logs(complete.log_likelihood, model.parameters) + complete.log_prior
+    steps = (
+        *opening_steps(problem),
+        *_e_step(problem, shared, expected.xreplace(back), tuple(back[own.size] for own in samples)),
+        *argued(shown, "m-step", back, "expected"),
+        *_closing(problem, _updates(problem.units, estimates), any(each.continuous for each in components)),
+    )
+    return Solution(problem, ListedMixture(components, m_step), estimates, (), steps)
+
+
+def _component(sample: Sample, masked: Expr, facts: Facts, back: dict[Basic, Basic]) -> Component:
+    weight, density = (
+        Mul(*(facts.tidy(integrals.density(each.law, each.subject, facts)) for each in statements))
+        for statements in (sample.statements[:1], sample.statements[1:])
+    )
+    log_weight, log_density = (as_loggamma(log_of(each, facts)).xreplace(back) for each in (weight, density))
+    inside = masked.args[0].cond if isinstance(masked, Piecewise) else true
+    return Component(log_weight, log_density, _is_continuous(sample.statements[1:]), inside)
+
+
+def _solve_latent(model: Model) -> Solution:
+    (drawn, *others), sample = model.latent, model.samples[0]
+    vector = probabilities_of(drawn.law)
+    if others or len(model.samples) > 1 or not isinstance(vector, MatrixSymbol):
+        raise ModelError(
+            "derive takes one latent column, z[i] ~ Categorical(pi), in a model of one sample; "
+            "for weights of another form write Mixture([w, 1 - w], [first, second])"
+        )
+    if stray := [entry for entry in picks(model.samples) if entry.index != drawn.subject]:
+        raise ModelError(f"beside the latent {drawn.subject}, derive cannot also fit the labels of {stray[0].index}")
+    sharing = share(without_probabilities(model, vector, []))
+    pooled, index = sharing.pooled, unused(model, "k", "j", "l")
+    if not _is_smooth(pooled) or drawn.subject in names_in(pooled.model.samples):
+        raise ModelError("the components must be smooth in their parameters, with a fixed support")
+    shares = VectorColumn(unused(model, "r", "rho").name, vector.rows, 1)
+    generic = Generic(sharing, index, vector.rows, Entry(shares, index))
+    term = Entry(vector, index) * pooled.densities[sample.size].xreplace(generic.entries(index))
+    density, other = generic.over_labels(term), unused(model, "l", "j", besides=[index])
+    problem = generic.problem(model, density, log(density), Total(log(density), sample.size))
+    problem = with_probabilities(problem, vector, generic)
+    problem = replace(problem, domains={**problem.domains, vector.rows: POSITIVE_INTEGERS})
+    part = generic.count * log(Entry(vector, index))
+    part += join_logs(pooled.log_likelihood, pooled.parameters).xreplace(generic.within)
+    shared = (Line(generic.weight, Group(term) / density.xreplace({index: other})),)
+    steps = [*opening_steps(problem), *_e_step(problem, shared, generic.over_labels(part) + problem.log_prior, (generic.count,))]
+    estimates, simplex = {name.name: formula for name, formula in generic.estimates.items()}, None
+    if vector in model.parameters:
+        simplex = simplex_of(vector, index, generic.count, model)
+        estimates[vector.name] = proportion(simplex, sample.size)
+        steps += lagrange_steps(simplex, sample.size, model, "m-step")
+    estimates = {name.name: estimates[name.name] for name in model.parameters}
+    units = {**pooled.units, symbol(vector.name): Entry(vector, index)}
+    units = restated({name: units[symbol(name.name)] for name in model.parameters}, generic.entries(index))
+    component = Component(S.Zero, pooled.log_densities[sample.size], _is_continuous(sample.statements))
+    steps += [*generic.steps("m-step", "m-step", "expected"), *_closing(problem, _updates(units, estimates), component.continuous)]
+    return Solution(problem, LatentLabels(component, vector, sharing, simplex), estimates, (), tuple(steps))
+
+
+def _e_step(problem: Problem, shares: tuple[Line, ...], expected: Expr, counts: tuple[Subsample, ...]) -> list[Step]:
+    values = {"share": shares[0].left, "counts": counts, "posterior": bool(problem.model.priors)}
+    return [
+        Step("e-step", "responsibilities", shares, values),
+        Step("e-step", "expected", (Line(Quantity("expected", *problem.units.values()), expected),), values),
+    ]
+
+
+def _updates(units: Mapping[Basic, Expr], estimates: Mapping[str, Expr]) -> tuple[Line, ...]:
+    """Each explicit formula of the M-step, for σ² where that is the unit."""
+    formulas = ((unit, estimates[name.name]) for name, unit in units.items())
+    return tuple(
+        Line(unit, formula**2 if unit.is_Pow else formula, "←") for unit, formula in formulas if not formula.has(Hat)
+    )
+
+
+def _closing(problem: Problem, updates: tuple[Line, ...], continuous: bool) -> list[Step]:
+    values = {"posterior": bool(problem.model.priors), "explicit": bool(updates)}
+    return [
+        Step("em", "em-updates", updates, values),
+        Step("em", "em-search", (), values),
+        *[Step("em", "em-collapse", (), values)] * continuous,
+    ]
