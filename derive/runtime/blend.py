@@ -158,7 +158,9 @@ def _weighted_slopes(
             np.multiply(share, slope, out=out)
         counted = [each if weights is None else each * weights for each in (share, *own)]
         sums = [each.sum(-1) for each in counted]
-        for (a, b), curvature in zip(combinations_with_replacement(range(len(own)), 2), slopes[len(own) :], strict=True):
+        for (a, b), curvature in zip(
+            combinations_with_replacement(range(len(own)), 2), slopes[len(own) :], strict=True
+        ):
             entry = _row_sum(counted[0], sums[0], curvature)
             entry = entry + _row_sum(counted[1 + b], sums[1 + b], slopes[a]) if squares else entry
             second[:, places[a], places[b]] = second[:, places[b], places[a]] = entry

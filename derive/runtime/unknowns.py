@@ -38,7 +38,9 @@ class Unknowns:
         return point
 
     def unpack(self, point: Array) -> dict[str, Any]:
-        return {m.name: point[..., self.places[m.name] if m.count else self.places[m.name][0]][()] for m in self.members}
+        return {
+            m.name: point[..., self.places[m.name] if m.count else self.places[m.name][0]][()] for m in self.members
+        }
 
     @property
     def size(self) -> int:

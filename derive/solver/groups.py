@@ -13,7 +13,7 @@ from derive.solver.generic import names_in, picks, unused
 from derive.solver.labelled import Generic
 from derive.solver.lagrange import lagrange_steps, prior_on, prior_ranges, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
-from derive.solver.shapes import without_constants
+from derive.solver.shapes import join_logs, without_constants
 from derive.solver.sharing import share
 
 
@@ -68,7 +68,7 @@ def without_probabilities(model: Model, vector: MatrixSymbol | None, drawn: list
 def _problem(model: Model, generic: Generic, label: Column, vector: MatrixSymbol | None) -> Problem:
     pooled, by_row = generic.sharing.pooled, generic.entries(label)
     density, log_density = (each[generic.size].xreplace(by_row) for each in (pooled.densities, pooled.log_densities))
-    part = pooled.log_likelihood.xreplace(generic.within)
+    part = join_logs(pooled.log_likelihood, pooled.parameters).xreplace(generic.within)
     if vector is not None:
         density, log_density = density * Entry(vector, label), log_density + log(Entry(vector, label))
         part += generic.count * log(Entry(vector, generic.index))

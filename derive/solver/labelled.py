@@ -77,7 +77,9 @@ class Generic:
     @property
     def conditions(self) -> tuple[Basic, ...]:
         own, shared = self.sharing.own, self.sharing.shared
-        found = restated(restated(own.conditions, self.within), {n: self.estimates[n] for n in shared_names(self.sharing)})
+        found = restated(
+            restated(own.conditions, self.within), {n: self.estimates[n] for n in shared_names(self.sharing)}
+        )
         if shared is None or self.sharing.order == "nested":
             return found
         return (*found, *restated(shared.conditions, self.between(shared.conditions, self.estimates)))
@@ -110,7 +112,9 @@ class Generic:
 
     def _shared_scores(self, kind: str) -> tuple[Line, ...]:
         pooled, own = self.sharing.pooled, self.sharing.own.problem
-        quantity = Quantity(kind, *restated(tuple(pooled.units.values()), {n: a for a, n in self.sharing.scalars.items()}))
+        quantity = Quantity(
+            kind, *restated(tuple(pooled.units.values()), {n: a for a, n in self.sharing.scalars.items()})
+        )
         lines = []
         for name in shared_names(self.sharing):
             unit = pooled.units[name]
@@ -145,5 +149,3 @@ class Generic:
             restated(pooled.constraints, entries),
             {arrays.get(name, name): arrays.get(name, unit) for name, unit in pooled.units.items()},
         )
-
-

@@ -85,7 +85,9 @@ def prior_on(vector: MatrixSymbol, model: Model, index: Symbol) -> Expr:
 def prior_ranges(model: Model, vector: MatrixSymbol) -> dict[Basic, Domain]:
     """The ranges of a vector of probabilities and of the names in its prior's argument."""
     laws = tuple(prior.law for prior in model.priors if prior.subject == vector)
-    return {vector: PROBABILITY} | {name: POSITIVE for name in model.constants if name in names_in(laws) - {vector.rows}}
+    return {vector: PROBABILITY} | {
+        name: POSITIVE for name in model.constants if name in names_in(laws) - {vector.rows}
+    }
 
 
 def simplex_of(vector: MatrixSymbol, index: Symbol, count: Expr, model: Model) -> Simplex:

@@ -14,6 +14,7 @@ from derive.errors import ModelError
 from derive.expressions import (
     Column,
     Entry,
+    Group,
     Hat,
     Indicator,
     Quantity,
@@ -91,7 +92,9 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         samples.append(restated(Sample(size, tuple(statements), sample.columns), own))
         back |= {size: Subsample(Entry(shares, place), sample.size), **{copy: name for name, copy in own.items()}}
     complete = pose(replace(model, samples=tuple(samples)))
-    if not _is_smooth(complete) or any(holds(node, model.parameters) for node in found_in(complete.objective, Indicator)):
+    if not _is_smooth(complete) or any(
+        holds(node, model.parameters) for node in found_in(complete.objective, Indicator)
+    ):
         return None
     m_step = maximise(replace(complete, constraints=tuple(each for each in complete.constraints if varies(each))))
     problem, parts = pose(model), integrals.parts(law, mixed.subject)
@@ -104,7 +107,13 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
     estimates = restated(shown.estimates, back)
     terms = [weight * part for weight, part in zip(law.weights, parts, strict=True)]
     shared = tuple(Line(Entry(shares, place), Group(term) / Group(Add(*terms))) for place, term in enumerate(terms, 1))
-    expected = join_logs(complete.log_likelihood, model.parameters) + complete.log_prior
+    # A row has no responsibility where a component's indicator is 0, so the indicator's logarithm adds nothing.
+    certain = {
+        node: S.Zero
+        for node in found_in(complete.log_likelihood, Total)
+        if node.has(Indicator) and isinstance(node.term, log)
+    }
+    expected = join_logs(complete.log_likelihood.xreplace(certain), model.parameters) + complete.log_prior
     steps = (
         *opening_steps(problem),
         *_e_step(problem, shared, expected.xreplace(back), tuple(back[own.size] for own in samples)),
@@ -148,7 +157,10 @@ def _solve_latent(model: Model) -> Solution:
     part = generic.count * log(Entry(vector, index))
     part += join_logs(pooled.log_likelihood, pooled.parameters).xreplace(generic.within)
     shared = (Line(generic.weight, Group(term) / density.xreplace({index: other})),)
-    steps = [*opening_steps(problem), *_e_step(problem, shared, generic.over_labels(part) + problem.log_prior, (generic.count,))]
+    steps = [
+        *opening_steps(problem),
+        *_e_step(problem, shared, generic.over_labels(part) + problem.log_prior, (generic.count,)),
+    ]
     estimates, simplex = {name.name: formula for name, formula in generic.estimates.items()}, None
     if vector in model.parameters:
         simplex = simplex_of(vector, index, generic.count, model)
@@ -158,7 +170,10 @@ def _solve_latent(model: Model) -> Solution:
     units = {**pooled.units, symbol(vector.name): Entry(vector, index)}
     units = restated({name: units[symbol(name.name)] for name in model.parameters}, generic.entries(index))
     component = Component(S.Zero, pooled.log_densities[sample.size], _is_continuous(sample.statements))
-    steps += [*generic.steps("m-step", "m-step", "expected"), *_closing(problem, _updates(units, estimates), component.continuous)]
+    steps += [
+        *generic.steps("m-step", "m-step", "expected"),
+        *_closing(problem, _updates(units, estimates), component.continuous),
+    ]
     return Solution(problem, LatentLabels(component, vector, sharing, simplex), estimates, (), tuple(steps))
 
 

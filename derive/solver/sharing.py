@@ -139,4 +139,6 @@ def _nested(sharing: Sharing) -> Sharing:
 def shared_priors(sharing: Sharing) -> Problem:
     """The pooled problem without the priors that each label has."""
     model, own = sharing.pooled.model, sharing.own.problem.model.priors
-    return pose(replace(model, priors=tuple(each for each in model.priors if each not in own))) if own else sharing.pooled
+    return (
+        pose(replace(model, priors=tuple(each for each in model.priors if each not in own))) if own else sharing.pooled
+    )

@@ -142,7 +142,9 @@ def _solve_listed(model: Model, statements: list[Statement]) -> Solution:
         replace(
             sample,
             statements=tuple(
-                part for each in sample.statements for part in (_unrolled(each, entries) if each in statements else [each])
+                part
+                for each in sample.statements
+                for part in (_unrolled(each, entries) if each in statements else [each])
             ),
             columns=tuple(part for column in sample.columns for part in entries.get(column, [column])),
         )
