@@ -34,14 +34,21 @@ def valid_points(problem: Problem, style: Style = "generic", sizes: Sequence[int
 class Sampler:
     """Draws constants, then parameters, then rows that those allow, and rejects whatever breaks a condition."""
 
-    def __init__(self, problem: Problem, seed: int = 0, landmarks: Sequence[Value] = ()) -> None:
+    def __init__(
+        self, problem: Problem, seed: int = 0, landmarks: Sequence[Value] = (), mentioned: Sequence[Basic] = ()
+    ) -> None:
+        """A column of vectors that is `mentioned` but is not in the model is drawn as responsibilities."""
         self.problem, self.random, self.landmarks = problem, Random(seed), (mp.zero, *landmarks)
         model = problem.model
         self.names = (*model.constants, *model.parameters)
         self.columns = tuple(column for sample in model.samples for column in sample.columns)
         self.conditions = (*problem.checks, *problem.constraints)
+        scalars = (name for name in self.names if isinstance(name, Symbol))
+        self.ranges = [relation for name in scalars for relation in self._domain(name).relations(name)]
         self.members = {member.array for member in problem.log_likelihood.atoms(Member)}
-        self.simplexes: set[Basic] = set()
+        shares = {column for each in mentioned for column in each.atoms(VectorColumn)} - set(self.columns)
+        self.responsibilities = tuple(sorted(shares, key=default_sort_key))
+        self.simplexes: set[Basic] = set(shares)
         self.labels: dict[Basic, Basic] = {}  # a column that picks entries → how many there are
         self.sums: dict[Basic, Basic] = {}  # a column of counts → what each row adds up to
         self._read_structure()
@@ -79,10 +86,24 @@ class Sampler:
                     return point
         return None
 
+    def moved(self, point: Point) -> Point | None:
+        """The same data and constants with other parameters."""
+        self.style, self.scale, self.centre = "generic", mp.one, mp.zero
+        for _ in range(4 * ATTEMPTS):
+            other = dict(point)
+            with suppress(Undefined):
+                for name in self.problem.parameters:
+                    other[name.name] = self._unknown(name, other)
+                if all(other[name.name] != point[name.name] for name in self.problem.parameters) and self.allows(other):
+                    return other
+        return None
+
+    def in_range(self, point: Point) -> bool:
+        return all(holds(condition, point) for condition in (*self.ranges, *self.conditions))
+
     def allows(self, point: Point) -> bool:
         """Whether every condition holds and the data have a positive likelihood."""
-        ranges = (self._domain(name).relations(name) for name in self.names if isinstance(name, Symbol))
-        if not all(holds(condition, point) for conditions in (self.conditions, *ranges) for condition in conditions):
+        if not self.in_range(point):
             return False
         try:
             return bool(evaluate(self.problem.log_likelihood, point) > -mp.inf)
@@ -99,16 +120,20 @@ class Sampler:
         for dimension in sorted(dimensions, key=default_sort_key):
             point[dimension.name] = mp.mpf(self.random.choice((2, 3)) if self.style == "wide" else 2)
         for name in self.names:
-            if name in self.members:
-                point[name.name] = {label: self._value(name, point) for label in (1, 2, 3)}
-            elif name not in dimensions:
-                point[name.name] = self._value(name, point)
+            if name not in dimensions:
+                point[name.name] = self._unknown(name, point)
         return point
+
+    def _unknown(self, name: Basic, point: Point) -> Value:
+        if name in self.members:
+            return {label: self._value(name, point) for label in (1, 2, 3)}
+        return self._value(name, point)
 
     def _add_rows(self, point: dict[str, Any], sample: Sample, rows: int) -> None:
         conditions = [each for each in self.conditions if row_columns(each) & set(sample.columns)]
         table = [self._row(point, sample, conditions, place) for place in range(rows)]
         point.update({column.name: [row[column.name][0] for row in table] for column in sample.columns})
+        point.update({each.name: [self._value(each, point) for _ in table] for each in self.responsibilities})
         point[sample.size.name] = mp.mpf(rows)
 
     def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int) -> Point:
@@ -155,9 +180,9 @@ class Sampler:
             if isinstance(relation, Lt | Le | Gt | Ge):
                 with suppress(Undefined):
                     if relation.gts in (name, Symbol("")):
-                        lower = max(lower, Evaluation(point).run(relation.lts))
+                        lower = max(lower, *Evaluation(point).in_each_row(relation.lts))
                     elif relation.lts in (name, Symbol("")):
-                        upper = min(upper, Evaluation(point).run(relation.gts))
+                        upper = min(upper, *Evaluation(point).in_each_row(relation.gts))
         return lower, upper
 
     def _number(self, domain: Domain, lower: Value, upper: Value) -> Value:

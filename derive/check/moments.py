@@ -1,0 +1,53 @@
+"""Recognising the method of moments, by solving its equations on a small data set."""
+
+from contextlib import suppress
+from itertools import combinations, islice
+
+from sympy import Basic, Expr
+
+from derive.algebra.evaluate import Point, evaluate
+from derive.algebra.facts import Facts
+from derive.algebra.numbers import Undefined, Value, agree, mp
+from derive.check.hats import held
+from derive.check.trials import Claim, Trials
+from derive.expressions import Column, Mean
+from derive.integrals.expectations import expectation
+from derive.solution import Problem
+
+
+def is_moment_estimator(trials: Trials, claim: Claim, subject: Basic) -> bool:
+    """Whether the formula is what matching the first moment, the second, or both would give."""
+    parameters = trials.problem.parameters
+    if len(parameters) > 2 or any(each.is_Matrix for each in parameters):
+        return False
+    for equations in combinations(_moment_equations(trials.problem), len(parameters)):
+        for point in islice(trials.generic(claim), 3):
+            with suppress(Undefined, ValueError, TypeError, ZeroDivisionError):  # how findroot gives up
+                solved = _solved(equations, parameters, point)
+                if agree(evaluate(subject, solved), evaluate(claim.given, solved), mp.mpf("1e-12")):
+                    return True
+    return False
+
+
+def _moment_equations(problem: Problem) -> list[Expr]:
+    (sample, *others), facts = problem.model.samples, Facts.of(problem)
+    statement = sample.statements[0]
+    if others or len(sample.statements) > 1 or not isinstance(column := statement.subject, Column):
+        return []
+    moments = {column**order: expectation(column**order, column, statement.law, facts) for order in (1, 2)}
+    return [
+        Mean(power - found.value, sample.size)
+        for power, found in moments.items()
+        if found is not None and held(found.value, problem.parameters)
+    ]
+
+
+def _solved(equations: tuple[Expr, ...], parameters: tuple[Basic, ...], start: Point) -> Point:
+    def placed(values: Value) -> Point:
+        return {**start, **{name.name: value for name, value in zip(parameters, values, strict=True)}}
+
+    def residuals(*values: Value) -> list[Value]:
+        return [evaluate(equation, placed(values), mp.eps) for equation in equations]
+
+    first = [start[name.name] for name in parameters]
+    return placed(mp.findroot(residuals, first, solver="mdnewton", tol=1e-30, maxsteps=15))

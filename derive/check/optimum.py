@@ -1,0 +1,143 @@
+"""The estimate on a small data set, at high precision: by its formula where it has one, and otherwise by climbing."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from itertools import combinations
+
+from sympy import Basic
+
+from derive.algebra.evaluate import Point, evaluate, holds
+from derive.algebra.numbers import Undefined, Value, is_matrix, mp, size
+from derive.algebra.points import INDICES, Sampler
+from derive.check.hats import bare, held
+from derive.solution import Solution
+
+STEP = mp.mpf(2) ** -60
+CONVERGED = mp.mpf("1e-17")  # the step after one this small leaves an error of its square
+MOST_STEPS = 30
+
+
+def iterated(solution: Solution) -> tuple[Basic, ...]:
+    """The parameters that have no formula."""
+    parameters = solution.problem.parameters
+    return tuple(each for each in parameters if held(solution.estimates.get(each.name, each), [each]))
+
+
+def formulas(solution: Solution) -> dict[Basic, Basic]:
+    """Each formula that can stand in for its parameter. One for a generic entry cannot."""
+    found = {each: solution.estimates.get(each.name, each) for each in solution.problem.parameters}
+    return {
+        each: bare(formula)
+        for each, formula in found.items()
+        if each not in iterated(solution) and each.is_Matrix == formula.is_Matrix and not _index(solution, formula)
+    }
+
+
+def _index(solution: Solution, formula: Basic) -> str | None:
+    model = solution.problem.model
+    names = {each.name for each in formula.free_symbols - {*model.constants, *model.parameters}}
+    return min(names & INDICES.keys(), default=None)
+
+
+def at_estimate(solution: Solution, sampler: Sampler, point: Point, which: Collection[Basic]) -> Point | None:
+    """The point with `which` parameters at their estimates; None if these data have none, or break a condition."""
+    searched = [each for each in iterated(solution) if each in which]
+    closed = [each for each in which if each not in searched]
+    with suppress(Undefined):
+        if searched:
+            point = _searched(solution, sampler, point, searched, closed)
+        point = _filled(solution, point, closed)
+        if all(holds(condition, point) for condition in solution.conditions):
+            return point
+    return None
+
+
+def _filled(solution: Solution, point: Point, parameters: Collection[Basic]) -> Point:
+    point = dict(point)
+    # A formula may hold the hat of another that has one, as an M-step's variance holds its mean.
+    for parameter in sorted(parameters, key=lambda each: len(held(solution.estimates[each.name], parameters))):
+        formula, old = solution.estimates[parameter.name], point[parameter.name]
+        index = _index(solution, formula) or ""
+        if isinstance(old, dict):
+            point[parameter.name] = {label: evaluate(formula, {**point, index: label}) for label in old}
+        elif is_matrix(old) and not formula.is_Matrix:
+            entries = [evaluate(formula, {**point, index: 1 + place}) for place in range(old.rows)]
+            point[parameter.name] = mp.matrix(entries)
+        else:
+            point[parameter.name] = evaluate(formula, point)
+    return point
+
+
+def _searched(solution: Solution, sampler: Sampler, start: Point, free: list[Basic], closed: list[Basic]) -> Point:
+    if any(each in sampler.simplexes | sampler.members or (each.is_Matrix and each.cols != 1) for each in free):
+        raise Undefined("only numbers and plain vectors are searched for")
+
+    def placed(vector: Value) -> Point:
+        point, values = dict(start), iter(vector)
+        for each in free:
+            old = start[each.name]
+            point[each.name] = mp.matrix([next(values) for _ in old]) if is_matrix(old) else next(values)
+        return _filled(solution, point, closed)
+
+    def height(vector: Value, checked: bool = True) -> Value:
+        with suppress(Undefined):
+            point = placed(vector)
+            if not checked or sampler.in_range(point):
+                return evaluate(solution.problem.objective, point)
+        return -mp.inf
+
+    vector = mp.matrix(
+        [cell for each in free for cell in mp.matrix([start[each.name]] if not each.is_Matrix else start[each.name])]
+    )
+    if any(getattr(solution.problem.domains.get(each), "integer", False) for each in free):
+        return placed(_walked(height, vector))
+    return placed(_climbed(height, vector))
+
+
+def _walked(height: Callable[..., Value], vector: Value) -> Value:
+    """Step along one whole number to its peak. Of tied values, the larger."""
+    here = height(vector)
+    for way in (-1, 1):
+        for _ in range(10 * MOST_STEPS):
+            there = height(vector + way)
+            if there < here - abs(here) * CONVERGED or vector.rows > 1:
+                break
+            vector, here = vector + way, there
+        else:
+            raise Undefined("no peak was reached")
+    if vector.rows > 1:
+        raise Undefined("only one whole number is searched for")
+    return vector
+
+
+def _climbed(height: Callable[..., Value], vector: Value) -> Value:
+    """Newton's method, with the curvature raised until a step goes uphill."""
+    here, damping = height(vector), mp.zero
+    for _ in range(MOST_STEPS):
+        slope, curvature = _derivatives(lambda at: height(at, False), vector, here)
+        scales = mp.diag([abs(curvature[k, k]) + CONVERGED for k in range(vector.rows)])
+        for _ in range(MOST_STEPS):
+            with suppress(ValueError, ZeroDivisionError):  # not positive definite
+                step = mp.cholesky_solve(damping * scales - curvature, slope)
+                if not damping and size(step) < CONVERGED * (size(vector) + CONVERGED):
+                    return vector + step
+                if (there := height(vector + step)) > here:
+                    break
+            damping = 4 * damping or mp.mpf("0.3")
+        else:
+            break
+        vector, here, damping = vector + step, there, damping / 8 if damping > 0.5 else mp.zero
+        if size(vector) > 1e5:
+            break
+    raise Undefined("no peak was reached")
+
+
+def _derivatives(height: Callable[[Value], Value], vector: Value, here: Value) -> tuple[Value, Value]:
+    moves = [STEP * mp.matrix(mp.unitvector(vector.rows, 1 + k)) for k in range(vector.rows)]
+    ahead, behind = ([height(vector + way * move) for move in moves] for way in (1, -1))
+    if mp.isinf(mp.fsum([here, *ahead, *behind])):
+        raise Undefined("at the edge of the range")
+    curvature = mp.diag([a - 2 * here + b for a, b in zip(ahead, behind, strict=True)])
+    for j, k in combinations(range(vector.rows), 2):
+        curvature[j, k] = curvature[k, j] = height(vector + moves[j] + moves[k]) - ahead[j] - ahead[k] + here
+    return (mp.matrix(ahead) - mp.matrix(behind)) / (2 * STEP), curvature / STEP**2

@@ -1,0 +1,129 @@
+"""Typed lines as relations between two sides, with the abbreviations that they define."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+
+from sympy import Basic
+
+from derive.check.document import Passage
+from derive.check.targets import differentiated
+from derive.errors import ModelError
+from derive.expressions import Entry, Slope, VectorColumn
+from derive.expressions.labels import Member
+from derive.language import Formula, Side, read_formula
+from derive.solution import Solution
+
+ROUNDED_PLACES = 3  # an input with this many decimal places may itself have been rounded
+
+
+@dataclass(frozen=True)
+class Link:
+    """`left relation right`, with no left side at the start of a bare formula or of a line that continues.
+
+    `rounding` is how far the two may differ because of the decimals written, should both be numbers.
+    """
+
+    left: Basic | None
+    relation: str
+    right: Basic
+    rounding: float = 0
+    continues: bool = False
+    defines: bool = False
+
+
+def links(formula: Formula) -> list[Link]:
+    sides = [None, *formula.sides] if formula.continues or not formula.relations else formula.sides
+    return [
+        Link(
+            left and left.value,
+            relation,
+            right.value,
+            _rounding(left) + _rounding(right, relation),
+            continues=place > 0 or left is None,
+            defines=any(_name(side.value) == formula.defines for side in (left, right) if side and formula.defines),
+        )
+        for place, ((left, right), relation) in enumerate(zip(pairwise(sides), formula.relations or "=", strict=True))
+    ]
+
+
+def _base(mention: Basic) -> Basic:
+    return mention.array if isinstance(mention, Entry | Member) else mention
+
+
+def _name(mention: Basic) -> str | None:
+    return getattr(_base(mention), "name", None)
+
+
+def _rounding(side: Side | None, relation: str = "") -> float:
+    """Half a unit in the last place of a result, and the like share of each long decimal that went into it."""
+    if side is None or not side.value.is_number or not side.value.is_finite:
+        return 0
+    is_result = bool(relation) and len(side.decimals) <= 1 and not set(side.text) & set("/+(")
+    if is_result and not side.decimals:
+        return 0.5 if relation == "≈" else 0
+    rounded = [each for each in side.decimals if each and (is_result or -_place(each) >= ROUNDED_PLACES)]
+    return abs(float(side.value)) * sum(float(Decimal(10) ** _place(each) / 2 / abs(each)) for each in rounded)
+
+
+def _place(number: Decimal) -> int:
+    return int(number.as_tuple().exponent)
+
+
+class Notation:
+    """The names that a derivation adds to the model's. Those in `extra` need no definition."""
+
+    def __init__(self, solution: Solution, *extra: Basic) -> None:
+        self.model = model = solution.problem.model
+        own = {*model.parameters, *model.constants, *(each for s in model.samples for each in (s.size, *s.columns))}
+        shares = {each for formula in solution.estimates.values() for each in formula.atoms(VectorColumn)} - own
+        self.responsibility = min(shares, key=str, default=None)
+        self.names = {each.name: each for each in (shares | set(extra)) - own}
+        self.definitions: list[tuple[Basic, Basic]] = []
+
+    def read(self, text: str) -> Formula:
+        return read_formula(text, self.model, self.names)
+
+    def read_all(self, passages: Sequence[Passage]) -> list[Formula | ModelError]:
+        """An abbreviation is often defined just after its first use, so what cannot be read is tried again."""
+        readings, known = [self._read_line(passage) for passage in passages], 0
+        for _ in range(2):
+            if known < (known := len(self.definitions)):
+                retried = zip(passages, readings, strict=True)
+                readings = [self._read_line(line) if isinstance(old, ModelError) else old for line, old in retried]
+        return readings
+
+    def _read_line(self, passage: Passage) -> Formula | ModelError:
+        failures = []
+        for text in passage.trimmings():
+            try:
+                formula = self.read(text)
+            except ModelError as error:
+                failures.append(error)
+                continue
+            if not formula.relations:
+                return ModelError("this is not an equation")
+            return self._with_definition(formula) if formula.defines else formula
+        return failures[0]
+
+    def _with_definition(self, formula: Formula) -> Formula:
+        values = [side.value for side in formula.sides]
+        mention, value = values[:2] if _name(values[0]) == formula.defines else values[:-3:-1]
+        if self.responsibility is not None and isinstance(mention, Entry) and isinstance(mention.array, VectorColumn):
+            self.names[mention.array.name] = self.responsibility  # the E-step, under another letter
+            return self.read(formula.text)
+        self.names[formula.defines or ""] = _base(mention)
+        self.definitions.append((mention, value))
+        return formula
+
+    def expanded(self, expression: Basic) -> Basic:
+        """Without abbreviations. Each was read after those that it uses, so the latest goes first."""
+        for mention, value in reversed(self.definitions):
+            if expression.has(base := _base(mention)):
+                by_it = (each for each in expression.atoms(Slope) if mention in each.variables and each.of.has(base))
+                expression = expression.xreplace({slope: differentiated(slope) for slope in by_it})
+                uses = (each for each in expression.atoms(Entry, Member) if each.array == base != mention)
+                entries = {use: value.xreplace({mention.index: use.index}) for use in uses}
+                expression = expression.xreplace(entries or {mention: value})
+        return expression

@@ -1,0 +1,208 @@
+"""Trying a claim on valid points, and finding the smallest on which it fails."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from sympy import Basic, MatrixSymbol, S, Symbol
+
+from derive.algebra.evaluate import Point, evaluate, noise_of
+from derive.algebra.numbers import Pole, Undefined, Unknown, Value, add, agree, is_matrix, mp, scalar, size
+from derive.algebra.points import Sampler, Style
+from derive.check.optimum import at_estimate, iterated
+from derive.check.verdict import Counterexample
+from derive.solution import Solution
+
+Plan = Sequence[tuple[Style, int]]
+
+GENERIC: Plan = [("generic", rows) for rows in (4, 5, 3, 6, 4, 7, 5, 8, 6, 9, 7, 10)]
+AMPLE: Plan = [("generic", rows) for rows in (7, 8, 9, 10, 11, 12)]  # small samples often have no maximum to climb to
+VARIED: Plan = [(style, rows) for _ in range(15) for rows in (2, 3, 1, 6) for style in ("wide", "simple")]
+TRIES_AT_EACH_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `given` has the value of `right`, once the parameters in `estimated` are at their estimates.
+
+    `up_to` lets the two differ by a term or a factor that is free of the parameters. `rounding` is how far a number
+    that was rounded may be out. Where `given` estimates `parameter`, a different value of equal likelihood also passes.
+    """
+
+    given: Basic
+    right: Basic
+    estimated: tuple[Basic, ...] = ()
+    up_to: Literal["term", "factor"] | None = None
+    rounding: float = 0
+    parameter: Basic | None = None
+
+
+class Trials:
+    """The points of one solved model, each drawn when it is first needed."""
+
+    def __init__(self, solution: Solution, landmarks: Iterable[Value] = ()) -> None:
+        self.solution, self.problem = solution, solution.problem
+        self.sampler = Sampler(self.problem, landmarks=tuple(landmarks), mentioned=tuple(solution.estimates.values()))
+        self.tied = False  # whether some claim passed only by tying with the estimate
+        self._points: dict[object, Point | None] = {}
+        self._values: dict[tuple[Basic, int], Value] = {}
+
+    @cached_property
+    def iterated(self) -> tuple[Basic, ...]:
+        return iterated(self.solution)
+
+    def is_costly(self, claim: Claim) -> bool:
+        return any(each in self.iterated for each in claim.estimated)
+
+    def points(self, claim: Claim, plan: Plan) -> Iterator[Point]:
+        for place, (style, rows) in enumerate(plan):
+            key = (style, rows, place)
+            if key not in self._points:
+                self._points[key] = self.sampler.draw(style, rows)
+            if (point := self._points[key]) and claim.estimated:
+                if (key, claim.estimated) not in self._points:
+                    self._points[key, claim.estimated] = at_estimate(
+                        self.solution, self.sampler, point, claim.estimated
+                    )
+                point = self._points[key, claim.estimated]
+            if point:
+                yield point
+
+    def generic(self, claim: Claim) -> Iterator[Point]:
+        return self.points(claim, AMPLE if self.is_costly(claim) else GENERIC)
+
+    def outcomes(self, claim: Claim, points: Iterable[Point]) -> Iterator[Counterexample | None]:
+        """None for each point where the claim holds. A point that says nothing is passed over."""
+        for point in points:
+            with suppress(Undefined):
+                yield self._outcome(claim, point)
+
+    def holds(self, claim: Claim, also: Sequence[Point] = (), times: int = 2) -> bool | None:
+        """Whether it holds at a few generic points; None if it could be evaluated at none."""
+        times = 1 if self.is_costly(claim) else times
+        result = None
+        for outcome in islice(self.outcomes(claim, islice(self.generic(claim), 3 * times)), times):
+            if outcome:
+                return False
+            result = True
+        return result and not any(self.outcomes(claim, also))
+
+    def counterexample(self, claim: Claim, effort: int) -> Counterexample | None:
+        """The smallest that is found, if a few generic points or `effort` varied ones give any."""
+        effort = min(effort, 4) if self.is_costly(claim) else effort
+        generic = list(islice(self.outcomes(claim, self.generic(claim)), 1 if self.is_costly(claim) else 3))
+        found = next(filter(None, generic), None) if generic else self._nowhere_defined(claim)
+        found = found or next(filter(None, self.outcomes(claim, self.points(claim, VARIED[:effort]))), None)
+        return found and self._smallest(claim, found)
+
+    def _nowhere_defined(self, claim: Claim) -> Counterexample | None:
+        """A pole at one point may be removable, as in 1/(1/x̄). One at every generic point is not."""
+        for point in self.generic(claim):
+            with suppress(Undefined):
+                right = self._value(claim.right, point)
+                try:
+                    self._value(claim.given, point)
+                except Pole:
+                    return self._record(claim, point, None, right)
+        return None
+
+    def _smallest(self, claim: Claim, found: Counterexample) -> Counterexample:
+        tries = 3 if self.is_costly(claim) else TRIES_AT_EACH_SIZE
+        most = max(int(found.point[sample.size.name]) for sample in self.problem.model.samples)
+        for rows in range(1, min(most, 6) + 1):
+            points = self.points(claim, [("simple", rows)] * tries)
+            if simple := list(filter(None, self.outcomes(claim, points))):
+                return min(simple, key=lambda each: (each.given is None, _weight(list(each.values.values()))))
+            if smaller := next(filter(None, self.outcomes(claim, self._first_rows(claim, found.point, rows))), None):
+                return smaller
+        return found
+
+    def _first_rows(self, claim: Claim, point: Point, rows: int) -> Iterator[Point]:
+        cut = {column.name: point[column.name][:rows] for column in self.sampler.columns}
+        sizes = {sample.size.name: len(cut[sample.columns[0].name]) for sample in self.problem.model.samples}
+        shorter: Point | None = {**point, **cut, **{name: mp.mpf(rows) for name, rows in sizes.items()}}
+        if shorter and self.sampler.allows(shorter):
+            shorter = at_estimate(self.solution, self.sampler, shorter, claim.estimated) if claim.estimated else shorter
+            yield from filter(None, [shorter])
+
+    def _value(self, expression: Basic, point: Point) -> Value:
+        key = (expression, id(point))
+        if key not in self._values:
+            # The point is kept with its value, so that no other can take over its identity.
+            self._values[key] = (evaluate(expression, point, noise_of(expression)), point)
+        return self._values[key][0]
+
+    def _measured(self, expression: Basic, claim: Claim, point: Point) -> Value:
+        """The value, or its change from a second choice of parameters where constants do not count."""
+        value = self._value(expression, point)
+        if claim.up_to is None:
+            return value
+        other = self._value(expression, self._moved(point))
+        if claim.up_to == "term":
+            return add([value, -other])
+        if not other or scalar(other) < 0 or scalar(value) < 0:
+            raise Undefined("a likelihood is positive") if other else Pole
+        return value / other
+
+    def _moved(self, point: Point) -> Point:
+        if id(point) not in self._points:
+            self._points[id(point)] = self.sampler.moved(point)
+        if (moved := self._points[id(point)]) is None:
+            raise Unknown("no second choice of parameters")
+        return moved
+
+    def _outcome(self, claim: Claim, point: Point) -> Counterexample | None:
+        right = self._measured(claim.right, claim, point)
+        try:
+            given = self._measured(claim.given, claim, point)
+        except (Pole, Unknown):
+            raise
+        except Undefined:
+            return self._record(claim, point, None, right)
+        if agree(given, right, noise_of(claim.given, claim.right)):
+            return None
+        if claim.rounding and not is_matrix(given) and abs(given - right) <= claim.rounding * (1 + 1e-9):
+            return None
+        return None if self._ties(claim, point, given) else self._record(claim, point, given, right)
+
+    def _ties(self, claim: Claim, point: Point, value: Value) -> bool:
+        """Whether another value does as well as the estimate, as any point between the two middle values may."""
+        if claim.parameter is None or is_matrix(value) or claim.parameter.is_Matrix:
+            return False
+        other = {**point, claim.parameter.name: value}
+        whole = mp.isint(value) or not self.problem.domains[claim.parameter].integer
+        with suppress(Undefined):
+            objective = self.problem.objective
+            # A smooth peak is flat to second order, so a tie must be exact far beyond the usual noise.
+            if whole and agree(evaluate(objective, other), self._value(objective, point), mp.eps * 2**16):
+                self.tied |= (allowed := self.sampler.in_range(other))
+                return allowed
+        return False
+
+    def _record(self, claim: Claim, point: Point, given: Value, right: Value) -> Counterexample:
+        names = {each.name for side in (claim.given, claim.right) for each in S(side).atoms(Symbol, MatrixSymbol)}
+        free = [each for each in self.problem.parameters if each not in claim.estimated]
+        fixed = (*self.sampler.columns, *self.problem.model.constants)
+        shown = [
+            *(each for each in fixed if each.name in names or self.is_costly(claim)),
+            *free * (not claim.estimated),
+        ]
+        if not any(each in self.sampler.columns for each in shown):
+            shown = [*(sample.size for sample in self.problem.model.samples if sample.size.name in names), *shown]
+        shown += [each for each in free if each.name in names and each not in shown]
+        shown += [Symbol(index) for index in "jk" if index in {each.name for each in claim.right.free_symbols}]
+        values = {each.name: point[each.name] for each in shown}
+        second = {each.name: self._moved(point)[each.name] for each in free} if claim.up_to else {}
+        return Counterexample(values, given, right, claim.up_to, second, point)
+
+
+def _weight(value: Value) -> Value:
+    """How far numbers are from being small and whole."""
+    if isinstance(value, dict):
+        return _weight(list(value.values()))
+    if isinstance(value, list) or is_matrix(value):
+        return sum(map(_weight, value))
+    return 0 if isinstance(value, str) else size(value) + (value < 0) + 2 * (not mp.isint(value))

@@ -1,0 +1,122 @@
+"""What the names in a hand derivation stand for: by the model, and by the derivation's own earlier lines."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from sympy import Basic, Expr, Inverse, Mul, S, exp, log, sqrt
+
+from derive.check.hats import bare, hatted, held, substituted
+from derive.check.targets import INFERRED, SCALES, named_by, quantity
+from derive.check.trials import Claim
+from derive.expressions import CONST, Quantity, Slope
+from derive.solution import Solution
+
+
+class Unnamed(Exception):
+    """Neither the model nor an earlier line says what a quantity is."""
+
+
+@dataclass(frozen=True)
+class World:
+    """`stated` holds quantities and derivatives as lines gave them, and `bound` each estimate's latest formula."""
+
+    solution: Solution
+    stated: Mapping[object, Basic] = field(default_factory=dict)
+    bound: Mapping[Basic, Basic] = field(default_factory=dict)
+
+    @property
+    def parameters(self) -> tuple[Basic, ...]:
+        return self.solution.problem.parameters
+
+    def stating(self, head: Basic, value: Basic) -> "World":
+        """After the line `head = value`. A likelihood settles its logarithm and the posterior too."""
+        if isinstance(head, Slope):
+            return replace(self, stated={**self.stated, bare(head).variables: value})
+        if not isinstance(head, Quantity) or hatted(head) or self._arguments(head):
+            return self
+        value = value.xreplace({CONST: S.Zero if SCALES.get(head.kind) == "term" else S.One})
+        if head.kind not in ("likelihood", "loglik", "prior", "logprior", "posterior", "logposterior"):
+            return replace(self, stated={**self.stated, head.kind: value})
+        logs = {"loglik": self.meaning("loglik"), "logprior": self.meaning("logprior")}
+        logarithm = value if head.kind.startswith("log") else log(value, evaluate=False)
+        if head.kind.endswith("posterior"):
+            logs["logposterior"] = logarithm
+        else:
+            logs["logprior" if head.kind.endswith("prior") else "loglik"] = logarithm
+            logs["logposterior"] = logs["loglik"] + logs["logprior"]
+        plain = {"likelihood": logs["loglik"], "prior": logs["logprior"], "posterior": logs["logposterior"]}
+        plain = {kind: exp(each, evaluate=False) for kind, each in plain.items()}
+        return replace(self, stated={**self.stated, **logs, **plain, head.kind: value})
+
+    def binding(self, head: Basic, value: Basic) -> dict[Basic, Basic]:
+        """The parameter that `head = value` gives explicitly, if any."""
+        head, value = bare(head), bare(value)
+        for name in held(head, self.parameters):
+            if name.is_Matrix != value.is_Matrix or held(value, [name]) or value.has(Quantity, Slope):
+                continue
+            if head == name:
+                return {name: value}
+            if head == (Inverse(name) if name.is_Matrix and name.is_square else None if name.is_Matrix else name**2):
+                return {name: Inverse(value) if name.is_Matrix else sqrt(value)}
+        return {}
+
+    def meaning(self, kind: str) -> Expr:
+        problem = self.solution.problem
+        if kind in self.stated:
+            return self.stated[kind]
+        if kind == "density":
+            return Mul(*problem.densities.values())
+        if kind == "evidence":
+            return S.One
+        if (value := quantity(problem, kind)) is None:
+            raise Unnamed(kind)
+        return value
+
+    def _arguments(self, node: Quantity) -> dict[Basic, Basic]:
+        """L(0.4) and ℓ(x̄) put values in for the parameters in their order, and L(k − 1) for the one that it names."""
+        shifted = {name: at for at in node.at if at.is_Add for name in held(at, self.parameters)}
+        pairs = zip(self.parameters, node.at, strict=True) if len(node.at) == len(self.parameters) else ()
+        return shifted | {name: at for name, at in pairs if not name.is_Matrix and not held(at, self.parameters)}
+
+    def opened(self, side: Basic) -> Basic:
+        """The side without hats, and with each quantity written out."""
+
+        def written_out(node: Quantity) -> Basic:
+            target = named_by(node)
+            if target and target.kind in INFERRED and node.kind != "evidence" and node.kind not in self.stated:
+                about = target.about or self.parameters[:1]
+                if (
+                    value := replace(target, about=about if target.kind != "predictive" else ()).value(self.solution)
+                ) is None:
+                    raise Unnamed(node.kind)
+                return value
+            return self.meaning(node.kind).xreplace(self._arguments(node))
+
+        side, slopes = bare(side), {}
+        for slope in side.atoms(Slope):
+            if isinstance(slope.of, Quantity) and SCALES.get(slope.of.kind) == "term":
+                known = next((k for k in range(len(slope.variables), 0, -1) if slope.variables[:k] in self.stated), 0)
+                if known:
+                    value, rest = self.stated[slope.variables[:known]], slope.variables[known:]
+                    slopes[slope] = Slope(value, *rest) if rest else value
+        return side.xreplace(slopes).replace(lambda node: isinstance(node, Quantity), written_out)
+
+    def pointwise(self, head: Basic, right: Basic) -> Iterator[Claim]:
+        """What `head = right` may mean as functions: as it stands, then with earlier estimates put in."""
+        hats = hatted(head) | hatted(right)
+        variables = {
+            name for slope in head.atoms(Slope) for each in slope.variables for name in held(each, self.parameters)
+        }
+        given, truth = self.opened(right), self.opened(head)
+        if hats & variables or hats >= set(self.parameters):
+            yield Claim(given, truth, self.parameters)
+            return
+        absent = {name for name in self.bound if name not in variables and not held(right, [name])}
+        for profiled in (hats, hats | absent) if absent - hats else (hats,):
+            known = {name: value for name, value in self.bound.items() if name in profiled}
+            rest = tuple(name for name in self.parameters if name in profiled and name not in known)
+            yield Claim(substituted(given, known), substituted(truth, known), rest)
+        if hats:
+            yield Claim(given, truth, tuple(name for name in self.parameters if name in hats))
+        if isinstance(head, Slope) and len(head.variables) > 1 and not held(right, self.parameters):
+            yield Claim(given, truth, self.parameters)
