@@ -38,6 +38,9 @@ def _log_of_factor(factor: Expr, facts: Facts) -> Expr:
         return factor.args[0] - log(1 + exp(factor.args[0]))
     if factor.is_Add and isinstance(1 - factor, Logistic):
         return -log(1 + exp((1 - factor).args[0]))
+    if factor.is_Add and all(term.as_coeff_Mul(rational=True)[0].q > 1 for term in factor.args):
+        content, primitive = factor.primitive()
+        return _log_of_factor(content, facts) + log(primitive)
     if isinstance(factor, Product) and facts.is_nonnegative(factor.term):
         return Total(log_of(factor.term, facts), factor.size)
     if isinstance(factor, AcrossProduct):

@@ -24,16 +24,28 @@ def split_factors(term: Expr, test: Callable[[Expr], bool]) -> tuple[Expr, Expr]
     return Mul(*passed[True]), Mul(*passed[False])
 
 
-def total(term: Expr, size: Symbol) -> Expr:
-    """Σ term, with row-free factors in front and brackets kept: Σ(1 − xᵢ)·c is (n − Σxᵢ)·c."""
-    if term.is_Add:
+def total(term: Expr, size: Symbol, whole: bool = False) -> Expr:
+    """Σ term, with row-free factors in front and brackets kept. Σ(1 − xᵢ) is n − Σxᵢ, unless it is to stay `whole`."""
+    if term.is_Add and not whole:
         return Add(*(total(part, size) for part in term.args))
     inside, outside = split_factors(term, varies)
     if inside == 1:
         return size * outside
-    if inside.is_Add:
+    if inside.is_Add and not whole:
         return outside * total(inside, size)
-    return outside * Total(inside, size)
+    contents, brackets = zip(*map(_primitive, Mul.make_args(inside)), strict=True)
+    return Mul(outside, *contents, Total(Mul(*brackets), size))
+
+
+def _primitive(factor: Expr) -> tuple[Expr, Expr]:
+    """2μ − 2xᵢ as −2 and xᵢ − μ. Differentiating a square leaves the former."""
+    if not factor.is_Add:
+        return S.One, factor
+    content, bracket = factor.primitive()
+    columns = [term for term in bracket.args if varies(term)]
+    bare = [term for term in columns if term.as_coeff_Mul()[1].is_Symbol] or columns
+    turned = all(term.could_extract_minus_sign() for term in bare) and not bracket.as_coeff_Add()[0] > 0
+    return (-content, -bracket) if turned else (content, bracket)
 
 
 def separate(term: Expr, parameters: Collection[Basic]) -> dict[Expr, Expr]:
@@ -65,9 +77,12 @@ def _pairs(node: Expr, parameters: Collection[Basic]) -> list[tuple[Expr, Expr]]
         return _multiplied([_pairs(node.base, parameters)] * int(node.exp))
     if node.is_Pow and node.base.is_Mul and not varies(node.exp):
         # A scale that divides the data under a real power is positive.
-        outside, inside = split_factors(node.base, lambda part: not varies(part) and part.is_Pow)
-        scales = (part.as_base_exp() for part in Mul.make_args(outside))
-        return [(inside**node.exp, Mul(*(base ** (power * node.exp) for base, power in scales)))]
+        scales, rest = split_factors(
+            node.base, lambda part: isinstance(part, exp) or (part.is_Pow and not varies(part))
+        )
+        powers = (part.as_base_exp() for part in Mul.make_args(scales))
+        raised = [_pairs(base ** (power * node.exp), parameters) for base, power in powers]
+        return _multiplied([[(rest**node.exp, S.One)], *raised])
     return [(node, S.One)]
 
 

@@ -2,39 +2,85 @@
 
 from collections.abc import Iterable
 
-from sympy import Add, And, Eq, Expr, Ge, Gt, Le, Lt, Or, S, false, true
+from sympy import Add, And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, generators
 from derive.algebra.totals import split_factors
-from derive.expressions import Statistic, Total
+from derive.expressions import Statistic, Total, ungroup
 from derive.solution import Case
 from derive.solver.section import Limit
+from derive.solver.shapes import sealed
 
-RELATIONS = {">": Gt, ">=": Ge, "<": Lt, "<=": Le, "==": Eq}
-MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "==": "=="}
+RELATIONS = {">": Gt, ">=": Ge, "<": Lt, "<=": Le, "==": Eq, "!=": Ne}
+MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "==": "==", "!=": "!="}
 
 
 def compare(expression: Expr, relation: str, facts: Facts) -> Boolean:
-    """`expression relation 0` as a textbook states it: no positive factors, no minus signs, the data on the left."""
+    """`expression relation 0` as a textbook states it: no positive factors, the data on the left, a number right."""
     signs = facts.signs(expression)
     if (decided := facts.decide(RELATIONS[relation](expression, 0, evaluate=False))) is not None:
         return S(decided)
     if relation in ("<=", ">=") and (-1 if relation == "<=" else 1) not in signs:
         relation = "=="
+    elif relation == "!=" and len(signs) == 2:
+        relation = ">" if 1 in signs else "<"
     try:
-        expression = cancel(expression)
+        expression = cancel(sealed(expression))
     except TooLarge:
         return RELATIONS[relation](expression, 0)
     signed, expression = split_factors(expression, lambda factor: facts.signs(factor) in ({1}, {-1}))
     relation = MIRRORED[relation] if facts.is_negative(signed) else relation
-    terms = Add.make_args(expression.primitive()[1])
-    left = Add(*(term for term in terms if not term.as_coeff_Mul()[0].is_negative))
-    right = left - Add(*terms)
+    left, right = _sides(ungroup(expression).primitive()[1])
     if _weight(right) > _weight(left):
         left, right, relation = right, left, MIRRORED[relation]
     return RELATIONS[relation](left, right, evaluate=False)
+
+
+def _sides(difference: Expr) -> tuple[Expr, Expr]:
+    number, rest = difference.as_coeff_Add()
+    if number and len(Add.make_args(rest)) > 2:
+        return (rest, -number) if number < 0 else (number, -rest)
+    left = Add(*(term for term in Add.make_args(difference) if not term.as_coeff_Mul()[0].is_negative))
+    return left, left - difference
+
+
+def negated(condition: Boolean, facts: Facts) -> list[Boolean]:
+    """The conditions that together say that this one fails."""
+    if isinstance(condition, Or):
+        return [part for option in condition.args for part in negated(option, facts)]
+    if not condition.is_Relational:
+        return [~condition]
+    return [compare(condition.lhs - condition.rhs, condition.negated.rel_op, facts)]
+
+
+def either(first: Boolean, second: Boolean, facts: Facts) -> Boolean:
+    return Or(first, second) if possible([*negated(first, facts), second], facts) else first
+
+
+def vanishing(zero: Expr, others: Iterable[Basic], facts: Facts) -> dict[Basic, Expr]:
+    """The sums that are 0 once `zero` is: if Σfᵢ² = 0 then every fᵢ is 0, and so is Σfᵢgᵢ."""
+    terms = Add.make_args(zero)
+    if not (all(map(facts.is_nonnegative, terms)) or all(map(facts.is_nonpositive, terms))):
+        return {}
+    sums = [split_factors(term, lambda factor: 0 in facts.signs(factor))[0] for term in terms]
+    sums = [node for node in sums if isinstance(node, Total) and facts.is_nonnegative(node.term)]
+    rows = {(_vanishing_factor(node.term, facts), node.size) for node in sums}
+    found = (node for other in others for node in other.atoms(Total))
+    return {
+        node: S.Zero
+        for node in found
+        if node in sums or any((_base(factor), node.size) in rows for factor in Mul.make_args(node.term))
+    }
+
+
+def _vanishing_factor(term: Expr, facts: Facts) -> Expr:
+    return _base(split_factors(term, lambda factor: 0 in facts.signs(factor))[0])
+
+
+def _base(factor: Expr) -> Expr:
+    return factor.base if factor.is_Pow and factor.exp.is_positive else factor
 
 
 def _weight(side: Expr) -> tuple[bool, bool]:
@@ -48,6 +94,9 @@ def possible(conditions: list[Boolean], facts: Facts) -> bool:
     conditions = [condition for condition in conditions if condition is not true]
     if len(conditions) < 2:
         return True
+    for condition in conditions:
+        if isinstance(condition, Eq) and (zeros := vanishing(condition.lhs - condition.rhs, conditions, facts)):
+            return possible([facts.open_part(each.xreplace(zeros)) for each in conditions], facts)
     if _clash(conditions, facts):
         return False
     # A count is either at its least value or at least 1 more, so Σx + α ≤ 1 leaves only Σx = 0.
@@ -82,7 +131,7 @@ def prune(cases: Iterable[tuple[list[Boolean], list[Case]]], facts: Facts) -> tu
 def _needed(conditions: list[Boolean], facts: Facts) -> list[Boolean]:
     for condition in conditions[::-1] if len(conditions) > 1 else ():
         rest = [other for other in conditions if other != condition]
-        if rest and not isinstance(condition, Or) and not possible([*rest, ~condition], facts):
+        if rest and not possible([*rest, *negated(condition, facts)], facts):
             conditions = rest
     return conditions
 
@@ -94,7 +143,7 @@ def at_end(limit: Limit, facts: Facts) -> list[Case]:
     if limit.open is None:
         return [Case(true, "edge", limit.closed)]
     inside = compare(limit.side * (limit.open - limit.closed), ">", facts)
-    return [Case(inside, "edge", limit.closed), Case(true, "runaway", limit.open)]
+    return [Case(inside, "edge", limit.closed), *([] if inside is true else [Case(true, "runaway", limit.open)])]
 
 
 def when_flat(lower: Limit, upper: Limit, integer: bool) -> list[Case]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from sympy import Add, Expr, Symbol, log, true
+from sympy import Add, Expr, Mul, Symbol, log, true
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.monotone import slack
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
-from derive.algebra.totals import holds, split_totals, total
+from derive.algebra.totals import holds, separate, split_totals, total
 from derive.errors import NoEstimate
 from derive.expressions import CONST, Greatest, Hat, Least, Mean, Median, Total
 from derive.phrases import say
@@ -21,7 +21,7 @@ from derive.solver.opening import opening_steps
 from derive.solver.region import is_inequality
 from derive.solver.roots import climb_to_edge, solve_for_root, stay_level
 from derive.solver.section import Maximum, Section, Stage, section_of
-from derive.solver.shapes import as_means, length, polish, without_constants
+from derive.solver.shapes import as_means, length, polish, times, without_constants
 
 STRATEGIES = (stay_level, climb_to_edge, solve_for_root, take_median, split_at_kink, align_phase)
 
@@ -139,7 +139,8 @@ def _next_stage(link: Link) -> Stage:
     if not link.settled:
         constraints = tuple(relation.xreplace({section.parameter: maximum.formula}) for relation in constraints)
         objective = _profiled(section, maximum, facts)
-    return Stage(stage.problem, without_constants(objective, others), others, constraints, facts)
+    settled = (*stage.settled, section.parameter) if link.settled else stage.settled
+    return Stage(stage.problem, without_constants(objective, others), others, constraints, facts, settled)
 
 
 def _profiled(section: Section, maximum: Maximum, facts: Facts) -> Expr:
@@ -152,9 +153,20 @@ def _profiled(section: Section, maximum: Maximum, facts: Facts) -> Expr:
     for term in Add.make_args(objective):
         term = facts.tidy(term.xreplace({name: maximum.formula}))
         term = expand_log(term.replace(log, lambda inner: log(cancel(inner) if inner.is_Add else inner)), facts)
-        term = term.replace(Total, lambda inner, rows: total(inner, rows))
+        moved = [node for node in term.atoms(Total) if holds(node, section.others)]
+        term = term.xreplace({node: total(_regrouped(node.term, section.others), node.size) for node in moved})
         terms.append(distribute(term) if term.has(log) else simplest(term))
     return Add(*terms)
+
+
+def _regrouped(term: Expr, parameters: list[Symbol]) -> Expr:
+    """(yᵢ − ȳ + b x̄ − b xᵢ)² as (yᵢ − ȳ − b(xᵢ − x̄))²."""
+
+    def regrouped(bracket: Expr) -> Expr:
+        return Add(*(times(statistic, weight) for statistic, weight in separate(bracket, parameters).items()))
+
+    squares = (factor.base for factor in Mul.make_args(term) if factor.is_Pow and factor.base.is_Add)
+    return term.xreplace({bracket: min(bracket, regrouped(bracket), key=length) for bracket in squares})
 
 
 def _substituted(links: list[Link], last: Stage) -> dict[Symbol, Expr]:
@@ -171,25 +183,23 @@ def _substituted(links: list[Link], last: Stage) -> dict[Symbol, Expr]:
 def _link_steps(links: list[Link], last: Stage) -> Iterator[Step]:
     for link, stage in zip(links, [*(link.section.stage for link in links[1:]), last], strict=False):
         yield from link.maximum.steps
-        if stage.parameters:
-            lines = () if link.settled else (Line(stage.quantity, stage.shown(stage.objective) + CONST),)
-            values = {
-                "estimate": stage.shown(link.section.unit),
-                "rest": tuple(stage.problem.units[n] for n in stage.parameters),
-            }
-            yield Step("profile", "settled" if link.settled else "profile", lines, values)
+        unit, rest = link.section.unit, tuple(stage.problem.units[name] for name in stage.parameters)
+        values = {"parameter": unit, "estimate": stage.shown(unit), "rest": rest}
+        if rest and link.settled:
+            yield Step(link.maximum.steps[-1].section, "chain.settled", (), values)
+        elif rest:
+            yield Step(
+                "profile", "chain.profile", (Line(stage.quantity, stage.shown(stage.objective) + CONST),), values
+            )
 
 
 def _closing(links: list[Link], formulas: dict[Symbol, Expr]) -> list[Step]:
-    if len(formulas) == 1 or not links:
-        return []
-    lines = []
-    for link in links[::-1]:
-        if not link.settled:
-            hats = {name: Hat(name) for name in formulas}
-            ((unknown, value),) = link.maximum.through.items() or [(link.section.parameter, link.maximum.formula)]
-            if unknown != link.section.unit:
-                unknown, value = link.section.parameter, link.maximum.formula
-            lines.append(Line(unknown.xreplace(hats), value.xreplace(hats)))
-    values = {"closed": len(links) == len(formulas), "back": bool(lines)}
-    return [Step("joint", "chain", tuple(lines), values)] if lines or values["closed"] else []
+    hats = {name: Hat(name) for name in formulas}
+    dependent = [(link.section, link.maximum.formula) for link in links[::-1] if not link.settled]
+    lines = tuple(
+        Line(section.unit.xreplace(hats), section.unit.xreplace({section.parameter: formula}).xreplace(hats))
+        for section, formula in dependent
+    )
+    if len(links) < len(formulas):
+        return [Step("joint", "chain.afterwards", lines)] if lines else []
+    return [Step("joint", "chain.back" if lines else "chain.global", lines)] if len(links) > 1 else []

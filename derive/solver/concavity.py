@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Symbol, log
+from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Mul, Symbol, log
 
+from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.monotone import linear_in
@@ -26,13 +27,13 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
         return None
     try:
         if is_concave(stage.objective, stage.parameters, stage.facts):
-            return "concave-profile", {}
-        if (natural := _natural_parameters(problem, stage.facts)) is not None:
-            return "exponential-family", {"natural": natural}
+            return "concave", {}
+        if (natural := _natural_parameters(stage)) is not None:
+            return "family", {"natural": natural}
         if change := _inverse_scale(problem):
             changed = expand_log(stage.facts.tidy(problem.objective.xreplace(change)), stage.facts)
             if is_concave(distribute(changed), problem.parameters, stage.facts):
-                return "concave-after-change", {"natural": tuple(change.values())}
+                return "changed", {"natural": tuple(change.values())}
     except TooLarge:
         return None
     return None
@@ -84,6 +85,9 @@ def _bends_down(expression: Expr, parameters: Collection[Symbol], facts: Facts) 
         return False
     names = [name for name in parameters if holds(expression, [name])]
     if len(names) > 1:
+        if expression.is_rational_function(*names):
+            number, factors = factorise(expression)
+            expression = Mul(number, *(factor**power for factor, power in factors.items()))
         combination = _combinations(expression, parameters)[0]
         name = next(name for name in names if holds(combination, [name]))
         line, eta = linear_in(distribute(combination), name), Dummy(real=True)
@@ -107,10 +111,15 @@ def _combinations(expression: Basic, parameters: Collection[Symbol]) -> list[Exp
     return [part for argument in expression.args for part in _combinations(argument, parameters)]
 
 
-def _natural_parameters(problem: Problem, facts: Facts) -> tuple[Expr, ...] | None:
+def _natural_parameters(stage: Stage) -> tuple[Expr, ...] | None:
     """If log f = Σ ηⱼ(θ)Tⱼ(x) − A(η) + h(x) on a fixed support, then A″ is a covariance, so ℓ is concave in η."""
-    statements, parameters = observations(problem.model), problem.parameters
-    if any(map(varies, problem.constraints)) or any(isinstance(statement.law, Censored) for statement in statements):
+    problem, facts = stage.problem, stage.facts
+    statements, parameters = (
+        observations(problem.model),
+        [name for name in problem.parameters if name not in stage.settled],
+    )
+    moving = any(varies(relation) and holds(relation, parameters) for relation in problem.constraints)
+    if moving or any(isinstance(statement.law, Censored) for statement in statements):
         return None
     observed = [statement.subject for statement in statements]
     natural: list[Expr] = []

@@ -7,12 +7,14 @@ from math import gcd
 from sympy import Add, Expr, Mul, S, sqrt
 from sympy.polys.rings import PolyElement
 
-from derive.algebra.facts import Facts
 from derive.algebra.factors import factorise
+from derive.algebra.facts import Facts
 from derive.algebra.monotone import undo, value_at
 from derive.algebra.rational import Ring, cancel, distribute
 from derive.algebra.totals import holds, split_factors
+from derive.expressions import ungroup
 from derive.solver.section import Section
+from derive.solver.shapes import as_means, join_log_totals, length, sealed, with_sizes
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,16 @@ class Crossing:
         if len(self.coefficients) == 2:
             return self.coefficients[0] / -self.coefficients[1]
         c, b, a = self.coefficients
-        return (b + sqrt(b**2 - 4 * a * c)) / (-2 * a)
+        # Dividing through by n, or by the leading coefficient, may leave something shorter.
+        sizes = [sample.size for sample in self.section.stage.problem.model.samples[:1]]
+        divisors = [S.One, *sizes, *([] if a.is_Add or not self.section.inside.is_negative(a) else [-a])]
+        scaled = ([distribute(as_means(part) / by) if by != 1 else part for part in (a, b, c)] for by in divisors)
+        return min(((b + sqrt(b**2 + Mul(4, -a, c))) / (-2 * a) for a, b, c in scaled), key=length)
 
 
 def crossing_of(section: Section, slope: Expr) -> Crossing | None:
     """None unless the sign is that of a linear or quadratic polynomial in one monotone function of the parameter."""
-    facts, ring = section.inside, Ring(slope)
+    facts, ring = section.inside, Ring(slope := sealed(slope, [section.parameter]))
     top, bottom = ring.fraction(slope)
     top, bottom = top.cancel(bottom)
     direction = facts.signs(ring.expression(bottom)) - {0}
@@ -72,7 +78,9 @@ def crossing_of(section: Section, slope: Expr) -> Crossing | None:
     if found is None or len(signs) != 1:
         return None
     (sign,), (u, coefficients) = signs, found
-    return _unscaled(Crossing(section, u, tuple(sign * part for part in coefficients), sign * scale))
+    back = _divisors(section, coefficients, scale)
+    shaped = (with_sizes(ungroup(distribute(sign * back * part)), facts.domains) for part in coefficients)
+    return Crossing(section, u, tuple(join_log_totals(part, facts) for part in shaped), ungroup(sign * scale / back))
 
 
 def _signed(factor: Expr, facts: Facts) -> bool:
@@ -98,20 +106,15 @@ def _in_one_function(ring: Ring, top: PolyElement, section: Section) -> tuple[Ex
     u = ring.generators[places[0]] ** step
     coefficients = [ring.expression(part) for part in ring.coefficients(top, places[0])[::step]]
     solved = undo(u, S.Half, name, section.inside, attained=True)
-    if solved is None or (solved[1] < 0 and not section.inside.is_positive(u)):
-        return None
-    return (u, coefficients) if solved[1] > 0 else None
+    return (u, coefficients) if solved and solved[1] > 0 else None
 
 
-def _unscaled(crossing: Crossing) -> Crossing:
-    """Give back the constants that clearing fractions moved upstairs, so that n/σ² + 1/τ² stays as it is."""
-    section, leading = crossing.section, crossing.coefficients[-1]
-    _, fixed = split_factors(cancel(crossing.scale), lambda factor: holds(factor, [section.parameter]))
-    divisors = (factor for factor in Mul.make_args(fixed) if factor.is_Pow and factor.exp.is_negative)
-    back = Mul(
-        *(factor for factor in divisors if leading.is_Add and leading.has(factor.base) and not factor.base.is_Add)
-    )
-    if back == 1 or not section.inside.is_positive(back) or len(crossing.coefficients) > 2:
-        return crossing
-    coefficients = tuple(distribute(part * back) for part in crossing.coefficients)
-    return Crossing(section, crossing.u, coefficients, crossing.scale / back)
+def _divisors(section: Section, coefficients: list[Expr], scale: Expr) -> Expr:
+    """The constants that clearing fractions moved upstairs, to give back so that n/σ² + 1/τ² stays as it is."""
+    first, leading = coefficients[0], coefficients[-1]
+    if len(coefficients) > 2 or not leading.is_Add:
+        return S.One
+    factors = Mul.make_args(split_factors(cancel(scale), lambda factor: holds(factor, [section.parameter]))[1])
+    divisors = (factor for factor in factors if factor.is_Pow and factor.exp.is_negative and factor.base.is_Symbol)
+    held = (factor for factor in divisors if leading.has(factor.base) and (first.is_Add or first.has(factor.base)))
+    return Mul(*(factor for factor in held if section.inside.is_positive(factor)))

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, exp, log, loggamma
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import isolate
-from derive.algebra.rational import distribute, size
+from derive.algebra.rational import distribute
 from derive.algebra.totals import holds
 from derive.domains import Domain
 from derive.expressions import Product, Quantity, Slope, varies
@@ -16,7 +17,7 @@ from derive.solution import Iteration, Line, Step
 from derive.solver.concavity import why_unimodal
 from derive.solver.region import at_least_zero, end_of, implies, with_end
 from derive.solver.section import Stage, differentiate, over_all_rows
-from derive.solver.shapes import gather
+from derive.solver.shapes import gather, length
 
 LONGEST_SHOWN = 45
 
@@ -32,9 +33,10 @@ def iterate(stage: Stage) -> tuple[Iteration, tuple[Boolean, ...], tuple[Step, .
     )
     proof = why_unimodal(stage)
     iteration = Iteration(stage.parameters, stage.objective, tuple(domains.values()), constraints, proof is not None)
-    reason, mentioned = proof or ("search-only", {})
-    values = {"parameters": tuple(stage.problem.units[name] for name in stage.parameters), **mentioned}
-    steps = (*_steps(stage), Step("maximum", reason, (), values | {"posterior": bool(stage.problem.model.priors)}))
+    steps = tuple(_steps(stage))
+    if proof:
+        values = {"parameters": tuple(stage.problem.units[name] for name in stage.parameters), **proof[1]}
+        steps += (Step("unique", f"unimodal.{proof[0]}", (), values),)
     return iteration, tuple(gap for gap in gaps if not plain.decide(gap)), steps
 
 
@@ -63,33 +65,32 @@ def _steps(stage: Stage) -> Iterator[Step]:
     units = tuple(problem.units[name] for name in stage.parameters if not problem.domains[name].integer)
     for name in stage.parameters:
         if problem.domains[name].integer:
-            yield Step("iteration", "neighbours", _neighbours(stage, name), {"parameter": name})
+            ratio = _neighbours(stage, name)
+            yield Step("iteration", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
     if any(holds(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):
-        yield Step("iteration", "corners", (), {"parameters": units})
+        yield Step("iteration", "iterate.corners", (), {"parameters": units})
     elif units:
         yield from _newton(stage, units)
 
 
 def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
-    quantity, values = stage.quantity, {"parameters": units, "several": len(units) > 1}
-    scores = {unit: gather(differentiate(stage.objective, unit), stage.parameters) for unit in units}
+    quantity, values = stage.quantity, {"parameters": units}
+    scores = {unit: gather(differentiate(stage.objective, unit, whole=True), stage.parameters) for unit in units}
     lines = tuple(Line(Slope(quantity, unit), stage.shown(score)) for unit, score in scores.items())
-    yield Step("iteration", "scores", lines, values)
-    equations = tuple(Line(stage.shown(score, *stage.parameters), S.Zero) for score in scores.values())
-    short = len(units) == 1 or sum(map(size, scores.values())) <= LONGEST_SHOWN
-    yield Step("iteration", "equations", equations if short else (), values | {"shown": short})
-    pairs = [(one, other) for place, one in enumerate(units) for other in units[place:]]
-    curvatures = {pair: gather(differentiate(scores[pair[0]], pair[1]), stage.parameters) for pair in pairs if short}
-    lines = ()
-    if sum(map(size, curvatures.values())) <= LONGEST_SHOWN:
-        lines = tuple(Line(Slope(quantity, *pair), stage.shown(value)) for pair, value in curvatures.items())
+    yield Step("iteration", "iterate.score", lines, values)
     if len(units) == 1:
-        update = units[0] - Slope(quantity, units[0]) / Slope(quantity, units[0], units[0])
-        yield Step("iteration", "newton", (Line(units[0], update, "←"),), values)
+        (unit,) = units
+        yield Step("iteration", "iterate.equation", (Line(stage.shown(scores[unit], *stage.parameters), S.Zero),))
+        update = unit - Slope(quantity, unit) / Slope(quantity, unit, unit)
+        yield Step("iteration", "iterate.newton", (Line(unit, update, "←"),))
     else:
-        yield Step("iteration", "newton-system", (), values)
-    if lines:
-        yield Step("iteration", "curvature", lines, values, routine=True)
+        yield from (Step("iteration", "iterate.equations"), Step("iteration", "iterate.system", (), values))
+    if sum(map(length, scores.values())) <= LONGEST_SHOWN:
+        pairs = combinations_with_replacement(units, 2)
+        second = {pair: gather(differentiate(scores[pair[0]], pair[1], whole=True), stage.parameters) for pair in pairs}
+        lines = tuple(Line(Slope(quantity, *pair), stage.shown(value)) for pair, value in second.items())
+        if sum(map(length, second.values())) <= LONGEST_SHOWN:
+            yield Step("iteration", "iterate.curvature" + "s" * (len(units) > 1), lines, routine=True)
 
 
 def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:

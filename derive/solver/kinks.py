@@ -36,7 +36,7 @@ def take_median(section: Section) -> Maximum | None:
             escapes.append(([inside[0], ~inside[-1]], [Case(true, "runaway", limit.open)]))
     best = Case(true, "kink", Median(point, summed.size, weight))
     cases = prune([(inside, [best]), *escapes, ([~inside[0]], [Case(true, "flat")])], facts)
-    steps = narration.median(section, multiple, summed, median, formula)
+    steps = narration.median(section, summed, median, formula)
     return Maximum(cases, formula, And.make_args(cases[0].when), steps)
 
 
@@ -64,5 +64,5 @@ def split_at_kink(section: Section) -> Maximum | None:
         Case(true, "kink", kink),
     )
     formula = Add(kink, Max(above - kink, S.Zero), Min(below - kink, S.Zero))
-    steps = narration.threshold(section, kink, slopes, (above, below), formula)
+    steps = narration.threshold(section, kink, slopes, [above, below], formula)
     return Maximum(cases, formula, And.make_args(curved), steps, continuous=False)

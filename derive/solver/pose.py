@@ -12,7 +12,7 @@ from derive.algebra.logs import as_loggamma, log_of
 from derive.algebra.monotone import isolate
 from derive.algebra.totals import holds, total
 from derive.domains import POSITIVE_INTEGERS, REALS, Domain
-from derive.expressions import AcrossProduct, Entry, varies
+from derive.expressions import AcrossProduct, Entry, Indicator, Subsample, Total, varies
 from derive.model import Censored, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
 from derive.solution import Problem
 from derive.solver.region import Region, as_relation, end_of
@@ -33,7 +33,9 @@ def pose(model: Model) -> Problem:
         sample.size: Mul(*(_density(statement, facts) for statement in sample.statements)) for sample in model.samples
     }
     log_densities = {size: logarithm(density) for size, density in densities.items()}
-    log_likelihood = gather(Add(*(total(row, size) for size, row in log_densities.items())), parameters)
+    summed = Add(*(total(row, size) for size, row in log_densities.items()))
+    counts = {node: Subsample(*node.args) for node in summed.atoms(Total) if isinstance(node.term, Indicator)}
+    log_likelihood = gather(summed.xreplace(counts), parameters)
     prior = Mul(*(_prior_density(statement, model, facts) for statement in model.priors))
     log_prior = logarithm(prior)
     return Problem(
@@ -84,14 +86,14 @@ def _region(model: Model, squared: set[Symbol], narrowed: bool) -> Region:
     region.require([*(model.constraints if narrowed else ()), *implied])
     if narrowed:
         for statement in model.priors:
-            region.require(_prior_support(statement, region, all(_is_discrete(each.law) for each in data)))
+            region.require(_prior_support(statement, region, all(is_discrete(each.law) for each in data)))
         for statement in data:
             region.require(integrals.require_normalised(statement.law, region.facts))
         region.require(list(_reachable(region)))
     return region
 
 
-def _is_discrete(law: Law) -> bool:
+def is_discrete(law: Law) -> bool:
     domain = integrals.support(law)
     return domain.integer or bool(domain.outcomes)
 
@@ -121,6 +123,8 @@ def _support(statement: Statement, region: Region) -> Iterator[Boolean]:
             yield _closed(subject, end.value, side)
     fixed = not any(holds(outcome, region.parameters) for outcome in domain.outcomes)
     region.set_domain(subject, Domain(**kept, integer=domain.integer, outcomes=domain.outcomes if fixed else ()))
+    if domain.integer and (ends := domain.upper - domain.lower).is_Symbol and ends not in region.parameters:
+        yield ends >= (0 if varies(ends) else 1)  # with no trials at all there is nothing to observe
     yield from integrals.restrictions(statement.law, subject)
 
 

@@ -72,12 +72,17 @@ class Region:
                 self.facts = self.facts.assuming(condition)
 
     def _absorb(self, condition: Boolean) -> bool:
-        decided = self.facts.decide(condition)
+        # A condition on the data must be checked even if it follows from one on the parameters.
+        plain = [relation for relation in self.relations if not holds(relation, self.parameters)]
+        facts = (
+            self.facts if holds(condition, self.parameters) or plain == self.relations else Facts(self.domains, plain)
+        )
+        decided = facts.decide(condition)
         if decided is False:
             raise ModelError(f"the model needs {printer.text(condition)}, which its other conditions rule out")
         name = None if decided else self._subject(condition)
-        bound = isolate(condition, name, self.facts) if name is not None else None
-        return bool(decided or (bound and self._narrow(name, bound)))
+        bound = isolate(condition, name, facts) if name is not None else None
+        return bool(decided or (bound and self._narrow(name, bound, facts)))
 
     def _subject(self, condition: Boolean) -> Basic | None:
         """The one name that a condition can bound: a parameter by constants, or a column by other data."""
@@ -89,11 +94,11 @@ class Region:
         columns = [name for name in names if varies(name)] or names
         return columns[0] if len(columns) == 1 else None
 
-    def _narrow(self, name: Basic, bound: Bound) -> bool:
+    def _narrow(self, name: Basic, bound: Bound, facts: Facts) -> bool:
         key = name.array if isinstance(name, Entry) else name
         domain = self.domains.get(key, REALS)
         present = end_of(domain, bound.side)
-        if not implies(bound, present, self.facts):
+        if not implies(bound, present, facts):
             if bound.closed != present.closed or key not in self.parameters:
                 return False
             bound = replace(bound, value=(Max if bound.side < 0 else Min)(bound.value, present.value))

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from sympy import And, Expr, Max, Min, Or, S, log, oo, true
+from sympy import And, Expr, Max, Min, S, log, oo, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import undo
-from derive.algebra.rational import simplest, vanishes
+from derive.algebra.rational import distribute, vanishes
 from derive.solution import Case
 from derive.solver import narration
-from derive.solver.cases import at_end, compare, prune, when_flat
+from derive.solver.cases import at_end, compare, either, negated, possible, prune, vanishing, when_flat
 from derive.solver.crossing import Crossing, crossing_of
 from derive.solver.section import Limit, Maximum, Section
-from derive.solver.shapes import join_log_totals, polish
+from derive.solver.shapes import polish
 
 
 def stay_level(section: Section) -> Maximum | None:
@@ -40,10 +40,9 @@ def solve_for_root(section: Section) -> Maximum | None:
     if crossing is None or (len(crossing.coefficients) == 3 and not _crosses_once(crossing)):
         return None
     facts, (lower, upper) = section.stage.facts, (section.lower, section.upper)
-    crossing = replace(crossing, coefficients=tuple(join_log_totals(part, facts) for part in crossing.coefficients))
     if crossing.coefficients[-1] == 0:
         return None
-    u_root = polish(crossing.root, facts)
+    u_root = polish(section.located(crossing.root), facts)
     root = parameter_at(crossing, u_root)
     cases = prune(_outcomes(crossing, root), facts)
     if cases[-1].kind == "valley" and any(_narrowed(section, limit) for limit in (lower, upper)):
@@ -52,13 +51,13 @@ def solve_for_root(section: Section) -> Maximum | None:
         return None
     formula, conditions, continuous = _stated(crossing, root)
     steps = narration.root(crossing, u_root, root, formula, cases[0].when)
-    return Maximum(cases, formula, conditions, steps, continuous, {crossing.u: u_root})
+    return Maximum(cases, formula, conditions, steps, continuous)
 
 
 def parameter_at(crossing: Crossing, u_value: Expr) -> Expr:
     solved = undo(crossing.u, u_value, crossing.section.parameter, crossing.section.inside, attained=True)
     assert solved is not None  # u was chosen because it can be undone
-    return solved[0].replace(log, lambda inner: log(simplest(inner)))
+    return solved[0].replace(log, lambda inner: log(polish(inner, crossing.section.inside)))
 
 
 def _natural_end(section: Section, side: int) -> Expr:
@@ -100,7 +99,7 @@ def _pushes_inward(crossing: Crossing, end: Expr, side: int) -> Boolean:
     if len(crossing.coefficients) == 2 or u.is_infinite or not facts.is_nonpositive(side * crossing.near(end)):
         return inward
     _, b, a = crossing.coefficients  # where a quadratic may vanish at the end, its own slope there decides
-    return Or(inward, compare(2 * a * u + b, ">", facts))
+    return either(inward, compare(distribute(2 * a * u + b), ">", facts), facts)
 
 
 def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[Case]]]:
@@ -109,14 +108,12 @@ def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[
     rises, falls = (_pushes_inward(crossing, limit.value, limit.side) for limit in (lower, upper))
     stationary = [Case(true, "stationary", root)]
     if len(crossing.coefficients) == 3:
-        curved = compare(crossing.coefficients[2] ** 2, ">", facts)
-        straight = replace(crossing, coefficients=crossing.coefficients[:2])
-        degenerate = [] if curved is true else _outcomes(straight, parameter_at(straight, straight.root))
+        leading = crossing.coefficients[2]
         return [
-            ([curved, rises, falls], stationary),
-            ([curved, _negated(rises, facts)], at_end(lower, facts)),
-            ([curved, _negated(falls, facts)], at_end(upper, facts)),
-            *degenerate,
+            ([compare(leading, "!=", facts), rises, falls], stationary),
+            *(([compare(leading, "==", facts), *when], cases) for when, cases in _straightened(crossing)),
+            (negated(rises, facts), at_end(lower, facts)),
+            (negated(falls, facts), at_end(upper, facts)),
         ]
     # A straight line is a blend of its values at the two ends. On the whole line, add its value at 0.
     values = [crossing.near(lower.value), crossing.near(upper.value)]
@@ -136,10 +133,14 @@ def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[
     ]
 
 
-def _negated(condition: Boolean, facts: Facts) -> Boolean:
-    if not condition.is_Relational:
-        return ~condition
-    return compare(condition.lhs - condition.rhs, condition.negated.rel_op, facts)
+def _straightened(crossing: Crossing) -> list[tuple[list[Boolean], list[Case]]]:
+    """The outcomes for data that make a quadratic's leading coefficient vanish."""
+    facts, (*lower, leading) = crossing.section.stage.facts, crossing.coefficients
+    if 0 not in facts.signs(leading):
+        return []
+    zeros = vanishing(leading, lower, facts)
+    straight = replace(crossing, coefficients=tuple(part.xreplace(zeros) for part in lower))
+    return _outcomes(straight, parameter_at(straight, straight.root) if straight.coefficients[1] != 0 else S.NaN)
 
 
 def _stated(crossing: Crossing, root: Expr) -> tuple[Expr, tuple[Boolean, ...], bool]:
@@ -158,5 +159,7 @@ def _stated(crossing: Crossing, root: Expr) -> tuple[Expr, tuple[Boolean, ...], 
             inward = true if len(crossing.coefficients) == 3 else _pushes_inward(crossing, natural, side)
         continuous &= inward is true or limit.closed is None
         conditions.append(inward)
-    denominator = compare(crossing.coefficients[-1] ** 2, ">", facts.assuming(*conditions))
+    denominator = compare(crossing.coefficients[-1], "!=", facts)
+    if not possible([*conditions, *negated(denominator, facts)], facts):
+        denominator = true
     return formula, tuple(part for part in dict.fromkeys([*conditions, denominator]) if part is not true), continuous

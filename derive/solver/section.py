@@ -1,7 +1,7 @@
 """The objective as a function of one parameter, with the others held fixed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sympy import Abs, Add, Basic, Expr, Max, Min, Symbol, ceiling, floor
@@ -10,11 +10,11 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import Bound, isolate
 from derive.algebra.totals import holds, split_factors, split_totals, total
-from derive.domains import Domain
+from derive.domains import REALS, Domain
 from derive.expressions import Greatest, Hat, Least, Quantity, Statistic, Total, row_columns, varies
 from derive.solution import Case, Problem, Step
 from derive.solver.region import at_least_zero, end_of, implies, with_end
-from derive.solver.shapes import gather
+from derive.solver.shapes import as_means, gather
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Stage:
     parameters: tuple[Symbol, ...]
     constraints: tuple[Boolean, ...]
     facts: Facts
+    settled: tuple[Symbol, ...] = ()  # found, whatever values the others take
 
     @property
     def found(self) -> list[Symbol]:
@@ -33,7 +34,8 @@ class Stage:
 
     def shown(self, expression: Basic, *also: Symbol) -> Basic:
         """The expression with a hat on each parameter that has been found."""
-        return expression.xreplace({name: Hat(name) for name in (*self.found, *also)})
+        hats = {name: Hat(name) for name in (*self.found, *also)}
+        return expression.xreplace({hat: hat for hat in hats.values()} | hats)
 
     @property
     def quantity(self) -> Quantity:
@@ -64,7 +66,6 @@ class Maximum:
     conditions: tuple[Boolean, ...]
     steps: tuple[Step, ...]
     continuous: bool = True  # whether the formula also gives every other case that has an estimate
-    through: dict[Expr, Expr] = field(default_factory=dict)  # the function of the parameter that was solved for
 
 
 @dataclass(frozen=True)
@@ -105,17 +106,22 @@ class Section:
         """The derivative in the parameter's unit, with the parameter moved out of the sums where it can be."""
         return gather(split_totals(differentiate(self.objective, self.unit), [self.parameter]), [self.parameter])
 
+    def located(self, expression: Expr) -> Expr:
+        """Measurements on the whole line are summarised by their mean."""
+        return as_means(expression, [name for name, domain in self.stage.problem.domains.items() if domain == REALS])
+
     @property
     def separates(self) -> bool:
         return not any(holds(node, [self.parameter]) for node in self.slope.atoms(Statistic))
 
 
-def differentiate(expression: Expr, unit: Expr) -> Expr:
-    """The derivative with respect to a parameter or its square, term by term, with sums tidied."""
+def differentiate(expression: Expr, unit: Expr, whole: bool = False) -> Expr:
+    """The derivative with respect to a parameter or its square, term by term, with factors moved out of the sums."""
     (name,) = unit.free_symbols
     slopes = (part for term in Add.make_args(expression) for part in Add.make_args(term.diff(name)))
     summed = Add(*(slope / unit.diff(name) for slope in slopes))
-    return summed.replace(lambda node: type(node) is Total, lambda node: total(node.term, node.size))
+    fresh = summed.atoms(Total) - expression.atoms(Total)
+    return summed.xreplace({node: total(node.term, node.size, whole) for node in fresh})
 
 
 def section_of(stage: Stage, parameter: Symbol) -> Section | None:

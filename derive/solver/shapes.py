@@ -1,14 +1,15 @@
 """The shapes in which a textbook writes an objective and an estimate."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
-from sympy import Add, Basic, Expr, Mul, S, log
+from sympy import Add, Basic, Dummy, Expr, Mul, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
 from derive.algebra.totals import holds, split_factors
-from derive.expressions import Column, Mean, Statistic, Total
+from derive.domains import Domain
+from derive.expressions import Column, Group, Indicator, Mean, Statistic, Subsample, Total, ungroup
 
 
 def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
@@ -22,32 +23,51 @@ def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
 def gather(expression: Expr, parameters: Collection[Basic]) -> Expr:
     """Collect the terms that share a function of the parameters: s log p + (α − 1) log p is (s + α − 1) log p."""
     groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    polynomial = []
     for term in Add.make_args(expression):
         multiple, kernel = split_factors(term, lambda factor: _is_polynomial(factor, parameters))
         if kernel == 1:
+            kernel, multiple = split_factors(
+                term, lambda factor: isinstance(factor, Statistic) and holds(factor, parameters)
+            )
+        if kernel == 1:
+            polynomial.append(term)
+        else:
+            groups[kernel].append(multiple)
+    gathered = (times(_summed(multiples), kernel) for kernel, multiples in groups.items())
+    return Add(*gathered, _gather_polynomial(polynomial, parameters))
+
+
+def _gather_polynomial(terms: list[Expr], parameters: Collection[Basic]) -> Expr:
+    def gathered(terms: Iterable[Expr]) -> Expr:
+        groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+        for term in terms:
             kernel, multiple = split_factors(term, lambda factor: holds(factor, parameters))
-        groups[kernel if holds(kernel, parameters) else term].append(multiple if holds(kernel, parameters) else S.One)
-    return Add(*(times(_summed(multiples), kernel) for kernel, multiples in groups.items()))
+            groups[kernel].append(multiple)
+        return Add(*(Add(*parts) if kernel == 1 else times(_summed(parts), kernel) for kernel, parts in groups.items()))
+
+    if len(terms) < 2:
+        return Add(*terms)
+    return min(gathered(terms), gathered(Add.make_args(distribute(Add(*terms)))), key=length)
 
 
 def _summed(multiples: list[Expr]) -> Expr:
     if len(multiples) == 1:
         return multiples[0]
     summed = Add(*multiples)
-    return min(summed, distribute(summed), key=size)
+    return min(summed, distribute(summed), key=length)
 
 
 def times(multiple: Expr, kernel: Expr) -> Expr:
     """−(a + 1)·f, where SymPy would leave (−a − 1)·f."""
-    if multiple.is_Add and kernel != 1 and leads_with_minus(multiple):
+    if multiple.is_Add and kernel != 1 and is_negated(multiple):
         return Mul(-1, -multiple, kernel)
     return multiple * kernel
 
 
-def leads_with_minus(expression: Expr) -> bool:
-    """Whether a sum reads better negated: its terms are negative, but perhaps for a number."""
-    terms = [term for term in Add.make_args(expression) if not term.is_number] or [expression]
-    return all(term.as_coeff_Mul()[0].is_negative for term in terms)
+def is_negated(expression: Expr) -> bool:
+    """Whether every term has a minus sign."""
+    return all(term.as_coeff_Mul()[0].is_negative for term in Add.make_args(expression))
 
 
 def without_constants(expression: Expr, parameters: Collection[Basic]) -> Expr:
@@ -82,7 +102,7 @@ def as_means(expression: Expr, columns: Collection[Basic] | None = None) -> Expr
 
 def length(expression: Basic) -> int:
     """The symbols on the page: x̄ is one, and Σxᵢ is two."""
-    if isinstance(expression, Mean) and isinstance(expression.term, Column):
+    if isinstance(expression, Subsample) or (isinstance(expression, Mean) and isinstance(expression.term, Column)):
         return 1
     return size(expression) if expression.is_Atom else sum(map(length, expression.args))
 
@@ -90,23 +110,48 @@ def length(expression: Basic) -> int:
 def polish(formula: Expr, facts: Facts) -> Expr:
     """The shortest of a few equal forms. The form given wins a tie."""
     forms = [formula := join_log_totals(formula, facts)]
+    sizes = {node.size for node in formula.atoms(Total)}
+    counted = sizes & formula.xreplace(dict.fromkeys(formula.atoms(Statistic), Dummy())).free_symbols
     try:
-        for form in dict.fromkeys([formula, as_means(formula)]):
-            forms += [_upright(cancel(form)), distribute(form)]
+        for form in dict.fromkeys([formula, as_means(formula) if counted else formula]):
+            forms += [ungroup(upright(cancel(sealed(form)), facts)), distribute(form)]
     except TooLarge:
         return formula
     return min(forms, key=length)
 
 
-def _upright(fraction: Expr) -> Expr:
-    """One fraction with no needless minus sign in front of a bracket."""
+def sealed(expression: Expr, parameters: Collection[Basic] = ()) -> Expr:
+    """The expression with each power of a bracket that is free of the parameters shut against multiplying out."""
+    if expression.is_Pow and expression.base.is_Add and expression.exp.is_Integer and expression.exp > 1:
+        return expression if holds(expression, parameters) else Group(expression)
+    if expression.is_Add or expression.is_Mul or (expression.is_Pow and expression.exp == -1):
+        return expression.func(*(sealed(part, parameters) for part in expression.args))
+    return expression
+
+
+def with_sizes(expression: Expr, domains: Mapping[Basic, Domain]) -> Expr:
+    """The counts of all of a table's outcomes add up to the sample size."""
+    for count in sorted(expression.atoms(Subsample), key=str)[:1]:
+        column = count.term.args[0]
+        counts = [Subsample(Indicator(column, outcome), count.size) for outcome in domains[column].outcomes]
+        if counts and expression.has(*counts):
+            expression = min(
+                expression, distribute(expression.xreplace({count: count + count.size - Add(*counts)})), key=length
+            )
+    return expression
+
+
+def upright(fraction: Expr, facts: Facts) -> Expr:
+    """A product whose brackets are positive where that is known, with no needless minus sign in front."""
     number, rest = fraction.as_coeff_Mul()
-    factors = list(Mul.make_args(rest))
-    for place, factor in enumerate(factors):
-        base, power = factor.as_base_exp()
-        if base.is_Add and power.is_odd and (number < 0 or all(map(leads_with_minus, base.args))):
-            factors[place], number = (-base) ** power, -number
-    return Mul(number, *factors)
+    factors = [factor.as_base_exp() for factor in Mul.make_args(rest)]
+    for must in (True, False):
+        for place, (base, power) in enumerate(factors):
+            if base.is_Add and power.is_Integer:
+                needed = is_negated(base) or facts.is_nonpositive(base)
+                if needed if must else number < 0 and power.is_odd and not facts.is_nonnegative(base):
+                    factors[place], number = (-base, power), number * (-1) ** power
+    return Mul(number, *(base**power for base, power in factors))
 
 
 def join_log_totals(expression: Expr, facts: Facts) -> Expr:
