@@ -71,6 +71,7 @@ from derive.expressions import (
     Phi,
     Product,
     Statistic,
+    Subsample,
     Total,
     varies,
 )
@@ -271,7 +272,7 @@ class Facts:
     def _by_bounds(self, expression: Expr) -> Signs:
         """Bound each generator, and use the inequalities that share a generator with the expression."""
         parts = generators(expression)
-        relations = list(self._inequalities(parts))
+        relations = list(dict.fromkeys(self._inequalities(parts)))
         if not relations and (expression.is_Mul or expression.is_Pow):
             return ANY
         ranges: dict[Expr, Domain] = {}
@@ -323,8 +324,18 @@ class Facts:
                 yield from ((outward * (part - inner), True) for inner in part.args)
             elif isinstance(part, Least | Greatest):
                 yield outward * (part - part.term), True
+            elif isinstance(part, Subsample) and (others := self.other_counts(part)):
+                yield from ((turn * (part.size - part - Add(*others)), True) for turn in (1, -1))
             elif isinstance(part, Abs) and len(parts) > 1:
                 yield from ((part - part.args[0], True), (part + part.args[0], True))
+
+    def other_counts(self, count: Subsample) -> list[Subsample]:
+        """The counts of a table's other outcomes. With this one, they add up to the sample size."""
+        column, own = count.term.args
+        outcomes = self.domains.get(column, REALS).outcomes if isinstance(count.term, Indicator) else ()
+        return [
+            Subsample(Indicator(column, other), count.size) for other in outcomes if other != own and own in outcomes
+        ]
 
     def _by_rows(self, expression: Expr) -> Signs:
         """A sum of totals is the total of one row's share: Σx − nθ = Σ(xᵢ − θ)."""

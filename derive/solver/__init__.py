@@ -1,10 +1,31 @@
 """From a Model to a Solution."""
 
-from derive.model import Model
+from sympy import Basic
+
+from derive.model import Mixture, Model, Named
 from derive.solution import Solution
 from derive.solver.chain import maximise
-from derive.solver.pose import pose
+from derive.solver.pose import observations, pose
 
 
 def solve_model(model: Model) -> Solution:
+    """Each route declines a model that is not of its kind. They are imported only for a model that may need one."""
+    if _is_structured(model):
+        from derive.solver.groups import solve_groups
+        from derive.solver.mixture import solve_mixture
+        from derive.solver.simplex import solve_simplex
+
+        for route in (solve_mixture, solve_groups, solve_simplex):
+            if solution := route(model):
+                return solution
     return maximise(pose(model))
+
+
+def _is_structured(model: Model) -> bool:
+    """Whether the model has a mixture, or an array among its names or arguments."""
+    parts: list[Basic] = [*model.parameters, *model.constants]
+    for statement in (*observations(model), *model.latent):
+        if isinstance(statement.law, Mixture):
+            return True
+        parts += statement.law.arguments.values() if isinstance(statement.law, Named) else ()
+    return any(part.is_Matrix for part in parts)

@@ -1,6 +1,7 @@
 """The cases of a maximiser: which can happen, and what the condition for each comes down to."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sympy import Add, And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, true
 from sympy.logic.boolalg import Boolean
@@ -11,7 +12,7 @@ from derive.algebra.totals import split_factors
 from derive.expressions import Statistic, Total, ungroup
 from derive.solution import Case
 from derive.solver.section import Limit
-from derive.solver.shapes import sealed
+from derive.solver.shapes import sealed, with_sizes
 
 RELATIONS = {">": Gt, ">=": Ge, "<": Lt, "<=": Le, "==": Eq, "!=": Ne}
 MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "==": "==", "!=": "!="}
@@ -27,7 +28,7 @@ def compare(expression: Expr, relation: str, facts: Facts) -> Boolean:
     elif relation == "!=" and len(signs) == 2:
         relation = ">" if 1 in signs else "<"
     try:
-        expression = cancel(sealed(expression))
+        expression = cancel(sealed(with_sizes(expression, facts)))
     except TooLarge:
         return RELATIONS[relation](expression, 0)
     signed, expression = split_factors(expression, lambda factor: facts.signs(factor) in ({1}, {-1}))
@@ -117,15 +118,12 @@ def _clash(conditions: list[Boolean], facts: Facts) -> bool:
 
 
 def prune(cases: Iterable[tuple[list[Boolean], list[Case]]], facts: Facts) -> tuple[Case, ...]:
-    """Keep the cases that can happen. Each list of conditions guards its own cases, and the last one kept is the rest."""
-    kept: list[Case] = []
+    """Keep the cases that can happen, in order. Each list of conditions guards its own cases."""
+    kept: dict[Boolean, list[Case]] = {}
     for conditions, outcomes in cases:
-        if possible(conditions, facts):
-            when = And(*_needed([condition for condition in conditions if condition is not true], facts))
-            kept += [Case(And(when, case.when), case.kind, case.value, case.interval) for case in outcomes]
-            if when is true:
-                break
-    return tuple(kept)
+        if true not in kept and possible(conditions, facts):
+            kept.setdefault(And(*_needed([each for each in conditions if each is not true], facts)), outcomes)
+    return tuple(replace(case, when=And(when, case.when)) for when, outcomes in kept.items() for case in outcomes)
 
 
 def _needed(conditions: list[Boolean], facts: Facts) -> list[Boolean]:

@@ -79,7 +79,7 @@ def crossing_of(section: Section, slope: Expr) -> Crossing | None:
         return None
     (sign,), (u, coefficients) = signs, found
     back = _divisors(section, coefficients, scale)
-    shaped = (with_sizes(ungroup(distribute(sign * back * part)), facts.domains) for part in coefficients)
+    shaped = (with_sizes(ungroup(distribute(sign * back * part)), facts) for part in coefficients)
     return Crossing(section, u, tuple(join_log_totals(part, facts) for part in shaped), ungroup(sign * scale / back))
 
 

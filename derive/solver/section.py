@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sympy import Abs, Add, Basic, Expr, Max, Min, Symbol, ceiling, floor
+from sympy import Abs, Add, Basic, Expr, Integral, Max, Min, Symbol, ceiling, floor
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -12,6 +12,7 @@ from derive.algebra.monotone import Bound, isolate
 from derive.algebra.totals import holds, split_factors, split_totals, total
 from derive.domains import REALS, Domain
 from derive.expressions import Greatest, Hat, Least, Quantity, Statistic, Total, row_columns, varies
+from derive.integrals.incomplete import shapes_under_integrals
 from derive.solution import Case, Problem, Step
 from derive.solver.region import at_least_zero, end_of, implies, with_end
 from derive.solver.shapes import as_means, gather
@@ -46,7 +47,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Limit:
-    """One end of a parameter's range: the tightest closed bound and the tightest open one, where neither is needless."""
+    """One end of a parameter's range: its tightest closed bound, its tightest open one, or both."""
 
     side: int
     closed: Expr | None = None
@@ -112,12 +113,13 @@ class Section:
 
     @property
     def separates(self) -> bool:
-        return not any(holds(node, [self.parameter]) for node in self.slope.atoms(Statistic))
+        return not any(holds(node, [self.parameter]) for node in self.slope.atoms(Statistic, Integral))
 
 
 def differentiate(expression: Expr, unit: Expr, whole: bool = False) -> Expr:
     """The derivative with respect to a parameter or its square, term by term, with factors moved out of the sums."""
     (name,) = unit.free_symbols
+    expression = shapes_under_integrals(expression, name)
     slopes = (part for term in Add.make_args(expression) for part in Add.make_args(term.diff(name)))
     summed = Add(*(slope / unit.diff(name) for slope in slopes))
     fresh = summed.atoms(Total) - expression.atoms(Total)

@@ -1,15 +1,14 @@
 """The shapes in which a textbook writes an objective and an estimate."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
-from sympy import Add, Basic, Dummy, Expr, Mul, log
+from sympy import Add, Basic, Dummy, Expr, Mul, default_sort_key, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
 from derive.algebra.totals import holds, split_factors
-from derive.domains import Domain
-from derive.expressions import Column, Group, Indicator, Mean, Statistic, Subsample, Total, ungroup
+from derive.expressions import Column, Group, Mean, Statistic, Subsample, Total, ungroup
 
 
 def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
@@ -129,16 +128,14 @@ def sealed(expression: Expr, parameters: Collection[Basic] = ()) -> Expr:
     return expression
 
 
-def with_sizes(expression: Expr, domains: Mapping[Basic, Domain]) -> Expr:
-    """The counts of all of a table's outcomes add up to the sample size."""
-    for count in sorted(expression.atoms(Subsample), key=str)[:1]:
-        column = count.term.args[0]
-        counts = [Subsample(Indicator(column, outcome), count.size) for outcome in domains[column].outcomes]
-        if counts and expression.has(*counts):
-            expression = min(
-                expression, distribute(expression.xreplace({count: count + count.size - Add(*counts)})), key=length
-            )
-    return expression
+def with_sizes(expression: Expr, facts: Facts) -> Expr:
+    """n₁ + n₂ + n₃ as n, where that is shorter."""
+    forms = (
+        distribute(expression.xreplace({count: count.size - Add(*others)}))
+        for count in sorted(expression.atoms(Subsample), key=default_sort_key)
+        if (others := facts.other_counts(count))
+    )
+    return min([expression, *forms], key=length)
 
 
 def upright(fraction: Expr, facts: Facts) -> Expr:
