@@ -23,7 +23,7 @@ class Parameter:
     simplex: bool = False  # the entries sum to 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """Each callable takes the parameters in positional order, after the variable where it has one."""
 

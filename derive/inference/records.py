@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sympy import Basic, Expr, ImmutableMatrix
+from sympy import Basic, Expr, ImmutableMatrix, true
 from sympy.logic.boolalg import Boolean
 
 from derive.model import Law
@@ -24,6 +24,8 @@ class Posterior:
     law: Law | None = None
     mean: Basic | None = None
     variance: Basic | None = None
+    mean_exists: Boolean = true
+    variance_exists: Boolean = true
     conditions: tuple[Boolean, ...] = ()
     marginals: Mapping[str, "Posterior"] = field(default_factory=dict)
     log_evidence: Expr | None = None  # None under an improper prior, too

@@ -1,6 +1,7 @@
 """Fisher information, and the Jeffreys prior that comes from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, Symbol, Tuple, sign, sqrt
 
@@ -78,11 +79,10 @@ def _averaged(function: Expr, statement: Statement, facts: Facts) -> Expr:
     return unevaluated(integrand.xreplace({subject: variable}), variable, domain)
 
 
-def fisher_information(model: Model, parameters: Sequence[Symbol], facts: Facts) -> ImmutableMatrix:
-    """The information in all the samples, which is the sum of that in each row."""
-    rows = [(row_information(sample, parameters, facts), sample.size) for sample in model.samples]
-    count = len(parameters)
-    return ImmutableMatrix(count, count, lambda j, k: Add(*(total(row[j, k], size) for row, size in rows)))
+def summed_information(rows: Mapping[Symbol, ImmutableMatrix]) -> ImmutableMatrix:
+    """The information in all the samples, from that in one row of each, by its size."""
+    first, *others = (row.applyfunc(partial(total, size=size)) for size, row in rows.items())
+    return sum(others, first)
 
 
 def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
@@ -93,7 +93,8 @@ def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
             f"Jeffreys() needs the Fisher information about {printer.text(subject)}, which {OBSTACLES[reason]};"
             " type the prior as density(…)"
         )
-    information = fisher_information(model, [parameter], facts)[0] / subject.diff(parameter) ** 2
+    rows = {sample.size: row_information(sample, [parameter], facts) for sample in model.samples}
+    information = summed_information(rows)[0] / subject.diff(parameter) ** 2
     kept = (part for part in Mul.make_args(factored(information, facts)) if parameter in part.free_symbols)
     positive, rest = split_factors(Mul(*kept), lambda part: facts.is_nonnegative(part.as_base_exp()[0]))
     roots = (base ** (power / 2) for base, power in (part.as_base_exp() for part in Mul.make_args(positive)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
-from sympy import Abs, Dummy, Expr, I, S, Symbol, cos, false, log, loggamma, nan, oo, true, zoo
+from sympy import Abs, Dummy, Expr, I, S, Symbol, cos, false, log, loggamma, nan, oo, sqrt, true, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -14,7 +14,7 @@ from derive.algebra.rational import simplest, vanishes
 from derive.domains import Domain
 from derive.families import CATALOGUE, Family
 from derive.integrals.supports import declared_mass, requirements, support
-from derive.integrals.terms import isolate, polynomial, terms_in, with_one_wave, without_catalan
+from derive.integrals.terms import compact, factored, isolate, polynomial, terms_in, with_one_wave, without_catalan
 from derive.model import Named, Truncated
 
 Equation = tuple[Expr, Expr]
@@ -58,11 +58,11 @@ def match_kernel(log_kernel: Expr, x: Symbol, domain: Domain, facts: Facts, cut:
     facts = facts.within({x: domain})
     terms, constant = _described(log_kernel, x, facts)
     for truncating in (False, True)[: 1 + cut]:
-        for place, family in enumerate(CATALOGUE):
-            ends = _end_equations(family, place, domain, truncating)
-            for equations in _pairings(terms, _pattern(place).terms) if ends is not None else ():
-                values = _solve([*(ends or ()), *equations], _pattern(place).unknowns, facts)
-                if values and (match := _matched(family, place, values, constant, domain, facts, truncating)):
+        for family in CATALOGUE:
+            ends = _end_equations(family, domain, truncating)
+            for equations in _pairings(terms, _pattern(family).terms) if ends is not None else ():
+                values = _solve([*(ends or ()), *equations], _pattern(family).unknowns, facts)
+                if values and (match := _matched(family, values, constant, domain, facts, truncating)):
                     return match
     return None
 
@@ -79,17 +79,18 @@ def conditions_of(law: Named) -> tuple[Boolean, ...]:
 
 
 @cache
-def _generic(place: int) -> Named:
-    family = CATALOGUE[place]
-    return named(family, [Dummy(parameter.keyword, real=True) for parameter in family.parameters])
+def generic(family: Family) -> tuple[Named, Facts]:
+    """A family with a placeholder for each parameter, and what is known of those."""
+    law = named(family, [Dummy(parameter.keyword, real=True) for parameter in family.parameters])
+    domains = {value: parameter.domain for value, parameter in zip(law.values, family.parameters, strict=True)}
+    return law, Facts(domains, family.requires(*law.values) if family.requires else ())
 
 
 @cache
-def _pattern(place: int) -> Pattern:
-    law, x = _generic(place), Dummy("x", real=True)
-    domains = {value: parameter.domain for value, parameter in zip(law.values, law.family.parameters, strict=True)}
-    facts = Facts({**domains, x: support(law)}, law.family.requires(*law.values) if law.family.requires else ())
-    return Pattern(law.values, *_described(log_of(law.family.density(x, *law.values), facts), x, facts))
+def _pattern(family: Family) -> Pattern:
+    (law, facts), x = generic(family), Dummy("x", real=True)
+    facts = facts.within({x: support(law)})
+    return Pattern(law.values, *_described(log_of(family.density(x, *law.values), facts), x, facts))
 
 
 def _described(log_kernel: Expr, x: Symbol, facts: Facts) -> tuple[tuple[Term, ...], Expr]:
@@ -110,9 +111,9 @@ def _shape(function: Expr, x: Symbol, facts: Facts) -> tuple[tuple[object, ...],
     return (function.xreplace({x: Symbol("")}),), ()
 
 
-def _end_equations(family: Family, place: int, domain: Domain, truncating: bool) -> list[Equation] | None:
+def _end_equations(family: Family, domain: Domain, truncating: bool) -> list[Equation] | None:
     """What a family's parameters must satisfy for its support to be the domain, or to hold it."""
-    if family.rank or family.labelled or family.restricts or (own := support(_generic(place))).outcomes:
+    if family.rank or family.labelled or family.restricts or (own := support(generic(family)[0])).outcomes:
         return None
     if own.integer != domain.integer or (truncating and not (family.cdf or family.survival)):
         return None
@@ -150,15 +151,22 @@ def _solve(equations: list[Equation], unknowns: tuple[Symbol, ...], facts: Facts
         unknown, *others = held
         if others or (value := isolate(left, right, unknown)) is None or value.has(zoo, nan, oo, -oo, I):
             return None
-        values[unknown] = value = facts.tidy(simplest(value))
+        values[unknown] = value = _neat(value, facts)
         equations = [(side.xreplace({unknown: value}), given) for side, given in equations]
     return values if len(values) == len(unknowns) else None
 
 
+def _neat(value: Expr, facts: Facts) -> Expr:
+    value = value.replace(
+        lambda node: node.is_Pow and node.exp == S.Half, lambda root: sqrt(factored(root.base, facts))
+    )
+    return facts.tidy(simplest(compact(value, facts)))
+
+
 def _matched(
-    family: Family, place: int, values: dict[Symbol, Expr], constant: Expr, domain: Domain, facts: Facts, cut: bool
+    family: Family, values: dict[Symbol, Expr], constant: Expr, domain: Domain, facts: Facts, cut: bool
 ) -> Match | None:
-    pattern = _pattern(place)
+    pattern = _pattern(family)
     law = named(family, [values[unknown] for unknown in pattern.unknowns])
     conditions = tuple(open_ for condition in conditions_of(law) if (open_ := facts.open_part(condition)) is not true)
     if false in conditions:

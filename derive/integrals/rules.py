@@ -91,8 +91,11 @@ def integrate(integrand: Expr, variable: Symbol, domain: Domain, facts: Facts) -
     conditions = dict.fromkeys(facts.open_part(condition) for condition in found.conditions)
     if false in conditions:
         return None
-    needed = tuple(condition for condition in conditions if condition is not true)
-    return Found(reduced(found.value, facts.assuming(*needed)), needed)
+    needed = [condition for condition in conditions if condition is not true]
+    for condition in needed.copy():
+        if facts.assuming(*(other for other in needed if other != condition)).decide(condition):
+            needed.remove(condition)
+    return Found(reduced(found.value, facts.assuming(*needed)), tuple(needed))
 
 
 def _apply_rules(task: Task) -> Found | None:
@@ -187,11 +190,14 @@ def split_sum(task: Task) -> Found | None:
 
 
 def shift(task: Task) -> Found | None:
-    """Put at the origin the point from which the integrand measures x, if the range starts there or has no end."""
+    """Put at the origin the point from which the integrand measures x, if the range ends there or has no end."""
     x, domain = task.x, task.domain
     _, kernel = split_factors(task.integrand, _is_whole_power)
     lines = (polynomial(node, x, task.facts) for node in sorted(kernel.atoms(Add), key=default_sort_key))
     centres = [-line[0] / line[1] for line in lines if line and len(line) == 2 and line[1].is_number and line[0] != 0]
+    if domain.upper in centres and domain.lower not in centres and not domain.integer:
+        mirrored = replace(POSITIVE, upper=domain.upper - domain.lower)
+        return _apply_rules(replace(task, integrand=task.integrand.xreplace({x: domain.upper - x}), domain=mirrored))
     if domain.lower != -oo:
         centres = [domain.lower] if domain.lower in centres or (domain.integer and domain.lower != 0) else []
     if not centres:

@@ -1,6 +1,6 @@
 """A log-density as Σ c·T(x), and the small pieces of algebra that comparing two such sums needs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from sympy import (
@@ -28,7 +28,7 @@ from sympy import (
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
-from derive.algebra.rational import MOST_TERMS, TooLarge, cancel, distribute, simplest
+from derive.algebra.rational import MOST_TERMS, TooLarge, cancel, distribute, generators, simplest, size
 from derive.algebra.totals import HIGHEST_POWER_OPENED, split_factors
 from derive.expressions import symbol
 
@@ -148,6 +148,25 @@ def factored(expression: Expr, facts: Facts) -> Expr:
     signs = {factor: -1 if factor.is_Add and facts.is_nonpositive(factor) else 1 for factor in powers}
     factors = ((signs[factor] * factor) ** power for factor, power in powers.items())
     return Mul(number, *(S(signs[factor]) ** power for factor, power in powers.items()), *factors)
+
+
+def compact(expression: Expr, facts: Facts) -> Expr:
+    """A sum with the terms that share their names brought together, if that is shorter.
+
+    So n x̄² + κμ² − (n x̄ + κμ)²/(n + κ), which cancels in floating point, becomes nκ(x̄ − μ)²/(n + κ).
+    """
+    try:
+        terms = Add.make_args(distribute(expression))
+    except TooLarge:
+        return expression
+    seen = Counter(part for term in terms for part in generators(term))
+    apart = [term for term in terms if term.has(loggamma) or _is_alone(term, seen)]
+    joined = Add(*apart, factored(Add(*(term for term in terms if term not in apart)), facts))
+    return min(expression, joined, key=size)
+
+
+def _is_alone(term: Expr, seen: Counter[Expr]) -> bool:
+    return term.is_number or any(seen[part] == 1 or isinstance(part, log) for part in generators(term))
 
 
 def without_catalan(expression: Expr) -> Expr:
