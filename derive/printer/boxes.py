@@ -126,7 +126,7 @@ def is_unit(box: Box) -> bool:
     if isinstance(box, Scripts):
         return box.above is None
     if isinstance(box, Call):
-        return isinstance(box.argument, Fence) and box.function != Glyph("log", "word")
+        return isinstance(box.argument, Fence) and isinstance(box.function, Glyph) and box.function.text != "log"
     return isinstance(box, Glyph | Accent | Fence | Choose | Grid)
 
 
@@ -173,6 +173,13 @@ def accented(box: Box, mark: str) -> Box:
     return box._replace(base=accented(box.base, mark)) if isinstance(box, Scripts) else Accent(box, mark)
 
 
+def _ends_before(box: Box, following: Box) -> bool:
+    """As in log a log b, and in the product of two samples' likelihoods."""
+    if isinstance(box, Big) and isinstance(following, Big):
+        return box.sign == following.sign == "∏" and not is_open(box.body)
+    return isinstance(box, Call) and isinstance(following, Call)
+
+
 def multiplied(factors: Iterable[Box]) -> Box:
     """Factors side by side, each bracketed only where it would be misread."""
     boxes = [part for box in factors for part in (box.factors if isinstance(box, Factors) else (box,))]
@@ -181,7 +188,7 @@ def multiplied(factors: Iterable[Box]) -> Box:
         return boxes[0] if boxes else ONE
     shown: list[Box] = []
     for box, following in zip(boxes, [*boxes[1:], None], strict=True):
-        swallows = following is not None and is_open(box) and not (type(box) is type(following) is Call)
+        swallows = following is not None and is_open(box) and not _ends_before(box, following)
         is_number = isinstance(box, Fraction) and starts_with_digit(box.top)
         if shown and (starts_with_digit(box) or is_number):
             shown.append(TIMES)

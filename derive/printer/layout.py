@@ -194,6 +194,8 @@ class Layout:
             weight = node.weight * (size.term if isinstance(size, Subsample) else 1)
             return call("median", term, *([] if weight == 1 else [self.lay(weight)]))
         sign = _BIG[type(node).__name__]
+        if sign == "∏" and isinstance(term, boxes.Factors) and isinstance(term.factors[-1], Big):
+            term = Fence(term)  # a product stops at the next big sign
         if among:
             return Big(sign, operand(term), row(index, Glyph(":", "mark"), *among))
         return Big(sign, operand(term), index, *((ONE, self.lay(size)) if sign in "∑∏" else ()))

@@ -122,7 +122,7 @@ def _factor_rank(factor: Expr) -> int:
         return 8
     base = factor.base if factor.is_Pow else factor
     if base.is_Number or base.is_NumberSymbol:
-        return 1
+        return 1 if factor.is_number else 4
     if _is_named(base, _SIZE):
         return 2
     if is_reduction(base):

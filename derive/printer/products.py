@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
-from sympy import Add, Basic, Expr, Function, Mul, Pow, Rational, S, Trace, exp, log, loggamma
+from sympy import Add, Basic, Expr, Float, Function, Mul, Pow, Rational, S, Trace, exp, log, loggamma
 
 from derive.expressions import Column, Dot, Group, LogDet, Mean, Statistic, Total
 from derive.expressions.labels import Subsample
 from derive.printer.boxes import Box, Call, Fraction, Root, multiplied
-from derive.printer.names import number_box
+from derive.printer.names import DIGITS, number_box
 from derive.printer.order import is_bar, is_reduction, is_subtracted, ordered_factors
 
 Lay = Callable[[Basic], Box]
@@ -17,6 +17,8 @@ Lay = Callable[[Basic], Box]
 def unsigned_product(factors: Iterable[Expr], lay: Lay, named: Callable[[Basic], bool]) -> Box:
     """The product without its sign. A factor that is `named` is shown whole."""
     coefficient, rest = _coefficient_and_rest(factors, named)
+    if _is_decimal(coefficient, alone=not rest):
+        coefficient, rest = S.One, [Float(coefficient), *rest]
     arrays = [factor for factor in rest if factor.is_Matrix]
     radicand = [factor for factor in rest if _is_root(factor)]
     plain = [factor for factor in rest if not factor.is_Matrix and not _is_root(factor)]
@@ -54,6 +56,12 @@ def _unsigned(factors: Iterable[Expr], named: Callable[[Basic], bool]) -> Iterat
             yield Group(Mul(*_unsigned(factor.args, named), evaluate=False))
         else:
             yield abs(factor) if factor.is_Number else factor
+
+
+def _is_decimal(number: Rational, alone: bool) -> bool:
+    """Whether it was surely typed as a decimal: 1.96 and not 49/25, but x/5 and 1/4."""
+    is_exact = number.q % 5 == 0 and 10**DIGITS % number.q == 0 and len(str(number * 10**DIGITS).rstrip("0")) <= DIGITS
+    return is_exact and (number.p > 9 or (alone and number.q > 5))
 
 
 def _is_root(factor: Expr) -> bool:

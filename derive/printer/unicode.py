@@ -5,6 +5,7 @@ import unicodedata
 
 from derive.printer import boxes as b
 from derive.printer.boxes import Box
+from derive.printer.names import is_name
 
 _RAISED = dict(zip("0123456789+−n⊤()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀ⁽⁾", strict=True))
 _LOWERED = dict(zip("0123456789ijklmn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ", strict=True))
@@ -66,7 +67,7 @@ def _is_loose(top: Box) -> bool:
     """Dividing ∑xᵢ divides each term, so only there may the bar follow an open-ended numerator."""
     last = top.factors[-1] if isinstance(top, b.Factors) else top
     return isinstance(top, b.Terms | b.Fraction) or (
-        b.is_open(last) and not (isinstance(last, b.Big) and last.sign == "∑")
+        b.is_open(last) and not (isinstance(last, b.Big) and (last.sign, last.index) == ("∑", b.Glyph("i")))
     )
 
 
@@ -126,6 +127,8 @@ def _big(box: b.Big) -> str:
     if box.lower not in (None, b.ONE):
         return f"{box.sign}_{{{spell(box.index)}={spell(box.lower)}}}{_script(box.upper, _RAISED, '^')} {body}"
     head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
+    if box.sign in ("min", "max") and not is_name(box.body):
+        return f"{head}({body})"
     is_tight = body[0] in "([" or (len(head) == 1 and isinstance(box.body, b.Scripts))
     return head + ("" if is_tight else " ") + body
 

@@ -70,8 +70,13 @@ def part_of(story: Story, voice: Voice, place: Place | None) -> Part:
 
 def sentence(step: Step, voice: Voice) -> str:
     """A value that is itself a step is a clause of the sentence."""
-    values = {name: sentence(value, voice) if isinstance(value, Step) else value for name, value in step.values.items()}
-    return voice.say(f"step.{step.reason}", **values)
+
+    def spoken(value: object) -> object:
+        if isinstance(value, tuple):
+            return tuple(map(spoken, value))
+        return sentence(value, voice) if isinstance(value, Step) else value
+
+    return voice.say(f"step.{step.reason}", **{name: spoken(value) for name, value in step.values.items()})
 
 
 def _with_left_sides(steps: Sequence[Step]) -> Iterator[Step]:

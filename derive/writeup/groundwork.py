@@ -7,7 +7,7 @@ from functools import reduce
 from operator import mul
 from typing import Any, Self
 
-from sympy import Basic, Expr, Integral, Rational, S, Sum, ceiling, floor, oo
+from sympy import Basic, Expr, Integral, MatrixBase, MatrixExpr, Rational, S, Sum, ceiling, floor, oo
 
 from derive.algebra.evaluate import evaluate, holds
 from derive.algebra.facts import Facts
@@ -17,7 +17,7 @@ from derive.errors import DataError, ModelError
 from derive.expressions import Group, Label, symbol
 from derive.integrals import density, inside, mass, require_normalised, requirements, restrictions, support
 from derive.language import read_law
-from derive.model import Censored, Flat, Jeffreys, Statement, Table, Typed
+from derive.model import Censored, Flat, Jeffreys, Named, Statement, Table, Typed
 from derive.printer import Applied, InOrder, Substituted, Within, text
 from derive.solution import Line, Step
 from derive.writeup.document import Story
@@ -95,7 +95,7 @@ class Distribution:
         steps, lines = self._opening(), [Line(symbol("L"), _rounded(value), "≈")]
         if len(points) <= MOST_SHOWN:
             steps.append(self._density_step(list(dict.fromkeys(points))))
-            product = reduce(mul, factors) if all(factor.is_Rational for factor in factors) else _rounded(value)
+            product = reduce(mul, factors) if all(_short(factor).is_Rational for factor in factors) else _rounded(value)
             shown = [InOrder(((*(Applied("f", point) for point in points),),)), InOrder(((*map(_short, factors),),))]
             lines = list(_chain(symbol("L"), *shown, product))
         steps.append(Step("", "ground.product", tuple(lines)))
@@ -103,21 +103,33 @@ class Distribution:
 
     def _require_proper(self) -> None:
         for requirement in requirements(self.law):
-            condition = inside(requirement[1], requirement[0]) if isinstance(requirement, tuple) else requirement
-            if names := sorted(name.name for name in condition.free_symbols):
-                raise ModelError(f"{self} needs a number in place of {names[0]}")
-            if not holds(condition, {}):
-                need = Within(symbol("argument"), requirement[1]) if isinstance(requirement, tuple) else None
-                raise ModelError(
-                    f"{self} is not a distribution"
-                    + (f": {text(requirement[0])} is outside {text(need.domain)}" if need else "")
+            argument, domain = requirement if isinstance(requirement, tuple) else (requirement, None)
+            if argument.is_Matrix or argument.has(MatrixExpr, MatrixBase):
+                raise ModelError(f"{self} has a vector for an argument; list outcomes as in pmf({{1: 0.2, 2: 0.8}})")
+            self._require_numeric(argument)
+            if not holds(inside(domain, argument) if domain else argument, {}):
+                cause = (
+                    f"{text(argument)} is outside {text(domain)}" if domain else "its arguments contradict each other"
                 )
-        if names := sorted(name.name for name in density(self.law, VARIABLE).free_symbols - {VARIABLE}):
-            raise ModelError(f"{self} needs a number in place of {names[0]}")
+                raise ModelError(f"{self} is not a distribution: {cause}")
+        self._require_numeric(self._formula())
         require_normalised(self.law, Facts({}))
+
+    def _require_numeric(self, expression: Basic) -> None:
+        if names := sorted(name.name for name in expression.free_symbols - {VARIABLE}):
+            raise ModelError(f"{self} needs a number in place of {names[0]}")
 
     def _formula(self) -> Expr:
         return density(self.law, VARIABLE, Facts({}))
+
+    def _filled(self, point: Basic = VARIABLE) -> Substituted:
+        """The family's own formula with the numbers written in, before any arithmetic is done on them."""
+        at = {} if point == VARIABLE else {VARIABLE: _short(point)}
+        if not isinstance(self.law, Named):
+            return Substituted(self._formula(), at)
+        letters = {keyword: symbol(keyword) for keyword in self.law.arguments}
+        numbers = {letters[keyword]: value for keyword, value in self.law.arguments.items()}
+        return Substituted(density(replace(self.law, arguments=letters), VARIABLE), numbers | at)
 
     def _allows(self, point: Basic) -> bool:
         if self.support.outcomes:
@@ -138,14 +150,14 @@ class Distribution:
         values = {"law": Statement(X, self.law), "support": Within(VARIABLE, self.support)}
         if isinstance(self.law, Table):
             return [Step("", "ground.table", values=values)]
-        line = Line(Applied("f", VARIABLE), self._formula())
+        line = Line(Applied("f", VARIABLE), self._filled())
         return [Step("", "ground.mass" if self._is_discrete else "ground.density", (line,), values)]
 
     def _density_step(self, points: list[Basic]) -> Step:
         lines: list[Line] = []
         for point in points:
             is_formula = self._allows(point) and not isinstance(self.law, Table)
-            working = [Substituted(self._formula(), {VARIABLE: _short(point)})] if is_formula else []
+            working = [self._filled(point)] if is_formula else []
             lines += _chain(Applied("f", point), *working, self._density(point))
         return Step("", "ground.at" if all(map(self._allows, points)) else "ground.outside", tuple(lines))
 
@@ -154,7 +166,8 @@ class Distribution:
             return InOrder(
                 tuple((Applied("f", at),) for at in part.outcomes if part.lower <= at <= part.upper) or ((0,),)
             )
-        return Sum(self._formula(), (VARIABLE, part.lower, part.upper))
+        filled = self._filled()
+        return replace(filled, expression=Sum(filled.expression, (VARIABLE, part.lower, part.upper)))
 
 
 def _exact(given: object) -> Basic:
@@ -182,11 +195,8 @@ def _rounded(value: Any) -> Expr:
 
 def _short(value: Expr) -> Expr:
     """A fraction with few digits as it is, and any other number in decimals."""
-    return (
-        value
-        if (value.is_Rational and max(abs(value.p), value.q) < 100) or value.is_Integer
-        else _rounded(_number(value))
-    )
+    is_short = value.is_Rational and (value.q <= 100 or 10**4 % value.q == 0)
+    return value if is_short else _rounded(_number(value))
 
 
 def _chain(left: object, *sides: object) -> tuple[Line, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 from sympy import MatrixSymbol, Symbol
 
 from derive import printer
+from derive.check import check_lines
 from derive.errors import DeriveError
 from derive.solution import Line, Solution, Step
 from derive.writeup.assumptions import assumption_steps
@@ -44,7 +45,7 @@ def tell(
     proof = solution.steps if detail == "full" else tuple(_without_routine(solution.steps))
     result, closing = result_steps(solution), (*case_steps(solution), *meaning_steps(solution))
     observed = observed_names(solution)
-    # require_checked(solution, (*proof, *result, *closing), observed)
+    require_checked(solution, (*proof, *result, *closing), observed)
     steps = [*assumption_steps(solution.problem), *result, *proof, *closing, *_inference_steps(solution, sections)]
     if data is not None:
         from derive.writeup.example import example_steps
@@ -61,8 +62,6 @@ def observed_names(solution: Solution) -> tuple[str, ...]:
 
 def require_checked(solution: Solution, steps: Iterable[Step], observed: tuple[str, ...]) -> None:
     """Read each line back from its LaTeX, so that what is tested is what is printed."""
-    from derive.check import check_lines
-
     lines = [line for step in steps for line in step.lines if isinstance(line, Line)]
     wrong = check_lines(solution, [printer.latex(line, observed) for line in lines]).first_error
     if wrong is not None:

@@ -1,0 +1,182 @@
+"""Pictures of a fit: its likelihood and posterior, and its distribution over the data. Labels are in no language."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from sympy import Symbol
+
+from derive import printer
+from derive.errors import ModelError
+from derive.estimator.direct import compute
+from derive.expressions import Quantity
+from derive.extras import import_extra
+from derive.model import Censored, Named
+from derive.runtime.inputs import Array
+
+Fit = Any  # `Fit.plot` imports this module
+Panel = Callable[[Any], None]
+
+DROPS = (8, 4, 2, 1, 0.5)  # of the contours below the maximum
+PANEL_INCHES = (5.6, 3.1)
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+
+
+def plot(fit: Fit) -> Any:
+    """A Matplotlib figure with every panel that the model allows."""
+    drawings = panels(fit)
+    if not drawings:
+        raise ModelError("there is nothing to plot: that takes one or two scalar parameters, or a single data column")
+    return _figure(list(drawings.values()))
+
+
+def png(panel: Panel) -> bytes:
+    _figure([panel]).savefig(image := BytesIO(), format="png", dpi=200, metadata={"Software": None})
+    return image.getvalue()
+
+
+def panels(fit: Fit) -> dict[str, Panel]:
+    """What can be drawn, by the key of its caption."""
+    model, found = fit.solution.problem.model, {}
+    is_scalar = all(isinstance(name, Symbol) for name in model.parameters)
+    if is_scalar and len(model.parameters) == 1:
+        found["posterior" if model.priors else "likelihood"] = partial(_curves, fit)
+    if is_scalar and len(model.parameters) == 2:
+        found["posterior_contours" if model.priors else "contours"] = partial(_contours, fit)
+    sample, *others = model.samples
+    law = sample.statements[0].law
+    is_plain = not isinstance(law, Censored) and not (isinstance(law, Named) and law.family.labelled)
+    if not others and len(sample.columns) == 1 and not sample.columns[0].is_Matrix and is_plain:
+        with suppress(ModelError):
+            found["density"] = _over_data(fit)
+    return found
+
+
+def _figure(drawings: list[Panel]) -> Any:
+    width, height = PANEL_INCHES
+    figure = import_extra("matplotlib.figure", "plot").Figure((width * len(drawings), height), layout="constrained")
+    for draw, axes in zip(drawings, figure.subplots(1, len(drawings), squeeze=False)[0], strict=True):
+        axes.spines[["top", "right"]].set_visible(False)
+        draw(axes)
+    return figure
+
+
+def _heights(function: Callable[..., Any], *grids: Array) -> Array:
+    with np.errstate(all="ignore"):
+        values = np.vectorize(lambda *point: float(function(*point)), otypes=[float])(*grids)
+    return np.where(values < np.inf, values, -np.inf)
+
+
+def _objective(fit: Fit) -> Callable[..., Any]:
+    outcome = fit.outcome
+    if not fit.solution.problem.model.priors:
+        return outcome.loglik
+    return lambda *point: outcome.loglik(*point) + outcome.log_prior(*point)
+
+
+def _reach(height: Callable[[float], Any], centre: float, drop: float) -> tuple[float, float]:
+    """How far each way the curve stays within `drop` of its height at the centre, by doubling the distance."""
+    distances = (abs(centre) or 1.0) * np.logspace(-9, 2, 74)
+    top = _heights(height, centre + np.array([0, -distances[0], distances[0]])).max()
+    ends = []
+    for side in (-1, 1):
+        fallen = (each for each in distances if not _heights(height, centre + side * each) > top - drop)
+        ends.append(centre + side * next(fallen, 3 * (abs(centre) or 1.0)))
+    margin = 0.04 * (ends[1] - ends[0])
+    return ends[0] - margin, ends[1] + margin
+
+
+def _grid(fit: Fit, name: Symbol, lower: float, upper: float, count: int) -> Array:
+    domain = fit.solution.problem.domains[name]
+    lower = max(lower, float(domain.lower)) if domain.lower.is_number else lower
+    upper = min(upper, float(domain.upper)) if domain.upper.is_number else upper
+    grid = np.append(np.linspace(lower, upper, count), fit[name.name])
+    return np.unique(np.round(grid) if domain.integer else grid)
+
+
+def _curves(fit: Fit, axes: Any) -> None:
+    problem = fit.solution.problem
+    (name,), outcome = problem.parameters, fit.outcome
+    estimate, unit = float(fit[name.name]), problem.units[name]
+    ends = [*_reach(_objective(fit), estimate, 6), *_reach(outcome.loglik, estimate, 3)]
+    grid = _grid(fit, name, min(ends), max(ends), 400)
+    shown = partial(_in_unit, unit, name)
+    curves = {"likelihood": (outcome.loglik, BLUE, "--" if problem.model.priors else "-")}
+    if problem.model.priors:
+        curves = {"prior": (outcome.log_prior, GREY, ":"), **curves, "posterior": (_objective(fit), ORANGE, "-")}
+    data = tuple(statement.subject.name for sample in problem.model.samples for statement in sample.statements)
+    for kind, (function, colour, dashes) in curves.items():
+        heights = _heights(function, grid)
+        label = printer.text(Quantity(kind, unit), data)
+        axes.plot(shown(grid), np.exp(heights - heights.max()), dashes, color=colour, label=label)
+        peak = estimate if kind == [*curves][-1] else grid[heights.argmax()]
+        is_cut_off = peak != estimate and heights.argmax() in (0, len(grid) - 1) and not _is_end(problem, name, peak)
+        if kind != "prior" and not is_cut_off:
+            axes.axvline(shown(peak), color=colour, linewidth=0.8, label="MLE" if kind == "likelihood" else "MAP")
+    axes.set_xlabel(printer.text(unit), parse_math=False)
+    axes.set_ylim(bottom=0)
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _is_end(problem: Any, name: Symbol, value: float) -> bool:
+    domain = problem.domains[name]
+    return any(end.is_number and float(end) == value for end in (domain.lower, domain.upper))
+
+
+def _in_unit(unit: Any, name: Symbol, values: Any) -> Any:
+    return compute(unit, {name.name: values})
+
+
+def _contours(fit: Fit, axes: Any) -> None:
+    problem, objective = fit.solution.problem, _objective(fit)
+    first, second = problem.parameters
+    x, y = (float(fit[name.name]) for name in problem.parameters)
+    spans = np.array([_reach(lambda value: objective(value, y), x, 8), _reach(lambda value: objective(x, value), y, 8)])
+    for span, name, centre in zip(spans, problem.parameters, (x, y), strict=True):
+        # A ridge is longer than the slices through its top.
+        error = 4 * (fit.se[name.name] or 0)
+        span[:] = min(span[0], centre - error), max(span[1], centre + error)
+    grids = np.meshgrid(*(_grid(fit, name, *span, 60) for name, span in zip(problem.parameters, spans, strict=True)))
+    heights = _heights(objective, *grids)
+    across, up = (partial(_in_unit, problem.units[name], name) for name in (first, second))
+    drops = np.maximum(heights - heights.max(), -1e3)
+    axes.contour(
+        across(grids[0]), up(grids[1]), drops, [-drop for drop in DROPS], colors=BLUE, linestyles="-", linewidths=0.9
+    )
+    axes.plot(across(x), up(y), "o", color=ORANGE, label="MAP" if problem.model.priors else "MLE")
+    axes.set_xlabel(printer.text(problem.units[first]), parse_math=False)
+    axes.set_ylabel(printer.text(problem.units[second]), parse_math=False)
+    axes.legend(frameon=False)
+
+
+def _over_data(fit: Fit) -> Panel:
+    problem = fit.solution.problem
+    ((column,), size) = problem.model.samples[0].columns, problem.model.samples[0].size
+    values, weights = np.ravel(fit.inputs[column.name]), fit.inputs.get("weights")
+    domain = problem.domains[column]
+    if values.dtype.kind not in "biuf":
+        raise ModelError("labels have no axis")
+    low, high = float(values.min()), float(values.max())
+    if domain.integer or domain.outcomes:
+        step = np.ceil((high - low + 1) / 60)
+        edges = np.arange(low - 0.5, high + step, step)
+        grid = np.array([*map(float, domain.outcomes)]) if domain.outcomes else np.arange(low, high + 1, step)
+    else:
+        edges = np.histogram_bin_edges(values, min(40, 2 + int(np.sqrt(len(values)))))
+        grid = np.linspace(edges[0], edges[-1], 300)
+    heights = np.exp(_log_density(fit, size, {**fit.inputs, column.name: grid})) * np.ones_like(grid)
+
+    def draw(axes: Any) -> None:
+        axes.hist(values.astype(float), edges, weights=weights, density=True, color="#d0d7de", edgecolor="white")
+        axes.plot(grid, heights, "o" if domain.integer or domain.outcomes else "-", color=ORANGE)
+        axes.xaxis.get_major_locator().set_params(integer=domain.integer)
+        axes.set_xlabel(column.name, parse_math=False)
+
+    return draw
+
+
+def _log_density(fit: Fit, size: Symbol, values: Mapping[str, Any]) -> Array:
+    return compute(fit.solution.problem.log_densities[size], {**values, **fit.outcome.estimates})
