@@ -13,12 +13,14 @@ from sympy import (
     MatrixSymbol,
     S,
     Trace,
+    Transpose,
     ZeroMatrix,
     cancel,
 )
 
+from derive.algebra.rational import simplest
 from derive.algebra.words import Word, Words, assemble, canonical, collect, leading, product, transposed, words
-from derive.expressions import Dot, Group, LogDet, MatrixTotal, Total, varies
+from derive.expressions import Dot, Group, LogDet, MatrixTotal, Rows, Total, varies
 
 
 def differences(left: Basic, right: Basic) -> list[Expr]:
@@ -83,6 +85,8 @@ def gradient(scalar: Expr, array: MatrixSymbol) -> MatrixExpr:
             return MatrixTotal(slope, scalar.size) if varies(slope) else scalar.size * slope
         case Dot():
             left, right = scalar.args
+            if _is_symmetric_form(left, right, array):
+                return 2 * _pulled_back(left, right.T, array)
             return _pulled_back(right, left.T, array) + _pulled_back(left, right.T, array)
         case Trace():
             return _pulled_back(scalar.arg, product((), scalar.arg.rows), array)
@@ -93,6 +97,13 @@ def gradient(scalar: Expr, array: MatrixSymbol) -> MatrixExpr:
     plain, back = scalar.xreplace(names), {name: part for part, name in names.items()}
     slopes = (plain.diff(name).xreplace(back) * gradient(part, array) for part, name in names.items())
     return sum(slopes, ZeroMatrix(*array.shape))
+
+
+def _is_symmetric_form(left: MatrixExpr, right: MatrixExpr, array: MatrixSymbol) -> bool:
+    """Whether it is uᵀAu for one symmetric A that is free of the array. Its two halves then have one gradient."""
+    *metric, last = right.args if right.is_MatMul else (right,)
+    plain = all(not part.has(array) and not isinstance(part, MatMul | Rows | Transpose) for part in metric)
+    return last == left and plain and sum(part.is_Matrix for part in metric) <= 1
 
 
 def _parts(scalar: Expr, array: MatrixSymbol) -> list[Expr]:
@@ -110,7 +121,11 @@ def _pulled_back(matrix: MatrixExpr, weight: MatrixExpr, array: MatrixSymbol) ->
     if not matrix.has(array):
         return zero
     if matrix == array:
-        return weight if array.is_square else weight.T
+        return (
+            weight
+            if array.is_square
+            else weight.T.replace(Transpose, lambda m: m if m.is_symbol and m.is_square else m.T)
+        )
     if isinstance(matrix, MatAdd):
         return sum((_pulled_back(term, weight, array) for term in matrix.args), zero)
     if isinstance(matrix, Inverse):
@@ -123,3 +138,11 @@ def _pulled_back(matrix: MatrixExpr, weight: MatrixExpr, array: MatrixSymbol) ->
     if isinstance(matrix, MatrixTotal):
         return MatrixTotal(_pulled_back(matrix.term, weight, array), matrix.size)
     return _pulled_back(matrix.args[0], weight.T, array)  # a transpose
+
+
+def linear_parts(slope: MatrixExpr, vector: MatrixSymbol) -> tuple[MatrixExpr, MatrixExpr]:
+    """A and b, for a gradient b − A·vector."""
+    terms = {word: simplest(scale) for word, scale in words(slope).items()}
+    moving = {word[:-1]: -scale for word, scale in terms.items() if word[-1] == vector}
+    fixed = {word: scale for word, scale in terms.items() if word[-1] != vector}
+    return assemble(moving, (vector.rows, vector.rows)), assemble(fixed, vector.shape)

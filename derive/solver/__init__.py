@@ -11,11 +11,13 @@ from derive.solver.pose import observations, pose
 def solve_model(model: Model) -> Solution:
     """Each route declines a model that is not of its kind. They are imported only for a model that may need one."""
     if _is_structured(model):
+        from derive.solver.covariance import solve_covariance
         from derive.solver.groups import solve_groups
         from derive.solver.mixture import solve_mixture
+        from derive.solver.regression import solve_regression
         from derive.solver.simplex import solve_simplex
 
-        for route in (solve_mixture, solve_groups, solve_simplex):
+        for route in (solve_mixture, solve_groups, solve_simplex, solve_regression, solve_covariance):
             if solution := route(model):
                 return solution
     return maximise(pose(model))

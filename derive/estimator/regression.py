@@ -1,0 +1,219 @@
+"""The module of a regression that Newton's method fits: for each sum, its term and that term's derivatives."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
+
+from sympy import Abs, Add, And, Basic, Dummy, Expr, Piecewise, S, Symbol, log, oo, ordered, sqrt
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.monotone import slack
+from derive.algebra.rational import simplest
+from derive.algebra.totals import holds
+from derive.errors import ModelError
+from derive.estimator.arrays import array_code, closure_line, column_code, shape_guards
+from derive.estimator.guards import write_guards
+from derive.estimator.script import Script, as_dict, as_tuple
+from derive.estimator.stable import stabilise
+from derive.expressions import Dot, Entry, VectorColumn
+from derive.printer import text
+from derive.runtime.ascent import Terrain
+from derive.runtime.layout import Layout
+from derive.runtime.observations import Observations
+from derive.runtime.outcome import Outcome
+from derive.runtime.predictors import Summand, log_likelihood, width_of
+from derive.runtime.regression import maximise_regression
+from derive.runtime.unknowns import Unknown
+from derive.solution import Problem, Solution
+from derive.solution.arrays import Regression, RowTerm, VectorPrior
+from derive.solver.predictors import with_absolute_values
+from derive.solver.shapes import without_constants
+
+BARRIER_SHARE = S(1) / 100  # of the blur; a barrier as strong as the rows' own terms can outweigh them
+
+
+def write_regression(script: Script, solution: Solution) -> None:
+    problem, plan = solution.problem, solution.plan
+    assert isinstance(plan, Regression)
+    writer = _Summands(script, problem)
+    samples, priors, layout = map(script.identifier, ("samples", "priors", "layout"))
+    sizes = {name: script.identifier(f"{name.name}_size") for name in plan.coefficients if name.is_Matrix}
+    lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem), *offset_guards(script, plan)]
+    sums = [writer.of_rows(term) for term in plan.terms]
+    lines += [*writer.take_lines(), f"{samples} = [{', '.join(sums)}]"]
+    lines += [f"{size} = {script.use(width_of)}({name.name!r}, {samples})" for name, size in sizes.items()]
+    lines += prior_guards(script, plan, sizes)
+    sums = [writer.of_prior(prior, sizes[prior.vector], plan.constraints) for prior in plan.priors]
+    sums += writer.of_scalars(plan.scalar_prior, [each for each in plan.constraints if not each.has(Entry)])
+    lines += [*writer.take_lines(), f"{priors} = [{', '.join(sums)}]"]
+    lines.append(f"{layout} = {layout_code(script, problem, plan, problem.parameters, sizes)}")
+    options = [f"kinks=lambda {', '.join(map(script.name, problem.parameters))}: {kinks_code(script, plan, sizes)}"]
+    options = (
+        options * any(prior.kink for prior in plan.priors)
+        + ["rough=True"] * writer.rough
+        + ["concave=True"] * plan.concave
+    )
+    terrain = f"{script.use(Terrain)}({', '.join(options)})"
+    lines.append(f"{script.use(maximise_regression)}(outcome, {layout}, {samples}, {priors}, {terrain})")
+    if not script.standalone:
+        lines.append(f"outcome.loglik = {script.use(log_likelihood)}({samples}, {layout}, outcome.estimates)")
+        lines.append(log_prior_line(script, problem, plan, sizes))
+    script.define("solve", script.signature(), [*lines, "return outcome"])
+
+
+def offset_guards(script: Script, plan: Regression) -> list[str]:
+    """A known vector in Xᵢᵀv must be as long as X is wide."""
+    lines = []
+    for term, sample in zip(plan.terms, script.model.samples, strict=True):
+        for dot in ordered(term.log_density.atoms(Dot)):
+            width = f"{script.rows[term.size]}.columns[{sample.columns.index(dot.args[0])}].shape[1]"
+            lines += shape_guards(script, [dot], width) if isinstance(dot.args[0], VectorColumn) else []
+    return lines
+
+
+def prior_guards(script: Script, plan: Regression, sizes: Mapping[Basic, str]) -> list[str]:
+    return [line for prior in plan.priors for line in shape_guards(script, [prior.log_density], sizes[prior.vector])]
+
+
+def layout_code(
+    script: Script, problem: Problem, plan: Regression, names: Sequence[Basic], sizes: Mapping[Basic, str]
+) -> str:
+    members = []
+    for name in names:
+        domain, arguments = problem.domains[name], [repr(name.name), *([sizes[name]] if name in sizes else [])]
+        ends = {"lower": domain.lower, "upper": domain.upper}
+        arguments += [f"{side}={array_code(script, end, '')}" for side, end in ends.items() if not end.is_infinite]
+        closed = domain.lower_closed, domain.upper_closed
+        members.append(f"{script.use(Unknown)}({', '.join(arguments + [f'closed={closed}'] * any(closed))})")
+    columns = {name.name: repr(_column_name(name, column)) for name, column in plan.coefficients.items()}
+    return f"{script.use(Layout)}({', '.join([as_dict(columns), *members])})"
+
+
+def _column_name(coefficient: Basic, column: Basic) -> str:
+    if column.is_number:
+        return f"the constant column of {coefficient.name}"
+    return column.name if column.is_symbol else text(column)
+
+
+def kinks_code(script: Script, plan: Regression, sizes: Mapping[Basic, str], scale: Expr = S.One) -> str:
+    kinked = (prior for prior in plan.priors if prior.kink)
+    return as_dict(
+        {
+            p.vector.name: f"({as_tuple(array_code(script, part, sizes[p.vector]) for part in (p.kink[0] / scale, p.kink[1]))})"
+            for p in kinked
+        }
+    )
+
+
+def log_prior_line(script: Script, problem: Problem, plan: Regression, sizes: Mapping[Basic, str]) -> str:
+    terms = [array_code(script, prior.log_density, sizes[prior.vector]) for prior in plan.priors]
+    return closure_line(script, problem, "log_prior", " + ".join([*terms, script.code(plan.scalar_prior)]))
+
+
+class _Summands:
+    """Writes the three functions of each `Summand`. They are local to `solve`, so that they see its constants."""
+
+    def __init__(self, script: Script, problem: Problem) -> None:
+        self.script, self.problem, self.blur = script, problem, script.fresh("blur")
+        self.lines: list[str] = []
+        self.rough = False
+
+    def take_lines(self) -> list[str]:
+        lines, self.lines = self.lines, []
+        return lines
+
+    def of_rows(self, term: RowTerm) -> str:
+        script = self.script
+        columns = next(sample.columns for sample in script.model.samples if sample.size == term.size)
+        designs = {
+            predictor.name: {name.name: column_code(script, column) for name, column in predictor.design.items()}
+            for predictor in term.predictors
+        }
+        return self._summand("row", script.rows[term.size], columns, designs, term.log_density, term.constraints)
+
+    def of_prior(self, prior: VectorPrior, size: str, constraints: Sequence[Boolean]) -> str:
+        """A prior is a sample too: each entry is a row, or each coordinate of a whitened vector."""
+        script, name = self.script, prior.vector.name
+        value, design = script.fresh(f"{name}_entry"), script.fresh("design")
+        columns, conditions = {design: f"np.eye({size})"}, []
+        if prior.each is not None:
+            own = [each for each in constraints if each.has(prior.entry)]
+            known = {
+                entry: script.fresh(f"{entry.array.name}_entry")
+                for entry in ordered(
+                    Add(prior.each, *(each.lhs - each.rhs for each in own)).atoms(Entry) - {prior.entry}
+                )
+            }
+            if holds(Add(*known), self.problem.parameters):
+                raise ModelError(f"derive cannot estimate a vector that is part of the prior on {name}")
+            columns |= {symbol: script.name(entry.array) for entry, symbol in known.items()}
+            term, *conditions = (part.xreplace({prior.entry: value, **known}) for part in (prior.each, *own))
+        else:
+            term, columns = self._whitened(prior, size, value, design)
+        rows = f"{script.use(Observations)}({as_dict({script.name(symbol): code for symbol, code in columns.items()})})"
+        designs = {value: {name: script.name(design)}}
+        return self._summand(f"{name}_prior", rows, list(columns), designs, term, conditions, sharp=bool(prior.kink))
+
+    def _whitened(self, prior: VectorPrior, size: str, value: Symbol, design: Symbol) -> tuple[Expr, dict[Symbol, str]]:
+        factor, metric = prior.precision.as_coeff_mmul()
+        if holds(metric, self.problem.parameters) or holds(prior.mean, self.problem.parameters):
+            raise ModelError(f"the mean and covariance of {prior.vector.name} must be known, but for a scalar factor")
+        root, centre = self.script.identifier("root"), self.script.fresh("centre")
+        self.lines.append(f"{root} = np.linalg.cholesky({array_code(self.script, metric, size)}).T")
+        share = simplest(without_constants(prior.rest, self.problem.parameters) / prior.vector.rows)
+        columns = {design: root, centre: f"{root} @ ({array_code(self.script, prior.mean, size)})"}
+        return share - factor * (value - centre) ** 2 / 2, columns
+
+    def of_scalars(self, log_prior: Expr, constraints: Sequence[Boolean]) -> list[str]:
+        if not constraints and not holds(log_prior, self.problem.parameters):
+            return []
+        rows = f"{self.script.use(Observations)}({{'one': np.ones(1)}})"
+        return [self._summand("prior", rows, [self.script.fresh("one")], {}, log_prior, constraints)]
+
+    def _summand(
+        self,
+        hint: str,
+        rows: str,
+        columns: Sequence[Basic],
+        designs: Mapping[Symbol, Mapping[str, str]],
+        term: Expr,
+        constraints: Sequence[Boolean],
+        sharp: bool = False,
+    ) -> str:
+        """A `sharp` term keeps its kink, which the search knows of."""
+        script, allowed = self.script, And(*constraints)
+        scalars = [name for name in self.problem.parameters if holds(term, [name]) or holds(allowed, [name])]
+        designs = {**designs, **{name: {name.name: "1.0"} for name in scalars}}
+        variables = list(designs)
+        moving = Add(*(part for part in Add.make_args(term) if holds(part, variables)))
+        smooth = self._barriers(constraints) + (moving if sharp else self._blurred(moving, variables))
+        self.rough |= smooth.has(self.blur)
+        stable = stabilise(smooth, script.facts.assuming(*constraints))
+        first = {name: stable.diff(name) for name in variables}
+        second = [first[one].diff(other) for one, other in combinations_with_replacement(variables, 2)]
+        names = [script.identifier(f"{hint}_{part}") for part in ("designs", "value", "slopes")]
+        self.lines.append(script.function(names[0], columns, [f"return [{', '.join(map(as_dict, designs.values()))}]"]))
+        lines, (code,) = script.shared([_within(term, allowed)])
+        self.lines.append(script.function(names[1], [*columns, *variables], [*lines, f"return {code}"]))
+        lines, codes = script.shared([_within(stable, allowed), *first.values(), *second])
+        self.lines.append(
+            script.function(names[2], [*columns, *variables, self.blur], [*lines, f"return {as_tuple(codes)}"])
+        )
+        return f"{script.use(Summand)}({rows}, {', '.join(names)})"
+
+    def _barriers(self, constraints: Sequence[Boolean]) -> Expr:
+        closed = (each for each in constraints if each.is_Relational and each.rel_op in ("<=", ">="))
+        return Add(*(BARRIER_SHARE * self.blur * log(slack(each)[0]) for each in closed))
+
+    def _blurred(self, term: Expr, variables: Sequence[Basic]) -> Expr:
+        """Each −c|r| rounded off by the blur μ: with s = √(c²r² + μ²), it becomes μ log(μ + s) − s."""
+        term, name = with_absolute_values(term), Dummy(real=True)
+        for corner in ordered(term.atoms(Abs)):
+            factor = term.xreplace({corner: name}).diff(name)
+            if holds(corner, variables) and not factor.has(name) and self.script.facts.is_nonpositive(factor):
+                rounded = sqrt((factor * corner.args[0]) ** 2 + self.blur**2)
+                term = term.xreplace({corner: 0}) + self.blur * log(self.blur + rounded) - rounded
+        return term
+
+
+def _within(value: Expr, allowed: Boolean) -> Expr:
+    return value if allowed is S.true else Piecewise((value, allowed), (-oo, True), evaluate=False)

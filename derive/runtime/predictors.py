@@ -1,0 +1,195 @@
+"""An objective that sees its coefficients only through linear predictors: its gradient is Xᵀg, its Hessian Xᵀdiag(h)X."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError
+from derive.runtime.gram import Gram, gram, side_by_side
+from derive.runtime.inputs import Array
+from derive.runtime.layout import Layout
+from derive.runtime.newton import Slopes
+from derive.runtime.observations import Observations, total
+
+MOST_COPIED = 1 << 20  # values
+
+
+@dataclass(frozen=True)
+class Summand:
+    """One sum in the objective: over the rows of a sample, or over the entries of a vector for its prior.
+
+    Each row's term depends on a few variables. `designs(*columns)` gives, for each, the column that each parameter
+    in it multiplies: {"w": X, "b": 1} for b + Xw, and {"sigma": 1} for σ. `slopes(*columns, *variables, blur)`
+    gives the term, its first derivatives, and its second derivatives row by row from the diagonal on.
+    """
+
+    rows: Observations
+    designs: Callable[..., Sequence[Mapping[str, Any]]]
+    value: Callable[..., Any]
+    slopes: Callable[..., tuple]
+    factor: float = 1.0  # by which a subsample stands for the whole
+
+    def thinned(self, count: int) -> "Summand":
+        rows = self.rows.subsample(count)
+        return replace(self, rows=rows, factor=self.factor * self.rows.size / rows.size)
+
+    def head(self) -> Sequence[Mapping[str, Any]]:
+        *columns, _ = self.rows.subsample(1).block(0, 1)
+        return self.designs(*columns)
+
+
+def width_of(name: str, samples: Sequence[Summand]) -> int:
+    """A vector is as long as the matrices that it multiplies are wide."""
+    widths = sorted({design[name].shape[1] for sample in samples for design in sample.head() if name in design})
+    if len(widths) > 1:
+        raise DataError(f"{name} multiplies matrices of {widths[0]} and of {widths[1]} columns")
+    return widths[0]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The coordinates of a search. With a `basis`, the coefficients are basis @ those coordinates."""
+
+    layout: Layout
+    basis: Array | None = None
+
+    def parameters(self, point: Array) -> Array:
+        """Of a point, or of each column of a matrix."""
+        flat = point.copy()
+        if self.basis is not None:
+            flat[self.layout.mixed] = self.basis @ point[self.layout.mixed]
+        return flat
+
+    def matrix(self, design: Mapping[str, Any]) -> tuple[Array, Array]:
+        """A variable's design matrix and the coordinates that it multiplies. One row stands for rows that are alike."""
+        parts = side_by_side(list(design.values()), max(len(part) if np.ndim(part) else 1 for part in design.values()))
+        matrix = np.hstack(parts) if len(parts) > 1 else parts[0]
+        places = np.concatenate([self.layout.places[name] for name in design])
+        if self.basis is None or places[0] not in self.layout.mixed:
+            return matrix, places
+        return matrix @ self.basis[np.searchsorted(self.layout.mixed, places)], self.layout.mixed
+
+
+def block_value(*block: Any, designs: Callable, terms: Callable, frame: Frame, points: Array) -> tuple:
+    *columns, weights = block
+    matrices = map(frame.matrix, designs(*columns))
+    values = terms(*columns, *(points[..., places] @ matrix.T for matrix, places in matrices))
+    return (total(values + np.zeros((*points.shape[:-1], len(columns[0]))), weights),)
+
+
+def block_slopes(
+    *block: Any, designs: Callable, terms: Callable, frame: Frame, point: Array, blur: float, curved: bool
+) -> tuple:
+    *columns, weights = block
+    matrices = [frame.matrix(design) for design in designs(*columns)]
+    found = terms(*columns, *(matrix @ point[places] for matrix, places in matrices), blur)
+    count = len(columns[0])
+    if weights is not None:
+        found = [term * weights for term in found]
+    value, *derivatives = (term if np.size(term) == count > 1 else np.full(count, term) for term in found)
+    gradient, hessian = np.zeros(len(point)), np.zeros((len(point), len(point)))
+    for (matrix, places), first in zip(matrices, derivatives, strict=False):
+        gradient[places] += column_sums(matrix, first)
+    pairs = combinations_with_replacement(matrices, 2) if curved else ()
+    for (left, right), second in zip(pairs, derivatives[len(matrices) :], strict=False):
+        hessian[left[1][:, None], right[1]] += (part := cross_sums(left[0], second, right[0]))
+        if left is not right:
+            hessian[right[1][:, None], left[1]] += part.T
+    return value.sum(), gradient, hessian
+
+
+def column_sums(matrix: Array, values: Array) -> Array:
+    return values @ matrix if len(matrix) > 1 else values.sum() * matrix[0]
+
+
+def cross_sums(left: Array, values: Array, right: Array) -> Array:
+    """leftᵀ diag(values) right."""
+    if len(left) == 1:
+        return np.outer(left, column_sums(right, values))
+    if len(right) == 1:
+        return np.outer(values @ left, right)
+    if left is right and values.max() <= 0:  # a matrix times its own transpose takes half the work
+        scaled = left * np.sqrt(-values)[:, None]
+        return -(scaled.T @ scaled)
+    return (left * values[:, None]).T @ right
+
+
+def block_gram(*block: Any, designs: Callable, layout: Layout, names: Sequence[str]) -> tuple:
+    *columns, weights = block
+    count = len(columns[0])
+    predictors = [design for design in designs(*columns) if next(iter(design)) in names]
+    return tuple(
+        gram(
+            [design[name] if name in design else np.zeros((count, len(layout.places[name]))) for name in names], weights
+        )
+        for design in predictors
+    )
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The log-likelihood of the `samples` plus the log of the `priors`, in the coordinates of `frame`."""
+
+    samples: Sequence[Summand]
+    priors: Sequence[Summand]
+    frame: Frame
+
+    @property
+    def count(self) -> int:
+        return max(sample.rows.count for sample in self.samples)
+
+    def thinned(self, count: int) -> "Objective":
+        return replace(self, samples=[sample.thinned(count) for sample in self.samples])
+
+    def _summed(self, block: Callable[..., tuple], kernel: str, **shared: Any) -> list[Any]:
+        sums = []
+        for part in (*self.samples, *self.priors):
+            found = part.rows.reduce(
+                block, designs=part.designs, terms=getattr(part, kernel), frame=self.frame, **shared
+            )
+            sums.append([part.factor * value for value in found])
+        return [sum(values) for values in zip(*sums, strict=True)]
+
+    def value(self, points: Array) -> Array:
+        """At each of the points (..., p), with −∞ where the model forbids one."""
+        values = self._summed(block_value, "value", points=points)[0]
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def slopes(self, point: Array, blur: float = 0.0, curved: bool = True) -> Slopes:
+        value, gradient, hessian = self._summed(block_slopes, "slopes", point=point, blur=blur, curved=curved)
+        return np.asarray(value), gradient, hessian
+
+    def products(self) -> Gram:
+        """The Gram matrix of all the columns that the coefficients multiply."""
+        layout = self.frame.layout
+        names = [name for name in layout.places if name in layout.columns]
+        first, *rest = (
+            products
+            for sample in self.samples
+            for products in sample.rows.reduce(block_gram, designs=sample.designs, layout=layout, names=names)
+        )
+        return sum(rest, first)
+
+
+def log_likelihood(samples: Sequence[Summand], layout: Layout, estimates: Mapping[str, Any]) -> Callable[..., Any]:
+    """For use after the fit. Large data are not copied: their value at the estimate shows whether they have changed."""
+    small = sum(sample.rows.count for sample in samples) * layout.size < MOST_COPIED
+    objective = Objective(
+        [replace(part, rows=part.rows.kept()) if small else part for part in samples], (), Frame(layout)
+    )
+    best = layout.pack(estimates)
+    reached = None if small else objective.value(best)
+
+    def loglik(*parameters: Any) -> Any:
+        points = layout.pack(dict(zip(estimates, parameters, strict=True)))
+        if reached is not None and np.array_equal(points, best):
+            return reached[()]
+        with np.errstate(all="ignore"):
+            if reached is not None and not np.isclose(objective.value(best), reached, 1e-13, 0):
+                raise DataError("the data have changed since the fit")
+            return np.where(layout.allows(points), objective.value(points), -np.inf)[()]
+
+    return loglik

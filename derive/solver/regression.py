@@ -1,0 +1,104 @@
+"""A linear predictor inside any distribution. With η = xᵀw the gradient is Xᵀg and the Hessian Xᵀdiag(h)X."""
+
+from sympy import Basic, Expr
+
+from derive.algebra.facts import Facts
+from derive.algebra.logs import expand_log
+from derive.algebra.rational import TooLarge, distribute
+from derive.algebra.totals import holds
+from derive.errors import ModelError
+from derive.expressions import Dot, Entry, symbol, varies
+from derive.expressions.labels import Member
+from derive.model import Model
+from derive.printer import text
+from derive.solution import Problem, Solution
+from derive.solution.arrays import Regression, RowTerm, VectorPrior
+from derive.solver import concavity
+from derive.solver.array_priors import vector_priors
+from derive.solver.opening import opening_steps
+from derive.solver.pose import pose
+from derive.solver.predictor_steps import newton_steps
+from derive.solver.predictors import row_terms, with_absolute_values
+from derive.solver.quadratic import hat
+from derive.solver.shapes import gather
+from derive.solver.squares import solve_squares
+
+
+def solve_regression(model: Model) -> Solution | None:
+    vectors = [name for name in model.parameters if name.is_Matrix]
+    if not vectors or model.latent or any(s.subject.is_Matrix for sample in model.samples for s in sample.statements):
+        return None
+    problem = pose(model)
+    if not any(holds(dot, vectors) for dot in problem.log_likelihood.atoms(Dot)) or problem.objective.has(Member):
+        return None
+    facts, terms = Facts.of(problem), row_terms(problem)
+    priors, scalar_prior = vector_priors(problem, facts)
+    constraints = tuple(condition for condition in problem.constraints if not varies(condition))
+    concave = all(_is_concave(term, facts) for term in terms) and all(_is_log_concave(p, facts) for p in priors)
+    plan = Regression(terms, priors, scalar_prior, constraints, concave)
+    _require_supported(problem, plan)
+    if solution := solve_squares(problem, plan, facts):
+        return solution
+    steps = (*opening_steps(problem), *newton_steps(problem, plan, _scale_that_straightens(problem, plan, facts)))
+    return Solution(problem, plan, {name.name: hat(name) for name in problem.parameters}, (), steps)
+
+
+def _require_supported(problem: Problem, plan: Regression) -> None:
+    for name in problem.parameters:
+        if problem.domains[name].integer:
+            raise ModelError(
+                f"derive cannot estimate the integer {text(name)} beside a linear predictor; make it known"
+            )
+        if name.is_Matrix and name not in plan.coefficients:
+            raise ModelError(f"derive cannot estimate {text(name)} beside a linear predictor; make it known")
+    entries = {prior.entry for prior in plan.priors}
+    for condition in plan.constraints:
+        if condition.has(Dot) or not condition.atoms(Entry) <= entries:
+            raise ModelError(f"derive takes bounds on all the entries of a vector, but not {text(condition)}")
+
+
+def _in_one_variable(expression: Expr, variable: Basic, facts: Facts, *others: Basic) -> bool:
+    """Whether it is concave, with the row's predictor or the entry as an ordinary parameter."""
+    name = symbol("eta'")
+    facts = Facts(
+        {**facts.domains, name: facts.bounds(variable)}, [r.xreplace({variable: name}) for r in facts.relations]
+    )
+    try:
+        plain = gather(distribute(with_absolute_values(expression).xreplace({variable: name})), [name, *others])
+        return concavity.is_concave(plain, [name, *others], facts)
+    except TooLarge:
+        return False
+
+
+def _is_concave(term: RowTerm, facts: Facts) -> bool:
+    facts = facts.assuming(*term.constraints)
+    return len(term.predictors) < 2 and all(_in_one_variable(term.log_density, p.name, facts) for p in term.predictors)
+
+
+def _is_log_concave(prior: VectorPrior, facts: Facts) -> bool:
+    return prior.rest is not None or (prior.each is not None and _in_one_variable(prior.each, prior.entry, facts))
+
+
+def _scale_that_straightens(problem: Problem, plan: Regression, facts: Facts) -> Basic | None:
+    """The only other parameter, s, if the log-likelihood is concave in w/s and 1/s together."""
+    others = [name for name in problem.parameters if name not in plan.coefficients]
+    if not plan.concave or problem.model.priors or len(others) != 1 or not facts.is_positive(scale := others[0]):
+        return None
+    for term in plan.terms:
+        for eta in [predictor.name for predictor in term.predictors] or [scale]:
+            changed = facts.tidy(term.log_density.xreplace({eta: eta / scale, scale: 1 / scale}))
+            squares = expand_log(changed, facts).replace(
+                lambda node: node.is_Mul and node.has(scale), lambda node: _into_squares(node, scale)
+            )
+            if eta == scale or not _in_one_variable(squares, eta, facts, scale):
+                return None
+    return scale
+
+
+def _into_squares(product: Expr, scale: Basic) -> Expr:
+    """s²(y − η/s)² is (sy − η)²."""
+    for factor in product.args:
+        base, power = factor.as_base_exp()
+        if base.is_Add and base.has(1 / scale) and power.is_Integer:
+            return product / factor / scale**power * distribute(base * scale) ** power
+    return product
