@@ -24,6 +24,15 @@ class expm1(Function):
         return exp(self.args[0])
 
 
+class WherePositive(Call):
+    """A choice whose test may hold a `Piecewise`, which SymPy would unfold in the condition of another."""
+
+    implementation = staticmethod(elementary.where_positive)
+
+    def _eval_derivative(self, name: Expr) -> Expr:
+        return self.func(self.args[0], *(branch.diff(name) for branch in self.args[1:]))
+
+
 class LogRatio(Call):
     implementation = staticmethod(elementary.log_ratio)
 

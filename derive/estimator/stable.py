@@ -110,7 +110,7 @@ def _reflected(total: Expr) -> Expr:
     high, low = sorted(total.args, key=lambda term: term.is_Mul)[0], None
     if isinstance(high, Phi) and isinstance(low := high - total, Phi):
         (b,), (a,) = high.args, low.args
-        return Phi(Piecewise((-a, a > 0), (b, True))) - Phi(Piecewise((-b, a > 0), (a, True)))
+        return Phi(calls.WherePositive(a, -a, b)) - Phi(calls.WherePositive(a, -b, a))
     return total
 
 
@@ -131,7 +131,7 @@ def _log_of_sum(total: Expr, facts: Facts) -> Expr | None:
     ratio = reduce(_log_add, sides[False]) - added
     if added.is_number:
         return added + calls.Log1mExp(ratio)
-    return added + Piecewise((calls.Log1mExp(ratio), ratio > NEGLIGIBLE), (0, True))
+    return added + calls.WherePositive(ratio - NEGLIGIBLE, calls.Log1mExp(ratio), 0)
 
 
 def _log_add(first: Expr, second: Expr) -> Expr:

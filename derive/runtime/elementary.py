@@ -18,6 +18,10 @@ def patched(values: Any, wrong: Any, formula: Callable[..., Any], *arguments: An
     return values
 
 
+def where_positive(test: Any, value: Any, otherwise: Any) -> Any:
+    return np.where(test > 0, value, otherwise)[()]
+
+
 def times(factor: Any, value: Any) -> Any:
     """The product, with 0·log 0 = 0."""
     product = factor * value

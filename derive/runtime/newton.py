@@ -36,8 +36,8 @@ class Box:
         unit = 1 / (below + above + free / (self.spread + abs(point - self.centre)))
         return unit, unit * below, unit * above
 
-    def move(self, point: Any, step: Any) -> Any:
-        unit, below, above = self.chart(point)
+    def move(self, point: Any, step: Any, chart: tuple[Any, Any, Any] | None = None) -> Any:
+        unit, below, above = chart or self.chart(point)
         growth = np.expm1(step * (below + above > 0))
         return point + unit * (growth / (1 + above * growth) + step * (below + above == 0))
 
@@ -75,10 +75,11 @@ def climb(
         radius, promised = np.full(value.shape, 2.0), np.full(value.shape, np.inf)
         travel, converged, ended = np.zeros(point.shape), np.zeros(value.shape, bool), ~np.isfinite(value)
         for _ in range(MOST_STEPS):
-            step, full, curved, spent, level = newton_step(gradient, hessian, radius)
-            promise, grain = np.vecdot(gradient, step), np.minimum(EPSILON * abs(point) / unit, 1e-2)
+            grain = np.minimum(EPSILON * abs(point) / unit, 1e-2)  # the spacing of floats
+            step, full, curved, spent, level = newton_step(gradient, hessian, radius, 4 * grain + 1e-14)
+            promise = np.vecdot(gradient, step)
             floor = np.vecdot(abs(hessian.diagonal(0, -2, -1)), grain**2)
-            close = (np.vecdot(gradient, full) <= tolerance**2 + floor) & (abs(full) <= 1e-5 + grain).all(-1)
+            close = (np.vecdot(gradient, full) <= tolerance**2 + floor) & (abs(full) <= 2 * tolerance + grain).all(-1)
             # Rounding noise in the gradient shows as tiny steps that have stopped shrinking.
             noisy = (promise > promised / 2) & (np.vecdot(gradient, full) < 1e-9) & (abs(full) < 1e-5).all(-1)
             converged |= ~ended & curved & (close | noisy)
@@ -99,7 +100,7 @@ def climb(
             length = abs(step).max(-1)
             radius = np.where(better, np.minimum(np.maximum(radius, 2 * length), LONGEST_STEP), length / 4)
         point = np.where(converged[..., None] & ~frozen, box.move(point, full), point)
-        ridge = ~converged & level.any(-1) & (abs(travel * level).max(-1) < 8)
+        ridge = ~converged & level.any(-1) & (abs(full).max(-1) < 1e-3)
         heading = np.where(ridge[..., None], level, heading_of(travel, full)) * ~converged[..., None]
         return Summit(point, value, hessian, unit, converged, ridge, abs(gradient).max(-1) > 1e-3, heading)
 
@@ -117,7 +118,7 @@ def charted_slopes(evaluate: Callable[[Any, Any], Slopes], point: Any, box: Box,
     return value, np.where(usable[..., None], gradient, 0.0), np.where(usable[..., None, None], hessian, 0.0), unit
 
 
-def newton_step(gradient: Any, hessian: Any, radius: Any) -> tuple[Any, ...]:
+def newton_step(gradient: Any, hessian: Any, radius: Any, grain: Any) -> tuple[Any, ...]:
     """Newton's step along each axis of the Hessian, uphill even where that axis curves upwards.
 
     Returns the step within `radius`, the full step, whether every axis curves down, whether nothing more can be
@@ -136,9 +137,12 @@ def newton_step(gradient: Any, hessian: Any, radius: Any) -> tuple[Any, ...]:
     axes = axes * (np.copysign(1.0, slope) / length)[..., None, :]
     firm = (curvature > FLAT_CURVATURE * length**2) & ~singular
     faded = level | ((curvature > 0) & (abs(slope) < FLAT_CURVATURE * length))
-    spent = np.where(firm, slope**2 < 1e-9 * curvature, faded).all(-1) & ~firm.all(-1)
+    spent = np.where(firm, slope**2 < 1e-14 * curvature, faded).all(-1) & ~firm.all(-1)
     step, full = np.vecdot(axes, stride[..., None, :]), np.vecdot(axes, reach[..., None, :])
-    return step, full, firm.all(-1), spent, (involved & level[..., None, :]).any(-1)
+    # Beside a curved ridge, the curvature along it is as large as the distance from it.
+    curved = firm.all(-1) & (curvature[..., 0] > 30 * (abs(gradient) * scale**2 - grain).max(-1))
+    weak = ~firm & (abs(slope) < 1e-6 * length) | level
+    return step, full, curved, spent, (involved & weak[..., None, :]).any(-1)
 
 
 def improves(value: Any, reached: Any, slope: Any, slope_reached: Any) -> Any:

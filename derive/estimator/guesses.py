@@ -1,0 +1,173 @@
+"""Where a search starts: each parameter makes some bracket of the density ordinary, for the typical row.
+
+A sum such as x − μ is ordinary near 0, and a product such as x/s near 1. Nothing here knows a family.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sympy import Abs, Add, Basic, Expr, Function, Mul, S, Symbol, Tuple, exp, log, postorder_traversal, sqrt
+
+from derive.algebra.totals import holds
+from derive.domains import Domain
+from derive.estimator.script import Script, as_tuple
+from derive.estimator.sums import Sums
+from derive.expressions import Mean, Statistic, varies
+from derive.runtime.starts import located, near, scaled, sloped
+from derive.runtime.surface import probe
+from derive.solution import Problem
+
+DRIVERS: dict[str, Callable] = {"location": located, "scale": scaled, "slope": sloped}
+
+
+@dataclass(frozen=True)
+class Clue:
+    """What one bracket says of a parameter, row by row.
+
+    location  the parameter is near `values`
+    scale     its magnitude is near `values`
+    slope     it multiplies `values` in a sum whose other terms are `beside`
+    """
+
+    name: Symbol
+    kind: Literal["location", "scale", "slope"]
+    values: Expr
+    beside: Expr = S.One
+
+
+class Guesses:
+    """The function that gives an `Axis` for each parameter of `searched`.
+
+    It looks at the rows of the `samples` that the search reads, and knows the others by their means.
+    """
+
+    def __init__(
+        self,
+        script: Script,
+        problem: Problem,
+        searched: Mapping[Symbol, Domain],
+        sums: Sums,
+        intercepts: Mapping[Symbol, Expr],
+        samples: Sequence[Symbol],
+    ) -> None:
+        self.script, self.searched, self.sums = script, searched, sums
+        self.samples = {sample.size: sample.columns for sample in problem.model.samples}
+        self.read = samples
+        domains = {name: searched.get(name, problem.domains[name]) for name in problem.parameters}
+        self.local = list(domains)
+        found = {clue.name: clue for clue in clues(problem, domains, intercepts)}
+        wanted, self.axes = set(searched), {}
+        for name in reversed([*found, *(name for name in searched if name not in found)]):
+            if name in wanted:
+                ends = [sums.condition(end) for end in (domains[name].lower, domains[name].upper)]
+                driver, values = self.source(found.get(name))
+                hints = [sums.condition(hint) for hint in prior_marks(problem, name)]
+                self.axes = {name: (driver, [*ends, *values], hints)} | self.axes
+                wanted |= Tuple(*values).free_symbols
+        self.expressions = [part for _, values, hints in self.axes.values() for part in (*values, *hints)]
+
+    def source(self, clue: Clue | None) -> tuple[Callable, list[Expr]]:
+        if clue is None:
+            return near, []
+        parts = [clue.values, clue.beside] if clue.kind == "slope" else [clue.values]
+        size = next(size for size, columns in self.samples.items() if holds(clue.values, columns))
+        if size in self.read:
+            return DRIVERS[clue.kind], [self.sums.condition(part) for part in parts]
+        mean = Mean(clue.values, size)
+        squares = [(clue.values - mean) ** 2] if clue.kind == "location" else [part**2 for part in parts]
+        moments = [sqrt(Mean(square, size) if varies(square) else square) for square in squares]
+        moving, self.sums.moving = self.sums.moving, self.local
+        values = [self.sums.condition(part) for part in [mean] * (clue.kind == "location") + moments]
+        self.sums.moving = moving
+        if Tuple(*values).has(Statistic):
+            return near, []
+        return near if clue.kind == "location" else DRIVERS[clue.kind], values
+
+    def define(self, given: Sequence[Basic]) -> str:
+        script, lines, results = self.script, [], {}
+        for size in self.read:
+            if holds(Tuple(*self.expressions), self.samples[size]):
+                lines.append(
+                    f"{as_tuple(map(script.name, self.samples[size]))} = {script.use(probe)}({script.rows[size]})"
+                )
+        for name, (driver, values, hints) in self.axes.items():
+            results[name] = script.identifier(f"{name.name}_axis")
+            arguments = [*map(script.code, values), *[f"hints=({as_tuple(map(script.code, hints))})"] * bool(hints)]
+            lines.append(f"{results[name]} = {script.use(driver)}({', '.join(arguments)})")
+            lines += [f"{script.name(name)} = {results[name]}.centre"] * Tuple(*self.expressions).has(name)
+        lines.append(f"return {as_tuple(results[name] for name in self.searched)}")
+        rows = [script.rows[size] for size in self.read]
+        return script.define(script.identifier("guess"), [*rows, *given], lines, "Where the search starts.")
+
+
+def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mapping[Symbol, Expr]) -> list[Clue]:
+    """At most one clue for each parameter of `domains`, in an order in which each uses only earlier ones."""
+    brackets = [node for density in problem.densities.values() for node in _brackets(density.xreplace(intercepts))]
+    numbers = _pure_numbers(problem, domains)
+    defaults = {name: _default(domain) for name, domain in domains.items()}
+    found = [clue for node in brackets if varies(node) for clue in _clues_of(node, domains) if clue.name not in numbers]
+    chosen: list[Clue] = []
+    while found:
+        waiting = {clue.name for clue in found}
+        best = min(
+            found, key=lambda clue: (len(waiting & Add(clue.values, clue.beside).free_symbols), clue.kind == "slope")
+        )
+        unknown = {name: value for name, value in defaults.items() if name not in [clue.name for clue in chosen]}
+        values, beside = (part.xreplace(unknown) for part in (best.values, best.beside))
+        usable = varies(values) and not values.has(S.ComplexInfinity, S.NaN)
+        chosen += [Clue(best.name, best.kind, values, beside)] if usable else []
+        found = [clue for clue in found if (clue.name != best.name if usable else clue is not best)]
+    return chosen
+
+
+def prior_marks(problem: Problem, name: Symbol) -> list[Expr]:
+    """The values at which the prior's brackets are ordinary: a posterior may have a second mode there."""
+    domains = {name: problem.domains[name]}
+    found = (clue for node in _brackets(problem.prior) for clue in _clues_of(node, domains) if clue.kind != "slope")
+    return list(dict.fromkeys(clue.values for clue in found if not holds(clue.values, problem.parameters)))
+
+
+def _default(domain: Domain) -> Expr:
+    if domain.lower.is_finite and domain.upper.is_finite:
+        return (domain.lower + domain.upper) / 2
+    return domain.lower + 1 if domain.lower.is_finite else domain.upper - 1 if domain.upper.is_finite else S.Zero
+
+
+def _brackets(density: Expr) -> Iterator[Expr]:
+    """The sums and products inside functions and powers, innermost first. xᵏ has the product k·log x."""
+    for node in postorder_traversal(density):
+        if (node.is_Add or node.is_Mul) and node is not density:
+            yield node
+        elif node.is_Pow and not node.exp.is_number and varies(node.base):
+            yield from (term * log(node.base) for term in Add.make_args(node.exp))
+
+
+def _pure_numbers(problem: Problem, names: Collection[Symbol]) -> set[Basic]:
+    """The parameters that have no units, because Γ or the like takes one alone."""
+    functions = (node for density in problem.densities.values() for node in density.atoms(Function))
+    arguments = (part for node in functions if not isinstance(node, log | exp | Abs) for part in node.args)
+    return {name for part in arguments if len(part.free_symbols) == 1 for name in part.free_symbols if name in names}
+
+
+def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]:
+    for name in domains:
+        if not bracket.has(name):
+            continue
+        if bracket.is_Add:
+            yield from _linear_clue(bracket, name)
+            continue
+        rest, own = bracket.as_independent(name, as_Add=False)
+        base, power = own.as_base_exp()
+        if base == name and not power.has(name):
+            roots = (factor.as_base_exp() for factor in Mul.make_args(rest))
+            yield Clue(name, "scale", Mul(*(Abs(part, evaluate=False) ** (-own / power) for part, own in roots)))
+        elif isinstance(own, exp) and rest != 1:
+            yield from _linear_clue(own.exp + log(Abs(rest)), name)
+
+
+def _linear_clue(bracket: Expr, name: Symbol) -> Iterator[Clue]:
+    weight = bracket.diff(name)
+    if weight != 0 and not weight.has(name):
+        rest = bracket.subs(name, 0)
+        yield Clue(name, "slope", weight, rest) if varies(weight) else Clue(name, "location", -rest / weight)

@@ -1,0 +1,234 @@
+"""The careful search of one data set: climb from many starts, and judge where the climbs end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, NoEstimate
+from derive.runtime.newton import Box, Summit, climb
+from derive.runtime.outcome import spell
+from derive.runtime.starts import Axis, box_of, scattered, varied
+from derive.runtime.surface import Surface
+
+TIED = 1e-7  # objectives that differ by less are level with each other
+NEAR_END = 1e-13  # of the way back to the centre
+
+
+@dataclass
+class Top:
+    """Where one climb ended. It is an estimate if `reached`, and the other flags are as in a `Summit`."""
+
+    point: Any
+    value: float
+    frozen: Any
+    covariance: Any
+    reached: bool
+    ridge: bool
+    steep: bool
+    heading: Any
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the search needs to know of a model.
+
+    `closed` lists the ends that may be reached, as (parameter, −1 or 1), and `moving` those that depend on the data.
+    The objective `collapses` if it has a density that can be infinite at a data point; `prior` is the part that cannot.
+    `ascend` climbs from starts, and `refine` has the last word on the best `Top`.
+    """
+
+    names: tuple[str, ...]
+    objective: str
+    ascend: Callable[..., list[Top]]
+    unimodal: bool = False
+    closed: tuple[tuple[int, int], ...] = ()
+    moving: tuple[tuple[int, int], ...] = ()
+    collapses: bool = False
+    prior: Callable[..., tuple] | None = None
+    smooth: bool = True
+    refine: Callable[..., Top] | None = None
+
+    def starts(self, axes: list[Axis]) -> int:
+        """A lone location may have a mode at any row."""
+        alone = len(axes) == 1 and axes[0].marks is not None
+        return max(32, 5 * axes[0].marks.shape[-1] // 4) if alone else 16 * min(len(axes), 6)
+
+    def landmarks(self, axes: list[Axis]) -> list[tuple[int, Any]]:
+        """The prior's hints, and a place just inside each closed end."""
+        hints = [
+            (k, np.where(axis.holds(hint), hint, axis.centre)) for k, axis in enumerate(axes) for hint in axis.hints
+        ]
+        return [*hints, *((k, beside_end(axes[k], side, axes[k].centre)) for k, side in self.closed)]
+
+
+def end_of(axis: Box, side: int) -> Any:
+    return axis.upper if side > 0 else axis.lower
+
+
+def beside_end(axis: Axis, side: int, value: Any) -> Any:
+    """Much nearer to an end than the value is, but not on it, where the objective may be 0·log 0."""
+    end = end_of(axis, side)
+    return end + (value - end) * NEAR_END - side * 2 * np.spacing(abs(end))
+
+
+def ascend(surface: Surface, box: Box, starts: Any, frozen: Any) -> list[Top]:
+    """Climb a smooth objective."""
+    return tops_of(climb(surface.slopes, starts, box, frozen), frozen)
+
+
+def tops_of(summit: Summit, frozen: Any) -> list[Top]:
+    tops, frozen = [], np.broadcast_to(frozen, summit.point.shape)
+    inverses = np.linalg.inv(np.where(summit.converged[:, None, None], -summit.hessian, np.eye(frozen.shape[-1])))
+    units = np.where(frozen, np.nan, summit.unit)
+    covariances = inverses * units[..., None] * units[..., None, :]
+    for k, value in enumerate(summit.value):
+        flags = (summit.converged[k], summit.ridge[k], summit.steep[k])
+        tops.append(Top(summit.point[k], value, frozen[k], covariances[k], *flags, summit.heading[k]))
+    return tops
+
+
+def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any = None) -> list[Top]:
+    """The maximum, and after it the other distinct local maxima. With `modes`, it starts only from those."""
+    box = box_of(axes)
+    starts = chosen_starts(surface, axes, question) if modes is None else np.unique(modes, axis=0)
+    tops = question.ascend(surface, box, starts, box.lower == box.upper)
+    tops = [top for top in tops if top.value > -np.inf]
+    if not tops:
+        raise DataError(f"no values of {listed(question.names)} were found under which these data are possible")
+    for _ in question.closed:
+        tops = with_ends(tops, surface, axes, question)
+    best, *others = judged(tops, surface, axes, question)
+    if question.refine:
+        best = question.refine(best, surface, axes, question)
+    for k, side in question.closed:
+        if best.frozen[k] and abs(best.point[k] - end_of(axes[k], side)) <= 1e-9 * (
+            axes[k].spread + abs(best.point[k])
+        ):
+            best.point[k] = end_of(axes[k], side)
+    return [best, *others]
+
+
+def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any:
+    """The centre, the landmarks, and the highest of the scattered points. If none is feasible, look much further."""
+    box = box_of(axes)
+    fixed = np.concatenate([box.centre[None], varied(box.centre, question.landmarks(axes))])
+    for count, reach in ((question.starts(axes), 1), (512, 1), (512, 4), (512, 50)):
+        points = np.where(box.lower == box.upper, box.lower, scattered(axes, count, reach))
+        points = np.concatenate([fixed, points])
+        value, gradient, _ = surface.slopes(points, box.chart(points)[0])
+        usable = np.isfinite(value + gradient.sum(-1, where=box.lower < box.upper))
+        if usable.any():
+            break
+    ranked = np.argsort(np.where(usable, -value, np.inf)[len(fixed) :], kind="stable") + len(fixed)
+    kept = 2 if question.unimodal else max(6, min(48, 2048 // (surface.count + 1)))
+    return points[[*range(len(fixed)), *ranked[:kept]]]
+
+
+def with_ends(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:
+    """Hold each climb that ran into a closed end there, and climb again in the other parameters."""
+    held, rest = [], []
+    for top in tops:
+        point, frozen = top.point.copy(), top.frozen.copy()
+        for k, side in question.closed:
+            end = end_of(axes[k], side)
+            if not (top.reached or frozen[k]) and abs(point[k] - end) < 1e-4 * abs(axes[k].centre - end):
+                point[k], frozen[k] = beside_end(axes[k], side, point[k]), True
+        if (frozen == top.frozen).all():
+            rest.append(top)
+        else:
+            held.append((point, frozen, top))
+    if not held:
+        return tops
+    points, frozen, sources = zip(*held, strict=True)
+    again = question.ascend(surface, box_of(axes), np.array(points), np.array(frozen))
+    return rest + [at_end(new, old, surface, axes, question) for new, old in zip(again, sources, strict=True)]
+
+
+def at_end(top: Top, before: Top, surface: Surface, axes: list[Axis], question: Question) -> Top:
+    """A climb that was held at an end, unless the objective falls towards it. There it may also be infinite."""
+    unit = box_of(axes).chart(top.point)[0]
+    gradient = surface.slopes(top.point[None], unit[None])[1][0]
+    for k, side in question.closed:
+        if top.frozen[k] and abs(top.point[k] - end_of(axes[k], side)) <= 2 * unit[k]:
+            rise = side * gradient[k]
+            if rise < -1e-6 or not top.value > -np.inf:
+                return before
+            if rise > 1e-3:
+                infinite = (k, side) not in question.moving
+                top.value, top.steep = (np.inf if infinite else top.value), True
+                top.reached, top.heading[k] = top.reached and infinite, side
+    return top
+
+
+def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:
+    """The distinct maxima, best first, unless a climb that found none went higher."""
+    tops = sorted(tops, key=lambda top: -top.value)
+    maxima: list[Top] = []
+    for top in tops:
+        if top.reached and all(abs((top.point - other.point) / unit_at(other, axes)).max() > 1e-3 for other in maxima):
+            maxima.append(top)
+    floor = maxima[0].value if maxima else -np.inf
+    if floor == np.inf:
+        if any(top.value == np.inf and (top.heading != maxima[0].heading).any() for top in tops):
+            raise NoEstimate(f"the {question.objective} is infinite at more than one end, so it has no mode")
+        return maxima
+    margin = TIED + 1e-12 * abs(floor) if maxima else 0.0
+    rivals = [top for top in tops if not top.reached and top.value > floor + (-margin if top.ridge else margin)]
+    for top in sorted(rivals, key=lambda top: (top.steep, not top.ridge or top.value < rivals[0].value - TIED)):
+        if not (maxima and top.steep and question.collapses) or by_prior(top, maxima[0], surface, question):
+            raise NoEstimate(why_none(top, axes, question))
+    if rivals:
+        collapse = f"the {question.objective} is unbounded as {movement(rivals[0], axes, question)}"
+        maxima[0].notes.append(f"{collapse}, by collapsing onto data points; this is the best regular maximum")
+    if len(maxima) > 1 and maxima[1].value > floor - margin / 100:
+        maxima[:2] = sorted(maxima[:2], key=lambda top: tuple(-top.point))
+        other = listed(
+            [f"{name} = {spell(value)}" for name, value in zip(question.names, maxima[1].point, strict=True)]
+        )
+        maxima[0].notes.append(f"the {question.objective} is just as high at {other}")
+    return maxima
+
+
+def unit_at(top: Top, axes: list[Axis]) -> Any:
+    return np.where(top.frozen, [axis.spread for axis in axes], box_of(axes).chart(top.point)[0])
+
+
+def by_prior(runaway: Top, maximum: Top, surface: Surface, question: Question) -> bool:
+    """Whether it is the prior, and no collapse of the likelihood, that makes the objective unbounded."""
+    if question.prior is None:
+        return False
+    (high,), (low,) = (question.prior(*surface.given, *top.point) for top in (runaway, maximum))
+    return bool(high - low > runaway.value - maximum.value - 1)
+
+
+def why_none(top: Top, axes: list[Axis], question: Question) -> str:
+    names = [name for name, sign in zip(question.names, top.heading, strict=True) if sign]
+    if top.ridge and len(names) == 1:
+        return f"{names[0]} is not identified: the {question.objective} does not depend on it"
+    if top.ridge:
+        return (
+            f"{listed(names)} are not identified: they can change together and leave the {question.objective} as it is"
+        )
+    if not names:
+        return f"the {question.objective} has no regular maximum in {listed(question.names)}"
+    trend = "grows without bound" if top.steep else "keeps rising towards a limit that it never reaches"
+    return f"no estimate exists: the {question.objective} {trend} as {movement(top, axes, question)}"
+
+
+def movement(top: Top, axes: list[Axis], question: Question) -> str:
+    """Which parameter goes where. A climb that stopped short of an infinite end had met a constraint."""
+    moves = []
+    for name, axis, at, side in zip(question.names, axes, top.point, top.heading, strict=True):
+        end = end_of(axis, side)
+        if np.isinf(end) and abs(at - axis.centre) < 10 * axis.spread:
+            moves += [f"{name} {'rises' if side > 0 else 'falls'}"] * bool(side)
+        elif side:
+            moves.append(f"{name} goes to {spell(end).replace('-inf', 'minus inf').replace('inf', 'infinity')}")
+    return listed(moves or ["the parameters near the edge of their range"])
+
+
+def listed(words: Any) -> str:
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)

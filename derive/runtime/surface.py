@@ -1,0 +1,144 @@
+"""An objective together with the rows that it sums over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from derive.runtime.newton import Slopes
+from derive.runtime.observations import BLOCK, Observations
+from derive.runtime.starts import Axis
+
+PROBED_ROWS = 256
+
+
+def dot(a: Any, b: Any, weights: Any) -> Any:
+    """Σ weight·a·b over a block."""
+    return np.vecdot(a, b) if weights is None else counted(a * b, weights)
+
+
+def counted(values: Any, weights: Any) -> Any:
+    """Σ weight·value, in which a row of weight 0 may have no value: the density of a censored row, say."""
+    result = np.vecdot(values, weights)
+    undefined = result != result
+    if undefined.any() if undefined.ndim else undefined:
+        return np.vecdot(np.where(weights == 0, 0.0, values), weights)
+    return result
+
+
+def per_set(value: Any) -> Any:
+    """One number for each data set of a batch, shaped to broadcast along its rows."""
+    return value[..., None] if isinstance(value, np.ndarray) and value.ndim else value
+
+
+def of_set(value: Any, index: Any) -> Any:
+    """One data set's share of a value that may differ across a batch."""
+    return value[index] if np.ndim(value) else value
+
+
+class Features:
+    """A sample's rows as the parameter-free functions of them that the objective uses.
+
+    These are computed once if they fit in a block, and otherwise in each pass, which needs no more memory.
+    """
+
+    def __init__(self, rows: Observations, compute: Callable[..., tuple], given: tuple, share: Any = None) -> None:
+        self.rows, self.compute, self.given, self.share = rows, compute, given, share
+        self.held = rows.reduce(self._block, *given, merge=self._join) if rows.count <= BLOCK else None
+
+    def _block(self, *arguments: Any) -> tuple:
+        *columns, weights = arguments[: len(arguments) - len(self.given)]
+        if self.share is not None:
+            weights = per_set(self.share) * (np.ones(columns[0].shape[-1]) if weights is None else weights)
+        return *self.compute(*columns, *arguments[len(columns) + 1 :]), weights
+
+    @staticmethod
+    def _join(left: tuple, right: tuple) -> tuple:
+        return tuple(None if a is None else np.concatenate([a, b], -1) for a, b in zip(left, right, strict=True))
+
+    def reduce(self, kernel: Callable[..., tuple], *each: Any) -> tuple:
+        """Σ over blocks of `kernel(*features, weights, *each)`."""
+        if self.held is not None:
+            return kernel(*self.held, *map(per_set, each))
+        own = len(self.rows.names) + 1 + len(self.given)
+        return self.rows.reduce(lambda *block: kernel(*self._block(*block[:own]), *block[own:]), *self.given, *each)
+
+    def subsample(self, count: int) -> "Features":
+        """At most `count` rows, weighted up to stand for all."""
+        part = self.rows.subsample(count)
+        return self if part is self.rows else Features(part, self.compute, self.given, self.rows.size / part.size)
+
+    def select(self, index: int) -> "Features":
+        return Features(self.rows.select(index), self.compute, tuple(of_set(value, index) for value in self.given))
+
+
+def probe(rows: Observations) -> tuple:
+    """Enough of each column to judge its location and spread."""
+    return rows.subsample(PROBED_ROWS).reduce(lambda *block: block[:-1])
+
+
+def tallied(rows: Observations, least: Any, greatest: Any) -> Observations:
+    """One column of whole numbers as its distinct values and their counts, where that makes it shorter."""
+    if rows.batch or 2 * (greatest - least) > min(rows.count, BLOCK):
+        return rows
+
+    def count(values: Any, weights: Any) -> tuple:
+        return (np.bincount((values - least).astype(np.intp), weights, int(greatest - least) + 1),)
+
+    (counts,) = rows.reduce(count)
+    seen = np.flatnonzero(counts)
+    return Observations({rows.names[0]: least + seen}, counts[seen].astype(float))
+
+
+@dataclass
+class Surface:
+    """`objective(*samples, *given, *point, *units, *widths)` gives the value, the gradient and the Hessian's upper
+    triangle in one tuple, with derivatives per unit. `widths` round off its corners, if it has any.
+
+    `guess(*rows, *given)` gives an `Axis` for each parameter. `samples` are the same rows as `Features`.
+    """
+
+    objective: Callable[..., tuple]
+    guess: Callable[..., tuple[Axis, ...]]
+    rows: tuple[Observations, ...]
+    samples: tuple[Features, ...]
+    given: tuple
+    batch: tuple[int, ...] = ()
+    widths: tuple = ()
+
+    @property
+    def count(self) -> int:
+        """The rows that one evaluation goes through."""
+        return sum(sample.rows.count for sample in self.samples)
+
+    def axes(self) -> list[Axis]:
+        axes = self.guess(*self.rows, *map(per_set, self.given))
+        return [axis.across(self.batch) for axis in axes] if self.batch else list(axes)
+
+    def at(self, point: list[Any], units: list[Any]) -> tuple:
+        return self.objective(*self.samples, *self.given, *point, *units, *self.widths)
+
+    def slopes(self, point: Any, unit: Any) -> Slopes:
+        """The same for points (..., p), as arrays."""
+        count = point.shape[-1]
+        results = self.at([point[..., k] for k in range(count)], [unit[..., k] for k in range(count)])
+        table = np.empty((*point.shape[:-1], len(results)))
+        for place, result in enumerate(results):
+            table[..., place] = result
+        return table[..., 0], table[..., 1 : count + 1], table[..., count + 1 + triangle_places(count)]
+
+    def subsample(self, count: int) -> "Surface":
+        return replace(self, samples=tuple(sample.subsample(count) for sample in self.samples))
+
+    def select(self, index: int) -> "Surface":
+        """One data set of a batch."""
+        rows, samples = (tuple(part.select(index) for part in parts) for parts in (self.rows, self.samples))
+        given = tuple(of_set(value, index) for value in self.given)
+        return replace(self, rows=rows, samples=samples, given=given, batch=())
+
+
+def triangle_places(count: int) -> Any:
+    """Where each entry of a symmetric matrix stands in its upper triangle."""
+    low, high = np.minimum.outer(range(count), range(count)), np.maximum.outer(range(count), range(count))
+    return low * (2 * count - low - 1) // 2 + high
