@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import escape as escape_html
@@ -15,7 +15,7 @@ from derive import printer
 from derive.errors import DeriveError
 from derive.expressions import Hat, symbol
 from derive.printer import tex, typ, unicode
-from derive.printer.conditions import as_chain
+from derive.printer.conditions import as_chain, clauses
 
 _PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 _FENCE = "\0"  # encloses what is already spelt, while a phrase is put together
@@ -94,15 +94,22 @@ class Voice:
             return _FENCE + value + _FENCE
         if isinstance(value, str):
             return value.replace(_FENCE, "")
-        if isinstance(value, And | Or) and not as_chain(value):
-            return self._listed([*map(self._marked, value.args)], type(value).__name__.lower())
+        if _is_compound(value):
+            return self._listed(clauses(value), type(value).__name__.lower())
         if isinstance(value, tuple | list):
-            return self._listed([*map(self._marked, value)], "and")
+            return self._listed(value, "and")
         _, spell, inline = _FORMS[self.form]
         return _FENCE + inline(spell(value, data=self.data)) + _FENCE
 
-    def _listed(self, items: list[str], word: str) -> str:
-        return phrase_book(self.lang)[f"list.{word}"].join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    def _listed(self, items: Sequence[object], word: str) -> str:
+        texts = [
+            f"({self._marked(item)})" if items[1:] and _is_compound(item) else self._marked(item) for item in items
+        ]
+        return phrase_book(self.lang)[f"list.{word}"].join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def _is_compound(value: object) -> bool:
+    return isinstance(value, And | Or) and not as_chain(value)
 
 
 def say(key: str, /, lang: str = "en", form: str = "text", **values: object) -> Spelt:

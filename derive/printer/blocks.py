@@ -30,11 +30,20 @@ def displays(things: Sequence[object], spelling: Spelling, stop: str = "", data:
     entries = list(_entries(things, Layout(data), stop, room, measure))
     blocks: list[list[_Entry]] = []
     for entry in entries:
-        if blocks and entry.left is not None and (blocks[-1][0].left is not None):
+        if blocks and entry.left == row() and _is_short(blocks[-1], entry, room, measure):
+            blocks[-1][-1] = blocks[-1][-1]._replace(right=row(*blocks[-1][-1].right.items, *entry.right.items))
+        elif blocks and entry.left is not None and (blocks[-1][0].left is not None):
             blocks[-1].append(entry)
         else:
             blocks.append([entry])
     return [_spelt(list(_fitted(block, room, measure)), spelling) for block in blocks]
+
+
+def _is_short(block: list[_Entry], continuation: _Entry, room: float, measure: Measure) -> bool:
+    """Whether a continuation, such as "< 0", is better kept on the row before it."""
+    length = measure(continuation.right)
+    whole = measure(row(block[0].left or row(), block[-1].right)) + length
+    return whole < room and (length < room / 7 or (whole < room / 2 and block[-1].left != row()))
 
 
 def _columns(box: Box) -> int:

@@ -88,6 +88,7 @@ COMMA = Glyph(",", "mark")
 INDEX_COMMA = Glyph("\N{INVISIBLE SEPARATOR}", "mark")
 DOTS = Glyph("…", "mark")
 ONE = Glyph("1", "number")
+SPACE = Glyph(" ", "mark")
 TIMES = Glyph("·", "infix")
 TRANSPOSE = Glyph("⊤", "mark")
 
@@ -134,6 +135,8 @@ def is_open(box: Box) -> bool:
     """Whether a factor written after the box would be read as a part of it."""
     if isinstance(box, Factors):
         return is_open(box.factors[-1])
+    if isinstance(box, Row):
+        return SPACE in box.items  # a derivative, before what it acts on
     return isinstance(box, Big) or (isinstance(box, Call) and not isinstance(box.argument, Fence))
 
 

@@ -6,7 +6,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from derive.printer.boxes import Box, Fence, Glyph, Row, infix, joined, row
-from derive.printer.order import is_subtracted
+from derive.printer.order import is_subtracted, spelling
 from derive.printer.products import Lay
 
 _SIGNS = {"==": "=", "!=": "≠", "<": "<", "<=": "≤", ">": ">", ">=": "≥"}
@@ -26,9 +26,13 @@ def condition_box(condition: Basic, lay: Lay) -> Box:
         first, second = chain
         start = infix(lay(first.lts), _less(first), lay(first.gts))
         return Row((*start.items, Glyph(_less(second), "infix"), lay(second.gts)))
-    clauses = [(condition_box(part, lay), isinstance(part, BooleanFunction)) for part in condition.args]
+    parts = [(condition_box(part, lay), isinstance(part, BooleanFunction)) for part in clauses(condition)]
     word = Glyph(type(condition).__name__.lower(), "infix")
-    return joined((Fence(box) if is_nested else box for box, is_nested in clauses), word)
+    return joined((Fence(box) if is_nested else box for box, is_nested in parts), word)
+
+
+def clauses(condition: BooleanFunction) -> list[Basic]:
+    return sorted(condition.args, key=spelling)
 
 
 def as_chain(condition: Basic) -> tuple[Relational, Relational] | None:

@@ -34,7 +34,7 @@ from derive.printer.boxes import (
 )
 from derive.printer.conditions import condition_box
 from derive.printer.names import name_box, number_box
-from derive.printer.order import is_bar, is_subtracted, ordered_terms
+from derive.printer.order import common_denominator, common_number, is_bar, is_subtracted, ordered_terms, undistributed
 from derive.printer.products import unsigned_product
 
 _CONSTANTS = {S.Pi: Glyph("π"), S.Exp1: Glyph("e"), S.EulerGamma: Glyph("γ"), ex.CONST: Glyph("const", "word")}
@@ -74,9 +74,11 @@ class Layout:
         ):
             return raised(self.lay(node.T.doit()), TRANSPOSE)  # SymPy spreads a transpose over a sum
         if isinstance(node, sp.Add):
+            if not node.is_Matrix and common_denominator(node) > 1:
+                return self._sum([sp.Mul(*common_number(node), evaluate=False)])
             return self._sum(ordered_terms(node))
         if isinstance(node, sp.Mul | sp.Number) and not node.is_Float and not node.is_infinite:
-            return self._sum([node])
+            return self._sum([undistributed(node)])
         if isinstance(node, ex.Statistic | ex.OverRows):
             return self._statistic(node)
         if node.is_Matrix:
@@ -163,7 +165,7 @@ class Layout:
     def _integral(self, integrand: Expr, *limits: sp.Tuple) -> Box:
         box = self.lay(integrand)
         for variable, *ends in limits:
-            body = row(operand(box), Glyph(" ", "mark"), Glyph("d"), self.lay(variable))
+            body = row(operand(box), boxes.SPACE, Glyph("d"), self.lay(variable))
             box = Big("∫", body, None, *map(self.lay, ends))
         return box
 
@@ -194,8 +196,8 @@ class Layout:
             weight = node.weight * (size.term if isinstance(size, Subsample) else 1)
             return call("median", term, *([] if weight == 1 else [self.lay(weight)]))
         sign = _BIG[type(node).__name__]
-        if sign == "∏" and isinstance(term, boxes.Factors) and isinstance(term.factors[-1], Big):
-            term = Fence(term)  # a product stops at the next big sign
+        if sign != "∑" and isinstance(term, boxes.Factors) and isinstance(term.factors[-1], Big):
+            term = Fence(term)  # only a sum reaches past another big sign
         if among:
             return Big(sign, operand(term), row(index, Glyph(":", "mark"), *among))
         return Big(sign, operand(term), index, *((ONE, self.lay(size)) if sign in "∑∏" else ()))

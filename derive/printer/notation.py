@@ -103,15 +103,15 @@ def slope(of: Expr, variables: tuple[Basic, ...], lay: Lay) -> Box:
     order = number_box(len(variables)) if len(variables) > 1 else None
     first, is_repeated = variables[0], len(set(variables)) == 1
     if is_repeated and first.is_Matrix and first.cols == 1:
-        return row(Scripts(Glyph("∇", "mark"), lay(first), order), Glyph(" ", "mark"), operand(lay(of)))
+        return row(Scripts(Glyph("∇", "mark"), lay(first), order), boxes.SPACE, operand(lay(of)))
     free = [name for name in of.at if not _is_estimate(name)] if isinstance(of, Quantity) else []
     d = Glyph("d") if is_repeated and free == [first] and not first.is_Matrix else Glyph("∂", "mark")
     steps = [row(d, operand(lay(variable))) for variable in variables]
-    bottom = row(d, raised(lay(first), order)) if order and is_repeated else joined(steps, Glyph(" ", "mark"))
+    bottom = row(d, raised(lay(first), order)) if order and is_repeated else joined(steps, boxes.SPACE)
     top = Scripts(d, above=order) if order else d
     if isinstance(of, Quantity) and of.kind in _QUANTITIES and len(free) == len(of.at):
         return Fraction(row(top, Glyph(_QUANTITIES[of.kind])), bottom)
-    return row(Fraction(top, bottom), Glyph(" ", "mark"), operand(lay(of)))
+    return row(Fraction(top, bottom), boxes.SPACE, operand(lay(of)))
 
 
 def derivative(node: Derivative | Subs, lay: Lay) -> Box:

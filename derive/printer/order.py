@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import lcm
 
 from sympy import (
     Abs,
@@ -13,6 +14,7 @@ from sympy import (
     Integral,
     MatrixExpr,
     Mul,
+    Rational,
     S,
     Symbol,
     Trace,
@@ -69,14 +71,14 @@ def _is_named(node: Basic, pattern: re.Pattern[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _spelling(node: Basic) -> tuple[int, str]:
+def spelling(node: Basic) -> tuple[int, str]:
     """Short before long, then Latin before Greek in the order of each alphabet."""
     if isinstance(node, Hat):
-        return _spelling(node.args[0])
+        return spelling(node.args[0])
     if not node.args:
         head, _, tail = str(getattr(node, "name", node)).partition("_")
         return 1, GREEK.get(head, head) + tail
-    inner = sorted(map(_spelling, node.args)) if node.is_Add or node.is_Mul else list(map(_spelling, node.args))
+    inner = sorted(map(spelling, node.args)) if node.is_Add or node.is_Mul else list(map(spelling, node.args))
     return 1 + sum(size for size, _ in inner), " ".join([*(text for _, text in inner), type(node).__name__])
 
 
@@ -94,10 +96,53 @@ def _term_rank(term: Expr) -> int:
     return 2 if term.has(Statistic) or any(_is_named(name, _SUMMARY) for name in term.free_symbols) else 3
 
 
+def undistributed(term: Expr) -> Expr:
+    """Undo SymPy's spreading of numbers and signs over brackets: (2a − 2b)/2 is a − b, and (1 − a − b)c is −(a + b − 1)c."""
+    if not term.is_Mul or term.is_Matrix or not any(factor.is_Add for factor in term.args):
+        return term
+    number, factors = S.One, []
+    for factor in term.args:
+        content, rest = (
+            common_number(factor) if factor.is_Add else (factor, S.One) if factor.is_Rational else (1, factor)
+        )
+        number, factors = number * content, [*factors, rest]
+    return Mul(*(factor for factor in (number, *factors) if factor != 1), evaluate=False)
+
+
+def common_number(total: Add) -> tuple[Expr, Expr]:
+    """A number by which every term is multiplied, and the sum without it."""
+    numbers = [term.as_coeff_Mul()[0] for term in total.args]
+    named = [number for number, term in zip(numbers, total.args, strict=True) if not term.is_number]
+    is_negated = all(number < 0 for number in numbers) or (len(named) > 1 and all(number < 0 for number in named))
+    sizes = (
+        {abs(number) for number in numbers}
+        if common_denominator(total) == 1
+        else {Rational(1, common_denominator(total))}
+    )
+    content = (-1 if is_negated else 1) * (sizes.pop() if len(sizes) == 1 and numbers[0].is_Rational else S.One)
+    return content, total if content == 1 else Add(*(term / content for term in total.args))
+
+
+def common_denominator(total: Add) -> int:
+    """The q of (2 + θ)/q, where every term is a fraction of one letter or of 1."""
+    parts = [term.as_coeff_Mul() for term in total.args]
+    is_plain = all(number.is_Rational and number.q > 1 and (rest == 1 or _is_letter(rest)) for number, rest in parts)
+    denominator = lcm(*(number.q for number, _ in parts)) if is_plain else 1
+    return denominator if denominator % 5 else 1  # fifths and tenths were typed as decimals
+
+
+def _degree(term: Expr) -> int:
+    powers = (factor.as_base_exp() for factor in Mul.make_args(term))
+    return sum(int(power) for base, power in powers if isinstance(base, Hat) and power.is_Integer)
+
+
 def ordered_terms(total: Add) -> list[Expr]:
     terms = sorted(
-        total.args, key=lambda term: (_term_rank(term), term.is_Matrix and _is_scaled(term), _spelling(term))
+        map(undistributed, total.args),
+        key=lambda term: (_term_rank(term), term.is_Matrix and _is_scaled(term), spelling(term)),
     )
+    if max(map(_degree, terms)) > 1:
+        terms.sort(key=_degree, reverse=True)  # an equation in the estimate goes by falling powers
     if len(terms) == 2 and terms[1] is S.One and not _is_letter(terms[0].as_coeff_Mul()[1]):
         return terms[::-1]  # 1 + eᶻ, but θ + 1
     # A sum opens with a minus sign only if it must: xᵢ − μ, 1 − p.
@@ -138,6 +183,6 @@ def _factor_rank(factor: Expr) -> int:
 
 def ordered_factors(factors: list[Expr]) -> list[Expr]:
     def key(factor: Expr) -> tuple[int, tuple[int, str], tuple[int, str]]:
-        return _factor_rank(factor), _spelling(factor.base if factor.is_Pow else factor), _spelling(factor)
+        return _factor_rank(factor), spelling(factor.base if factor.is_Pow else factor), spelling(factor)
 
     return sorted(factors, key=key)

@@ -64,17 +64,16 @@ def _fenced(box: Box, needed: bool) -> str:
 
 
 def _is_loose(top: Box) -> bool:
-    """Dividing ∑xᵢ divides each term, so only there may the bar follow an open-ended numerator."""
-    last = top.factors[-1] if isinstance(top, b.Factors) else top
-    return isinstance(top, b.Terms | b.Fraction) or (
-        b.is_open(last) and not (isinstance(last, b.Big) and (last.sign, last.index) == ("∑", b.Glyph("i")))
-    )
+    """∑xᵢ/p has one value however it is read, so only a sum of one letter stands bare before the bar."""
+    return isinstance(top, b.Terms | b.Fraction) or (b.is_open(top) and not _is_plain_sum(top))
+
+
+def _is_plain_sum(box: Box) -> bool:
+    return isinstance(box, b.Big) and (box.sign, box.index) == ("∑", b.Glyph("i")) and is_name(box.body)
 
 
 def _is_divisor(bottom: Box) -> bool:
-    if isinstance(bottom, b.Big):
-        return bottom.sign == "∑" and isinstance(bottom.body, b.Scripts)
-    return not isinstance(bottom, b.Terms | b.Factors | b.Fraction) and not b.is_open(bottom)
+    return _is_plain_sum(bottom) or not (isinstance(bottom, b.Terms | b.Factors | b.Fraction) or b.is_open(bottom))
 
 
 def _product(factors: tuple[Box, ...]) -> str:
@@ -129,6 +128,8 @@ def _big(box: b.Big) -> str:
     head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
     if box.sign in ("min", "max") and not is_name(box.body):
         return f"{head}({body})"
+    if box.sign == "∏" and body[0] == "(" and not isinstance(box.body, b.Fence | b.Scripts):
+        return f"{head}[{body}]"
     is_tight = body[0] in "([" or (len(head) == 1 and isinstance(box.body, b.Scripts))
     return head + ("" if is_tight else " ") + body
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from sympy import Basic, MatrixSymbol, Symbol, oo
+from sympy import Basic, MatrixSymbol
 
-from derive.domains import REALS, Domain
-from derive.expressions import Entry
+from derive.domains import POSITIVE, REALS
+from derive.expressions import Entry, symbol
 from derive.expressions.labels import Member
 from derive.integrals import support
 from derive.model import Censored, Model, Named, Sample, Statement
 from derive.printer import Within
 from derive.solution import Problem, Step
+from derive.writeup.result import unit_of
 
 
 def assumption_steps(problem: Problem) -> list[Step]:
@@ -22,8 +23,8 @@ def assumption_steps(problem: Problem) -> list[Step]:
     if model.priors:
         is_each = any(isinstance(prior.subject, Entry) for prior in model.priors)
         steps.append(_said("each_prior" if is_each else "priors" if model.priors[1:] else "prior", model.priors))
-    if constants := model.constants:
-        steps.append(_said("constants" if constants[1:] else "constant", names=_ranges(constants, problem)))
+    if model.constants:
+        steps.append(_introduced("constants" if model.constants[1:] else "constant", model.constants, problem))
     return steps
 
 
@@ -58,7 +59,7 @@ def _support(statement: Statement) -> Within | None:
 
 def _unknown_steps(problem: Problem) -> Iterator[Step]:
     model = problem.model
-    yield _said("parameters" if model.parameters[1:] else "parameter", names=_ranges(model.parameters, problem))
+    yield _introduced("parameters" if model.parameters[1:] else "parameter", model.parameters, problem)
     for name in model.parameters:
         if name in _simplexes(model):
             yield _said("simplex", name=name)
@@ -76,24 +77,14 @@ def _simplexes(model: Model) -> set[Basic]:
     return {name for parameter, value in pairs if parameter.simplex for name in value.atoms(MatrixSymbol)}
 
 
-def _ranges(names: list[Basic] | tuple[Basic, ...], problem: Problem) -> tuple[object, ...]:
-    """Each name with its range. A positive σ is introduced as the σ² that the page uses."""
+def _introduced(reason: str, names: tuple[Basic, ...], problem: Problem) -> Step:
+    """The names, and then the ranges of those that have one."""
     members = {member.array for member in problem.log_likelihood.atoms(Member)}
-    shown: list[object] = []
-    for name in names:
-        domain, unit = problem.domains.get(name, REALS), problem.units.get(name, name)
-        if name in members:
-            shown.append(Within(Member(name, Symbol("k")), domain))
-        elif domain == REALS and not name.is_Matrix:
-            shown.append(name)
-        else:
-            shown.append(
-                Within(unit if unit == name**2 and _is_positive_line(domain) else name, domain)
-                if not name.is_Matrix
-                else Within(name, domain)
-            )
-    return tuple(shown)
-
-
-def _is_positive_line(domain: Domain) -> bool:
-    return (domain.lower, domain.upper) == (0, oo)
+    shown = [Member(name, symbol("k")) if name in members else unit_of(problem, name) for name in names]
+    ranges = []
+    for name, unit in zip(names, shown, strict=True):
+        domain = problem.domains.get(name, REALS)
+        if name.is_Matrix or domain != REALS:
+            ranges.append(Within(unit if name.is_Matrix or (domain == POSITIVE and unit == name**2) else name, domain))
+    clause = _said("with", ranges=tuple(ranges)) if ranges else ""
+    return _said(reason, names=tuple(shown), ranges=clause)

@@ -60,6 +60,8 @@ def _values(case: Case, parameter: Basic, problem: Problem) -> dict[str, object]
     values: dict[str, object] = {"parameter": unit, "objective": objective}
     if case.value is not None:
         values |= {"value": shown(case.value), "estimate": Line(hat(unit), shown(case.value))}
+    domain = problem.domains[parameter]
+    values["end"] = Step("", {domain.lower: "case.lower", domain.upper: "case.upper"}.get(case.value, "case.end"))
     if case.interval is not None:
         values |= {"lower": shown(case.interval[0]), "upper": shown(case.interval[1])}
     return values

@@ -103,7 +103,9 @@ def _blocks(steps: list[Step], voice: Voice, place: Place | None) -> Iterator[Bl
         text = sentence(step, voice)
         if not isinstance(step, Picture):
             paragraph += [text] if text else []
-        if paragraph and (step.lines or following is None or isinstance(following, Picture)):
+        if paragraph and (
+            step.lines or step.reason == "gloss.where" or following is None or isinstance(following, Picture)
+        ):
             yield Block("paragraph", " ".join(paragraph))
             paragraph = []
         if isinstance(step, Picture) and place:

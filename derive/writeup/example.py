@@ -5,9 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Float, ImmutableMatrix, Integer, default_sort_key, preorder_traversal
+from sympy import Basic, Float, ImmutableMatrix, default_sort_key, preorder_traversal
 
-from derive import printer
 from derive.errors import DeriveError, ModelError
 from derive.estimator import Estimator, Fit
 from derive.estimator.direct import compute

@@ -1,7 +1,6 @@
 """Special functions and means are named once, after the step that first shows them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from sympy import Basic, default_sort_key, exp
 
@@ -33,16 +32,25 @@ _LOGISTIC = Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z"))))
 
 def with_glossary(steps: Iterable[Step]) -> tuple[Step, ...]:
     told: list[Step] = []
-    waiting: list[Step] = []
-    known: set[object] = set()
+    known: dict[object, Step] = {}
+    for sentence in _sentences(steps):
+        new = {key: gloss for step in sentence for key, gloss in _glosses(step) if key not in known}
+        told, known, last = told + sentence, known | new, sentence[-1]
+        if new:
+            told.append(
+                Step(last.section, "gloss.where" if last.lines else "gloss.here", values={"glosses": (*new.values(),)})
+            )
+    return tuple(told)
+
+
+def _sentences(steps: Iterable[Step]) -> list[list[Step]]:
+    sentences: list[list[Step]] = []
     for step in steps:
-        if not carries_on(step):
-            told, waiting = [*told, *waiting], []
-        told.append(step)
-        new = {key: gloss for key, gloss in _glosses(step) if key not in known}
-        known.update(new)
-        waiting += [replace(gloss, section=step.section) for gloss in new.values()]
-    return (*told, *waiting)
+        if sentences and carries_on(step):
+            sentences[-1].append(step)
+        else:
+            sentences.append([step])
+    return sentences
 
 
 def _glosses(step: Step) -> Iterator[tuple[object, Step]]:

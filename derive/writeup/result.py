@@ -3,7 +3,7 @@
 from sympy import And, Basic, MatrixSymbol
 from sympy.logic.boolalg import Boolean
 
-from derive.expressions import Hat
+from derive.expressions import Hat, Quantity
 from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
 from derive.solver.shapes import length
 
@@ -63,7 +63,9 @@ def result_steps(solution: Solution) -> list[Step]:
     lines = tuple(Line(hat(unit), formula) for unit, formula in explicit.items())
     units = [unit_of(problem, parameter) for parameter in problem.parameters]
     if searched := tuple(hat(unit) for unit in units if unit not in explicit):
-        steps = [Step("result", "result.searched" + "_many" * (len(searched) > 1), values={"estimates": searched})]
+        equations = _equations(solution, searched)
+        reason = ("solves" if equations else "searched") + "_many" * (len(searched) > 1)
+        steps = [Step("result", f"result.{reason}", equations, {"estimates": searched})]
         steps += [Step("result", "result.rest", lines)] if lines else []
     else:
         steps = [Step("result", "result.closed" + "_many" * (len(lines) > 1), lines)]
@@ -72,3 +74,14 @@ def result_steps(solution: Solution) -> list[Step]:
             Step("result", "result.provided" if lines else "result.needs", values={"conditions": _conditions(solution)})
         )
     return steps
+
+
+def _equations(solution: Solution, searched: tuple[Basic, ...]) -> tuple[Line, ...]:
+    """The last step that sets one expression to zero for each searched estimate, if it uses no abbreviation."""
+    known = {*solution.problem.domains, *searched}
+    for step in reversed(solution.steps):
+        zeros = tuple(line for line in step.lines if line.left is not None and line.right == 0 and line.relation == "=")
+        is_whole = all(line.left.has(*searched) and not line.left.has(Quantity) for line in zeros)
+        if len(zeros) == len(searched) and is_whole and all(line.left.free_symbols <= known for line in zeros):
+            return zeros
+    return ()
