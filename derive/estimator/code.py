@@ -4,15 +4,19 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sympy import Basic, Expr, Function, Pow, Rational, S
+from sympy.logic.boolalg import BooleanFunction
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from derive.errors import ModelError
+from derive.expressions.scalar import Scalar
 
 FUNCTIONS = {
     **{name: f"np.{name}" for name in "exp log log1p expm1 sin cos tan sinh cosh tanh sign floor".split()},
     **{f"a{name}": f"np.arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
     **{name: f"special.{name}" for name in "gamma beta erf erfc erfinv factorial zeta".split()},
+    "IsFinite": "np.isfinite",
+    "Entries": "",
     "Abs": "np.abs",
     "ceiling": "np.ceil",
     "Mod": "np.mod",
@@ -31,6 +35,15 @@ class Call(Function):
 
     implementation: ClassVar[Callable[..., Any]]
     is_real = True
+
+
+class Entries(Scalar):
+    """Each entry of an array at once."""
+
+
+class IsFinite(BooleanFunction):
+    def __new__(cls, value: Expr) -> "IsFinite":
+        return Basic.__new__(cls, value)
 
 
 class CodePrinter(StrPrinter):
@@ -117,7 +130,7 @@ class CodePrinter(StrPrinter):
         return f"({' | '.join(map(self._print, expr.args))})"
 
     def _print_Not(self, expr: Basic) -> str:
-        return f"~{self._print(expr.args[0])}"
+        return self.call("np.logical_not", *expr.args)
 
     def _print_Min(self, expr: Basic) -> str:
         return self.fold("np.minimum", expr.args)
@@ -131,6 +144,9 @@ class CodePrinter(StrPrinter):
             shown = self._print(value)
             text = shown if condition is S.true else f"np.where({self._print(condition)}, {shown}, {text})"
         return text
+
+    def _print_Dot(self, expr: Basic) -> str:
+        return f"({self._print(expr.args[0])} @ {self._print(expr.args[1])})"
 
     def _print_Indicator(self, expr: Basic) -> str:
         return f"(1.0*({self._print(expr.args[0])} == {self._print(expr.args[1])}))"

@@ -43,6 +43,7 @@ class Script:
         self.model, self.facts, self.standalone = model, Facts.of(problem), standalone
         self.batched = False
         self.streams = False  # whether `solve` reads each sample in a single `reduce`, as an accumulator needs
+        self.sums: Any = None  # the `Sums` of a chain, which can state further expressions in its statistics
         self.definitions: list[str] = []
         self.imports: dict[tuple[str, str], str] = {}
         self._names: dict[Basic, str] = {}

@@ -1,6 +1,6 @@
 """The rows of one sample, and the one way to sum over them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from copy import copy
 from functools import reduce
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 
 from derive.errors import DataError
 from derive.runtime.inputs import Array
+from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
 
@@ -23,6 +24,16 @@ def total(values: Any, weights: Array | None) -> Any:
     return np.add.reduce(values, -1) if weights is None else np.vecdot(values, weights)
 
 
+def weight_of(values: Array, weights: Array | None) -> Any:
+    """The total weight of a block: never quite zero, so that it can divide."""
+    return values.shape[-1] if weights is None else np.add.reduce(weights, -1) + 1e-300
+
+
+def is_mapped(array: Any) -> bool:
+    """Whether an array lies in a file, which may be larger than memory."""
+    return isinstance(array, np.memmap) or (isinstance(array, np.ndarray) and is_mapped(array.base))
+
+
 class Observations:
     """Columns that share their rows, and their frequency weights.
 
@@ -30,16 +41,31 @@ class Observations:
     Without one, a column is n long or n×d. `count` is n, and `size` the total weight of each data set.
     """
 
+    block_size = BLOCK
+    is_weighted, is_whole, rows_before = False, True, 0  # a chunk of a stream is not the whole sample
+    spare: Any = None  # where some rows have no weight, the place of a row that has
+
     def __init__(self, columns: dict[str, Array], weights: Array | None = None, batch: tuple[int, ...] = ()) -> None:
-        self.names, self.columns, self.weights, self.batch = list(columns), list(columns.values()), weights, batch
-        named = columns if weights is None else {**columns, "weights": weights}
-        lengths = {name: column.shape[-1 if batch else 0] for name, column in named.items()}
-        self.count = lengths[self.names[0]]
-        if len(set(lengths.values())) > 1:
-            raise DataError("the columns differ in length: " + ", ".join(f"{k} has {n}" for k, n in lengths.items()))
-        if not self.count:
+        self.names, self.columns, self.weights, self.batch = [*columns], [*columns.values()], weights, batch
+        self.count = count = self.columns[0].shape[-1 if batch else 0]
+        if len(columns) > 1 or weights is not None:
+            named = columns if weights is None else {**columns, "weights": weights}
+            lengths = {name: column.shape[-1 if batch else 0] for name, column in named.items()}
+            if len(set(lengths.values())) > 1:
+                raise DataError("the lengths differ: " + ", ".join(f"{k} has {n}" for k, n in lengths.items()))
+        if not count:
             raise DataError(f"{self.names[0]} is empty")
-        self.size = np.float64(self.count) if weights is None else weights.sum(-1, dtype=float)
+        self.size = np.float64(count) if weights is None else self.weigh(weights)
+
+    def weigh(self, weights: Array) -> Any:
+        self.is_weighted = True
+        size, least = weights.sum(-1, dtype=float), weights.min()
+        if not (least >= 0 and np.isfinite(size).all()):
+            place = np.unravel_index(np.argmin((weights >= 0) & (weights < np.inf)), weights.shape)
+            raise DataError(f"the weight in row {place[-1] + 1} is {weights[place]}, but must be finite and ≥ 0")
+        if least == 0:
+            self.spare = weights.argmax(-1, keepdims=True)
+        return size
 
     def reduce(self, kernel: Callable[..., tuple], *each: Any, merge: Callable = add, **shared: Any) -> tuple:
         """Merge `kernel(*columns, weights, *each, **shared)` over blocks of rows, in order.
@@ -47,32 +73,66 @@ class Observations:
         Each of `each` holds one number a data set, or a search point, and gains an axis to broadcast along the rows.
         A block has no row of weight zero, unless as a stand-in that repeats another row.
         """
-        points = 1
+        points = self.batch[0] if self.batch else 1
         if each:
             each = tuple(value[..., None] if isinstance(value, np.ndarray) and value.ndim else value for value in each)
-            points = max(getattr(value, "size", 1) for value in each)
-        step = max(BLOCK // max(points, *self.batch, 1), 256)
+            points = max(points, *(getattr(value, "size", 1) for value in each))
+        if self.count * points <= BLOCK:
+            return kernel(*self.block(), *each, **shared)
+        step = max(self.block_size // points, 256)
+        blocks = [slice(start, start + step) for start in range(0, self.count, step)]
+        return self.spread(lambda rows: kernel(*self.block(rows), *each, **shared), blocks, merge)
 
-        def run(start: int) -> tuple:
-            return kernel(*self.block(start, start + step), *each, **shared)
+    def spread(self, run: Callable[[slice], tuple], blocks: list[slice], merge: Callable) -> tuple:
+        return reduce(merge, map(run, blocks))
 
-        return run(0) if self.count <= step else reduce(merge, self.spread(run, range(0, self.count, step), merge))
+    def block(self, rows: slice | None = None) -> list[Any]:
+        """The columns and the weights of some rows, with numbers as floats."""
+        parts: list[Any] = [*self.columns, self.weights]
+        for place, part in enumerate(parts):
+            if part is not None:
+                part = part if rows is None else part[..., rows] if self.batch else part[rows]
+                parts[place] = part.astype(float, copy=False) if part.dtype.kind in "fiub" else part
+        if self.spare is not None:
+            parts[:-1] = [self.filled(*pair, parts[-1] > 0) for pair in zip(parts, self.columns, strict=False)]
+        return parts
 
-    def spread(self, run: Callable[[int], tuple], starts: range, merge: Callable) -> Iterable[tuple]:
-        return map(run, starts)
+    def filled(self, part: Array, column: Array, counted: Array) -> Array:
+        if counted.ndim > 1:
+            column = np.broadcast_to(column, (len(counted), self.count))
+            return np.where(counted, part, np.take_along_axis(column, self.spare, -1))
+        if self.batch:
+            return np.where(counted, part, column[..., self.spare])
+        return np.where(counted, part.T, column[self.spare].T).T
 
-    def block(self, start: int, stop: int) -> Iterator[Any]:
-        rows = (..., slice(start, stop)) if self.batch else slice(start, stop)
-        for column in (*self.columns, self.weights):
-            if column is None:
-                yield None
-            else:
-                yield column[rows].astype(float, copy=False) if column.dtype.kind in "fiub" else column[rows]
+    def validate(self, outcome: Outcome, kernel: Callable, rules: list[str], *each: Any, passed: Any = False) -> None:
+        """Refuse where `kernel` finds a `Fault`, one for each rule, unless a quicker test was `passed`."""
+        if self.is_weighted and self.is_whole:
+            self.require_weight(outcome)
+        if passed is not False and (passed.all() if self.batch else passed):
+            return
+        for rule, fault in zip(rules, self.reduce(kernel, *each), strict=True):
+            outcome.refuse(fault.row >= 0, DataError, rule, fault.value, self.row_number(fault.row))
+        self.require_range(outcome, passed)
 
-    def kept(self) -> Self:
-        """The same rows, safe from later changes to the caller's arrays."""
+    def require_weight(self, outcome: Outcome) -> None:
+        message = "the weights count rows, so they must add up to at least 1, not to {}"
+        outcome.refuse(self.size < 1 - 1e-12, DataError, message, self.size)
+
+    @staticmethod
+    def require_range(outcome: Outcome, passed: Any) -> None:
+        if passed is not False:
+            outcome.refuse(~passed, DataError, "the data's sums leave the range of floating point: rescale the data")
+
+    def row_number(self, row: Any) -> Any:
+        return self.rows_before + row + 1
+
+    def kept(self, most: float = np.inf) -> Self:
+        """The same rows, safe from later changes to the caller's arrays if there are at `most` so many."""
+        if self.count > most:
+            return self
         rows = copy(self)
-        rows.columns = [column.copy() for column in self.columns]
+        rows.columns = [column if is_mapped(column) else column.copy() for column in self.columns]
         rows.weights = None if self.weights is None else self.weights.copy()
         return rows
 
@@ -80,7 +140,9 @@ class Observations:
         """At most `count` rows, the same on every run. The golden ratio spreads them over any periodic order."""
         if count >= self.count:
             return self
-        picks = np.sort((np.arange(count) * 0.6180339887498949 % 1 * self.count).astype(np.intp))
+        return self.at(np.sort((np.arange(count) * 0.6180339887498949 % 1 * self.count).astype(np.intp)))
+
+    def at(self, picks: Array) -> "Observations":
         return self.taking(lambda column: column.take(picks, -1 if self.batch else 0), self.batch)
 
     def select(self, sets: Any) -> "Observations":

@@ -1,11 +1,12 @@
 """What an estimator found, for one data set or for each of a batch."""
 
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from derive.errors import DeriveError
+from derive.errors import DataError, DeriveError
 from derive.runtime.inputs import Array
 
 
@@ -21,6 +22,8 @@ class Outcome:
     covariance: Callable[[], Array]  # over all entries of the estimates, in order; NaN where curvature says nothing
     loglik: Callable[..., Any]  # of the parameters, in order; −∞ outside their range
     log_prior: Callable[..., Any]
+    peak: Callable[[], tuple] | None = None  # the terms of the log-likelihood at the estimates, where that is quicker
+    statistics: Callable[[], dict[str, Any]] = dict  # what was collected, by its name in the module
     labels: dict[str, Array]  # for a parameter whose entries have names
     free_parameters: int | None = None  # where ties between entries make it fewer than their number
 
@@ -32,7 +35,7 @@ class Outcome:
 
     def refuse(self, where: Any, error: type[DeriveError], message: str, *values: Any) -> None:
         """Refuse the data sets `where` a condition holds. The first reason stands; `values` fill the message's {}."""
-        if not self.batch:
+        if not self.batch or (error is DataError and np.ndim(where) == 0):  # a bad constant spoils the whole batch
             if where:
                 raise error(message.format(*map(spell, values)))
             return
@@ -45,10 +48,26 @@ class Outcome:
         """Qualify the estimate of the data sets `where` a condition holds."""
         self.notes.append((where, message, values))
 
-    def standard_errors(self) -> dict[str, Any]:
+    def checked_estimates(self) -> dict[str, Any]:
+        """The estimates, once each is seen to be a number. A lone one is a float."""
+        found = {}
+        for name, value in self.estimates.items():
+            if self.batch:
+                value = np.broadcast_to(value, self.batch).astype(float)
+            elif not getattr(value, "ndim", 0):
+                value = float(value)
+            if not (isfinite(value) if isinstance(value, float) else np.isfinite(value).all()):
+                message = f"the estimate of {name} leaves the range of floating point: rescale the data"
+                self.refuse(~np.isfinite(value) if self.batch else True, DataError, message)
+            found[name] = value
+        return found
+
+    def standard_errors(self, covariance: Array | None = None) -> dict[str, Any]:
         """Each in the shape of its estimate, and NaN where curvature gives none."""
         with np.errstate(all="ignore"):
-            flat = np.sqrt(np.diagonal(self.covariance(), axis1=-2, axis2=-1))
+            covariance = self.covariance() if covariance is None else covariance
+            flat = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
+        flat = np.broadcast_to(flat, self.batch + flat.shape[-1:])
         errors, start = {}, 0
         for name, estimate in self.estimates.items():
             shape = np.shape(estimate)[len(self.batch) :]

@@ -1,0 +1,135 @@
+"""A fit that takes its data in chunks and keeps only their statistics."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+
+from derive.errors import DataError, DeriveError, NoEstimate
+from derive.estimator.fit import Fit
+from derive.estimator.program import Program
+from derive.runtime.observations import Observations, add
+from derive.runtime.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stands in for all the rows of a sample that were seen."""
+
+    statistics: tuple
+    merge: Callable
+    count: int
+    size: Any
+    batch: tuple[int, ...] = ()
+
+    def __add__(self, other: Self) -> Self:
+        statistics = self.merge(self.statistics, other.statistics)
+        return type(self)(statistics, self.merge, self.count + other.count, self.size + other.size)
+
+    def reduce(self, *_: Any, **__: Any) -> tuple:
+        return self.statistics
+
+    def validate(self, outcome: Outcome, *_: Any, passed: Any = False) -> None:
+        Observations.require_weight(self, outcome)  # type: ignore[arg-type]
+        Observations.require_range(outcome, passed)
+
+    def kept(self, *_: Any) -> Self:
+        return self
+
+
+class Recorded(Exception):  # noqa: N818
+    """Ends `solve` as soon as the chunk has been summed and checked."""
+
+
+class Recorder:
+    """Stands in for one chunk, and keeps what `solve` asks of it."""
+
+    def __init__(self, rows: Observations, before: int, waiting: set[tuple[int, str]], is_real: bool) -> None:
+        self.rows, self.waiting, self.is_real = rows, waiting, is_real
+        self.batch, self.count, self.size = rows.batch, rows.count, rows.size
+        self.summary = Summary((), add, rows.count, rows.size)
+        rows.rows_before, rows.is_whole = before, False
+        waiting |= {(id(self), "reduce"), (id(self), "validate")} if is_real else set()
+
+    def reduce(self, kernel: Callable, *each: Any, merge: Callable = add, **shared: Any) -> tuple:
+        self.summary = Summary(self.rows.reduce(kernel, *each, merge=merge, **shared), merge, self.count, self.size)
+        self.done("reduce")
+        return self.summary.statistics
+
+    def validate(self, *arguments: Any, **options: Any) -> None:
+        if self.is_real:
+            self.rows.validate(*arguments, **options)
+        self.done("validate")
+
+    def kept(self, *_: Any) -> Self:
+        return self
+
+    def done(self, task: str) -> None:
+        self.waiting.discard((id(self), task))
+        if not self.waiting:
+            raise Recorded
+
+
+class Accumulator:
+    """`update` with each chunk, `merge` with other accumulators, and `fit` at any time."""
+
+    def __init__(self, program: Program, data: Any, values: dict[str, Any]) -> None:
+        if not program.script.streams:
+            raise DeriveError(
+                "this model has no fixed set of sufficient statistics: a parameter is bound up with each row in its"
+                " likelihood, so fitting reads the data more than once. Pass them whole to fit, which also takes"
+                " memory-mapped and Dask arrays"
+            )
+        self._program, names = program, program.names
+        self._inputs = names.gather(data, values, ())
+        if early := [name for name in names.columns if name in self._inputs]:
+            raise DataError(f"an accumulator starts from the constants; pass {early[0]} to update")
+        names.require(self._inputs, names.constants)
+        self._constants = program.constants(self._inputs)
+        self._summaries: list[Summary | None] = [None] * len(program.layout)
+        self._lock = Lock()
+
+    def update(self, data: Any = None, /, **values: Any) -> Self:
+        """Take in more rows, of any of the model's samples. A chunk that is refused leaves no trace."""
+        program, names = self._program, self._program.names
+        inputs = names.gather(data, values, ["weights"])
+        if late := [name for name in names.constants if name in values]:
+            raise DataError(f"the constant {late[0]} is set when the accumulator is made")
+        given = [any(name in inputs for name, _ in sample) for sample in program.layout]
+        waiting: set[tuple[int, str]] = set()
+        recorders = []
+        for sample, is_given, seen in zip(program.layout, given, self._summaries, strict=True):
+            if is_given or not any(given):
+                names.require(inputs, [name for name, _ in sample])
+            is_real = is_given and any(np.shape(inputs[name])[:1] != (0,) for name, _ in sample)
+            own = (inputs, inputs.get("*weights")) if is_real else ({name: [np.nan] for name, _ in sample}, None)
+            rows = program.rows(sample, *own)
+            recorders.append(Recorder(rows, seen.count if seen else 0, waiting, is_real and rows.size > 0))
+        if waiting:
+            with suppress(Recorded, NoEstimate):
+                program.solve(*recorders, *self._constants)
+        return self._absorb([recorder.summary if recorder.is_real else None for recorder in recorders])
+
+    def merge(self, other: "Accumulator") -> Self:
+        """Take in all that another accumulator of the same model and constants has seen."""
+        is_alike = other._program.model.text == self._program.model.text
+        if not is_alike or not all(map(np.array_equal, self._constants, other._constants)):
+            raise DataError("accumulators can be merged only if their models and constants are the same")
+        return self._absorb(other._summaries)
+
+    @np.errstate(all="ignore")
+    def _absorb(self, summaries: list[Summary | None]) -> Self:
+        with self._lock:
+            pairs = zip(self._summaries, summaries, strict=True)
+            self._summaries = [old + new if old and new else old or new for old, new in pairs]
+        return self
+
+    def fit(self) -> Fit:
+        program, summaries = self._program, self._summaries
+        for sample, summary in zip(program.layout, summaries, strict=True):
+            if summary is None:
+                raise DataError(f"{sample[0][0]} is empty: no rows were passed to update")
+        return Fit(program, program.solve(*summaries, *self._constants), summaries, self._constants, self._inputs)

@@ -1,0 +1,77 @@
+"""Match what the caller passed to the model's columns and constants."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from derive.errors import DataError
+from derive.language.names import key_of
+from derive.model import Model
+
+
+class Names:
+    """The names that a model takes."""
+
+    def __init__(self, model: Model) -> None:
+        self.columns = [column.name for sample in model.samples for column in sample.columns]
+        self.constants = [constant.name for constant in model.constants]
+        self.parameters = [parameter.name for parameter in model.parameters]
+        self.inputs = {*self.columns, *self.constants}
+
+    def gather(self, data: Any, values: dict[str, Any], options: Collection[str] = ("weights", "by")) -> dict[str, Any]:
+        """The inputs by name, with each option under its name and a "*". A frame may hold other columns too."""
+        offered = self._offered(data)
+        found = {name: data[key] for name, key in offered.items() if name in self.inputs}
+        if data is not None and not offered:
+            if len(self.columns) > 1:
+                raise DataError(f"name the columns, as in fit({', '.join(f'{name}=…' for name in self.columns)})")
+            found = {self.columns[0]: data}
+        if isinstance(data, Mapping):
+            strays = (name for name in offered if name not in found and name in (*self.parameters, *options))
+            values = {name: data[offered[name]] for name in strays} | values
+        for key, value in values.items():
+            if (name := self._spelt(key)) in self.inputs:
+                found[name] = value
+            elif name not in options:
+                raise DataError(self._unknown(name))
+            elif value is not None:
+                found["*" + name] = column_of(data, value, name) if isinstance(value, str) else value
+        return found
+
+    def require(self, found: Mapping[str, Any], names: Collection[str]) -> None:
+        for name in names:
+            if found.get(name) is None:
+                kind = "column" if name in self.columns else "constant"
+                raise DataError(f"the {kind} {name} is missing; this model takes {', '.join(self.columns + self.constants)}")
+
+    def _offered(self, data: Any) -> dict[str, Any]:
+        return {self._spelt(key): key for key in keys_of(data) if isinstance(key, str)}
+
+    def _spelt(self, key: str) -> str:
+        """θ is theta, and lambda_ is lambda."""
+        if key in self.inputs:
+            return key
+        return next((name for name in (key_of(key), key.removesuffix("_")) if name in (*self.inputs, *self.parameters)), key)
+
+    def _unknown(self, name: str) -> str:
+        if name in self.parameters:
+            return f"{name} is estimated, so it takes no value; to fix it, add 'known {name}' to the model"
+        close = get_close_matches(name, self.columns + self.constants, 1)
+        hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(self.columns + self.constants)}"
+        return f"the model has no column or constant {name}; {hint}"
+
+
+def keys_of(data: Any) -> list[Any]:
+    """The column names of a mapping, an Arrow table, a data frame or a structured array."""
+    if isinstance(data, Mapping):
+        return list(data)
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(data), attribute):
+            return list(getattr(data, attribute))
+    return list(getattr(getattr(data, "dtype", None), "names", None) or ())
+
+
+def column_of(data: Any, name: str, option: str) -> Any:
+    if name not in keys_of(data):
+        raise DataError(f"{option}={name!r} names no column of the data")
+    return data[name]

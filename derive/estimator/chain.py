@@ -1,0 +1,194 @@
+"""The module for a chain of scalar parameters: statistics, then each parameter's cases, in order."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sympy import And, Basic, Eq, Expr, Not, Or, Symbol, false, true
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.facts import Facts
+from derive.algebra.totals import holds
+from derive.errors import DataError, NoEstimate
+from derive.estimator.aftermath import write_covariance, write_loglik
+from derive.estimator.code import IsFinite
+from derive.estimator.guards import constant_guards, is_plain, negation, row_guard, row_rules, shown
+from derive.estimator.reasons import why_none
+from derive.estimator.script import Script, as_dict
+from derive.estimator.sums import Sums
+from derive.expressions import Label, varies
+from derive.model import Sample
+from derive.runtime.inputs import as_labels
+from derive.runtime.outcome import Outcome
+from derive.solution import Case, Chain, Maximiser, Problem, Solution
+
+MOST_ROWS_COPIED = 1 << 20  # only for intervals and plots, which can tell if the caller's array has changed
+
+
+def write_chain_module(script: Script, solution: Solution) -> None:
+    assert isinstance(solution.plan, Chain)
+    for column in script.readers:
+        if any(isinstance(outcome, Label) for outcome in script.facts.bounds(column).outcomes):
+            script.readers[column] = as_labels
+    writer = ChainWriter(script, solution.problem, solution.plan)
+    writer.write("solve")
+    script.batched, script.streams, script.sums = True, writer.streams, writer.sums
+
+
+def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> None:
+    """Define `name(rows…, constants…) -> Outcome` for a problem that is a part of the script's own."""
+    outer, script.facts = script.facts, Facts.of(problem)
+    for sample in problem.model.samples:
+        if sample.size not in script.rows:
+            script.rows[sample.size] = script.identifier("rows")
+    ChainWriter(script, problem, chain).write(name)
+    script.facts = outer
+
+
+class ChainWriter:
+    def __init__(self, script: Script, problem: Problem, chain: Chain) -> None:
+        self.script, self.problem, self.chain = script, problem, chain
+        self.samples = problem.model.samples
+        cases = [case for maximiser in (*chain.before, *chain.after) for case in maximiser.cases]
+        formulas = [part for case in cases for part in (case.when, case.value) if part is not None]
+        self.sums = Sums(script, problem, formulas + ([chain.iteration.objective] if chain.iteration else []))
+        self.lines = self.sums.lines
+        self.regular: dict[Basic, Boolean] = {}  # where each closed form is a root of the derivative
+        self.refused: set[Boolean] = set()
+        self.streams = False
+
+    def write(self, name: str) -> None:
+        script, problem, sums = self.script, self.problem, self.sums
+        searched = self.write_estimates()
+        estimates = {parameter.name: script.name(parameter) for parameter in problem.parameters}
+        self.lines.append(f"outcome.estimates = {as_dict(estimates)}")
+        lazy = write_covariance(script, problem, sums, self.regular, searched)
+        first = [] if script.standalone else write_loglik(script, problem, sums)
+        peak, anywhere = first[:1], first[1:]
+        kept = [] if script.standalone else [*self.keep([*self.lines[: self.searching], *lazy, *peak], anywhere)]
+        body = [*kept, *self.lines, *lazy, *first]
+        self.streams = not any(self.reads(sample, body) for sample in self.samples)
+        body = [*(line for sample in self.samples for line in self.write_statistics(sample, body)), *body]
+        if not script.standalone:
+            collected = {s.name: code for each in sums.first.values() for s, code in each.collected.items()}
+            body.append(f"outcome.statistics = lambda: {as_dict(collected)}")
+        body = [*constant_guards(script, problem), *body, "return outcome"]
+        rows = [script.rows[sample.size] for sample in self.samples]
+        sizes = [(script.name(sample.size), script.rows[sample.size]) for sample in self.samples]
+        opening = [f"outcome = {script.use(Outcome)}({rows[0] + '.batch' if rows else ''})"]
+        opening += [f"{size} = {own}.size" for size, own in sizes if size in words(body)]
+        script.define(name, [*rows, *problem.model.constants], [*opening, *body])
+
+    def reads(self, sample: Sample, lines: Sequence[str]) -> bool:
+        return bool(re.search(rf"\b{self.script.rows[sample.size]}\b(?!\.(batch|size))", uncommented(lines)))
+
+    def keep(self, lazy: list[str], anywhere: list[str]) -> Iterator[str]:
+        """Copy the rows that are read after the fit, since the caller may change them."""
+        for sample in self.samples:
+            rows = self.script.rows[sample.size]
+            if self.reads(sample, lazy):
+                yield f"{rows} = {rows}.kept()"
+            elif self.reads(sample, anywhere):
+                yield f"{rows} = {rows}.kept({MOST_ROWS_COPIED})"
+
+    def write_statistics(self, sample: Sample, body: list[str]) -> list[str]:
+        """One pass that collects what `body` uses, and screens the rows. Only if that fails is the fault sought."""
+        script, first, used = self.script, self.sums.first[sample.size], words(body)
+        parts = first.choose(lambda symbol: symbol.name in used)
+        proved = {IsFinite(term) for part in parts if part.proof and 1 in (*part.terms[1:], len(part.terms)) for term in part.terms}
+        for column in sample.columns:
+            domain = self.problem.domains[column]
+            if domain.outcomes or not (domain.lower.is_infinite or domain.upper.is_infinite):
+                proved.add(IsFinite(column))
+        tests = [rule.holds for rule in row_rules(script, self.problem, sample) if rule.holds not in proved]
+        rows = script.rows[sample.size]
+        lines, passed = first.write(rows, parts, lambda symbol: symbol.name in used, tests)
+        has_labels = any(script.readers.get(column) is as_labels for column in sample.columns)
+        guard = row_guard(script, self.problem, sample, rows, "" if has_labels else passed)
+        return [guard, *lines] if has_labels else [*lines[:1], guard, *lines[1:]]
+
+    def write_estimates(self) -> str:
+        """Assign every parameter, and give the code for the covariance of those that are searched for."""
+        problem, chain, sums = self.problem, self.chain, self.sums
+        sums.moving, self.searching, searched = (), 0, ""
+        for check in (*(check for check in problem.checks if self.is_of_sample(check)), *chain.checks):
+            message = f"no value of the parameters allows these data, which would have to satisfy {shown(check)}"
+            self.refuse(negation(check), DataError, message)
+        for maximiser in chain.before:
+            self.write_cases(maximiser)
+        if chain.iteration:
+            from derive.estimator.iteration import write_iteration
+
+            unknown = [*chain.iteration.parameters, *(maximiser.parameter for maximiser in chain.after)]
+            for maximiser in chain.after:
+                self.write_refusals(maximiser, unknown)
+            sums.moving = chain.iteration.parameters
+            lines, covariance = write_iteration(self.script, problem, chain.iteration, sums)
+            self.lines += lines
+            self.searching, sums.moving = len(self.lines), ()
+            searched = f"({[*map(problem.parameters.index, chain.iteration.parameters)]}, {covariance})"
+        for maximiser in chain.after:
+            self.write_cases(maximiser)
+        return searched
+
+    def is_of_sample(self, check: Boolean) -> bool:
+        """Whether neither the guards on rows nor those on constants test it."""
+        return not varies(check) and not (is_plain(check) and check.free_symbols <= set(self.problem.model.constants))
+
+    def refuse(self, condition: Boolean, error: type, message: str) -> None:
+        where = self.sums.condition(condition)
+        if where != false and where not in self.refused:
+            self.refused.add(where)
+            self.lines.append(f"outcome.refuse({self.script.code(where)}, {self.script.use(error)}, {message!r})")
+
+    def write_refusals(self, maximiser: Maximiser, unknown: Sequence[Basic] = ()) -> None:
+        for case, applies in applicable(maximiser.cases, self.script.facts):
+            if not case.exists and not holds(applies, unknown):
+                self.refuse(applies, NoEstimate, why_none(self.problem, self.script.facts, maximiser.parameter, case, applies))
+
+    def write_cases(self, maximiser: Maximiser) -> None:
+        script, sums, name = self.script, self.sums, self.script.name(maximiser.parameter)
+        self.write_refusals(maximiser)
+        cases = [(case, applies) for case, applies in applicable(maximiser.cases, script.facts) if case.exists]
+        values = [sums.condition(case.value) for case, _ in cases]
+        conditions = [sums.condition(case.when) for case, _ in cases[:-1]]
+        code = script.code(values[-1]) if values else "np.nan"
+        code = f"np.float64({code})" if len(values) == 1 and values[0].is_number else code
+        for condition, value in reversed([*zip(conditions, values, strict=False)]):
+            code = f"np.where({script.code(condition)}, {script.code(value)}, {code})"
+        self.lines.append(f"{name} = {code}" + "[()]" * bool(conditions))
+        if len(values) == 1:
+            sums.found(maximiser.parameter, values[0])
+        stationary = [true if len(cases) == 1 else applies for case, applies in cases if case.kind == "stationary"]
+        self.regular[maximiser.parameter] = sums.condition(Or(*stationary))
+        for (case, applies), value in zip(cases, values, strict=True):
+            self.write_notes(maximiser.parameter, case, true if len(cases) == 1 else applies, value)
+
+    def write_notes(self, parameter: Symbol, case: Case, applies: Boolean, value: Expr) -> None:
+        code = self.script.code
+        if case.interval:
+            low, high = map(self.sums.condition, case.interval)
+        elif medians := [middle for middle in self.sums.medians if value.has(middle)]:
+            low, high = (value.xreplace({medians[0]: end}) for end in self.sums.medians[medians[0]])
+        else:
+            return
+        where = code(And(self.sums.condition(applies), negation(Eq(low, high, evaluate=False))))
+        message = f"every {shown(parameter)} between {{}} and {{}} is a maximiser; the estimate is their midpoint"
+        self.lines.append(f"outcome.note({where}, {message!r}, {code(low)}, {code(high)})")
+
+
+def applicable(cases: Sequence[Case], facts: Facts) -> Iterator[tuple[Case, Boolean]]:
+    """Each case that can apply, with the whole condition for it: its own, and none of the earlier ones."""
+    earlier: Boolean = false
+    for case in cases:
+        if (applies := And(case.when, Not(earlier).to_nnf(simplify=False) if earlier not in (true, false) else Not(earlier))) != false:
+            yield case, case.when if case.when != true and facts.assuming(case.when).decide(earlier) is False else applies
+        earlier = Or(earlier, case.when)
+
+
+def uncommented(lines: Sequence[str]) -> str:
+    """The code without its strings, which may hold any word."""
+    return re.sub(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""", "", "\n".join(lines))
+
+
+def words(lines: Sequence[str]) -> set[str]:
+    return set(re.findall(r"(?<![.\w])\w+", uncommented(lines)))

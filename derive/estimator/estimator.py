@@ -1,0 +1,92 @@
+"""The ways to run a solution's estimator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, DeriveError
+from derive.estimator.accumulator import Accumulator
+from derive.estimator.batch import BatchFit, Job
+from derive.estimator.fit import Fit
+from derive.estimator.program import Program
+from derive.estimator.routes import write_script
+from derive.runtime.grouping import PIECE, grouped
+from derive.runtime.inputs import Array, as_array, as_constant, as_constants, as_labels, as_matrix, as_numbers
+from derive.runtime.labels import code_labels
+from derive.runtime.observations import Observations
+from derive.solution import Solution
+
+
+class Estimator:
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.program = solution, Program(solution)
+
+    def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
+        program, names = self.program, self.program.names
+        inputs = values if data is None and values.keys() == names.inputs else names.gather(data, values)
+        if inputs is not values:
+            names.require(inputs, names.columns + names.constants)
+        constants, weights = program.constants(inputs) if names.constants else [], inputs.get("*weights")
+        if "*by" in inputs:
+            labels, codes = code_labels("by", as_labels("by", inputs["*by"]))
+            return BatchFit(program, list(self._groups(inputs, codes, constants)), len(labels), labels)
+        samples = [program.rows(sample, inputs, weights) for sample in program.layout]
+        return Fit(program, program.solve(*samples, *constants), samples, constants, inputs)
+
+    def _groups(self, inputs: dict[str, Any], codes: Array, constants: list[Any]) -> Iterator[Job]:
+        program, parts = self.program, []
+        for sample in program.layout:
+            columns = {name: reader(name, inputs[name]) for name, reader in sample}
+            weights = inputs.get("*weights")
+            whole = Observations({**columns, "by": codes}, None if weights is None else as_numbers("weights", weights))
+            parts.append(grouped(codes, columns, whole.weights, program.script.batched))
+        for pieces in zip(*parts, strict=True):
+            yield Job(pieces[0][0], [rows for _, rows in pieces], constants)
+
+    def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
+        """A column or constant with one axis more than usual varies along it; the others are shared."""
+        program, names = self.program, self.program.names
+        inputs = names.gather(data, values, ["weights"])
+        names.require(inputs, names.columns + names.constants)
+        arrays, stacked = {}, {}
+        for name, value in inputs.items():
+            reader = program.readers.get(name)
+            read = as_array if reader is as_labels else as_constants if reader is as_constant else as_numbers
+            arrays[name] = array = read(name.lstrip("*"), value)
+            usual = {as_constant: 0, as_matrix: 2}.get(reader, array.ndim if name in names.constants else 1)
+            if array.ndim == usual + 1:
+                stacked[name] = len(array)
+            elif array.ndim != usual:
+                raise DataError(f"{name.lstrip('*')} has shape {array.shape}, but must have {usual + 1} axes, the first for the data sets")
+        if len(counts := set(stacked.values())) != 1 or 0 in counts:
+            found = ", ".join(f"{name.lstrip('*')} has {count}" for name, count in stacked.items()) or "there are none"
+            raise DataError(f"fit_batch needs 2-D columns with one row for each data set, but {found}")
+        return BatchFit(program, list(self._pieces(arrays, set(stacked), *counts)), *counts)
+
+    def _pieces(self, arrays: dict[str, Array], stacked: set[str], count: int) -> Iterator[Job]:
+        program = self.program
+        step = max(PIECE // max(1, *(arrays[name].shape[-1] for name in program.names.columns)), 1)
+        for start in range(0, count, step if program.script.batched else 1):
+            sets = slice(start, min(start + step, count)) if program.script.batched else start
+            own = {name: array[sets] if name in stacked else array[()] for name, array in arrays.items()}
+            weights = own.get("*weights")
+            if not program.script.batched:
+                yield Job(start, [program.rows(sample, own, weights) for sample in program.layout], program.constants(own))
+                continue
+            batch = np.arange(count)[sets]
+            samples = [
+                Observations({name: np.broadcast_to(own[name], (len(batch), own[name].shape[-1])) for name, _ in sample}, weights, batch.shape)
+                for sample in program.layout
+            ]
+            yield Job(batch, samples, [own[name] for name in program.names.constants])
+
+    def accumulator(self, constants: Any = None, /, **values: Any) -> Accumulator:
+        return Accumulator(self.program, constants, values)
+
+    def source(self, language: str = "python") -> str:
+        from derive.estimator.export import standalone
+
+        if language.lower() != "python":
+            raise DeriveError(f"an estimator can be exported as python, but not as {language!r}")
+        return standalone(write_script(self.solution, standalone=True), self.solution)

@@ -1,0 +1,240 @@
+"""The result of fitting one data set."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from math import isclose, log
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Expr
+
+from derive.algebra.numbers import Undefined
+from derive.errors import DataError, ModelError
+from derive.estimator.program import Program
+from derive.estimator.report import as_html, as_text, digits, plain
+from derive.language import read_formula
+from derive.model import Model
+from derive.printer import text
+from derive.runtime.inputs import Array
+from derive.runtime.outcome import Outcome, spell
+from derive.solution import Solution
+
+
+class ByName(Mapping[str, Any]):
+    """A value for each parameter. An expression in the parameters, such as "sigma^2", is a key too."""
+
+    def __init__(self, values: dict[str, Any], other: Callable[[str], Any]) -> None:
+        self._values, self._other = values, other
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name] if name in self._values else self._other(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._values.get(name, default)
+
+
+def expression_of(name: str, model: Model) -> Basic:
+    formula = read_formula(str(name), model)
+    if len(formula.sides) > 1:
+        raise ModelError(f"expected an expression in the parameters, not the relation {name!r}")
+    return formula.sides[0].value
+
+
+def title_of(model: Model) -> str:
+    statements = [*model.latent, *(each for sample in model.samples for each in sample.statements), *model.priors]
+    return f"{'MAP' if model.priors else 'Maximum-likelihood'} estimates for {'; '.join(map(text, statements))}"
+
+
+def loglik_of(program: Program, outcome: Outcome, known: Mapping[str, Any]) -> Any:
+    """At the estimates. Where its terms cancel, as for counts near 10⁹, it is worked out again with more digits."""
+    with np.errstate(all="ignore"):
+        if outcome.peak is None:
+            return outcome.loglik(*outcome.estimates.values())
+        terms = outcome.peak()
+        result = np.array(np.broadcast_to(sum(terms), outcome.batch), dtype=float)
+        is_rough = ~(sum(map(abs, terms)) <= 1e4 * abs(result))
+        if not is_rough.any() or program.loglik is None:
+            return result[()]
+        values = {**known, **outcome.estimates, **outcome.statistics()}
+    for place in filter(is_rough.__getitem__, np.ndindex(outcome.batch)):
+        if not outcome.refusals.keys() & place:
+            own = {name: np.broadcast_to(value, outcome.batch)[place] for name, value in values.items()}
+            with suppress(Undefined):  # 0·log 0, which the terms allow for
+                result[place] = program.precisely(program.loglik, own)
+    return result[()]
+
+
+class Fit(ByName):
+    """The estimates by name. All else is worked out when it is first asked for."""
+
+    def __init__(self, program: Program, outcome: Outcome, samples: Sequence[Any], constants: list[Any], inputs: dict[str, Any]) -> None:
+        self.estimates = self._values = outcome.checked_estimates()
+        self._program, self._outcome, self._constants, self._inputs = program, outcome, constants, inputs
+        self._sizes = [rows.size for rows in samples]
+
+    def _other(self, name: str) -> Any:  # type: ignore[override]
+        from derive.estimator.intervals import function_value
+
+        return function_value(self._surface, expression_of(name, self._program.model))
+
+    @property
+    def solution(self) -> Solution:
+        return self._program.solution
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The columns, constants and weights as they were passed."""
+        return {name.lstrip("*"): value for name, value in self._inputs.items()}
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        return dict(zip(self._program.names.constants, self._constants, strict=True))
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The total weight of each sample."""
+        pairs = zip(self._program.model.samples, self._sizes, strict=True)
+        return {sample.size.name: int(size) if size == int(size) else float(size) for sample, size in pairs}
+
+    @property
+    def n(self) -> float:
+        return sum(self.sizes.values())
+
+    @property
+    def labels(self) -> dict[str, Array]:
+        """What the entries of each vector stand for, where they stand for labels."""
+        return self._outcome.labels
+
+    @property
+    def notes(self) -> list[str]:
+        """What qualifies the estimates: a midpoint of ties, or a maximum that only a numeric search stands behind."""
+        return [message.format(*map(spell, values)) for where, message, values in self._outcome.notes if where]
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Over all entries of the estimates, in order; NaN for those that have no standard error."""
+        with np.errstate(all="ignore"):
+            return self._outcome.covariance()
+
+    @cached_property
+    def se(self) -> Mapping[str, Any]:
+        """From the curvature at the estimate, and None at an edge, a kink or a whole number."""
+
+        def of_function(name: str) -> Any:
+            from derive.estimator.intervals import function_se
+
+            return function_se(self._surface, expression_of(name, self._program.model))
+
+        errors = self._outcome.standard_errors(self.covariance).items()
+        return ByName({k: None if np.isnan(v).all() else v if v.ndim else float(v) for k, v in errors}, of_function)
+
+    @cached_property
+    def loglik(self) -> float:
+        """At the estimate, with its constants and without the prior."""
+        return float(loglik_of(self._program, self._outcome, self.constants | self.sizes))
+
+    @property
+    def free_parameters(self) -> int:
+        return self._outcome.free_parameters or sum(map(np.size, self.estimates.values()))
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.free_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return log(self.n) * self.free_parameters - 2 * self.loglik
+
+    @property
+    def outcome(self) -> Outcome:
+        """With the log-likelihood and log-prior as functions of the parameters."""
+        outcome, quietly = copy(self._outcome), np.errstate(all="ignore")
+        outcome.loglik, outcome.log_prior = quietly(outcome.loglik), quietly(outcome.log_prior)
+        outcome.covariance = lambda: self.covariance
+        is_shared = outcome.peak and not self._program.script.streams
+        if is_shared and not isclose(outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6):
+            raise DataError("the data have changed since the fit, and were too large to copy: fit them again")
+        return outcome
+
+    def statistic(self, expression: Expr) -> float:
+        """The value of an expression in the constants and the statistics that the likelihood needs."""
+        with np.errstate(all="ignore"):
+            known = self.constants | self.sizes | self._outcome.statistics()
+        return self._program.precisely(self._program.in_statistics(expression), known)
+
+    @property
+    def _surface(self) -> Any:
+        from derive.estimator.surface import Surface
+
+        return Surface(self.solution, self.outcome, self.constants, self.statistic)
+
+    def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
+        """The profile-likelihood interval of a parameter, or of an expression in the parameters."""
+        from derive.estimator.intervals import profile_interval
+
+        return profile_interval(self._surface, expression_of(name, self._program.model), level)
+
+    @cached_property
+    def posterior(self) -> Any:
+        from derive.estimator.posterior import posterior_of
+
+        return posterior_of(self._surface, self._program.inference)
+
+    @property
+    def log_evidence(self) -> float | None:
+        """None under an improper prior, or without one."""
+        return self.posterior.log_evidence if self._program.model.priors else None
+
+    def plot(self) -> Any:
+        from derive.estimator.figures import plot
+
+        return plot(self)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, with None for what does not exist."""
+        extras = {"labels": self.labels, "notes": self.notes}
+        core = {"estimates": self.estimates, "se": dict(self.se), "loglik": self.loglik, "n": self.n}
+        return plain(core | {key: value for key, value in extras.items() if value})
+
+    def to_json(self) -> str:
+        return json.dumps(self.as_dict(), ensure_ascii=False)
+
+    def _table(self) -> tuple[str, list[list[str]], list[str]]:
+        rows = [["parameter", "estimate", "std. error"]]
+        for name, value in self.estimates.items():
+            errors = np.broadcast_to(np.nan if self.se[name] is None else self.se[name], np.shape(value))
+            for place, entry in np.ndenumerate(value):
+                rows.append([entry_name(name, place, self.labels.get(name)), digits(entry, errors[place], 7), digits(errors[place], least=4)])
+        sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
+        summary = f"{sizes}   log-likelihood = {self.loglik:.7g}   AIC = {self.aic:.7g}   BIC = {self.bic:.7g}"
+        notes = [f"Note: {note.rstrip('.')}." for note in self.notes]
+        if any(row[2] == "–" for row in rows):
+            notes.append("– marks an estimate at an edge, a kink or a whole number, where curvature gives no error.")
+        return title_of(self._program.model), rows, [summary, *notes]
+
+    def __repr__(self) -> str:
+        return as_text(*self._table())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._table())
+
+
+def entry_name(name: str, place: tuple[int, ...], labels: Array | None) -> str:
+    """Entries count from 1, as they do in a model."""
+    indices = [spell(labels[k]).strip("'") if axis == 0 and labels is not None else str(k + 1) for axis, k in enumerate(place)]
+    return f"{name}[{', '.join(indices)}]" if place else name

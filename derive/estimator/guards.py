@@ -1,0 +1,111 @@
+"""The tests that data and constants must pass, and the message for each."""
+
+from dataclasses import dataclass
+
+from sympy import Basic, Eq, MatrixSymbol, Ne, Not, Or, floor
+from sympy.logic.boolalg import Boolean
+
+from derive.domains import Domain
+from derive.errors import DataError
+from derive.estimator.code import Entries, IsFinite
+from derive.estimator.script import Script, as_tuple
+from derive.expressions import Column, Statistic, row_columns, symbol, varies
+from derive.model import Sample
+from derive.printer import text
+from derive.runtime.faults import Fault, is_present
+from derive.runtime.inputs import as_labels
+from derive.solution import Problem
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`subject` must `be` something, which `holds` tests."""
+
+    subject: Basic
+    holds: Boolean
+    be: str
+
+
+def shown(thing: object) -> str:
+    """As a message shows it, safe from `str.format`."""
+    return text(thing).replace("{", "{{").replace("}", "}}")
+
+
+def entry_of(name: Basic) -> Basic:
+    """An array is tested entry by entry, so it stands in a condition as a number does."""
+    return Entries(name) if isinstance(name, MatrixSymbol) else name
+
+
+def domain_rules(name: Basic, domain: Domain) -> list[Rule]:
+    value = entry_of(name)
+    if domain.outcomes:
+        listed = Or(*(Eq(value, outcome, evaluate=False) for outcome in domain.outcomes))
+        return [Rule(name, listed, "be one of " + ", ".join(map(shown, domain.outcomes)))]
+    ends = zip(domain.relations(value), domain.relations(symbol(name.name) if name.is_Matrix else name), strict=True)
+    rules = [Rule(name, end, f"satisfy {shown(written)}") for end, written in ends]
+    return rules + [Rule(name, Eq(value, floor(value), evaluate=False), "be a whole number")] * domain.integer
+
+
+def row_rules(script: Script, problem: Problem, sample: Sample) -> list[Rule]:
+    rules = []
+    for column in sample.columns:
+        if script.readers.get(column) is not as_labels:
+            rules.append(Rule(column, IsFinite(entry_of(column)), "be a finite number"))
+        rules += domain_rules(column, problem.domains.get(column, Domain()))
+    for check in filter(is_plain, problem.checks):
+        if columns := [column for column in sample.columns if column in row_columns(check)]:
+            rules.append(Rule(columns[0], check, f"satisfy {shown(check)}"))
+    return rules
+
+
+def is_plain(check: Boolean) -> bool:
+    """Whether it is about single numbers only. A route tests the others itself, once it has their statistics."""
+    return not check.has(Statistic, MatrixSymbol)
+
+
+def constant_guards(script: Script, problem: Problem) -> list[str]:
+    """Lines that refuse constants out of their range."""
+    constants, lines = problem.model.constants, []
+    refuse = f"outcome.refuse({{}}, {script.use(DataError)}, {{}})" if constants else ""
+    for constant in constants:
+        for rule in domain_rules(constant, problem.domains.get(constant, Domain())):
+            if isinstance(constant, MatrixSymbol):
+                message = repr(f"each entry of the constant {constant.name} must {rule.be}")
+                lines.append(refuse.format(f"~np.all({script.code(rule.holds)})", message))
+            elif rule.holds.free_symbols <= set(constants):
+                message = repr(f"the constant {constant.name} is {{}}, but must {rule.be}")
+                lines.append(refuse.format(script.code(negation(rule.holds)), f"{message}, {script.name(constant)}"))
+    for check in filter(is_plain, problem.checks):
+        if not varies(check) and check.free_symbols and check.free_symbols <= set(constants):
+            names = script.arguments([check])
+            message = f"the constants must satisfy {shown(check)}, but " + ", ".join(f"{n.name} = {{}}" for n in names)
+            lines.append(refuse.format(script.code(negation(check)), ", ".join([repr(message), *map(script.name, names)])))
+    return lines
+
+
+def negation(condition: Boolean) -> Boolean:
+    return Ne(*condition.args, evaluate=False) if isinstance(condition, Eq) else Not(condition, evaluate=False)
+
+
+def row_guard(script: Script, problem: Problem, sample: Sample, rows: str, passed: str = "") -> str:
+    """The line that refuses the first row to break a rule. It is skipped where the code `passed` is true."""
+    rules = row_rules(script, problem, sample)
+    tests = [(rule.subject, script.code(rule.holds), rule.be) for rule in rules]
+    labels = [column for column in sample.columns if script.readers.get(column) is as_labels]
+    tests[:0] = [(label, f"{script.use(is_present)}({script.name(label)})", "be a label") for label in labels]
+    needed = {name for rule in rules for name in rule.holds.free_symbols}
+    constants = [constant for constant in problem.model.constants if constant in needed]
+    faults = as_tuple(
+        f"{script.use(Fault)}.{'of' if isinstance(column, Column) else 'of_entries'}({script.name(column)}, {test}, weights)"
+        for column, test, _ in tests
+    )
+    kernel = script.define(script.identifier("find_faults"), [*sample.columns, "weights", *constants], [f"return {faults}"])
+    messages = [f"{column.name} is {{0}} in row {{1}}, but must {be}" for column, _, be in tests]
+    arguments = ["outcome", kernel, repr(messages), *map(script.name, constants), *[f"passed={passed}"] * bool(passed)]
+    return f"{rows}.validate({', '.join(arguments)})"
+
+
+def write_guards(script: Script, problem: Problem) -> list[str]:
+    """Lines for `solve`, after `outcome` is made, that refuse bad constants and then bad rows."""
+    rows = [row_guard(script, problem, sample, script.rows[sample.size]) for sample in problem.model.samples]
+    return [*constant_guards(script, problem), *rows]

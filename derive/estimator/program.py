@@ -1,0 +1,85 @@
+"""A solution's generated module, compiled."""
+
+import linecache
+from collections.abc import Mapping
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from sympy import Expr
+
+from derive.algebra.evaluate import evaluate
+from derive.errors import ModelError
+from derive.estimator.aftermath import whole_loglik
+from derive.estimator.arguments import Names
+from derive.estimator.routes import write_script
+from derive.estimator.script import Script
+from derive.estimator.threads import MANY_ROWS, ThreadedObservations
+from derive.expressions import Statistic
+from derive.runtime.inputs import as_column
+from derive.runtime.observations import Observations
+from derive.solution import Solution
+
+
+def executed(script: Script) -> dict[str, Any]:
+    """Only generated text is run: the user's names reach it as checked identifiers, and labels as string literals."""
+    text = script.text()
+    name = f"<estimator {hash(text) & 0xFFFFFFFF:08x}>"
+    linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+    namespace: dict[str, Any] = {"__name__": name}
+    exec(compile(text, name, "exec"), namespace)
+    return namespace
+
+
+class Program:
+    """`solve` takes the result of `samples` and then that of `constants`."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.model = solution, solution.problem.model
+        self.script = script = write_script(solution)
+        self.names = Names(self.model)
+        self.readers = {name.name: reader for name, reader in script.readers.items()}
+        self.layout = [[(column.name, script.readers[column]) for column in s.columns] for s in self.model.samples]
+        self.solve = np.errstate(all="ignore")(executed(script)["solve"])
+        self._lock = Lock()
+
+    def constants(self, inputs: Mapping[str, Any]) -> list[Any]:
+        return [self.readers[name](name, inputs[name]) for name in self.names.constants]
+
+    def rows(self, sample: list[tuple[str, Any]], inputs: Mapping[str, Any], weights: Any = None) -> Observations:
+        columns = {}
+        for name, reader in sample:
+            if hasattr(type(inputs[name]), "__dask_graph__"):
+                from derive.estimator.partitioned import PartitionedObservations
+
+                return PartitionedObservations({name: (reader, inputs[name]) for name, reader in sample}, weights)
+            columns[name] = column = reader(name, inputs[name])
+        kind = Observations if column.size < MANY_ROWS else ThreadedObservations
+        return kind(columns, None if weights is None else as_column("weights", weights))
+
+    def in_statistics(self, expression: Expr) -> Expr:
+        """In the parameters, the constants and what a fit collects, if it can be."""
+        sums = self.script.sums
+        if sums is None:
+            return expression
+        with self._lock:
+            sums.moving = self.model.parameters
+            return sums.centred(expression).xreplace(sums.exactly())
+
+    @cached_property
+    def loglik(self) -> Expr | None:
+        """The log-likelihood, where the statistics suffice for it."""
+        return self.in_statistics(whole_loglik(self.solution.problem)) if self.script.sums and self.script.streams else None
+
+    @cached_property
+    def inference(self) -> Any:
+        from derive.inference import Inference
+
+        return Inference(self.solution)
+
+    def precisely(self, expression: Expr, values: Mapping[str, Any]) -> float:
+        """Evaluate a result of `in_statistics` with digits to spare."""
+        if expression.has(Statistic) or {name.name for name in expression.free_symbols} - set(values):
+            raise ModelError("the fit did not collect the statistics that this needs")
+        return float(evaluate(expression, {name.name: float(values[name.name]) for name in expression.free_symbols}))

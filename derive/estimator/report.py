@@ -1,0 +1,41 @@
+"""Results as tables, for the terminal and for Jupyter."""
+
+from collections.abc import Sequence
+from html import escape
+from math import floor, isfinite, log10
+from typing import Any
+
+import numpy as np
+
+
+def digits(value: float, error: float | None = None, least: int = 6) -> str:
+    """With enough figures to show where the error lies, however far from zero the value is."""
+    if not isfinite(value):
+        return "–" if value != value else str(value)
+    extra = floor(log10(abs(value))) - floor(log10(error)) + 3 if value and error and isfinite(error) else 0
+    return f"{value:.{min(max(least, extra), 17)}g}"
+
+
+def as_text(title: str, rows: Sequence[Sequence[str]], remarks: Sequence[str]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() for first, *rest in rows]
+    return "\n".join([title, "", *lines, *[""] * bool(remarks), *remarks])
+
+
+def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Sequence[str]) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    table = f"<thead>{line(rows[0], 'th')}</thead><tbody>{''.join(line(row, 'td') for row in rows[1:])}</tbody>"
+    return f"<p>{escape(title)}</p><table>{table}</table>" + "".join(f"<p>{escape(text)}</p>" for text in remarks)
+
+
+def plain(value: Any) -> Any:
+    """For JSON, which has no NaN and no arrays."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and not isfinite(value) else value

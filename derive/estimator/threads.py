@@ -1,0 +1,59 @@
+"""Blocks of rows, and pieces of a batch, on a pool of threads. NumPy releases the interpreter while it works."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, reduce
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from derive.runtime.observations import BLOCK, Observations
+
+MANY_ROWS = 16 * BLOCK  # below this, starting threads costs more than it gains
+WORKERS = min(os.cpu_count() or 1, 8)  # more would only queue for the interpreter and the memory bus
+
+
+class SerialBlas:
+    """Holds BLAS to one thread while any fit uses the pool. The limit is the process's, so its users are counted."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limit = blas().limit(limits=1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limit.restore_original_limits()
+
+
+blas = cache(ThreadpoolController)
+SERIAL_BLAS = SerialBlas()
+
+
+def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    quietly = np.errstate(all="ignore")(function)
+    if len(items) == 1:
+        return [quietly(items[0])]
+    with SERIAL_BLAS.held(), ThreadPoolExecutor(WORKERS) as pool:
+        return list(pool.map(quietly, items))
+
+
+class ThreadedObservations(Observations):
+    block_size = 2 * BLOCK  # longer steps between turns at the interpreter
+
+    def spread(self, run: Callable[[slice], tuple], blocks: list[slice], merge: Callable) -> tuple:
+        length = -(-len(blocks) // WORKERS)
+        runs = [blocks[start : start + length] for start in range(0, len(blocks), length)]
+        return reduce(merge, in_threads(lambda own: reduce(merge, map(run, own)), runs))

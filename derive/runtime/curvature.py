@@ -1,0 +1,49 @@
+"""The covariance of scalar estimates, from the curvature of the objective."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+
+
+def covariance_from(
+    bend: Callable[..., tuple], units: Sequence[Any], regular: Sequence[Any], searched: Any = None
+) -> Array:
+    """The inverse of the curvature, with NaN for each parameter that is not `regular`.
+
+    The terms of `bend(*u, *v)` add up to uᵀ(−H)v, for steps u and v that are measured in `units`. Conjugate steps
+    are found one at a time, which keeps the digits that inverting a nearly singular H would lose.
+    `searched` holds the places of the parameters that a search found, and the covariance that it gave for them.
+    """
+    places, inner = searched or ((), np.zeros((0, 0)))
+    flags = np.broadcast_arrays(*regular, *units, inner.sum((-2, -1)))[: len(units)]
+    free, unit = np.array(flags, dtype=bool), np.array(np.broadcast_arrays(*units, *flags)[: len(units)], dtype=float)
+    for row, place in enumerate(places):
+        free[place] = np.isfinite(inner[..., row, row])
+
+    def product(u: Array, v: Array) -> Any:
+        # A parameter on an edge takes no step, whatever its curvature.
+        return sum(np.where(np.isnan(term) & ~free.all(0), 0.0, term) for term in bend(*u, *v))
+
+    steps: list[tuple[Array, Any]] = []
+
+    def conjugate(place: int) -> Array:
+        step = np.zeros(free.shape)
+        step[place] = free[place]
+        for other, curve in steps * 2:
+            step = step - product(other, step) / curve * other
+        return step
+
+    result = np.zeros((len(units), *free.shape))
+    for place in sorted(set(range(len(units))) - set(places)):
+        step = conjugate(place)
+        curve = np.where(free[place], product(step, step), 1.0)
+        steps.append((step, np.where(curve > 0, curve, np.nan)))
+        scaled = step * unit / np.sqrt(steps[-1][1])
+        result += scaled * scaled[:, None]
+    if places:
+        slopes = np.array([conjugate(place) * unit / np.where(free[place], unit[place], 1.0) for place in places])
+        result += np.einsum("ai...,...ab,bj...->ij...", slopes, np.nan_to_num(inner), slopes)
+    return np.moveaxis(np.where(free & free[:, None], result, np.nan), (0, 1), (-2, -1))

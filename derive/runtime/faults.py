@@ -1,0 +1,47 @@
+"""Find the first row that breaks a rule."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+
+
+@dataclass(slots=True)
+class Fault:
+    """Among `count` rows, the first that is wrong, or −1, and its `value`."""
+
+    count: int
+    row: Any
+    value: Any
+
+    @classmethod
+    def of(cls, values: Array, right: Array, weights: Array | None) -> Self:
+        if right.all():
+            return cls(right.shape[-1], -1, 0)
+        values, wrong = np.broadcast_arrays(values, ~right if weights is None else ~right & (weights > 0))
+        first = wrong.argmax(-1)
+        value = np.take_along_axis(values, first[..., None], -1)[..., 0][()]
+        return cls(wrong.shape[-1], np.where(wrong.any(-1), first, -1)[()], value)
+
+    @classmethod
+    def of_entries(cls, matrix: Array, right: Array, weights: Array | None) -> Self:
+        if right.all():
+            return cls(len(matrix), -1, 0)
+        return cls.of(matrix[np.arange(len(matrix)), right.argmin(1)], right.all(1), weights)
+
+    def __add__(self, other: Self) -> Self:
+        later = (self.row < 0) & (other.row >= 0)
+        if not np.any(later):
+            return type(self)(self.count + other.count, self.row, self.value)
+        row, value = np.where(later, self.count + other.row, self.row), np.where(later, other.value, self.value)
+        return type(self)(self.count + other.count, row[()], value[()])
+
+
+def is_present(labels: Array) -> Array:
+    """Whether each label is there: not None, NaN, or a data frame's own mark for a gap."""
+    if labels.dtype != object:
+        return labels == labels
+    missing = [label is None or (label == label) is False or type(label).__name__ == "NAType" for label in labels.flat]
+    return ~np.reshape(missing, labels.shape)

@@ -1,0 +1,105 @@
+"""How far a mean of a function falls from the function of the mean. Each gap is exactly zero for equal values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+from derive.runtime.observations import total, weight_of
+
+Curve = Callable[[Any], tuple[Any, Any, Any]]  # t ↦ T(t), t·T′(t), t²·T″(t), for a T that is smooth for t > 0
+
+
+def above_tangent(curve: Curve, centre: Any, step: Any, point: Any) -> Any:
+    """T(point) − T(centre) − T′(centre)·step. For a short step it is ∫(point − t)·T″(t) dt, by Gauss's rule."""
+    height, slope, _ = curve(centre)
+    ratio = step / centre
+    near = 0.0
+    for node, weight in zip(*np.polynomial.legendre.leggauss(4), strict=True):
+        stretch = 1 + ratio * (1 + node) / 2
+        near = near + weight * (1 - node) / 4 * curve(centre * stretch)[2] / stretch**2
+    return np.where(abs(ratio) < 0.03, near * ratio**2, curve(point)[0] - height - slope * ratio)[()]
+
+
+@dataclass(slots=True)
+class Jensen:
+    """The `gap` ΣT(x) − n·T(x̄), for positive x. The mean is `anchor + rest`, and `summed` is ΣT(x)."""
+
+    curve: Curve
+    size: Any
+    anchor: Any
+    rest: Any
+    summed: Any
+    gap: Any
+
+    @classmethod
+    def of(cls, curve: Curve, values: Array, weights: Array | None, summed: Any) -> Self:
+        size = weight_of(values, weights)
+        mean = total(values, weights) / size
+        result = cls(curve, size, mean, 0.0, summed, summed - size * curve(mean)[0])
+        if result.cancels():
+            result.anchor = np.where((values == values[..., :1]).all(-1) | (mean == 0), values.T[0], mean)[()]
+            centre = result.anchor[..., None]
+            result.rest = total(values - centre, weights) / size
+            rises = total(above_tangent(curve, centre, values - centre, values), weights)
+            result.gap = rises - size * above_tangent(curve, result.anchor, result.rest, result.anchor + result.rest)
+        return result
+
+    def cancels(self) -> bool:
+        return bool(np.count_nonzero(~(abs(self.gap) > 1e-5 * abs(self.summed) + 1e-5 * self.size)))
+
+    def __add__(self, other: Self) -> Self:
+        size, summed = self.size + other.size, self.summed + other.summed
+        step = (other.anchor - self.anchor) + other.rest - self.rest
+        rest = self.rest + other.size / size * step
+        mean = self.anchor + rest
+        result = type(self)(self.curve, size, self.anchor, rest, summed, summed - size * self.curve(mean)[0])
+        if result.cancels():
+            left = above_tangent(self.curve, mean, -other.size / size * step, self.anchor + self.rest)
+            right = above_tangent(self.curve, mean, self.size / size * step, other.anchor + other.rest)
+            result.gap = self.gap + other.gap + self.size * left + other.size * right
+        return result
+
+
+@dataclass(slots=True)
+class Resultant:
+    """The sum of the angles' unit vectors: it points to `anchor + rest`, and its length is `size − gap`."""
+
+    size: Any
+    anchor: Any
+    rest: Any
+    gap: Any
+
+    @classmethod
+    def of(cls, angles: Array, weights: Array | None) -> Self:
+        result = cls.about(angles.T[0], angles, weights)
+        if np.count_nonzero(result.gap < result.size * result.rest**2 / 256):  # the first angle was far out
+            result = cls.about(result.anchor + result.rest, angles, weights)
+        return result
+
+    @classmethod
+    def about(cls, anchor: Any, angles: Array, weights: Array | None) -> Self:
+        half = np.tan((angles - anchor[..., None]) / 2)
+        sines = 2 * half / (1 + half * half)
+        return cls.turned(weight_of(angles, weights), anchor, total(sines, weights), total(sines * half, weights))
+
+    @classmethod
+    def turned(cls, size: Any, anchor: Any, sines: Any, versines: Any) -> Self:
+        """From Σ sin(x − anchor) and Σ(1 − cos(x − anchor))."""
+        length = np.hypot(size - versines, sines)
+        gap = np.maximum(versines * (2 * size - versines) - sines**2, 0.0) / (size + length)
+        return cls(size, anchor, np.arctan2(sines, size - versines), np.where(length < 1e-14 * size, size, gap)[()])
+
+    def __add__(self, other: Self) -> Self:
+        sines, versines = 0.0, self.gap + other.gap
+        for part, angle in ((self, self.rest), (other, (other.anchor - self.anchor) + other.rest)):
+            sines = sines + (part.size - part.gap) * np.sin(angle)
+            versines = versines + (part.size - part.gap) * 2 * np.sin(angle / 2) ** 2
+        return self.turned(self.size + other.size, self.anchor, sines, versines)
+
+    def direction(self) -> Any:
+        """In (−π, π]."""
+        angle = self.anchor + self.rest
+        return angle - 2 * np.pi * np.ceil((angle - np.pi) / (2 * np.pi))

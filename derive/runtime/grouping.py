@@ -1,0 +1,50 @@
+"""Groups of rows as batches, so that one vectorised fit serves many groups."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+from derive.runtime.observations import BLOCK, Observations
+
+PIECE = 4 * BLOCK  # values in one batch
+
+
+class GroupRows(Observations):
+    """Groups that know the `places` of their rows in the whole table."""
+
+    places: Array
+
+    def row_number(self, row: Any) -> Any:
+        return np.take_along_axis(self.places, np.broadcast_to(row, self.batch)[..., None], -1)[..., 0][()] + 1
+
+
+def grouped(codes: Array, columns: dict[str, Array], weights: Array | None, batched: bool = True) -> Iterator[tuple[Any, GroupRows]]:
+    """Batches of groups of like size, each with its groups' codes. Shorter groups are padded with rows of weight 0.
+
+    The codes are 0, 1, … with none absent. Unless `batched`, each group comes alone.
+    """
+    counts = np.bincount(codes)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(counts))), kind="stable")  # a radix sort, for short codes
+    starts = np.cumsum(counts) - counts
+    for groups in similar(counts) if batched else np.arange(len(counts)):
+        steps = np.arange(counts[groups].max())
+        is_own = steps < counts[groups][..., None]
+        places = order[starts[groups][..., None] + steps * is_own]
+        own = None if weights is None else weights[places]
+        if not is_own.all():
+            own = is_own * (1.0 if own is None else own)
+        rows = GroupRows({name: column[places] for name, column in columns.items()}, own, np.shape(groups))
+        rows.places = places
+        yield groups, rows
+
+
+def similar(counts: Array) -> Iterator[Array]:
+    """Runs of groups whose sizes are within a factor of two, and which together fill one batch."""
+    order = np.argsort(counts, kind="stable")
+    ordered, start = counts[order], 0
+    while start < len(order):
+        stop = min(int(np.searchsorted(ordered, 2 * ordered[start], "right")), start + max(PIECE // ordered[start], 1))
+        yield order[start:stop]
+        start = stop

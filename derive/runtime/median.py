@@ -1,0 +1,64 @@
+"""Weighted medians, from a few of the rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+from derive.runtime.observations import Observations
+
+Weighted = Callable[..., tuple[Array, Array | None]]  # a kernel that gives a block's values, and their weights
+FEW_ROWS = 1 << 15
+
+
+def median_ends(rows: Observations, kernel: Weighted, *each: Any) -> tuple[Any, Any]:
+    """The least and the greatest m that minimise Σ weight·|value − m|."""
+    if rows.batch or rows.count <= FEW_ROWS:
+        return quantile_ends(*gathered(rows, kernel, *each), 0.5)
+    # A subsample brackets the median, so that only the values inside the bracket need sorting.
+    values, weights = gathered(rows.subsample(FEW_ROWS), kernel, *each)
+    margin = 0.012
+    while True:
+        low = quantile_ends(values, weights, 0.5 - margin)[0] if margin < 0.5 else -np.inf
+        high = quantile_ends(values, weights, 0.5 + margin)[1] if margin < 0.5 else np.inf
+        below, above, inside, counts = rows.reduce(bracketed, *each, weigh=kernel, low=low, high=high)
+        weighed = np.concatenate([[below], *counts, [above]])
+        ends = quantile_ends(np.concatenate([[-np.inf], *inside, [np.inf]]), weighed, 0.5)
+        if margin >= 0.5 or np.isfinite(ends).all():
+            return ends
+        margin *= 4
+
+
+def gathered(rows: Observations, kernel: Weighted, *each: Any) -> tuple[Array, Array | None]:
+    values, weights = rows.reduce(lambda *block: tuple([part] for part in kernel(*block)), *each)
+    return np.concatenate(values, -1), None if weights[0] is None else np.concatenate(weights, -1)
+
+
+def bracketed(*block: Any, weigh: Weighted, low: float, high: float) -> tuple:
+    """The weight below and above a bracket, and the values in it with theirs."""
+    values, weights = weigh(*block)
+    under, over = values < low, values > high
+    within = np.flatnonzero(under == over)
+    inside, counts = values[within], np.ones(len(within)) if weights is None else weights[within]
+    if len(within) > len(values) // 16:  # ties
+        inside, places = np.unique(inside, return_inverse=True)
+        counts = np.bincount(places, counts)
+    if weights is None:
+        return np.count_nonzero(under), np.count_nonzero(over), [inside], [counts]
+    return weights @ under, weights @ over, [inside], [counts]
+
+
+def quantile_ends(values: Array, weights: Array | None, share: float) -> tuple[Any, Any]:
+    """The first value at which the running weight reaches that share of the whole, and the first beyond it."""
+    if weights is None:
+        place, ordered = share * values.shape[-1], np.sort(values).T
+        return ordered[max(int(np.ceil(place)) - 1, 0)], ordered[int(place)]
+    values, weights = np.broadcast_arrays(values, weights)
+    order = np.argsort(values)
+    running = np.take_along_axis(weights, order, -1).cumsum(-1)
+    wanted = share * running[..., -1:]
+    slack = 1e-14 * wanted  # weights of 0.1 and 0.2 tie with one of 0.3
+    places = np.stack([np.argmax(running >= wanted - slack, -1), np.argmax(running > wanted + slack, -1)], -1)
+    low, high = np.take_along_axis(values, np.take_along_axis(order, places, -1), -1).T
+    return low, high

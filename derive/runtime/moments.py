@@ -1,0 +1,134 @@
+"""Means and sums of squares that keep every digit, and merge by `+`.
+
+Each is measured from an `anchor`, a value among the data, so that an offset of 10⁹ costs nothing and equal values have
+no spread at all.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from derive.runtime.elementary import log_ratio
+from derive.runtime.inputs import Array
+from derive.runtime.observations import total, weight_of
+from derive.runtime.totals import log_total
+
+ROUNDING = 2.0**-49  # eight units in the last place
+
+
+@dataclass(slots=True)
+class Moments:
+    """The mean is `anchor + rest`, and `scatter` is Σ(x − x̄)²: NaN where the squares underflow."""
+
+    size: Any
+    anchor: Any
+    rest: Any
+    scatter: Any
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None) -> Self:
+        size, anchor = weight_of(values, weights), values.T[0]
+        deviations = cls.between(values, values[..., :1])
+        rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
+        scatter = squares - size * rest * rest
+        if np.count_nonzero(scatter <= squares / 256 + 1e-300):  # the first value was far out, or all are close
+            anchor = cls.moved(anchor, rest)
+            deviations = cls.between(values, anchor[..., None])
+            rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
+            scatter = net(squares, -size * rest * rest)
+            scatter = np.where((squares < 1e-310 * size) & (size > 1e-200) & deviations.any(-1), np.nan, scatter)[()]
+        return cls(size, anchor, rest, scatter)
+
+    @staticmethod
+    def between(values: Any, anchor: Any) -> Any:
+        return values - anchor
+
+    @staticmethod
+    def moved(anchor: Any, step: Any) -> Any:
+        return anchor + step
+
+    def __add__(self, other: Self) -> Self:
+        size, step = self.size + other.size, self.between(other.anchor, self.anchor) + other.rest - self.rest
+        share = other.size / size
+        scatter = self.scatter + other.scatter + self.size * share * step * step
+        return type(self)(size, self.anchor, self.rest + share * step, scatter)
+
+
+class LogMoments(Moments):
+    """The moments of log x. The anchor is still a value of x, so the mean is `log(anchor) + rest`."""
+
+    @staticmethod
+    def between(values: Any, anchor: Any) -> Any:
+        return log_ratio(values, anchor)
+
+    @staticmethod
+    def moved(anchor: Any, step: Any) -> Any:
+        return np.where(step == 0, anchor, np.exp(np.log(anchor) + step))[()]
+
+    @classmethod
+    def mean_of(cls, values: Array, weights: Array | None) -> Self:
+        """Without the scatter, which would need the logarithm of every value."""
+        size, anchor = weight_of(values, weights), values.T[0]
+        rest = log_total(values, weights) / size - np.log(anchor)
+        if np.count_nonzero(abs(rest) <= 1e-4 * (1 + abs(np.log(anchor)))):
+            rest = total(log_ratio(values, values[..., :1]), weights) / size
+        return cls(size, anchor, rest, 0.0)
+
+
+def sum_of_squares(values: Array, weights: Array | None) -> Any:
+    return np.vecdot(values, values if weights is None else values * weights)
+
+
+@dataclass(slots=True)
+class JointMoments:
+    """Of several variables, along the last axis. The scatter matrix is RᵀR for the triangle R, its `root`.
+
+    A sum of squared residuals is then a sum of squares again, and not a small difference of large sums.
+    """
+
+    size: Any
+    anchor: Array
+    rest: Array
+    root: Array
+
+    @classmethod
+    def of(cls, variables: list[Array], weights: Array | None) -> Self:
+        each = [Moments.of(values, weights) for values in variables]
+        left = [v - m.anchor[..., None] - m.rest[..., None] for v, m in zip(variables, each, strict=True)]
+        left = list(np.broadcast_arrays(*(v if weights is None else v * np.sqrt(weights) for v in left)))
+        root = np.zeros((*left[0].shape[:-1], len(left), len(left)))
+        for j in range(len(left)):  # modified Gram–Schmidt
+            root[..., j, j] = np.sqrt(np.vecdot(left[j], left[j])) + 0 * each[j].scatter
+            for k in range(j + 1, len(left)):
+                length = np.where(root[..., j, j] == 0, 1.0, root[..., j, j])
+                root[..., j, k] = np.vecdot(left[j], left[k]) / length
+                left[k] = left[k] - (root[..., j, k] / length)[..., None] * left[j]
+        anchor, rest = (np.stack(np.broadcast_arrays(*row), -1) for row in zip(*((m.anchor, m.rest) for m in each)))
+        return cls(each[0].size, anchor, rest, root)
+
+    def __add__(self, other: Self) -> Self:
+        size, step = self.size + other.size, (other.anchor - self.anchor) + other.rest - self.rest
+        share = np.asarray(other.size / size)[..., None]
+        between = (np.sqrt(np.asarray(self.size)[..., None] * share) * step)[..., None, :]
+        root = np.linalg.qr(np.concatenate([self.root, other.root, between], -2), mode="r")
+        return type(self)(size, self.anchor, self.rest + share * step, root)
+
+    def entry(self, row: int, column: int) -> Any:
+        """Of the root. What is left of a variable after the earlier ones is nothing if it is only rounding."""
+        value = self.root[..., row, column]
+        if row == 0:
+            return value[()]
+        noise = 4 * np.abs(self.root[..., :, column]).sum(-1) + np.sqrt(self.size) * abs(self.anchor[..., column]) / 4
+        return np.where(np.abs(self.root[..., row : column + 1, column]).sum(-1) <= ROUNDING * noise, 0.0, value)[()]
+
+
+def excess(anchor: Any, origin: Any, rest: Any) -> Any:
+    """x̄ − origin, with the large parts cancelled first."""
+    return (anchor - origin) + rest
+
+
+def net(*terms: Any) -> Any:
+    """The sum, and exactly zero where it is within the rounding of its terms."""
+    value = sum(terms)
+    return np.where(abs(value) <= ROUNDING * sum(map(abs, terms)), 0.0, value)[()]

@@ -1,0 +1,76 @@
+"""Sums and extremes over a block of rows, each in the form that is quick and does not overflow."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+from derive.runtime.observations import total
+
+
+def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any:
+    """Σ log x, as the logarithms of products of 16. `less_one()` gives x − 1, where x was rounded in adding that 1."""
+    count = values.shape[-1]
+    whole = count - count % 16
+    if weights is None and values.size > 1024:
+        try:
+            with np.errstate(over="raise", under="raise"):
+                products = values[..., :whole].reshape(*values.shape[:-1], 16, -1).prod(-2)
+        except FloatingPointError:
+            products = values[..., :whole]
+        result = np.log(products).sum(-1) + np.log(values[..., whole:]).sum(-1)
+        if not np.count_nonzero(abs(result) < 1e-3 * count):  # each product's rounding is absolute, not relative
+            return result
+    return total(np.log(values) if less_one is None else np.log1p(less_one()), weights)
+
+
+@dataclass(slots=True)
+class Lowest:
+    value: Any
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.minimum(self.value, other.value))
+
+
+@dataclass(slots=True)
+class Highest:
+    value: Any
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(np.maximum(self.value, other.value))
+
+
+@dataclass(slots=True)
+class Exponentials:
+    """Σ factor·exp(exponent), held as `scaled`·exp(`peak`)."""
+
+    peak: Any
+    scaled: Any
+
+    @classmethod
+    def of(cls, exponents: Array, weights: Array | None, factors: Any = None) -> Self:
+        peak = np.maximum(exponents.max(-1), -1e308)
+        terms = np.exp(exponents - peak[..., None])
+        return cls(peak, total(terms if factors is None else terms * factors, weights))
+
+    def __add__(self, other: Self) -> Self:
+        peak = np.maximum(self.peak, other.peak)
+        return type(self)(peak, self.scaled * np.exp(self.peak - peak) + other.scaled * np.exp(other.peak - peak))
+
+
+def tally(values: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    """A long block of whole numbers from a short range, as its distinct values and their weights."""
+    if values.ndim > 1 or len(values) < 512 or np.ndim(weights) > 1:
+        return values, weights
+    lowest = values.min()
+    if not values.max() - lowest < len(values) // 4 or not (np.rint(values) == values).all():
+        return values, weights
+    counts = np.bincount((values - lowest).astype(np.intp), weights)
+    seen = np.flatnonzero(counts)
+    return (seen + lowest, counts[seen].astype(float)) if len(seen) else (values, weights)
+
+
+def within_range(loglik: Any, allowed: Any) -> Any:
+    """−∞ where the parameters are not allowed, or the formula has no value."""
+    return np.where(allowed & (loglik == loglik), loglik, -np.inf)[()]
