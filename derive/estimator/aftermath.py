@@ -53,7 +53,11 @@ def write_covariance(
         steps_taken, codes = summed(script, problem, terms)
         bend = script.identifier("bend")
         lines.append(script.function(bend, [*us, *vs], [*steps_taken, f"return {as_tuple(codes) or '()'}"]))
-    arguments = [bend, *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)), *[searched] * bool(searched)]
+    arguments = [
+        bend,
+        *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)),
+        *[searched] * bool(searched),
+    ]
     return [*lines, f"outcome.covariance = lambda: {script.use(covariance_from)}({', '.join(arguments)})"]
 
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from derive.errors import DataError
-from derive.language.names import key_of
+from derive.language.spelling import GREEK
 from derive.model import Model
 
 
@@ -42,7 +42,9 @@ class Names:
         for name in names:
             if found.get(name) is None:
                 kind = "column" if name in self.columns else "constant"
-                raise DataError(f"the {kind} {name} is missing; this model takes {', '.join(self.columns + self.constants)}")
+                raise DataError(
+                    f"the {kind} {name} is missing; this model takes {', '.join(self.columns + self.constants)}"
+                )
 
     def _offered(self, data: Any) -> dict[str, Any]:
         return {self._spelt(key): key for key in keys_of(data) if isinstance(key, str)}
@@ -51,7 +53,8 @@ class Names:
         """θ is theta, and lambda_ is lambda."""
         if key in self.inputs:
             return key
-        return next((name for name in (key_of(key), key.removesuffix("_")) if name in (*self.inputs, *self.parameters)), key)
+        spelt = "".join(GREEK.get(letter, letter) for letter in key)
+        return next((name for name in (spelt, key.removesuffix("_")) if name in (*self.inputs, *self.parameters)), key)
 
     def _unknown(self, name: str) -> str:
         if name in self.parameters:

@@ -97,7 +97,9 @@ class BatchFit(ByName):
         """NaN where a lone fit has None."""
 
         def of_function(name: str) -> Array:
-            raise ModelError(f"a batch has standard errors for its parameters only; fit one data set for that of {name}")
+            raise ModelError(
+                f"a batch has standard errors for its parameters only; fit one data set for that of {name}"
+            )
 
         return ByName(self._by_name(self._each(lambda piece: piece.outcome.standard_errors())), of_function)
 
@@ -150,18 +152,31 @@ class BatchFit(ByName):
 
     def _table(self, most: int | None = None) -> tuple[str, list[list[str]], list[str]]:
         entries = [(name, at) for name, values in self.items() for at in np.ndindex(values.shape[1:])]
-        rows = [["group", "n", *(cell for name, at in entries for cell in (entry_name(name, at, self.labels.get(name)), "se"))]]
+        rows = [
+            [
+                "group",
+                "n",
+                *(cell for name, at in entries for cell in (entry_name(name, at, self.labels.get(name)), "se")),
+            ]
+        ]
         groups = self.groups[:most].tolist()
         for place, group in enumerate(groups):
             pairs = [(self[name][place][at], self.se[name][place][at]) for name, at in entries]
             cells = (cell for value, error in pairs for cell in (digits(value, error), digits(error, least=3)))
             rows.append([group_name(group), f"{self.n[place]:.15g}", *cells])
-        remarks = [f"{group_name(groups[place])}: {error}" for place, error in sorted(self._refusals.items()) if place < len(groups)]
+        remarks = [
+            f"{group_name(groups[place])}: {error}"
+            for place, error in sorted(self._refusals.items())
+            if place < len(groups)
+        ]
         by_note: dict[str, list[str]] = {}
         for group in groups:
             for note in self.notes.get(group, ()):
                 by_note.setdefault(note, []).append(group_name(group))
-        remarks += [f"{'Note' if len(own) == self.ok[:most].sum() > 1 else ', '.join(own)}: {note}" for note, own in by_note.items()]
+        remarks += [
+            f"{'Note' if len(own) == self.ok[:most].sum() > 1 else ', '.join(own)}: {note}"
+            for note, own in by_note.items()
+        ]
         if len(groups) < len(self.ok):
             remarks.append(f"… of {len(self.ok):,} data sets, {len(self._refusals):,} without an estimate")
         return title_of(self._program.model), rows, remarks

@@ -94,7 +94,12 @@ class ChainWriter:
         """One pass that collects what `body` uses, and screens the rows. Only if that fails is the fault sought."""
         script, first, used = self.script, self.sums.first[sample.size], words(body)
         parts = first.choose(lambda symbol: symbol.name in used)
-        proved = {IsFinite(term) for part in parts if part.proof and 1 in (*part.terms[1:], len(part.terms)) for term in part.terms}
+        proved = {
+            IsFinite(term)
+            for part in parts
+            if part.proof and 1 in (*part.terms[1:], len(part.terms))
+            for term in part.terms
+        }
         for column in sample.columns:
             domain = self.problem.domains[column]
             if domain.outcomes or not (domain.lower.is_infinite or domain.upper.is_infinite):
@@ -143,7 +148,9 @@ class ChainWriter:
     def write_refusals(self, maximiser: Maximiser, unknown: Sequence[Basic] = ()) -> None:
         for case, applies in applicable(maximiser.cases, self.script.facts):
             if not case.exists and not holds(applies, unknown):
-                self.refuse(applies, NoEstimate, why_none(self.problem, self.script.facts, maximiser.parameter, case, applies))
+                self.refuse(
+                    applies, NoEstimate, why_none(self.problem, self.script.facts, maximiser.parameter, case, applies)
+                )
 
     def write_cases(self, maximiser: Maximiser) -> None:
         script, sums, name = self.script, self.sums, self.script.name(maximiser.parameter)
@@ -180,8 +187,15 @@ def applicable(cases: Sequence[Case], facts: Facts) -> Iterator[tuple[Case, Bool
     """Each case that can apply, with the whole condition for it: its own, and none of the earlier ones."""
     earlier: Boolean = false
     for case in cases:
-        if (applies := And(case.when, Not(earlier).to_nnf(simplify=False) if earlier not in (true, false) else Not(earlier))) != false:
-            yield case, case.when if case.when != true and facts.assuming(case.when).decide(earlier) is False else applies
+        if (
+            applies := And(
+                case.when, Not(earlier).to_nnf(simplify=False) if earlier not in (true, false) else Not(earlier)
+            )
+        ) != false:
+            yield (
+                case,
+                case.when if case.when != true and facts.assuming(case.when).decide(earlier) is False else applies,
+            )
         earlier = Or(earlier, case.when)
 
 

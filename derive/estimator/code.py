@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from sympy import Basic, Expr, Function, Pow, Rational, S
+from sympy import Basic, Expr, Function, Pow, Rational, S, log
 from sympy.logic.boolalg import BooleanFunction
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
@@ -59,6 +59,8 @@ class CodePrinter(StrPrinter):
         # SymPy dispatches on class names, and would print what it does not know as text that is not Python.
         if isinstance(expr, Call):
             return self.call(self.use(type(expr).implementation), *expr.args)
+        if isinstance(expr, log) and expr.args[0].is_Integer and expr.args[0] > 2**53:
+            return repr(float(expr))
         if type(expr).__name__ in FUNCTIONS:
             return self.call(FUNCTIONS[type(expr).__name__], *expr.args)
         return super()._print(expr, **options)

@@ -79,7 +79,9 @@ class Pass:
 
     def extreme(self, term: Expr, highest: bool) -> Symbol:
         kind, driver = ("max", Highest) if highest else ("min", Lowest)
-        return self.simple(kind, term, lambda spell: f"{self.script.use(driver)}(np.{kind}imum.reduce({spell(term)}, -1))", "{0}.value")
+        return self.simple(
+            kind, term, lambda spell: f"{self.script.use(driver)}(np.{kind}imum.reduce({spell(term)}, -1))", "{0}.value"
+        )
 
     def sum_code(self, term: Expr, spell: Spell, weights: str = "weights") -> str:
         if not isinstance(term, log):
@@ -102,17 +104,23 @@ class Pass:
         readings = {found.mean: origin + " + {0}.rest", found.anchor: "{0}.anchor", found.rest: "{0}.rest"}
 
         def by(method: str) -> Callable[[Spell], str]:
-            return lambda spell: f"{self.script.use(kind)}.{method}({spell(values)}, {self.weights_code(weight, spell)})"
+            return lambda spell: (
+                f"{self.script.use(kind)}.{method}({spell(values)}, {self.weights_code(weight, spell)})"
+            )
 
         hint, terms = f"{stem(term)}_moments", [values, weight]
         centring = [found.anchor, found.rest]
         own = [found.scatter, *centring * (not is_log), *[found.mean] * (weight != 1)]
-        self.parts.append(Part(hint, terms, by("of"), own, {**readings, found.scatter: "{0}.scatter"}, 2, "{0}.scatter"))
+        self.parts.append(
+            Part(hint, terms, by("of"), own, {**readings, found.scatter: "{0}.scatter"}, 2, "{0}.scatter")
+        )
         if is_log:
             self.parts.append(Part(hint, terms, by("mean_of"), centring, readings, 1, "{0}.rest"))
         mean = {found.mean: "{0} / " + self.script.name(self.sample.size)}
         proof = "{0}" * values.is_Atom
-        self.parts.append(Part(f"{stem(term)}_total", [values], lambda spell: self.sum_code(term, spell), mean, mean, 0, proof))
+        self.parts.append(
+            Part(f"{stem(term)}_total", [values], lambda spell: self.sum_code(term, spell), mean, mean, 0, proof)
+        )
         return found
 
     def root(self, terms: tuple[Expr, ...], weight: Expr) -> dict[tuple[int, int], Symbol]:
@@ -131,7 +139,9 @@ class Pass:
             def write(spell: Spell) -> str:
                 return f"{self.script.use(JointMoments)}.of([{', '.join(map(spell, terms))}], {self.weights_code(weight, spell)})"
 
-            self.parts.append(Part("moments", [*terms, weight], write, [*entries.values()], readings, 4, "{0}.root.sum((-2, -1))"))
+            self.parts.append(
+                Part("moments", [*terms, weight], write, [*entries.values()], readings, 4, "{0}.root.sum((-2, -1))")
+            )
             return entries
 
         return self.once(("root", terms, weight), make)
@@ -192,10 +202,12 @@ class Pass:
                 chosen.append(part)
         return chosen
 
-    def write(self, rows: str, parts: list[Part], is_used: Callable[[Symbol], bool], tests: Sequence[Basic] = ()) -> tuple[list[str], str]:
+    def write(
+        self, rows: str, parts: list[Part], is_used: Callable[[Symbol], bool], tests: Sequence[Basic] = ()
+    ) -> tuple[list[str], str]:
         """The lines that collect `parts`, and the code that says that they are finite and every row passed `tests`."""
         script = self.script
-        terms = [term for part in parts for term in part.terms] 
+        terms = [term for part in parts for term in part.terms]
         lines, codes = script.shared(terms)
         spell = dict(zip(terms, codes, strict=True)).__getitem__
         results = [part.write(spell) for part in parts]
@@ -214,7 +226,9 @@ class Pass:
         lines = [f"{as_tuple(names)} = {rows}.reduce({', '.join([kernel, *map(script.name, arguments)])})"]
         for part, name in zip(parts, names, strict=False):
             new = {symbol: code.format(name) for symbol, code in part.readings.items() if symbol not in self.collected}
-            lines += [f"{symbol.name} = {code}" for symbol, code in new.items() if is_used(symbol) and code != symbol.name]
+            lines += [
+                f"{symbol.name} = {code}" for symbol, code in new.items() if is_used(symbol) and code != symbol.name
+            ]
             self.collected |= new
         return lines, " & ".join(passed)
 

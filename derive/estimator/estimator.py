@@ -58,7 +58,9 @@ class Estimator:
             if array.ndim == usual + 1:
                 stacked[name] = len(array)
             elif array.ndim != usual:
-                raise DataError(f"{name.lstrip('*')} has shape {array.shape}, but must have {usual + 1} axes, the first for the data sets")
+                raise DataError(
+                    f"{name.lstrip('*')} has shape {array.shape}, but must have {usual + 1} axes, the first for the data sets"
+                )
         if len(counts := set(stacked.values())) != 1 or 0 in counts:
             found = ", ".join(f"{name.lstrip('*')} has {count}" for name, count in stacked.items()) or "there are none"
             raise DataError(f"fit_batch needs 2-D columns with one row for each data set, but {found}")
@@ -72,11 +74,17 @@ class Estimator:
             own = {name: array[sets] if name in stacked else array[()] for name, array in arrays.items()}
             weights = own.get("*weights")
             if not program.script.batched:
-                yield Job(start, [program.rows(sample, own, weights) for sample in program.layout], program.constants(own))
+                yield Job(
+                    start, [program.rows(sample, own, weights) for sample in program.layout], program.constants(own)
+                )
                 continue
             batch = np.arange(count)[sets]
             samples = [
-                Observations({name: np.broadcast_to(own[name], (len(batch), own[name].shape[-1])) for name, _ in sample}, weights, batch.shape)
+                Observations(
+                    {name: np.broadcast_to(own[name], (len(batch), own[name].shape[-1])) for name, _ in sample},
+                    weights,
+                    batch.shape,
+                )
                 for sample in program.layout
             ]
             yield Job(batch, samples, [own[name] for name in program.names.constants])

@@ -44,10 +44,13 @@ def split(source: str) -> Module:
             methods = [part for part in node.body if isinstance(part, ast.FunctionDef)]
             end = first_line(methods[0]) if methods else node.end_lineno
             header = [*node.bases, *node.decorator_list, *(part for part in node.body if part not in methods)]
+            header += [value for m in methods for value in (*m.args.defaults, *m.args.kw_defaults) if value]
             pieces.append(piece({node.name}, lines[first_line(node) : end], header))
             pieces += [piece({m.name}, lines[first_line(m) : m.end_lineno], [m], node.name) for m in methods]
         elif not isinstance(node, ast.Expr):
-            stored = {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
+            stored = {
+                name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)
+            }
             names = {node.name} if isinstance(node, ast.FunctionDef) else stored
             pieces.append(piece(names, lines[first_line(node) : node.end_lineno], [node]))
     return Module(tuple(pieces), imports)
@@ -159,7 +162,9 @@ def write_entry_points(script: Script) -> None:
     ]
     lines = [f"if weights is not None:\n    weights = {script.use(as_column)}('weights', weights)"]
     call = f"solve({', '.join([*samples, *map(read, model.constants)])})"
-    run = script.define(script.identifier("fit"), [*names, "weights"], [*lines, f"with np.errstate(all='ignore'):\n    return {call}"])
+    run = script.define(
+        script.identifier("fit"), [*names, "weights"], [*lines, f"with np.errstate(all='ignore'):\n    return {call}"]
+    )
     passed, arguments = f"{run}({', '.join(names)}, weights)", [*names, "weights=None"]
     doc = "The estimates, by name. Raises a ValueError where the data are impossible or no estimate exists."
     script.define("estimate", arguments, [f"return {passed}.checked_estimates()"], doc)
@@ -179,7 +184,9 @@ def docstring(solution: Solution) -> str:
     if solution.conditions:
         parts += ["provided that", [*map(text, solution.conditions)], "and `solve` has the other cases."]
     body = "\n\n".join(part if isinstance(part, str) else "\n".join(f"    {line}" for line in part) for part in parts)
-    return '"""' + "".join(c if c == "\n" or (c.isprintable() and c not in '\\"') else escape(c) for c in body) + '\n"""'
+    return (
+        '"""' + "".join(c if c == "\n" or (c.isprintable() and c not in '\\"') else escape(c) for c in body) + '\n"""'
+    )
 
 
 def escape(character: str) -> str:

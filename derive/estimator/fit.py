@@ -82,7 +82,9 @@ def loglik_of(program: Program, outcome: Outcome, known: Mapping[str, Any]) -> A
 class Fit(ByName):
     """The estimates by name. All else is worked out when it is first asked for."""
 
-    def __init__(self, program: Program, outcome: Outcome, samples: Sequence[Any], constants: list[Any], inputs: dict[str, Any]) -> None:
+    def __init__(
+        self, program: Program, outcome: Outcome, samples: Sequence[Any], constants: list[Any], inputs: dict[str, Any]
+    ) -> None:
         self.estimates = self._values = outcome.checked_estimates()
         self._program, self._outcome, self._constants, self._inputs = program, outcome, constants, inputs
         self._sizes = [rows.size for rows in samples]
@@ -167,7 +169,9 @@ class Fit(ByName):
         outcome.loglik, outcome.log_prior = quietly(outcome.loglik), quietly(outcome.log_prior)
         outcome.covariance = lambda: self.covariance
         is_shared = outcome.peak and not self._program.script.streams
-        if is_shared and not isclose(outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6):
+        if is_shared and not isclose(
+            outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6
+        ):
             raise DataError("the data have changed since the fit, and were too large to copy: fit them again")
         return outcome
 
@@ -219,7 +223,13 @@ class Fit(ByName):
         for name, value in self.estimates.items():
             errors = np.broadcast_to(np.nan if self.se[name] is None else self.se[name], np.shape(value))
             for place, entry in np.ndenumerate(value):
-                rows.append([entry_name(name, place, self.labels.get(name)), digits(entry, errors[place], 7), digits(errors[place], least=4)])
+                rows.append(
+                    [
+                        entry_name(name, place, self.labels.get(name)),
+                        digits(entry, errors[place], 7),
+                        digits(errors[place], least=4),
+                    ]
+                )
         sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
         summary = f"{sizes}   log-likelihood = {self.loglik:.7g}   AIC = {self.aic:.7g}   BIC = {self.bic:.7g}"
         notes = [f"Note: {note.rstrip('.')}." for note in self.notes]
@@ -236,5 +246,7 @@ class Fit(ByName):
 
 def entry_name(name: str, place: tuple[int, ...], labels: Array | None) -> str:
     """Entries count from 1, as they do in a model."""
-    indices = [spell(labels[k]).strip("'") if axis == 0 and labels is not None else str(k + 1) for axis, k in enumerate(place)]
+    indices = [
+        spell(labels[k]).strip("'") if axis == 0 and labels is not None else str(k + 1) for axis, k in enumerate(place)
+    ]
     return f"{name}[{', '.join(indices)}]" if place else name

@@ -79,7 +79,9 @@ def constant_guards(script: Script, problem: Problem) -> list[str]:
         if not varies(check) and check.free_symbols and check.free_symbols <= set(constants):
             names = script.arguments([check])
             message = f"the constants must satisfy {shown(check)}, but " + ", ".join(f"{n.name} = {{}}" for n in names)
-            lines.append(refuse.format(script.code(negation(check)), ", ".join([repr(message), *map(script.name, names)])))
+            lines.append(
+                refuse.format(script.code(negation(check)), ", ".join([repr(message), *map(script.name, names)]))
+            )
     return lines
 
 
@@ -99,7 +101,9 @@ def row_guard(script: Script, problem: Problem, sample: Sample, rows: str, passe
         f"{script.use(Fault)}.{'of' if isinstance(column, Column) else 'of_entries'}({script.name(column)}, {test}, weights)"
         for column, test, _ in tests
     )
-    kernel = script.define(script.identifier("find_faults"), [*sample.columns, "weights", *constants], [f"return {faults}"])
+    kernel = script.define(
+        script.identifier("find_faults"), [*sample.columns, "weights", *constants], [f"return {faults}"]
+    )
     messages = [f"{column.name} is {{0}} in row {{1}}, but must {be}" for column, _, be in tests]
     arguments = ["outcome", kernel, repr(messages), *map(script.name, constants), *[f"passed={passed}"] * bool(passed)]
     return f"{rows}.validate({', '.join(arguments)})"

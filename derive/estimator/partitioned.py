@@ -19,7 +19,9 @@ FAN_IN = 8
 
 class PartitionedObservations(Observations):
     def __init__(self, columns: Mapping[str, tuple[Reader, Any]], weights: Any) -> None:
-        named = {name: values for name, (_, values) in columns.items()} | ({} if weights is None else {"weights": weights})
+        named = {name: values for name, (_, values) in columns.items()} | (
+            {} if weights is None else {"weights": weights}
+        )
         readers = {name: reader for name, (reader, _) in columns.items()}
         self.parts = [dask.delayed(read_part)(readers, *values) for values in zip(*aligned(named), strict=True)]
         extents = dask.compute(*map(dask.delayed(extent), self.parts))
@@ -42,8 +44,13 @@ class PartitionedObservations(Observations):
 
     def at(self, picks: Array) -> Observations:
         starts = np.cumsum(self.counts) - self.counts
-        own = [picks[(picks >= start) & (picks < start + count)] - start for start, count in zip(starts, self.counts, strict=True)]
-        tasks = [dask.delayed(Observations.at)(part, rows) for part, rows in zip(self.parts, own, strict=True) if len(rows)]
+        own = [
+            picks[(picks >= start) & (picks < start + count)] - start
+            for start, count in zip(starts, self.counts, strict=True)
+        ]
+        tasks = [
+            dask.delayed(Observations.at)(part, rows) for part, rows in zip(self.parts, own, strict=True) if len(rows)
+        ]
         pieces = dask.compute(*tasks)
         columns = {name: np.concatenate([piece.columns[k] for piece in pieces]) for k, name in enumerate(self.names)}
         return Observations(columns, np.concatenate([piece.weights for piece in pieces]) if self.is_weighted else None)

@@ -44,13 +44,17 @@ def cancelled(expression: Basic) -> Basic:
         except TooLarge:
             return node
         before, after = [term for part in parts for term in Add.make_args(part)], Add(*parts)
-        vanished = {term.as_coeff_Mul()[1] for term in before} - {term.as_coeff_Mul()[1] for term in Add.make_args(after)}
+        vanished = {term.as_coeff_Mul()[1] for term in before} - {
+            term.as_coeff_Mul()[1] for term in Add.make_args(after)
+        }
         return after if any(term.has(Dummy) for term in vanished) else node
 
     def compared(node: Relational) -> Basic:
         difference = node.lhs - node.rhs
         simpler = opened(difference) if difference.is_Add else difference
-        is_simpler = simpler != difference or len(Add.make_args(difference)) < sum(len(Add.make_args(s)) for s in node.args)
+        is_simpler = simpler != difference or len(Add.make_args(difference)) < sum(
+            len(Add.make_args(s)) for s in node.args
+        )
         return node.func(simpler, 0) if is_simpler else node
 
     expression = expression.replace(lambda node: node.is_Add and node.has(Dummy), opened)
@@ -67,7 +71,9 @@ def folded(expression: Basic) -> Basic:
         return isinstance(node, Mul) and any(map(is_peak, node.args))
 
     def parted(node: Expr) -> tuple[Expr, Expr]:
-        powers, rest = split_factors(node, lambda part: isinstance(part, exp) or (part.is_Pow and not part.exp.is_number))
+        powers, rest = split_factors(
+            node, lambda part: isinstance(part, exp) or (part.is_Pow and not part.exp.is_number)
+        )
         return Add(*(power * log(base) for base, power in powers.as_powers_dict().items())), rest
 
     def joined(node: Expr) -> Expr:
@@ -90,9 +96,15 @@ def on_circle(expression: Basic, direction: Symbol, shortfall: Symbol, size: Sym
         by_cosine = distribute(node).replace(sin(direction) ** 2, 1 - cos(direction) ** 2)
         return whole if not (whole := distribute(by_cosine)).has(direction) else node
 
-    expression = expression.replace(lambda node: node.is_Mul or node.is_Pow, lambda node: node.subs(size - shortfall, length))
     expression = expression.replace(
-        lambda node: isinstance(node, atan2) and node.args[0] / node.args[1] == sine / cosine and not (node.args[0] / sine).could_extract_minus_sign(),
+        lambda node: node.is_Mul or node.is_Pow, lambda node: node.subs(size - shortfall, length)
+    )
+    expression = expression.replace(
+        lambda node: (
+            isinstance(node, atan2)
+            and node.args[0] / node.args[1] == sine / cosine
+            and not (node.args[0] / sine).could_extract_minus_sign()
+        ),
         lambda _: direction,
     )
     expression = expression.replace(lambda node: node.is_Add and node.has(sin(direction) ** 2), summed)

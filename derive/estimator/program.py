@@ -70,7 +70,11 @@ class Program:
     @cached_property
     def loglik(self) -> Expr | None:
         """The log-likelihood, where the statistics suffice for it."""
-        return self.in_statistics(whole_loglik(self.solution.problem)) if self.script.sums and self.script.streams else None
+        return (
+            self.in_statistics(whole_loglik(self.solution.problem))
+            if self.script.sums and self.script.streams
+            else None
+        )
 
     @cached_property
     def inference(self) -> Any:

@@ -75,6 +75,10 @@ class Script:
             self._names[symbol] = self.identifier(symbol.name)
         return self._names[symbol]
 
+    def alias(self, symbol: Basic, other: Basic) -> None:
+        """Spell a symbol as another is spelt."""
+        self._names[symbol] = self.name(other)
+
     def fresh(self, hint: str) -> Symbol:
         """A new real symbol, for a value that the module computes."""
         name = self.identifier(hint)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, cos, exp, log, loggamma, sin
+from sympy import Add, Basic, Expr, Float, Mul, S, Symbol, binomial, cos, exp, log, loggamma, sin
 
 from derive.algebra.logs import as_loggamma, expand_log, log_of
 from derive.algebra.rational import TooLarge
@@ -56,7 +56,9 @@ class Sums:
         expression = self._opened(expression)
         self._find_gaps(expression)
         result = self._replaced(expression.xreplace({k: v for k, v in self.same.items() if k not in self.moving}))
-        return cancelled(folded(reduce(lambda form, circle: on_circle(form, *circle), sorted(self._circles, key=str), result)))
+        return cancelled(
+            folded(reduce(lambda form, circle: on_circle(form, *circle), sorted(self._circles, key=str), result))
+        )
 
     def polished(self, expression: Basic, only: Callable[[Variable], bool] = lambda _: True) -> Basic:
         """With each difference from a mean taken from the mean's anchor."""
@@ -75,7 +77,13 @@ class Sums:
 
     def _opened(self, expression: Basic) -> Basic:
         logs = {node: expand_log(node, self.facts) for node in expression.atoms(log) if node.has(Statistic)}
-        opened = as_loggamma(expression.xreplace(logs))
+        # SymPy would work out the factorial of a whole number of trials in full.
+        trials = {
+            node: binomial(Float(m, 50), node.args[1])
+            for node in expression.atoms(binomial)
+            if (m := node.args[0]).is_Integer
+        }
+        opened = as_loggamma(expression.xreplace(logs).xreplace(trials))
         totals = [node.args[0] for node in opened.atoms(log) if isinstance(node.args[0], Total)]
         return opened.xreplace({log(t): log(t.size) + log(Mean(*t.args)) for t in totals if not self._is_late(t.term)})
 
@@ -84,7 +92,9 @@ class Sums:
         sums = {node.term for node in expression.atoms(Total, Mean) if not self._is_late(node.term)}
         logged = {node.args[0].term for node in expression.atoms(log) if isinstance(node.args[0], Total | Mean)}
         self._curved |= {(log, term) for term in logged & sums if self.facts.is_positive(term)}
-        self._curved |= {(reciprocal, term) for term in sums if term.is_Atom and 1 / term in sums and self.facts.is_positive(term)}
+        self._curved |= {
+            (reciprocal, term) for term in sums if term.is_Atom and 1 / term in sums and self.facts.is_positive(term)
+        }
 
     def _is_late(self, term: Expr) -> bool:
         return bool(term.free_symbols - self.given)
@@ -129,7 +139,9 @@ class Sums:
     def _separated(self, term: Expr) -> Form | None:
         """As Σ c(θ)·T(x), unless that would multiply out a high power, which would cancel."""
         late = term.free_symbols - self.given
-        if any(part.is_Pow and part.base.is_Add and part.exp.is_Integer and part.exp > 2 for part in Mul.make_args(term)):
+        if any(
+            part.is_Pow and part.base.is_Add and part.exp.is_Integer and part.exp > 2 for part in Mul.make_args(term)
+        ):
             return None
         try:
             parts = separate(expand_log(term, self.facts), late)
@@ -163,7 +175,9 @@ class Sums:
         soaring, factor = split_factors(term, soars)
         if soaring == 1:
             return each.total(without_zero_logs(term, self.facts))
-        peak, scaled = each.exponentials(Add(*(power * log(base) for base, power in soaring.as_powers_dict().items())), factor)
+        peak, scaled = each.exponentials(
+            Add(*(power * log(base) for base, power in soaring.as_powers_dict().items())), factor
+        )
         return scaled * exp(peak)
 
     def _mean(self, term: Expr, size: Symbol, weight: Expr = S.One) -> Expr:
@@ -244,7 +258,9 @@ class Sums:
             return outside * self._extreme(inside, size, highest == self.facts.is_nonnegative(outside))
         if not self._is_late(term):
             return self.first[size].extreme(term, highest)
-        return self._late((Greatest if highest else Least)(term, size), lambda node, each: each.extreme(node.term, highest))
+        return self._late(
+            (Greatest if highest else Least)(term, size), lambda node, each: each.extreme(node.term, highest)
+        )
 
     def _late(self, node: Statistic, collect: Callable[[Statistic, Pass], Expr]) -> Expr:
         if holds(node, self.moving):
@@ -262,7 +278,10 @@ class Sums:
         kernel = script.define(script.identifier(f"weigh_{stem(node.term)}"), [*columns, "weights", *arguments], [body])
         middle, low, high = each.fresh(node.term, "median", "low", "high")
         call = ", ".join([self.rows[node.size], kernel, *map(script.name, arguments)])
-        self.lines += [f"{low.name}, {high.name} = {script.use(median_ends)}({call})", f"{middle.name} = {low.name}/2 + {high.name}/2"]
+        self.lines += [
+            f"{low.name}, {high.name} = {script.use(median_ends)}({call})",
+            f"{middle.name} = {low.name}/2 + {high.name}/2",
+        ]
         self.medians[middle] = [low, high]
         return middle
 

@@ -20,7 +20,9 @@ class GroupRows(Observations):
         return np.take_along_axis(self.places, np.broadcast_to(row, self.batch)[..., None], -1)[..., 0][()] + 1
 
 
-def grouped(codes: Array, columns: dict[str, Array], weights: Array | None, batched: bool = True) -> Iterator[tuple[Any, GroupRows]]:
+def grouped(
+    codes: Array, columns: dict[str, Array], weights: Array | None, batched: bool = True
+) -> Iterator[tuple[Any, GroupRows]]:
     """Batches of groups of like size, each with its groups' codes. Shorter groups are padded with rows of weight 0.
 
     The codes are 0, 1, … with none absent. Unless `batched`, each group comes alone.
