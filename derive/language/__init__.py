@@ -2,5 +2,20 @@
 
 from derive.language.formulas import Formula, Side, read_formula
 from derive.language.models import read_law, read_model
+from derive.language.source import suggestion
+from derive.language.spelling import GREEK
+from derive.language.values import read_values, spelt_name
+from derive.language.vocabulary import Vocabulary
 
-__all__ = ["Formula", "Side", "read_formula", "read_law", "read_model"]
+__all__ = [
+    "GREEK",
+    "Formula",
+    "Side",
+    "Vocabulary",
+    "read_formula",
+    "read_law",
+    "read_model",
+    "read_values",
+    "spelt_name",
+    "suggestion",
+]

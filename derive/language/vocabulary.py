@@ -9,7 +9,7 @@ from sympy import Basic, Expr, MatrixSymbol, Symbol
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.families import Family
-from derive.model import Model, Named
+from derive.model import Model, Named, Statement
 
 
 class Vocabulary:
@@ -53,19 +53,29 @@ class Vocabulary:
         """The arrays of which each label has its own."""
         return {member.array.name for part in self.parts for member in part.atoms(Member)}
 
+    @cached_property
+    def label_columns(self) -> set[Basic]:
+        """The columns whose labels pick an entry of some vector."""
+        picks = {pick.index for part in self.parts for pick in part.atoms(Entry, Member)}
+        observed = {each.subject for each in self._observed if isinstance(each.law, Named) and each.law.family.labelled}
+        return {pick for pick in picks if isinstance(pick, Column)} | observed
+
+    @cached_property
+    def outcome_columns(self) -> set[Basic]:
+        """The columns whose labels the model itself lists."""
+        return {each.subject for each in self._observed if any(isinstance(part, Label) for part in _expressions(each))}
+
+    @property
+    def _observed(self) -> list[Statement]:
+        return [statement for sample in self.model.samples for statement in sample.statements]
+
     def subsample(self, index: Expr) -> Subsample | None:
         """The rows of one group or class, or a component's share of every row."""
         if self.model.latent:
             shares = (value for value in self.defined.values() if isinstance(value, VectorColumn))
             share = next(shares, VectorColumn("r", self.model.latent[0].law.values[0].rows, 1))  # type: ignore[union-attr]
             return Subsample(Entry(share, index), self.sample_sizes[0])
-        picks = (pick.index for part in self.parts for pick in part.atoms(Entry, Member))
-        columns = {pick for pick in picks if isinstance(pick, Column)} or {
-            statement.subject
-            for sample in self.model.samples
-            for statement in sample.statements
-            if isinstance(statement.law, Named) and statement.law.family.labelled
-        }
+        columns = set(self.label_columns)
         if len(columns) != 1:
             return None
         return Subsample(Indicator(*columns, index), self.sizes[columns.pop()])

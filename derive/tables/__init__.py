@@ -1,0 +1,1 @@
+"""Users' files. The model names the columns, and that finds the header."""

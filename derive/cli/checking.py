@@ -1,0 +1,51 @@
+"""`derive check`."""
+
+import click
+
+from derive.cli.arguments import json_option, language_option, print_json, solved
+
+_STATUS = {"correct": 0, "wrong": 1, "unproved": 3}
+
+
+class _FormulaCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A formula may start with a minus sign, and -n/theta is not the short options -n, -/, -t and -h."""
+        is_formula = [arg.startswith("-") and not arg.startswith("--") and arg not in ("-", "-h") for arg in args]
+        return super().parse_args(ctx, [" " * pad + arg for arg, pad in zip(args, is_formula, strict=True)])
+
+
+@click.command(cls=_FormulaCommand, short_help="Check your own formula or derivation.")
+@click.argument("model")
+@click.argument("formula", required=False)
+@click.option("--steps", metavar="FILE", help="A whole derivation, as text, Markdown or LaTeX.")
+@click.option(
+    "--of", help="What FORMULA is: a parameter, sigma^2, loglik, logposterior, score, fisher, posterior-mean."
+)
+@language_option
+@json_option
+@click.pass_context
+def check(
+    context: click.Context, model: str, formula: str | None, steps: str | None, of: str | None, lang: str, as_json: bool
+) -> None:
+    """Judge FORMULA, or each line of a derivation, under MODEL.
+
+    \b
+      derive check "x ~ Exponential(lambda)" "n/sum(x)"
+      derive check "x ~ Normal(mu, sigma^2)" "mean((x - xbar)^2)" --of sigma^2
+
+    Exit status: 0 correct, 1 wrong, 2 refusal, 3 unproved.
+    """
+    if (formula is None) == (steps is None) or (steps and of):
+        raise click.UsageError("give either a FORMULA, with --of if needed, or --steps FILE")
+    derivation = solved(model)
+    if formula is not None:
+        verdict = derivation.check(formula.strip(), of and of.strip())
+    else:
+        from derive.tables.opening import read_text
+
+        verdict = derivation.check_steps(read_text(steps or ""))  # type: ignore[assignment]
+    if as_json:
+        print_json(verdict.as_dict(lang))
+    else:
+        click.echo(verdict.render("text", lang))
+    context.exit(_STATUS[verdict.verdict])

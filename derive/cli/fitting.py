@@ -1,0 +1,56 @@
+"""`derive fit` and `derive code`."""
+
+import sys
+from typing import Any
+
+import click
+
+from derive.cli.arguments import json_option, print_json, require_not_an_input, solved
+from derive.cli.data import Data, data_options
+from derive.files import write_whole
+
+
+@click.command(short_help="Estimate the parameters from a file.")
+@click.argument("model")
+@click.argument("file", required=False)
+@data_options
+@click.option("--by", metavar="HEADER", help="Fit each group of this column separately.")
+@json_option
+def fit(model: str, file: str | None, as_json: bool, **options: Any) -> None:
+    """Estimate MODEL's parameters from FILE: CSV, TSV, a list of numbers, JSON, JSON Lines, xlsx or Parquet.
+
+    Standard input is read if FILE is -, or if it is piped and there are no other data.
+
+    \b
+      derive fit "x ~ Bernoulli(p); p ~ Beta(a, b)" --set x=[1,0,1,1] --set a=2 --set b=2
+      echo "178 179 180 181 182" | derive fit "x ~ Normal(mu, sigma^2)" --json
+    """
+    derivation = solved(model)
+    columns = {column.name for sample in derivation.solution.problem.model.samples for column in sample.columns}
+    if file is None and not columns <= options["values"].keys():
+        if sys.stdin.isatty() or model == "-":
+            raise click.UsageError("there are no data: name a FILE, or give a short column with --set x=[…]")
+        file = "-"
+    result = Data(file, **options).fit(derivation)
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        click.echo(result)
+
+
+@click.command(short_help="Write the estimator as a standalone module.")
+@click.argument("model")
+@click.option("--language", default="python", show_default=True, help="The language of the module.")
+@click.option("-o", "--output", metavar="FILE", help="Write to a file.")
+def code(model: str, language: str, output: str | None) -> None:
+    """Write MODEL's estimator as a module that does not need derive.
+
+    \b
+      derive code "x ~ Gamma(alpha, beta)" -o estimator.py
+    """
+    require_not_an_input(output, [model])
+    source = solved(model).source(language)
+    if output is None:
+        click.echo(source, nl=False)
+    else:
+        write_whole(output, source)

@@ -1,0 +1,81 @@
+"""One cell's text as a number or a label. Nothing is guessed: what could be read two ways is refused."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_GAPS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "<na>"})
+_NUMBER_GAPS = _GAPS | {"none", "missing", ".", "-", "–", "—", "--", "?"}
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+")
+_PLAIN = str.maketrans({"−": "-", "’": " ", "'": " "})
+
+
+def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|[1-9]\d{{0,2}}(?: \d{{3}})+|\d+"
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+class BadCell(ValueError):
+    """The message completes "x is '…', which …"."""
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits, no-break spaces and the typographic minus are plain ones, but m² is not m2."""
+    if not cell.isascii():
+        cell = "".join(c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in cell)
+    return cell.translate(_PLAIN).strip()
+
+
+def possible_marks(cell: str) -> set[str]:
+    """The decimal marks under which the cell is a number."""
+    return {mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_plain(cell))}
+
+
+def certain_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that can be read in only one way."""
+    marks = (possible_marks(cell) for cell in cells if not cell.isdigit())
+    return next((found.pop() for found in marks if len(found) == 1), None)
+
+
+def is_error(cell: str) -> bool:
+    return bool(_SPREADSHEET_ERROR.fullmatch(cell))
+
+
+def is_gap(cell: str, *, among_labels: bool = False) -> bool:
+    return cell.casefold() in (_GAPS if among_labels else _NUMBER_GAPS) or (cell[0] in "#E" and is_error(cell))
+
+
+def is_value(cell: str) -> bool:
+    return bool(possible_marks(cell)) or cell.casefold() in TRUTHS
+
+
+def number(cell: str, mark: str | None) -> float:
+    text = _plain(cell)
+    if not _NUMBER[mark or "."].fullmatch(text):
+        if mark and possible_marks(text):
+            raise BadCell(f"does not fit the other numbers, whose decimal mark is '{mark}'")
+        hint = "; write it as a fraction of 1, or without the sign" if text.endswith("%") else ""
+        raise BadCell(f"is not a number{hint}")
+    if mark is None and (sign := re.search("[.,]", text)):
+        readings = f"{re.sub('[.,]', '.', text)} or {re.sub('[.,]', '', text)}"
+        raise BadCell(
+            f"could be {readings}; if '{sign[0]}' is the decimal mark, give --decimal '{sign[0]}', and otherwise the other"
+        )
+    value = float(text.replace(" ", "").replace("." if mark == "," else ",", "").replace(",", "."))
+    if math.isinf(value):
+        raise BadCell("is too large for a floating-point number")
+    return value
+
+
+def label(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def loose(text: str) -> str:
+    """The text without what people vary by accident: letter case, width, spaces, and a full stop at the end."""
+    return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", text)).casefold().rstrip(".:")

@@ -1,0 +1,238 @@
+"""A file's rows as the model's arrays, a chunk at a time. No row is dropped and no value changed in silence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from derive.errors import DataError
+from derive.tables import cells
+from derive.tables.blocks import ROWS_AT_EACH_END, Block, Row
+from derive.tables.cells import BadCell
+from derive.tables.columns import Array, Labels, Numbers
+from derive.tables.formats import open_sheets
+from derive.tables.header import INTERCEPT, find_layout, is_content
+from derive.tables.request import Request, Wanted
+from derive.tables.totals import RunningSum, summary_row
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Arrays by the model's names, and for each the lines of the file that its rows came from."""
+
+    columns: dict[str, Array]
+    lines: dict[str, Sequence[int]]
+
+
+class TableReader:
+    """Refusals name a line, but not the file."""
+
+    def __init__(self, file: BinaryIO, name: str, request: Request) -> None:
+        self.request = request
+        self.layout = find_layout(open_sheets(file, name), request)
+        self.unit = self.layout.sheet.unit
+        self.dropped = 0
+        self.on_block: Callable[[], None] = lambda: None
+        self._mark = request.decimal
+        self._samples = sorted({each.sample for each in request.wanted})
+        self._ended: dict[int, tuple[int, int]] = {}  # where a sample's cells first ran out, and for how many rows
+        self._sums = {each.name: RunningSum() for each in request.wanted if each.kind == "number"}
+        self._converters = {
+            (each.name, place): self._converter(each, place)
+            for each in request.wanted
+            for place in self.layout.places[each.name]
+            if place != INTERCEPT
+        }
+
+    def _converter(self, wanted: Wanted, place: int) -> Numbers | Labels:
+        if wanted.kind in ("number", "matrix"):
+            return Numbers()
+        is_exact = self.request.exact_labels or wanted.kind == "outcome"
+        return Labels(self.layout.header.cells[place], is_exact, may_be_numbers=wanted.kind == "label")
+
+    def chunks(self) -> Iterator[Chunk]:
+        """For a file too long to hold."""
+        kinds: dict[str, bool] = {}
+        for chunk in map(self._finished, self._coded_chunks()):
+            for name, values in chunk.columns.items():
+                if kinds.setdefault(name, values.dtype.kind == "U") != (values.dtype.kind == "U"):
+                    raise DataError(
+                        f"the labels in {name} are numbers up to {self.unit} {chunk.lines[name][0]}, but not after it"
+                    )
+            yield chunk
+
+    def whole(self) -> Chunk:
+        chunks = list(self._coded_chunks())
+        columns = {
+            name: np.concatenate([chunk.columns.pop(name) for chunk in chunks]) for name in list(chunks[0].columns)
+        }
+        return self._finished(
+            Chunk(columns, {name: _Joined([chunk.lines[name] for chunk in chunks]) for name in columns})
+        )
+
+    def _finished(self, chunk: Chunk) -> Chunk:
+        columns = dict(chunk.columns)
+        for (name, _), converter in self._converters.items():
+            columns[name] = converter.finished(columns[name])
+        return Chunk(columns, chunk.lines)
+
+    def _coded_chunks(self) -> Iterator[Chunk]:
+        sheet, last = self.layout.sheet, None
+        latest: list[Block] = []
+        for block in chain([sheet.head], sheet.rest):
+            latest = [*latest[-1:], block]
+            self.on_block()
+            chunk = self._assembled(*((block is not sheet.head and self._in_bulk(block)) or self._cell_by_cell(block)))
+            if any(map(len, chunk.columns.values())):
+                last = chunk.lines
+                for name, running in self._sums.items():
+                    running.add(chunk.columns[name])
+                yield chunk
+        if last is None:
+            raise DataError(
+                "every row has a missing value" if self.dropped else "there is a header, but no data under it"
+            )
+        tail = self._data_rows(chain.from_iterable(block.last_rows(self.layout.separator) for block in latest))
+        self._refuse_summary(tail[-ROWS_AT_EACH_END:], at_end=True)
+        if self._sums and all(running.ends_in_total for running in self._sums.values()):
+            raise DataError(
+                f"{self.unit} {tail[-1].line} is the sum of the rows above it; remove it, or if it is data, move it up"
+            )
+
+    def _data_rows(self, rows: Iterator[Row]) -> list[Row]:
+        is_typed = self.layout.sheet.has_header  # then an empty row is a record of missing values, not a blank line
+        return [row for row in rows if row.line > self.layout.header.line and (is_typed or is_content(row))]
+
+    def _refuse_summary(self, rows: list[Row], *, at_end: bool) -> None:
+        found = summary_row([row for row in rows if row.width], at_end=at_end)
+        if found and not self.request.exact_labels and found[1] not in self.request.outcomes:
+            raise DataError(
+                f"{self.unit} {found[0].line} is a '{found[1]}' row, not an observation; "
+                "remove it, or give --exact-labels if it is data"
+            )
+
+    def _in_bulk(self, block: Block) -> tuple[dict[tuple[str, int], Array], Sequence[int]] | None:
+        """None if anything is out of the ordinary, for the cell-by-cell reading to sort out."""
+        import pyarrow
+
+        types = {place: converter.arrow_type(pyarrow) for (_, place), converter in self._converters.items()}
+        if len(types) < len(self._converters):
+            return None
+        try:
+            found = block.bulk(self.layout.separator, len(self.layout.header.cells), types, self._mark)
+            if found is None:
+                return None
+            values = {key: converter.of_arrow(found[0][key[1]]) for key, converter in self._converters.items()}
+        except (pyarrow.ArrowException, BadCell):
+            return None
+        is_open = self._mark is None and any((each % 1 > 0).any() for each in values.values())
+        if is_open and self.layout.separator != ",":
+            return None  # these are the first decimals, and 1.234 may be a thousand
+        has_gaps = any(np.isnan(each).any() for each in values.values())
+        may_have_gaps = self.request.drop_missing or len(self._samples) > 1
+        return None if has_gaps and not may_have_gaps else (values, found[1])
+
+    def _cell_by_cell(self, block: Block) -> tuple[dict[tuple[str, int], Array], Sequence[int]]:
+        rows = self._data_rows(block.rows(self.layout.separator))
+        self._refuse_summary(rows, at_end=False)
+        self._mark = self._mark or self._decimal_mark(rows)
+        values: dict[tuple[str, int], list[float]] = {key: [] for key in self._converters}
+        for row in rows:
+            self._require_width(row)
+            for key, converter in self._converters.items():
+                values[key].append(self._value(converter, row, *key))
+        return {key: np.array(each, float) for key, each in values.items()}, np.array([row.line for row in rows], int)
+
+    def _decimal_mark(self, rows: list[Row]) -> str | None:
+        """Where no number settles it, 1.234 has a decimal point, unless semicolons suggest a decimal comma."""
+        places = [place for (_, place), converter in self._converters.items() if isinstance(converter, Numbers)]
+        own = [cell for row in rows for place in places for cell in row.cells[place : place + 1]]
+        if mark := cells.certain_mark(own):
+            return mark
+        marks = {mark for mark in ".," if any(mark in cell for cell in own)}
+        if (
+            marks == {"."}
+            and self.layout.separator != ";"
+            and (self.layout.separator == "," or not self._others_use_commas(rows))
+        ):
+            return "."
+        return cells.certain_mark(cell for row in rows for cell in row.cells) if marks else None
+
+    def _others_use_commas(self, rows: list[Row]) -> bool:
+        return (
+            bool(self.layout.separator)
+            and cells.certain_mark(cell for row in rows for cell in row.cells if "," in cell) == ","
+        )
+
+    def _require_width(self, row: Row) -> None:
+        header = self.layout.header
+        is_short = len(row.cells) < (header.width or len(header.cells) - 1) and len(self._samples) == 1
+        if row.width > len(header.cells) or is_short:
+            hint = "; a comma inside a number or text needs quotation marks" * (
+                self.layout.separator == "," and not is_short
+            )
+            counts = f"{len(row.cells)} cell{'s' * (len(row.cells) != 1)}, but the table has {header.width or len(header.cells)}"
+            raise DataError(f"{self.unit} {row.line} has {counts}{hint}")
+
+    def _value(self, converter: Numbers | Labels, row: Row, name: str, place: int) -> float:
+        cell = row.cells[place] if place < len(row.cells) else ""
+        try:
+            value = converter.of_cell(cell, self._mark)
+            if value != value and not self.request.drop_missing and (cell or len(self._samples) == 1):
+                cause = "a spreadsheet error" if cells.is_error(cell) else "a missing value"
+                raise BadCell(f"is {cause}; mend it, or give --drop-missing to leave out such rows")
+        except BadCell as error:
+            title, shown = self.layout.header.cells[place] or name, repr(cell[:60]) if cell else "empty"
+            raise DataError(f"{self.unit} {row.line}: {title} is {shown}, which {error}") from None
+        return value
+
+    def _assembled(self, values: dict[tuple[str, int], Array], lines: Sequence[int]) -> Chunk:
+        chunk = Chunk({}, {})
+        for sample in self._samples:
+            wanted = [each for each in self.request.wanted if each.sample == sample]
+            gaps = [np.isnan(values[key]) for key in values if key[0] in {each.name for each in wanted}]
+            kept = self._kept(sample, np.array(gaps).reshape(len(gaps), len(lines)), lines)
+            for each in wanted:
+                places = self.layout.places[each.name]
+                parts = [np.ones(len(lines)) if place == INTERCEPT else values[each.name, place] for place in places]
+                chunk.columns[each.name] = (np.column_stack(parts) if each.kind == "matrix" else parts[0])[kept]
+                chunk.lines[each.name] = lines if isinstance(kept, slice) else np.asarray(lines)[kept]
+        return chunk
+
+    def _kept(self, sample: int, gaps: Array, lines: Sequence[int]) -> Any:
+        """Samples side by side may differ in length, so empty cells at the foot of one are not missing values."""
+        if not gaps.any() and sample not in self._ended:
+            return slice(None)
+        is_gap, filled = gaps.any(0), np.flatnonzero(~gaps.all(0))
+        end = len(lines) if len(self._samples) == 1 else filled[-1] + 1 if len(filled) else 0
+        line, count = self._ended.pop(sample, (None, 0)) if end else (None, 0)
+        count += int(is_gap[:end].sum())
+        if count and not self.request.drop_missing:
+            line = line or lines[int(is_gap.argmax())]
+            raise DataError(
+                f"{self.unit} {line} has an empty cell; fill it in, or give --drop-missing to leave out such rows"
+            )
+        self.dropped += count
+        if end < len(lines):
+            line, count = self._ended.get(sample, (lines[end], 0))
+            self._ended[sample] = line, count + len(lines) - end
+        return ~is_gap
+
+
+@dataclass(frozen=True)
+class _Joined(Sequence[int]):
+    """Several runs of line numbers as one, without a copy."""
+
+    runs: list[Sequence[int]]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.runs))
+
+    def __getitem__(self, row: Any) -> Any:
+        for run in self.runs:
+            if row < len(run):
+                return run[row]
+            row -= len(run)
+        raise IndexError(row)
