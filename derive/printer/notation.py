@@ -111,6 +111,8 @@ def slope(of: Expr, variables: tuple[Basic, ...], lay: Lay) -> Box:
     top = Scripts(d, above=order) if order else d
     if isinstance(of, Quantity) and of.kind in _QUANTITIES and len(free) == len(of.at):
         return Fraction(row(top, Glyph(_QUANTITIES[of.kind])), bottom)
+    if is_name(lay(of)):
+        return Fraction(row(top, lay(of)), bottom)
     return row(Fraction(top, bottom), boxes.SPACE, operand(lay(of)))
 
 

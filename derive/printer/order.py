@@ -100,13 +100,27 @@ def undistributed(term: Expr) -> Expr:
     """Undo SymPy's spreading of numbers and signs over brackets: (2a − 2b)/2 is a − b, and (1 − a − b)c is −(a + b − 1)c."""
     if not term.is_Mul or term.is_Matrix or not any(factor.is_Add for factor in term.args):
         return term
-    number, factors = S.One, []
+    number, factors, is_minus = S.One, [], is_subtracted(term)
     for factor in term.args:
         content, rest = (
             common_number(factor) if factor.is_Add else (factor, S.One) if factor.is_Rational else (1, factor)
         )
+        if is_minus and _ends_in_data(rest):  # −(μ − x̄) is x̄ − μ
+            content, rest, is_minus = -content, -rest, False
         number, factors = number * content, [*factors, rest]
     return Mul(*(factor for factor in (number, *factors) if factor != 1), evaluate=False)
+
+
+def _ends_in_data(factor: Expr) -> bool:
+    """Whether it is a difference such as μ − x̄, though not n − ∑xᵢ or 1 − xᵢ."""
+    if not factor.is_Add or sorted(map(is_subtracted, factor.args)) != [False, True]:
+        return False
+    plus, minus = sorted(factor.args, key=is_subtracted)
+    return _holds_data(minus) and not _holds_data(plus) and not plus.is_number and not _is_named(plus, _SIZE)
+
+
+def _holds_data(term: Expr) -> bool:
+    return varies(term) or any(not isinstance(node, Subsample) for node in term.atoms(Statistic))
 
 
 def common_number(total: Add) -> tuple[Expr, Expr]:
@@ -159,26 +173,24 @@ def _is_letter(node: Basic) -> bool:
 
 
 def _factor_rank(factor: Expr) -> int:
-    """Numbers, n, letters, data, brackets, functions, logarithms, and last the sums, which would swallow the rest."""
+    """Numbers, n, letters, data, brackets, powers, functions, logarithms, and last the sums, which swallow the rest."""
+    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
     if isinstance(factor, Group):
         inner = factor.args[0]
         return 0 if inner.is_Mul or (inner.is_Pow and inner.exp.is_negative) else _factor_rank(inner)
-    if isinstance(factor, exp):
-        return 8
-    base = factor.base if factor.is_Pow else factor
-    if base.is_Number or base.is_NumberSymbol:
-        return 1 if factor.is_number else 4
-    if _is_named(base, _SIZE):
-        return 2
-    if is_reduction(base):
-        return 10 if base is factor else 6
-    if isinstance(base, log | loggamma | LogDet | Trace | Dot):
-        return 9
-    if _is_letter(base):
-        return 5 if isinstance(base, Column | Statistic) else 4
-    if isinstance(base, Function | Determinant) and not isinstance(base, Abs | factorial):
-        return 3 if isinstance(base, binomial) else 7
-    return 6
+    tests = (
+        (1, factor.is_number and not isinstance(base, Function)),
+        (7, not exponent.is_number),
+        (2, _is_named(base, _SIZE)),
+        (3, isinstance(base, binomial) or (isinstance(base, Entry) and base.array.name == "pi")),
+        (9, isinstance(base, exp)),
+        (10, isinstance(base, log | loggamma | LogDet | Trace | Dot)),
+        (11, is_reduction(factor)),
+        (5, isinstance(base, Column) or is_bar(base) or (isinstance(base, Entry) and varies(base.array))),
+        (4, _is_letter(base) and not is_reduction(base)),
+        (8, isinstance(base, Function | Determinant) and not isinstance(base, Abs | factorial)),
+    )
+    return next((rank for rank, applies in tests if applies), 6)
 
 
 def ordered_factors(factors: list[Expr]) -> list[Expr]:

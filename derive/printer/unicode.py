@@ -128,7 +128,11 @@ def _big(box: b.Big) -> str:
     head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
     if box.sign in ("min", "max") and not is_name(box.body):
         return f"{head}({body})"
-    if box.sign == "∏" and body[0] == "(" and not isinstance(box.body, b.Fence | b.Scripts):
+    if (
+        body[0] == "("
+        and isinstance(box.body, b.Factors)
+        and (box.sign == "∏" or isinstance(box.body.factors[0], b.Fraction))
+    ):
         return f"{head}[{body}]"
     is_tight = body[0] in "([" or (len(head) == 1 and isinstance(box.body, b.Scripts))
     return head + ("" if is_tight else " ") + body

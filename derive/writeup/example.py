@@ -14,8 +14,8 @@ from derive.expressions import Hat, Statistic
 from derive.printer import Substituted
 from derive.solution import Line, Solution, Step
 from derive.writeup.document import Picture
-from derive.writeup.meaning import likelihood_solution
 from derive.writeup.result import formulas, hat, unit_of
+from derive.writeup.weighing import likelihood_solution
 
 MOST_ENTRIES = 36
 

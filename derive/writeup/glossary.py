@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from sympy import Basic, default_sort_key, exp
 
 from derive import printer
-from derive.expressions import Logistic, MatrixMean, MatrixTotal, Mean, Total, symbol
+from derive.expressions import Column, Logistic, MatrixMean, MatrixTotal, Mean, Rows, Total, VectorColumn, symbol
 from derive.expressions.labels import Subsample
 from derive.model import Statement
 from derive.printer.order import is_bar
@@ -56,12 +56,28 @@ def _sentences(steps: Iterable[Step]) -> list[list[Step]]:
 def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
     shown = [*step.lines, *(value for value in step.values.values() if isinstance(value, Basic | Statement))]
     sides = [side for line in shown for side in ((line.left, line.right) if isinstance(line, Line) else (line,))]
-    means = {mean for side in sides if isinstance(side, Basic) for mean in side.atoms(Mean, MatrixMean) if is_bar(mean)}
-    for mean in sorted(means, key=default_sort_key):
-        if not isinstance(mean.size, Subsample):
-            yield mean, Step("", "gloss.mean", values={"definition": Line(mean, _defined(mean))})
+    nodes = {
+        node for side in sides if isinstance(side, Basic) for node in side.atoms(Mean, MatrixMean, Subsample, Rows)
+    }
+    for node in sorted(nodes, key=default_sort_key):
+        if is_bar(node) and not isinstance(node.size, Subsample):
+            yield node, Step("", "gloss.mean", values={"definition": Line(node, _defined(node))})
+        elif step.section == "result" and (reason := _foretold(node)):
+            yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
         yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values={"logistic": _LOGISTIC})
+
+
+def _foretold(node: Basic) -> str | None:
+    """Notation that the proof defines, but that the result, which comes first, already uses."""
+    if isinstance(node, Rows):
+        return "rows" if isinstance(node.term, VectorColumn) else "entries" if isinstance(node.term, Column) else None
+    return "count" if isinstance(node, Subsample) else "own_mean" if is_bar(node) else None
+
+
+def _foretold_values(node: Basic) -> dict[str, object]:
+    part = node if isinstance(node, Subsample) else node.size
+    return {"name": node, "term": node.term, "label": Line(*part.term.args) if isinstance(part, Subsample) else None}
 
 
 def _defined(mean: Basic) -> Basic:

@@ -1,203 +1,89 @@
 """What the answer means in words, read off the shape of its formula."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 
-from sympy import Add, Basic, Expr, S, default_sort_key, true
+from sympy import Basic, Expr, default_sort_key, sqrt
 
-from derive.algebra.facts import Facts
-from derive.algebra.rational import TooLarge, cancel, distribute, vanishes
-from derive.algebra.totals import holds, separate, split_factors
+from derive.algebra.totals import holds, separate
 from derive.domains import BINARY
-from derive.errors import DeriveError
-from derive.expressions import Column, Greatest, Least, Mean, Median, Statistic, Total, symbol, varies
-from derive.integrals import inside
-from derive.printer import InOrder
+from derive.expressions import (
+    Column,
+    Greatest,
+    Least,
+    MatrixMean,
+    Mean,
+    Median,
+    Total,
+    VectorColumn,
+    varies,
+)
+from derive.expressions.labels import Subsample
+from derive.printer.order import is_bar
 from derive.solution import Chain, Line, Problem, Solution, Step
-from derive.solver import solve_model
-from derive.solver.shapes import length
 from derive.writeup.result import formulas, hat
-
-LONGEST_WEIGHT = 12  # symbols; a longer weight explains nothing
+from derive.writeup.weighing import prior_steps, said
 
 
 def meaning_steps(solution: Solution) -> list[Step]:
-    return list(_with_prior(solution) if solution.problem.model.priors else _without_prior(solution))
+    return list(prior_steps(solution) if solution.problem.model.priors else _likelihood_steps(solution))
 
 
-def _said(reason: str, *lines: Line, **values: object) -> Step:
-    return Step("meaning", f"meaning.{reason}", lines, values)
-
-
-def likelihood_solution(solution: Solution) -> Solution | None:
-    """The same model with no prior, if that has an estimate."""
-    model = solution.problem.model
-    constants = tuple(name for name in model.constants if solution.problem.log_likelihood.has(name))
-    unused = set(model.constants) - set(constants)
-    constraints = tuple(relation for relation in model.constraints if not relation.free_symbols & unused)
-    with suppress(DeriveError):
-        return solve_model(replace(model, priors=(), constants=constants, constraints=constraints))
-    return None
-
-
-def _without_prior(solution: Solution) -> Iterator[Step]:
+def _likelihood_steps(solution: Solution) -> Iterator[Step]:
     problem = solution.problem
-    yield _said("likeliest" + "_many" * (len(problem.parameters) > 1))
-    named = [step for unit, formula in formulas(solution).items() if (step := _summary(unit, formula, problem))]
+    yield said("likeliest" + "_many" * (len(problem.parameters) > 1))
+    summaries = {unit: _summary(formula, problem) for unit, formula in formulas(solution).items()}
+    named = [said(reason, estimate=hat(unit), **values) for unit, (reason, values) in summaries.items() if reason]
+    if (residual := _squared_residual(problem)) is not None:
+        yield said("least_squares", residual=residual)
     yield from named
     if not named and (matched := _matched_averages(solution)):
-        yield _said("moments", statistics=matched)
-    for name, unit in problem.units.items():
-        if unit.is_Pow and unit.exp == 2:
-            yield _said("invariance", root=Line(hat(name), hat(unit) ** S.Half))
-            break
-
-
-def _summary(unit: Basic, formula: Basic, problem: Problem) -> Step | None:
-    """A formula that is a familiar summary of one column."""
-    if isinstance(formula, Mean | Median | Least | Greatest) and isinstance(formula.term, Column):
-        is_share = isinstance(formula, Mean) and problem.domains.get(formula.term) == BINARY
-        is_plain = not isinstance(formula, Median) or formula.weight == 1
-        return _said("share" if is_share else type(formula).__name__.lower(), estimate=hat(unit)) if is_plain else None
-    if (
-        formula.is_Pow
-        and formula.exp == -1
-        and isinstance(formula.base, Mean)
-        and isinstance(formula.base.term, Column)
+        yield said("moments", statistics=matched)
+    if roots := tuple(
+        Line(hat(name), sqrt(hat(unit))) for name, unit in problem.units.items() if unit.is_Pow and unit.exp == 2
     ):
-        return _said("reciprocal", estimate=hat(unit))
-    for total in formula.atoms(Total):
-        if (
-            not formula.is_Matrix
-            and formula == total / total.size
-            and total.term.is_Pow
-            and total.term.exp == 2
-            and total.term.base.is_Add
-        ):
-            is_centred = any(
-                total.term.base == sign * (mean.term - mean) for mean in total.atoms(Mean) for sign in (1, -1)
-            )
-            return _said(
-                "variance" if is_centred else "deviation", estimate=hat(unit), size=total.size, less=total.size - 1
-            )
-    return None
+        yield said("invariance", root=roots)
+
+
+def _summary(formula: Basic, problem: Problem) -> tuple[str, dict[str, Basic]]:
+    """The familiar summary of a column that the formula is, if any, and what its phrase mentions."""
+    if isinstance(formula, Mean | MatrixMean | Median | Least | Greatest) and isinstance(
+        formula.term, Column | VectorColumn
+    ):
+        if isinstance(formula.size, Subsample):
+            return "own", {}
+        is_share = isinstance(formula, Mean) and problem.domains.get(formula.term) == BINARY
+        is_weighted = isinstance(formula, Median) and formula.weight != 1
+        return "" if is_weighted else "share" if is_share else type(formula).__name__.lower().removeprefix("matrix"), {}
+    if formula.is_Pow and formula.exp == -1 and is_bar(formula.base):
+        return "reciprocal", {}
+    for total in () if formula.is_Matrix else formula.atoms(Total):
+        if formula == total / total.size and isinstance(total, Subsample):
+            return "frequency", {}
+        if formula == total / total.size and (deviation := _squared(total.term)) is not None:
+            is_centred = any(deviation in (mean.term - mean, mean - mean.term) for mean in total.atoms(Mean))
+            return "variance" if is_centred else "deviation", {"size": total.size, "less": total.size - 1}
+    return "", {}
+
+
+def _squared(term: Expr) -> Expr | None:
+    return term.base if term.is_Pow and term.exp == 2 and term.base.is_Add else None
+
+
+def _squared_residual(problem: Problem) -> Expr | None:
+    """The difference whose squares are the only way in which a regression's data enter its likelihood."""
+    sample, *others = problem.model.samples
+    sums = [total for total in problem.log_likelihood.atoms(Total) if holds(total, problem.parameters)]
+    return _squared(sums[0].term) if len(sums) == 1 and sample.columns[1:] and not others else None
 
 
 def _matched_averages(solution: Solution) -> tuple[Expr, ...]:
     """With as many statistics T as parameters, a stationary point of Σ c(θ)T(x) − nA(θ) has E[T] = mean T."""
-    problem, plan, sample = solution.problem, solution.plan, solution.problem.model.samples[0]
-    if not isinstance(plan, Chain) or len(problem.log_densities) > 1 or sample.columns[1:] or problem.constraints:
+    problem, (sample, *others) = solution.problem, solution.problem.model.samples
+    if not isinstance(solution.plan, Chain) or others or sample.columns[1:] or problem.constraints:
         return ()
     parts = separate(problem.log_densities[sample.size], problem.parameters)
     statistics = [term for term, weight in parts.items() if varies(term) and holds(weight, problem.parameters)]
-    is_regular = not any(problem.domains[name].integer for name in problem.parameters)
-    if (
-        is_regular
-        and len(statistics) == len(problem.parameters)
-        and not any(holds(term, problem.parameters) for term in parts)
-    ):
-        return tuple(sorted(statistics, key=default_sort_key))
-    return ()
-
-
-def _with_prior(solution: Solution) -> Iterator[Step]:
-    problem = solution.problem
-    if not holds(problem.log_prior, problem.parameters):
-        yield _said("flat")
-        return
-    plain = likelihood_solution(solution) if solution.plan.closed_form else None
-    mles = formulas(plain) if plain and plain.plan.closed_form else {}
-    yield _said("balance")
-    averages = [
-        step
-        for unit, formula in formulas(solution).items()
-        if unit in mles
-        for step in _average(solution, unit, formula, mles[unit])
-    ]
-    yield from averages[:1]
-    shown = tuple(mles.values()) if len(mles) == 1 else ()
-    if flat := _flattening(problem):
-        yield _said("flattened" + "_to" * bool(shown), settings=flat, mle=shown)
-    elif shown and not averages:
-        yield _said("without", mle=shown)
-    yield _said("fades")
-
-
-def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Iterator[Step]:
-    """With no data the estimate is the prior's mode m, and θ̂ = w·MLE + (1 − w)·m defines the weight w."""
-    problem = solution.problem
-    if formula.is_Matrix or not isinstance(solution.plan, Chain):
-        return
-    empty = dict.fromkeys((*formula.atoms(Total), *problem.densities), S.Zero)
-    mode = formula.xreplace(empty)
-    if mode.has(Statistic, S.NaN, S.ComplexInfinity):
-        return
-    with suppress(TooLarge):
-        mode, gap = cancel(mode), _in_totals(mle) - mode
-        weight = S.Zero if vanishes(gap) else cancel((_in_totals(formula) - mode) / gap)
-        provisos = tuple(
-            each for condition in solution.conditions if (each := _emptied(condition, problem)) is not true
-        )
-        facts = Facts.of(problem).assuming(*provisos, *solution.conditions)
-        if length(weight) <= LONGEST_WEIGHT and facts.is_positive(weight) and facts.is_positive(cancel(1 - weight)):
-            w = _unused_letter(solution)
-            lines = Line(w, weight), Line(hat(unit), w * mle if mode == 0 else InOrder(((w, mle), (1 - w, mode))))
-            yield _said("average" + "_if" * bool(provisos), *lines, mle=mle, mode=mode, conditions=provisos)
-
-
-def _emptied(condition: Basic, problem: Problem) -> Basic:
-    """What a condition asks of the prior alone."""
-    empty = dict.fromkeys((*condition.atoms(Statistic), *problem.densities), S.Zero)
-    return Facts.of(problem).open_part(condition.xreplace(empty))
-
-
-def _in_totals(formula: Expr) -> Expr:
-    return formula.xreplace({mean: Total(*mean.args) / mean.size for mean in formula.atoms(Mean)})
-
-
-def _unused_letter(solution: Solution) -> Basic:
-    sides = [
-        side for step in solution.steps for line in step.lines for side in (line.left, line.right) if side is not None
-    ]
-    taken = {name.name for name in (*solution.problem.domains, *(name for side in sides for name in side.free_symbols))}
-    return symbol(next(name for name in ("w", "omega", "rho", "u", "weight") if name not in taken))
-
-
-def _flattening(problem: Problem) -> tuple[Line, ...]:
-    """The constants that remove every term of the log-prior that holds a parameter: α = 1, or τ → ∞."""
-    weights: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
-    for term in Add.make_args(problem.log_prior):
-        kernel, weight = split_factors(term, lambda factor: holds(factor, problem.parameters))
-        weights[kernel] += weight
-    weights.pop(S.One, None)
-    settings: dict[Basic, Expr] = {}
-    for weight in sorted(weights.values(), key=default_sort_key):
-        if (setting := _vanishing_point(weight)) is None:
-            return ()
-        name, value = setting
-        if settings.setdefault(name, value) != value:
-            return ()
-    facts = Facts.of(problem)
-    reached = {
-        name: facts.decide(inside(problem.domains[name], value)) if value.is_finite else False
-        for name, value in settings.items()
-    }
-    return tuple(
-        Line(name, value, "=" if reached[name] else "→")
-        for name, value in sorted(settings.items(), key=lambda pair: pair[0].name)
-    )
-
-
-def _vanishing_point(weight: Expr) -> tuple[Basic, Expr] | None:
-    if len(weight.free_symbols) != 1 or weight.is_Matrix:
-        return None
-    (name,) = weight.free_symbols
-    if name.is_Matrix:
-        return None
-    power = weight.as_coeff_Mul()[1]
-    if power.is_Pow and power.base == name and power.exp.is_negative:
-        return name, S.Infinity
-    slope = distribute(weight).diff(name)
-    return (name, -weight.xreplace({name: S.Zero}) / slope) if slope.is_Number and slope else None
+    is_smooth = not any(problem.domains[name].integer for name in problem.parameters)
+    is_separate = not any(holds(term, problem.parameters) for term in parts)
+    is_full = len(statistics) == len(problem.parameters)
+    return tuple(sorted(statistics, key=default_sort_key)) if is_smooth and is_separate and is_full else ()

@@ -1,9 +1,10 @@
 """The title, and the result with its conditions."""
 
-from sympy import And, Basic, MatrixSymbol
+from sympy import And, Basic, MatrixSymbol, S
 from sympy.logic.boolalg import Boolean
 
-from derive.expressions import Hat, Quantity
+from derive.expressions import Entry, Hat, Quantity
+from derive.expressions.labels import Member, Subsample
 from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
 from derive.solver.shapes import length
 
@@ -11,6 +12,8 @@ LONGEST_WHOLE = 11  # symbols; past this, a formula names the other estimates an
 
 
 def hat(unit: Basic) -> Basic:
+    if isinstance(unit, Member):
+        return Member(hat(unit.array), unit.index)
     return MatrixSymbol(f"{unit.name}_hat", *unit.shape) if isinstance(unit, MatrixSymbol) else Hat(unit)
 
 
@@ -38,16 +41,31 @@ def title_step(solution: Solution) -> Step:
     return Step("", f"title.{kind}", values={"parameters": units})
 
 
-def formulas(solution: Solution) -> dict[Basic, Basic]:
-    """The formula for each unit that has one, σ² and not σ, in an order in which they can be worked out."""
+def shown_estimates(solution: Solution) -> dict[Basic, Basic | None]:
+    """Each unit, σ² and not σ, with its formula or None, in an order in which they can be worked out."""
     problem = solution.problem
     found = {name: solution.estimates.get(name.name, hat(name)) for name in problem.parameters}
     for part in maximisers(solution):
         whole, values = found.pop(part.parameter), [case.value for case in part.cases if case.exists]
         is_long = len(values) == 1 and values[0].has(*problem.parameters) and length(whole) > LONGEST_WHOLE
         found[part.parameter] = hatted(problem, values[0]) if is_long else whole
-    shown = {name: value for name, value in found.items() if value != hat(name)}
-    return {unit_of(problem, name): in_units(problem, name, value) for name, value in shown.items()}
+    pairs = [_in_entries(problem, name, value) for name, value in found.items()]
+    if not solution.plan.closed_form and all(value != hat(unit) for unit, value in pairs):
+        return dict.fromkeys(unit_of(problem, name) for name in found)  # the formulas are an iteration's updates
+    return {unit: None if value == hat(unit) else value for unit, value in pairs}
+
+
+def formulas(solution: Solution) -> dict[Basic, Basic]:
+    return {unit: value for unit, value in shown_estimates(solution).items() if value is not None}
+
+
+def _in_entries(problem: Problem, parameter: Basic, value: Basic) -> tuple[Basic, Basic]:
+    """A formula with a free index is that of one entry: p̂ₖ = nₖ/n."""
+    indices = {node.index for node in value.atoms(Entry, Member, Subsample)} & value.free_symbols
+    if parameter.is_Matrix and indices:
+        entry = (Member if value.is_Matrix else Entry)(parameter, min(indices, key=str))
+        return (entry**2, value**2) if value.is_Pow and value.exp is S.Half else (entry, value)
+    return unit_of(problem, parameter), in_units(problem, parameter, value)
 
 
 def _conditions(solution: Solution) -> tuple[Boolean, ...]:
@@ -59,10 +77,9 @@ def _conditions(solution: Solution) -> tuple[Boolean, ...]:
 
 
 def result_steps(solution: Solution) -> list[Step]:
-    problem, explicit = solution.problem, formulas(solution)
-    lines = tuple(Line(hat(unit), formula) for unit, formula in explicit.items())
-    units = [unit_of(problem, parameter) for parameter in problem.parameters]
-    if searched := tuple(hat(unit) for unit in units if unit not in explicit):
+    shown = shown_estimates(solution)
+    lines = tuple(Line(hat(unit), formula) for unit, formula in shown.items() if formula is not None)
+    if searched := tuple(hat(unit) for unit, formula in shown.items() if formula is None):
         equations = _equations(solution, searched)
         reason = ("solves" if equations else "searched") + "_many" * (len(searched) > 1)
         steps = [Step("result", f"result.{reason}", equations, {"estimates": searched})]

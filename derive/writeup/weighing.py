@@ -1,0 +1,150 @@
+"""What a prior does to the estimate: how it weighs against the data, and when it stops mattering."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from sympy import Abs, Add, Basic, Expr, S, default_sort_key, true
+
+from derive.algebra.facts import Facts
+from derive.algebra.rational import TooLarge, cancel, distribute, vanishes
+from derive.algebra.totals import holds, split_factors
+from derive.errors import DeriveError
+from derive.expressions import Across, Entry, Mean, Statistic, Total, symbol
+from derive.integrals import inside
+from derive.printer import InOrder
+from derive.solution import Chain, Line, Problem, Solution, Step
+from derive.solver import solve_model
+from derive.solver.shapes import length
+from derive.writeup.result import formulas, hat
+
+LONGEST_WEIGHT = 12  # symbols; a longer weight explains nothing
+
+
+def said(reason: str, *lines: Line, **values: object) -> Step:
+    return Step("meaning", f"meaning.{reason}", lines, values)
+
+
+def likelihood_solution(solution: Solution) -> Solution | None:
+    """The same model with no prior, if that has an estimate."""
+    model = solution.problem.model
+    constants = tuple(name for name in model.constants if solution.problem.log_likelihood.has(name))
+    unused = set(model.constants) - set(constants)
+    constraints = tuple(relation for relation in model.constraints if not relation.free_symbols & unused)
+    with suppress(DeriveError):
+        return solve_model(replace(model, priors=(), constants=constants, constraints=constraints))
+    return None
+
+
+def prior_steps(solution: Solution) -> Iterator[Step]:
+    problem = solution.problem
+    if not holds(problem.log_prior, problem.parameters):
+        yield said("flat")
+        return
+    plain = likelihood_solution(solution) if solution.plan.closed_form else None
+    mles = formulas(plain) if plain and plain.plan.closed_form else {}
+    yield said("balance")
+    if penalty := _penalty(problem):
+        yield said(penalty)
+    averages = [
+        step
+        for unit, formula in formulas(solution).items()
+        if unit in mles
+        for step in _average(solution, unit, formula, mles[unit])
+    ]
+    yield from averages[:1]
+    shown = tuple(mles.values()) if len(mles) == 1 else ()
+    if flat := _flattening(problem):
+        yield said("flattened" + "_to" * bool(shown), settings=flat, mle=shown)
+    elif shown and not averages:
+        yield said("without", mle=shown)
+    yield said("fades")
+
+
+def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Iterator[Step]:
+    """With no data the estimate is the prior's mode m, and θ̂ = w·MLE + (1 − w)·m defines the weight w."""
+    problem = solution.problem
+    if formula.is_Matrix or not isinstance(solution.plan, Chain):
+        return
+    empty = dict.fromkeys((*formula.atoms(Total), *problem.densities), S.Zero)
+    mode = formula.xreplace(empty)
+    if mode.has(Statistic, S.NaN, S.ComplexInfinity):
+        return
+    with suppress(TooLarge):
+        mode, gap = cancel(mode), _in_totals(mle) - mode
+        weight = S.Zero if vanishes(gap) else cancel((_in_totals(formula) - mode) / gap)
+        provisos = tuple(
+            each for condition in solution.conditions if (each := _emptied(condition, problem)) is not true
+        )
+        facts = Facts.of(problem).assuming(*provisos, *solution.conditions)
+        if length(weight) <= LONGEST_WEIGHT and facts.is_positive(weight) and facts.is_positive(cancel(1 - weight)):
+            w = _unused_letter(solution)
+            lines = Line(w, weight), Line(hat(unit), w * mle if mode == 0 else InOrder(((w, mle), (1 - w, mode))))
+            yield said("average" + "_if" * bool(provisos), *lines, mle=mle, mode=mode, conditions=provisos)
+
+
+def _emptied(condition: Basic, problem: Problem) -> Basic:
+    """What a condition asks of the prior alone."""
+    empty = dict.fromkeys((*condition.atoms(Statistic), *problem.densities), S.Zero)
+    return Facts.of(problem).open_part(condition.xreplace(empty))
+
+
+def _in_totals(formula: Expr) -> Expr:
+    return formula.xreplace({mean: Total(*mean.args) / mean.size for mean in formula.atoms(Mean)})
+
+
+def _unused_letter(solution: Solution) -> Basic:
+    sides = [
+        side for step in solution.steps for line in step.lines for side in (line.left, line.right) if side is not None
+    ]
+    taken = {name.name for name in (*solution.problem.domains, *(name for side in sides for name in side.free_symbols))}
+    return symbol(next(name for name in ("w", "omega", "rho", "u", "weight") if name not in taken))
+
+
+def _flattening(problem: Problem) -> tuple[Line, ...]:
+    """The constants that remove every term of the log-prior that holds a parameter: α = 1, or τ → ∞."""
+    weights: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for term in Add.make_args(problem.log_prior.replace(Across, lambda term, *_: term)):
+        kernel, weight = split_factors(term, lambda factor: holds(factor, problem.parameters))
+        weights[kernel] += weight
+    weights.pop(S.One, None)
+    settings: dict[Basic, Expr] = {}
+    for weight in sorted(weights.values(), key=default_sort_key):
+        if (setting := _vanishing_point(weight)) is None:
+            return ()
+        name, value = setting
+        if settings.setdefault(name, value) != value:
+            return ()
+    facts = Facts.of(problem)
+    reached = {
+        name: facts.decide(inside(problem.domains[name], value)) if value.is_finite else False
+        for name, value in settings.items()
+    }
+    return tuple(
+        Line(name, value, "=" if reached[name] else "→")
+        for name, value in sorted(settings.items(), key=lambda pair: pair[0].name)
+    )
+
+
+def _vanishing_point(weight: Expr) -> tuple[Basic, Expr] | None:
+    if len(weight.free_symbols) != 1 or weight.is_Matrix:
+        return None
+    (name,) = weight.free_symbols
+    if name.is_Matrix:
+        return None
+    power = weight.as_coeff_Mul()[1]
+    if power.is_Pow and power.base == name and power.exp.is_negative:
+        return name, S.Infinity
+    slope = distribute(weight).diff(name)
+    return (name, -weight.xreplace({name: S.Zero}) / slope) if slope.is_Number and slope else None
+
+
+def _penalty(problem: Problem) -> str | None:
+    """Whether the log-prior is minus a multiple of the coefficients' squares, or of their absolute values."""
+    terms = Add.make_args(problem.log_prior.replace(Across, lambda term, *_: term))
+    kernels = {split_factors(term, lambda factor: holds(factor, problem.parameters))[0] for term in terms} - {S.One}
+    entries = set().union(*(kernel.atoms(Entry) for kernel in kernels)) or set(problem.parameters)
+    shapes = {"squares": lambda entry: entry**2, "absolutes": Abs}
+    is_scalar = not any(entry.is_Matrix for entry in entries)
+    return next((name for name, shape in shapes.items() if is_scalar and kernels == set(map(shape, entries))), None)
