@@ -112,7 +112,7 @@ class Blend:
 
     def spread(self, rows: Observations, point: Array) -> Array:
         """For each coordinate, the change that moves one row's log-likelihood by about 1."""
-        *columns, weights = rows.block(0, rows.count)
+        *columns, weights = rows.block()
         found = [term.slopes(*columns, *self._arguments(term, point[..., None])) for term in self.components]
         shares = np.split(self._shares(found, point, rows.count)[0], self.stops, 1)
         first = np.nan_to_num(_weighted_slopes(self.components, found, shares, weights)[0], posinf=0, neginf=0)

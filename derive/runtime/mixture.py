@@ -36,6 +36,7 @@ class MixtureSearch:
 
     It is `explicit` if it costs one pass. Interchangeable components are put in order by the vectors `ordered_by`;
     other ties go to the least of the parameters `tied_by`. `simplex` names the vector of weights, if there is one.
+    If the objective is `symmetric`, no other order of the components need be tried.
     """
 
     blend: Blend
@@ -44,6 +45,7 @@ class MixtureSearch:
     ordered_by: Sequence[str] = ()
     tied_by: Sequence[str] = ()
     simplex: str | None = None
+    symmetric: bool = False
 
     def fit(self, rows: Observations) -> Outcome:
         sample, exact = sketch(rows)
@@ -63,14 +65,14 @@ class MixtureSearch:
         table, count = as_table(sample.columns), self.blend.count
         each = int(np.clip(3000 // (sample.count * count), 4, 16))
         shares = first_partitions(table, sample.weights, count, each)
-        peaks = self.climbed(sample, shares if self.ordered_by else relabelled(shares, 8 * each), 2 * each)
+        peaks = self.climbed(sample, shares if self.symmetric else relabelled(shares, 8 * each), 2 * each)
         for _ in range(count * (count > 1)):
             if not peaks:
                 break
             best = peaks[0].value
             shares = self.blend.responsibilities(sample.columns, self.blend.unknowns.inward(peaks[0].point[None]))[0]
             others = rearranged(shares[0], table, sample.weights, max(2 * each, 6 * count))
-            if not self.ordered_by:
+            if not self.symmetric:
                 others = np.concatenate([relabelled(softened(np.repeat(shares, 3, 0))[2:], 24), others])
             peaks = self.ranked(peaks + self.climbed(sample, others, each, peaks))
             if not _exceeds(peaks[0].value, best):
@@ -92,7 +94,7 @@ class MixtureSearch:
             return []
         value = np.where(np.isfinite(value) & ~self.blend.collapsed(sample, point), value, np.nan)
         order = np.argsort(-value)[: np.count_nonzero(~np.isnan(value))]
-        if self.ordered_by:  # otherwise equal values may be relabellings, of which one is to be chosen
+        if self.symmetric:  # otherwise equal values may be relabellings, of which one is to be chosen
             order = order[np.diff(value[order], prepend=np.inf) < -1e-4]
             order = order[~np.isclose(value[order, None], [peak.value for peak in known], 0, 1e-4).any(1)]
         peaks: list[Peak] = []

@@ -5,11 +5,11 @@ from dataclasses import replace
 from sympy import Basic, MatrixSymbol, log
 
 from derive.errors import ModelError
-from derive.expressions import Column, Entry, Indicator
-from derive.model import Model, Statement
+from derive.expressions import Column, Entry, Indicator, symbol
+from derive.model import Model, Sample, Statement
 from derive.solution import Problem, Solution, Step
 from derive.solution.labels import Groups
-from derive.solver.generic import names_in, picks, unused
+from derive.solver.generic import names_in, picks, restated, unused
 from derive.solver.labelled import Generic
 from derive.solver.lagrange import lagrange_steps, prior_on, prior_ranges, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
@@ -51,9 +51,11 @@ def _is_vector(argument: Basic | None) -> bool:
 def without_probabilities(model: Model, vector: MatrixSymbol | None, drawn: list[Statement]) -> Model:
     """The model less the labels' own probabilities, which part from the rest in the logarithm."""
     (sample,) = model.samples
+    statements = tuple(each for each in sample.statements if each not in drawn)
+    read = names_in(restated(statements, {each: symbol(each.array.name) for each in picks(statements)}))  # a label that only picks is no number
     rest = replace(
         model,
-        samples=(replace(sample, statements=tuple(each for each in sample.statements if each not in drawn)),),
+        samples=(Sample(sample.size, statements, tuple(column for column in sample.columns if column in read)),),
         parameters=tuple(name for name in model.parameters if name != vector),
         priors=tuple(prior for prior in model.priors if vector not in prior.subject.free_symbols),
         constraints=tuple(each for each in model.constraints if vector not in each.free_symbols),

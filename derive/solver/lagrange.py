@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, ImmutableMatrix, MatrixSymbol, OneMatrix, S, Symbol, log
+from sympy import Add, Basic, Expr, ImmutableMatrix, MatrixSymbol, Mul, OneMatrix, S, Symbol, log
 
 from derive import integrals
 from derive.algebra.facts import Facts
@@ -49,10 +49,15 @@ def _count(node: Total) -> Subsample:
 
 
 def reindexed(expression: Expr, index: Symbol) -> Expr:
-    """The same value with one letter for every sum, and with a constant vector's entry as that constant."""
+    """The same value with one letter for every sum, and with each entry of a multiple as a multiple of an entry."""
     expression = expression.xreplace({node.index: index for node in expression.atoms(Across, AcrossProduct)})
-    level = (entry for entry in expression.atoms(Entry) if entry.array.has(OneMatrix))
-    return expression.xreplace({entry: entry.array.as_coeff_matrices()[0] for entry in level})
+    return expression.replace(Entry, _entry)
+
+
+def _entry(array: Basic, index: Expr) -> Expr:
+    if array.is_MatAdd or array.is_MatMul:
+        return (Add if array.is_MatAdd else Mul)(*(_entry(a, index) if a.is_Matrix else a for a in array.args))
+    return S.One if isinstance(array, OneMatrix) else Entry(array, index)
 
 
 def entry_slope(expression: Expr, entry: Entry) -> Expr:
@@ -93,8 +98,9 @@ def prior_ranges(model: Model, vector: MatrixSymbol) -> dict[Basic, Domain]:
 def simplex_of(vector: MatrixSymbol, index: Symbol, count: Expr, model: Model) -> Simplex:
     if any(constraint.has(vector) for constraint in model.constraints):
         raise ModelError(f"derive cannot narrow the probabilities {vector}; write them as a list, such as [p, 1 - p]")
-    log_prior = log_of(prior_on(vector, model, index), Facts({vector: PROBABILITY}))
-    entry = Entry(vector, index)
+    prior, entry = prior_on(vector, model, index), Entry(vector, index)
+    positive = {each.array: POSITIVE for each in prior.atoms(Entry)} | {vector.rows: POSITIVE}
+    log_prior = log_of(prior, Facts(positive | prior_ranges(model, vector)))
     return Simplex(vector, index, count, entry * entry_slope(log_prior, entry), log_prior)
 
 

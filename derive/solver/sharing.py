@@ -5,6 +5,7 @@ A group weights the rows by an indicator and a mixture component by a responsibi
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from sympy import Abs, Expr, MatrixSymbol, Max, Min, Symbol
 
@@ -55,7 +56,7 @@ def shared_names(sharing: Sharing) -> tuple[Symbol, ...]:
     return tuple(name for name in sharing.pooled.parameters if name not in sharing.own.problem.parameters)
 
 
-def _solve_shared(sharing: Sharing, values: Mapping[Symbol, Expr], summaries: Mapping[Column, Expr]) -> Sharing:
+def _solve_shared(sharing: Sharing, values: Mapping[Symbol, Expr], summaries: Mapping[Column, Expr], **changes: Any) -> Sharing:
     """All the rows, with these values for the own parameters, and each known entry as a column."""
     pooled, shared = sharing.pooled.model, shared_names(sharing)
     known = [name for name in pooled.constants if name in sharing.scalars.values()]
@@ -74,7 +75,7 @@ def _solve_shared(sharing: Sharing, values: Mapping[Symbol, Expr], summaries: Ma
         priors=tuple(prior for prior in pooled.priors if holds(prior.subject, shared)),
         constraints=(*(each for each in pooled.constraints if not holds(each, sharing.scalars.values())), *ranges),
     )
-    return replace(sharing, shared=maximise(pose(model)), summaries=summaries)
+    return replace(sharing, shared=maximise(pose(replace(model, **changes))), summaries=summaries)
 
 
 def _coupled_outside_rows(sharing: Sharing) -> bool:
@@ -133,7 +134,9 @@ def _nested(sharing: Sharing) -> Sharing:
                 f"derive cannot search for the shared {name}: the objective is not smooth in it, and each label's "
                 f"estimates depend on it; declare it known, or give each label its own"
             )
-    return replace(sharing, shared=maximise(pooled), order="nested")
+    known = {name for name in pooled.model.constants if name in sharing.scalars.values()}
+    priors = tuple(prior for prior in pooled.model.priors if names_in(prior).isdisjoint(known))
+    return replace(_solve_shared(sharing, {}, {}, parameters=pooled.parameters, priors=priors), order="nested")
 
 
 def shared_priors(sharing: Sharing) -> Problem:

@@ -1,0 +1,154 @@
+"""The module for a mixture: each component's derivatives, the M-step, and the search that uses them."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, nan, oo, true
+
+from derive.algebra.facts import Facts
+from derive.algebra.totals import holds, split_factors
+from derive.domains import POSITIVE
+from derive.estimator.chain import write_chain
+from derive.estimator.groups import SharingWriter, label_guards, unknown_code
+from derive.estimator.guards import write_guards
+from derive.estimator.script import Script, as_dict
+from derive.estimator.simplex import all_entries, length_guards, powers_code
+from derive.estimator.stable import stabilise
+from derive.expressions import Entry, Label, symbol, varies
+from derive.runtime.blend import Blend, Term
+from derive.runtime.inputs import as_labels
+from derive.runtime.mixture import MixtureSearch, as_count
+from derive.runtime.outcome import Outcome
+from derive.runtime.shares import SharedRows, unless_refused, weighted_rows
+from derive.runtime.simplex import proportions, require_sum
+from derive.runtime.unknowns import Unknowns
+from derive.solution import Problem, Solution
+from derive.solution.labels import Component
+from derive.solver.generic import names_in
+from derive.solver.sharing import shared_priors
+
+
+def term_code(
+    script: Script, hint: str, part: Component, columns: Sequence[Basic], parameters: Sequence[Basic], **options: object
+) -> str:
+    """Add the kernels of a component or a prior, and give the code of its `Term`."""
+    log_weight, log_density = (stabilise(each, script.facts) for each in (part.log_weight, part.log_density))
+    names = [name for name in parameters if holds(log_weight + log_density, [name])]
+    first = [(log_weight + log_density).diff(name) for name in names]
+    second = [first[a].diff(names[b]) for a, b in combinations_with_replacement(range(len(names)), 2)]
+    values = [log_weight, log_density if part.inside is true else Piecewise((log_density, part.inside), (-oo, True))]
+    constants = script.arguments(values, [*columns, *names])
+    kernels = [
+        script.kernel(f"{hint}_{kind}", [*columns, *constants, *names], results)
+        for kind, results in (("value", values), ("slopes", [*values, *first, *second]))
+    ]
+    arguments = [*kernels, repr([name.name for name in names]), f"[{', '.join(map(script.name, constants))}]"]
+    return f"{script.use(Term)}({', '.join([*arguments, *(f'{k}={v}' for k, v in options.items() if v)])})"
+
+
+def _may_narrow(part: Component, own: Sequence[Basic]) -> bool:
+    """Whether one of its own parameters sets the height of the density, through a term that holds no data."""
+    return part.continuous and any(holds(term, own) and not varies(term) for term in Add.make_args(part.log_density))
+
+
+def _prior_terms(script: Script, problem: Problem, log_prior: Expr, constraints: Sequence[Basic], count: str = "") -> list[str]:
+    if log_prior == 0 and not constraints:
+        return []
+    prior = Component(S.Zero, log_prior, False, And(*constraints))
+    return [term_code(script, "prior", prior, [], problem.parameters, count=count)]
+
+
+def _search(script: Script, solution: Solution, lines: list[str], parts: list[list[str]], m_step: str, **options: object) -> None:
+    """Finish `solve`, from the code of the unknowns, the components and the priors."""
+    problem, blend, search = solution.problem, script.identifier("blend"), script.identifier("search")
+    unknowns, components, priors = ("".join(f"        {code},\n" for code in codes) for codes in parts)
+    lines.append(
+        f"{blend} = {script.use(Blend)}(\n    {script.use(Unknowns)}(\n{unknowns}    ),\n    [\n{components}    ],\n"
+        + f"    [\n{priors}    ],\n" * bool(priors) + ")"
+    )
+    arguments = [blend, m_step, *(f"{key}={value}" for key, value in options.items())]
+    lines.append(f"{search} = {script.use(MixtureSearch)}({', '.join(arguments)})")
+    lines.append(f"outcome = {search}.fit({script.rows[problem.model.samples[0].size]})")
+    if not script.standalone:
+        parameters = ", ".join(map(script.name, problem.parameters))
+        lines.append(f"outcome.log_prior = lambda {parameters}: {script.code(all_entries(script, problem.log_prior))}")
+    script.define("solve", script.signature(), [*lines, "return outcome"])
+
+
+def write_listed_mixture(script: Script, solution: Solution) -> None:
+    plan, problem, (sample,) = solution.plan, solution.problem, solution.problem.model.samples
+    for column in sample.columns:
+        if any(isinstance(outcome, Label) for outcome in problem.domains[column].outcomes):
+            script.readers[column] = as_labels
+    lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)]
+    chain, m_step, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
+    write_chain(script, plan.m_step.problem, plan.m_step.plan, chain)
+    weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
+    call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
+    lines.append(script.function(m_step, [rows, shares], [f"return {script.use(unless_refused)}({call}, -1).estimates"]))
+    components = []
+    for part in plan.components:
+        others = names_in(tuple(each.log_density for each in plan.components if each is not part))
+        narrows = _may_narrow(part, [name for name in problem.parameters if name not in others])
+        options = {"continuous": part.continuous, "may_narrow": narrows}
+        components.append(term_code(script, "component", part, sample.columns, problem.parameters, **options))
+    joint = [each for each in problem.constraints if not varies(each)]
+    unknowns = [unknown_code(script, name, problem.domains[name]) for name in problem.parameters]
+    tied = [name.name for name in problem.parameters if any(holds(p.log_density, [name]) for p in plan.components)]
+    parts = [unknowns, components, _prior_terms(script, problem, problem.log_prior, joint)]
+    _search(script, solution, lines, parts, m_step, explicit=plan.m_step.plan.closed_form, tied_by=tied)
+
+
+def write_latent_labels(script: Script, solution: Solution) -> None:
+    plan, problem, (sample,) = solution.plan, solution.problem, solution.problem.model.samples
+    pooled, length, count = plan.m_step.pooled, plan.weights.rows, script.name(plan.weights.rows)
+    lines = [*label_guards(script, problem, pooled), f"{count} = {script.use(as_count)}({length.name!r}, {count})"]
+    lines += length_guards(script, problem.log_prior, length, "components")
+    weight = all_entries(script, Entry(plan.weights, S.One))
+    script.facts = Facts.of(pooled).within({weight: POSITIVE})
+    writer = SharingWriter(script, plan.m_step)
+    own = plan.m_step.own.problem
+    parameters = [symbol(name.name) for name in problem.parameters]
+    options = {"count": count, "continuous": plan.component.continuous, "may_narrow": _may_narrow(plan.component, writer.own)}
+    part = Component(log(weight), plan.component.log_density, plan.component.continuous)
+    components = [term_code(script, "component", part, sample.columns, parameters, **options)]
+    priors = _prior_terms(script, pooled, own.log_prior, [each for each in pooled.constraints if not varies(each)], count)
+    priors += _prior_terms(script, pooled, shared_priors(plan.m_step).log_prior, [])
+    if plan.shares:
+        priors.append(_multiplier_term(script, solution, lines, weight))
+    else:
+        lines.append(f"{script.use(require_sum)}({plan.weights.name!r}, {script.name(plan.weights)})")
+    domains = {**problem.domains, plan.weights: POSITIVE}
+    unknowns = [unknown_code(script, name, domains[name], count if name.is_Matrix else "None") for name in problem.parameters]
+    m_step = _m_step(script, solution, writer, lines)
+    known = [script.name(name) for name in problem.model.constants if name.is_Matrix]
+    in_rows = [script.name(n) for n in problem.model.constants if n.is_Matrix and holds(problem.log_likelihood, [n])]
+    names = [name.name for name in writer.own]
+    _search(
+        script, solution, lines, [unknowns, components, priors], m_step,
+        explicit=plan.m_step.closed_form,
+        ordered_by=f"{names}" + "".join(f" * int(np.ptp({name}) == 0)" for name in in_rows),
+        symmetric=" and ".join(f"np.ptp({name}) == 0" for name in known) or "True",
+        simplex=repr(plan.weights.name) if plan.shares else None,
+    )
+
+
+def _multiplier_term(script: Script, solution: Solution, lines: list[str], weight: Symbol) -> str:
+    """The Lagrange multiplier is known, so its term lets the weights range over all positive numbers."""
+    plan, rows = solution.plan, script.rows[solution.problem.model.samples[0].size]
+    added, multiplier, count = script.fresh("added"), script.fresh("multiplier"), script.name(plan.weights.rows)
+    lines.append(f"{script.name(added)} = {powers_code(script, plan.shares, f'np.zeros({count})')}")
+    lines.append(f"{script.name(multiplier)} = {rows}.size + {script.name(added)}.sum()")
+    term = Component(S.Zero, added * log(weight) - multiplier * weight, False)
+    return term_code(script, "weights", term, [], [weight], count=count)
+
+
+def _m_step(script: Script, solution: Solution, writer: SharingWriter, lines: list[str]) -> str:
+    plan = solution.plan
+    name, rows, shares = map(script.identifier, ("m_step", "sample", "shares"))
+    body = [f"{writer.groups} = {script.use(SharedRows)}({rows}, {shares})", *writer.lines()]
+    found = {each.name: script.name(each) for each in solution.problem.parameters}
+    if plan.shares:
+        found[plan.weights.name] = f"{script.use(proportions)}({powers_code(script, plan.shares, f'{writer.groups}.sizes')})"
+    lines.append(script.function(name, [rows, shares], [*body, f"return {as_dict(found)}"]))
+    return name

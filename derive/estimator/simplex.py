@@ -1,0 +1,167 @@
+"""The modules for a vector of probabilities, an iterated vector, and a vector that is listed in scalars."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol
+
+from derive.estimator.chain import write_chain
+from derive.estimator.code import Call
+from derive.estimator.guards import constant_guards, row_guard, row_rules, shown, test_of
+from derive.estimator.polish import without_zero_logs
+from derive.estimator.script import Script, as_tuple
+from derive.expressions import Across, Entry, Total, symbol
+from derive.expressions.labels import Subsample
+from derive.model import Sample, Statement
+from derive.runtime import simplex as runtime
+from derive.runtime.inputs import as_labels
+from derive.runtime.labels import Tally, each_entry
+from derive.runtime.observations import total
+from derive.runtime.outcome import Outcome
+from derive.runtime.totals import within_range
+from derive.solution import Solution
+from derive.solution.labels import Simplex
+from derive.solver.generic import found_in
+from derive.solver.simplex import row_sum
+
+
+class VectorOf(Call):
+    implementation = staticmethod(runtime.vector_of)
+
+
+class SumEntries(Call):
+    implementation = staticmethod(runtime.sum_entries)
+
+
+def all_entries(script: Script, expression: Expr) -> Expr:
+    """A generic entry as the whole array, whose last axis runs over the entries."""
+
+    def whole(array: Basic, _: Expr) -> Expr:
+        if isinstance(array, ImmutableMatrix):
+            return VectorOf(*array)
+        script.alias(symbol(array.name), array)
+        return symbol(array.name)
+
+    return expression.replace(Entry, whole).replace(Across, lambda term, _, length: SumEntries(term, length))
+
+
+def length_guards(script: Script, expression: Expr, length: Basic, of: str) -> Iterator[str]:
+    """Lines that hold each known vector, and each list in `expression`, to one entry for each of `length` things."""
+    check, count = script.use(each_entry), script.name(length)
+    for name in script.model.constants:
+        if isinstance(name, MatrixSymbol):
+            yield f"{script.name(name)} = {check}({name.name!r}, {script.name(name)}, {count}, {of!r})"
+    for listed in found_in(expression, ImmutableMatrix):
+        yield f"{check}('the list in the prior', {script.code(VectorOf(*listed))}, {count}, {of!r})"
+
+
+def powers_code(script: Script, simplex: Simplex, counts: str) -> str:
+    return counts if simplex.added == 0 else f"{counts} + ({script.code(all_entries(script, simplex.added))})"
+
+
+def write_proportions(script: Script, solution: Solution) -> None:
+    plan, problem = solution.plan, solution.problem
+    lines, names = _statistics(script, solution, plan.count)
+    powers = powers_code(script, plan, script.code(plan.count.xreplace(names)))
+    lines.append(f"outcome = {script.use(runtime.simplex_outcome)}({plan.parameter.name!r}, {powers})")
+    if isinstance(plan.count, Subsample):
+        lines.append(f"outcome.labels = {{{plan.parameter.name!r}: {script.name(problem.model.samples[0].columns[0])}.labels}}")
+    _finish(script, solution, lines, names, f"{script.use(runtime.normalised)}({{}})")
+
+
+def write_entrywise(script: Script, solution: Solution) -> None:
+    plan = solution.plan
+    lines, names = _statistics(script, solution, plan.objective)
+    parts = [all_entries(script, part.xreplace(names)) for part in (plan.objective, plan.score, plan.diagonal, plan.common)]
+    steps, codes = script.shared(parts)
+    slopes = script.identifier("slopes")
+    lines.append(script.function(slopes, [plan.parameter], [*steps, f"return {as_tuple(codes)}"]))
+    count = script.name(plan.parameter.rows)
+    lines.append(f"outcome = {script.use(runtime.entrywise_outcome)}({plan.parameter.name!r}, {count}, {slopes})")
+    _finish(script, solution, lines, names, "{}")
+
+
+def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[str], dict[Basic, Basic]]:
+    """Lines that take every total in one pass, and the symbol that then holds each."""
+    problem = solution.problem
+    (sample,), (vector,) = problem.model.samples, problem.parameters
+    (statement,), rows = sample.statements, script.rows[sample.size]
+    totals = found_in(needed if script.standalone else (needed, problem.log_likelihood), Total)
+    names: dict[Basic, Basic] = {each: script.fresh("counts" if each == needed else "sums") for each in totals}
+    lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
+    subject, first = script.name(statement.subject), script.name(names[found_in(needed, Total)[0]])
+    if statement.law.family.labelled:
+        script.readers[statement.subject] = as_labels
+        tally = f"return ({script.use(Tally)}.of({statement.subject.name!r}, {subject}, weights),)"
+        kernel = script.define(script.identifier("count_labels"), [statement.subject, "weights"], [tally])
+        lines += [f"({subject},) = {rows}.reduce({kernel})", f"{first} = {subject}.counts"]
+        lines.append(row_guard(script, problem, sample, rows, "np.True_"))
+    else:
+        lines += _vector_pass(script, solution, statement, names)
+    lines += [f"{script.name(sample.size)}, {script.name(vector.rows)} = {rows}.size, len({first})"]
+    lines += length_guards(script, problem.log_prior, vector.rows, "categories")
+    script.streams = True
+    return lines, names
+
+
+def _vector_pass(script: Script, solution: Solution, statement: Statement, names: dict[Basic, Basic]) -> list[str]:
+    problem, (sample,) = solution.problem, solution.problem.model.samples
+    subject, rows, faults = script.name(statement.subject), script.rows[sample.size], script.identifier("faults")
+    tests = [f"np.all({test_of(script, rule)})" for rule in row_rules(script, problem, sample)]
+    tests.append(f"{_sum_fault(script, statement)}.row < 0")
+    steps, codes = script.shared([all_entries(script, each.term) for each in names])
+    sums = [f"{script.use(total)}({code}, weights)" for code in codes]
+    body = [f"{faults} = not ({' and '.join(tests)})", f"{subject} = {subject}.T", *steps]
+    constants = [name for name in problem.model.constants if not name.is_Matrix]
+    arguments = [*sample.columns, "weights", *constants]
+    kernel = script.define(script.identifier("statistics"), arguments, [*body, f"return {as_tuple([faults, *sums])}"])
+    found = as_tuple([faults, *map(script.name, names.values())])
+    return [
+        f"{found} = {rows}.reduce({', '.join([kernel, *map(script.name, constants)])})",
+        row_guard(script, problem, sample, rows, f"not {faults}"),
+        _sum_guard(script, sample, statement, f"not {faults}"),
+    ]
+
+
+def _sum_fault(script: Script, statement: Statement) -> str:
+    return f"{script.use(runtime.wrong_sums)}({script.name(statement.subject)}, {script.code(row_sum(statement))}, weights)"
+
+
+def _sum_guard(script: Script, sample: Sample, statement: Statement, passed: str = "False") -> str:
+    constants = script.arguments([row_sum(statement)], sample.columns)
+    body = [f"return ({_sum_fault(script, statement)},)"]
+    kernel = script.define(script.identifier("find_wrong_sums"), [*sample.columns, "weights", *constants], body)
+    rule = f"the entries of {statement.subject.name} sum to {{0}} in row {{1}}, but must sum to {shown(row_sum(statement))}"
+    arguments = ["outcome", kernel, repr([rule]), *map(script.name, constants), f"passed={passed}"]
+    return f"{script.rows[sample.size]}.validate({', '.join(arguments)})"
+
+
+def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Basic, Basic], read: str) -> None:
+    problem, vector = solution.problem, script.name(solution.plan.parameter)
+    for hint, expression in (("loglik", problem.log_likelihood), ("log_prior", problem.log_prior)):
+        if not script.standalone:
+            value = all_entries(script, without_zero_logs(expression, script.facts).xreplace(names))
+            result = f"{script.use(within_range)}({script.code(value)}, np.min({vector}, -1) >= 0)"
+            name = script.identifier(f"{hint}_of")
+            lines.append(script.function(name, [vector], [f"{vector} = {read.format(vector)}", f"return {result}"]))
+            lines.append(f"outcome.{hint} = {name}")
+    script.define("solve", script.signature(), [*lines, "return outcome"])
+
+
+def write_listed(script: Script, solution: Solution) -> None:
+    plan, problem = solution.plan, solution.problem
+    script.readers |= dict.fromkeys(plan.categories, as_labels)
+    scalar = script.identifier("solve_entries")
+    lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
+    entries = {vector.name: [f"entry {k + 1} of {vector.name}" for k in range(len(own))] for vector, own in plan.entries.items()}
+    categories = {column.name: count for column, count in plan.categories.items()}
+    for sample in problem.model.samples:
+        if vectors := [each for each in sample.statements if each.subject in plan.entries]:
+            lines.append(row_guard(script, replace(problem, checks=()), sample, script.rows[sample.size]))
+            lines += [_sum_guard(script, sample, each) for each in vectors]
+    script.readers, readers = {}, script.readers  # the scalar solution reads ranks, not labels
+    write_chain(script, plan.scalar.problem, plan.scalar.plan, scalar)
+    script.readers = readers
+    rows = [f"{script.use(runtime.unrolled)}({own}, {entries!r}, {categories!r})" for own in script.rows.values()]
+    call = f"{scalar}({', '.join([*rows, *map(script.name, problem.model.constants)])})"
+    script.define("solve", script.signature(), [*lines, f"return {call}"])

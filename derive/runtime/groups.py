@@ -1,0 +1,101 @@
+"""The rows of each label as one data set of a batch, so that one scalar estimator serves every label at once."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from derive.runtime.inputs import Array
+from derive.runtime.labels import code_labels
+from derive.runtime.observations import Observations
+from derive.runtime.outcome import Outcome, spell
+
+PIECE = 1 << 16  # cells of one padded batch
+LONG = 1 << 12  # rows from which a label is worth a batch of its own
+
+
+def split_rows(rows: Observations, codes: Array) -> Iterator[tuple[Array, Observations]]:
+    """Batches of labels of about one size, each padded with rows of no weight, and which labels they hold."""
+    sizes = np.bincount(codes)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, if short
+    starts, by_size = np.cumsum(sizes) - sizes, np.argsort(sizes, kind="stable")
+    ascending, first = sizes[by_size], 0
+    while first < len(sizes):
+        least = ascending[first]
+        last = min(np.searchsorted(ascending, least * 3 // 2 + 4), first + (PIECE // least if least < LONG else 1))
+        places, first, steps = by_size[first:last], last, np.arange(ascending[last - 1])
+        if least == len(steps):
+            weights, picked = None, order[starts[places, None] + steps]
+        else:
+            own = steps < sizes[places, None]
+            weights, picked = own.astype(float), order[starts[places, None] + steps * own]
+        if rows.weights is not None:
+            weights = rows.weights[picked] * (1.0 if weights is None else weights)
+        columns = {name: column[picked] for name, column in zip(rows.names, rows.columns, strict=True)}
+        yield places, Observations(columns, weights, (len(places),))
+
+
+class LabelledRows:
+    """Rows that each belong to one label. A value for each label is a vector, in the labels' sorted order."""
+
+    def __init__(self, rows: Observations, label: str, read: list[str]) -> None:
+        counted = slice(None) if rows.weights is None else np.asarray(rows.weights) > 0
+        columns = {name: np.asarray(column)[counted] for name, column in zip(rows.names, rows.columns, strict=True)}
+        self.label, (self.labels, self.codes) = label, code_labels(label, columns[label])
+        self.weights = None if rows.weights is None else np.asarray(rows.weights)[counted]
+        self.rows = Observations({name: columns[name] for name in read}, self.weights)
+        self.columns, self.count = self.rows.columns, len(self.labels)
+        self.sizes = np.bincount(self.codes, self.weights).astype(float)
+        self.pieces = list(split_rows(self.rows, self.codes))
+
+    def _each(self, function: Callable[..., Any], values: tuple) -> list[Any]:
+        values = tuple(np.broadcast_to(value, self.count) if np.size(value) > 1 else np.ravel(value)[0] for value in values)
+        return [function(rows, *(v[places] if v.ndim else v for v in values)) for places, rows in self.pieces]
+
+    def _joined(self, parts: list[Any], *shape: int) -> Array:
+        whole = np.empty((self.count, *shape))
+        for (places, _), part in zip(self.pieces, parts, strict=True):
+            whole[places] = part
+        return whole
+
+    def sums(self, function: Callable[..., tuple], *values: Any) -> Array:
+        """The results of `function(rows, *values)` for each label, one label a row."""
+        return np.column_stack([self._joined(list(parts)) for parts in zip(*self._each(function, values), strict=True)])
+
+    def solve(self, function: Callable[..., Outcome], *values: Any) -> Outcome:
+        """The outcome of each label, as a batch. If any label is refused, so is the whole."""
+        found, outcome = self._each(function, values), Outcome((self.count,))
+        pairs = [(places, each) for (places, _), each in zip(self.pieces, found, strict=True)]
+        if refusals := {places[place]: error for places, each in pairs for place, error in each.refusals.items()}:
+            error = refusals[min(refusals)]
+            raise type(error)(f"where {self.label} is {spell(self.labels[min(refusals)])}: {error}")
+        names = found[0].estimates
+        outcome.estimates = {name: self._joined([each.estimates[name] for each in found]) for name in names}
+        outcome.covariance = lambda: self._joined([each.covariance() for each in found], len(names), len(names))
+        for notes in zip(*(each.notes for each in found), strict=True):
+            if (where := self._joined([note[0] for note in notes]) > 0).any():
+                shown = (self._joined(list(parts))[where.argmax()] for parts in zip(*(n[2] for n in notes), strict=True))
+                others = f" (and likewise for {where.sum() - 1} more)" * int(where.sum() > 1)
+                outcome.note(True, "where {} is {}" + f"{others}: {notes[0][1]}", self.label, self.labels[where.argmax()], *shown)
+        return outcome
+
+    def only(self, place: int) -> "LabelledRows":
+        """One label's rows, for `together`."""
+        part, own = copy(self), self.codes == place
+        part.columns, part.codes = [column[own] for column in self.columns], self.codes[own]
+        part.weights = None if self.weights is None else self.weights[own]
+        return part
+
+    def by_row(self, values: Any) -> Array:
+        return np.broadcast_to(values, self.count)[self.codes]
+
+    def row_total(self, terms: Any) -> Array:
+        """For each row, the sum of the terms over its label."""
+        terms = np.broadcast_to(terms, self.codes.shape)
+        return np.bincount(self.codes, terms if self.weights is None else terms * self.weights)[self.codes]
+
+    def together(self, function: Callable[..., Outcome], more: list[Array], *values: Any) -> Outcome:
+        """The outcome of all the rows, with `more` columns."""
+        columns = dict(zip(self.rows.names, self.columns, strict=True)) | {f"{k}": each for k, each in enumerate(more)}
+        return function(Observations(columns, self.weights), *values)
