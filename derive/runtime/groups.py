@@ -1,39 +1,16 @@
 """The rows of each label as one data set of a batch, so that one scalar estimator serves every label at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
 import numpy as np
 
+from derive.runtime.grouping import grouped
 from derive.runtime.inputs import Array
 from derive.runtime.labels import code_labels
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome, spell
-
-PIECE = 1 << 16  # cells of one padded batch
-LONG = 1 << 12  # rows from which a label is worth a batch of its own
-
-
-def split_rows(rows: Observations, codes: Array) -> Iterator[tuple[Array, Observations]]:
-    """Batches of labels of about one size, each padded with rows of no weight, and which labels they hold."""
-    sizes = np.bincount(codes)
-    order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, if short
-    starts, by_size = np.cumsum(sizes) - sizes, np.argsort(sizes, kind="stable")
-    ascending, first = sizes[by_size], 0
-    while first < len(sizes):
-        least = ascending[first]
-        last = min(np.searchsorted(ascending, least * 3 // 2 + 4), first + (PIECE // least if least < LONG else 1))
-        places, first, steps = by_size[first:last], last, np.arange(ascending[last - 1])
-        if least == len(steps):
-            weights, picked = None, order[starts[places, None] + steps]
-        else:
-            own = steps < sizes[places, None]
-            weights, picked = own.astype(float), order[starts[places, None] + steps * own]
-        if rows.weights is not None:
-            weights = rows.weights[picked] * (1.0 if weights is None else weights)
-        columns = {name: column[picked] for name, column in zip(rows.names, rows.columns, strict=True)}
-        yield places, Observations(columns, weights, (len(places),))
 
 
 class LabelledRows:
@@ -47,7 +24,7 @@ class LabelledRows:
         self.rows = Observations({name: columns[name] for name in read}, self.weights)
         self.columns, self.count = self.rows.columns, len(self.labels)
         self.sizes = np.bincount(self.codes, self.weights).astype(float)
-        self.pieces = list(split_rows(self.rows, self.codes))
+        self.pieces = list(grouped(self.codes, {name: columns[name] for name in read}, self.weights))
 
     def _each(self, function: Callable[..., Any], values: tuple) -> list[Any]:
         values = tuple(np.broadcast_to(value, self.count) if np.size(value) > 1 else np.ravel(value)[0] for value in values)
