@@ -6,7 +6,6 @@ from dataclasses import replace
 from sympy import And, Basic, Expr, Piecewise, S, Symbol, nan
 
 from derive.algebra.facts import Facts
-from derive.algebra.totals import total
 from derive.domains import Domain
 from derive.estimator.aftermath import summed
 from derive.estimator.chain import write_chain
@@ -15,23 +14,27 @@ from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.estimator.simplex import all_entries, length_guards, powers_code
 from derive.estimator.stable import stabilise
-from derive.expressions import Column, Mean, Statistic, Total, varies
+from derive.expressions import Mean, Statistic, Total, varies
 from derive.runtime.elementary import times
 from derive.runtime.groups import LabelledRows
 from derive.runtime.inputs import as_labels
+from derive.runtime.layout import at_each_point
 from derive.runtime.outcome import Outcome
-from derive.runtime.sharing import Profile, at_each_point, labelled_outcome
+from derive.runtime.sharing import Profile, labelled_outcome
 from derive.runtime.simplex import normalised, require_sum
 from derive.runtime.unknowns import Unknown, Unknowns
 from derive.solution import Problem, Solution
-from derive.solution.labels import Groups, Sharing
+from derive.solution.labels import Sharing
 from derive.solver.generic import found_in, names_in
 from derive.solver.sharing import shared_names, shared_priors
 
 
 def unknown_code(script: Script, name: Basic, domain: Domain, count: str = "None") -> str:
     ends = ", ".join(script.code(end) for end in (domain.lower, domain.upper))
-    closed = (bool(domain.lower_closed and domain.lower.is_finite), bool(domain.upper_closed and domain.upper.is_finite))
+    closed = (
+        bool(domain.lower_closed and domain.lower.is_finite),
+        bool(domain.upper_closed and domain.upper.is_finite),
+    )
     return f"{script.use(Unknown)}({name.name!r}, {count}, {ends}, {closed})"
 
 
@@ -66,8 +69,12 @@ class SharingWriter:
         return f"{self.groups}.solve({', '.join(arguments)})"
 
     def shared_call(self) -> str:
-        columns = [self.script.name(column) if each.has(Statistic) or each in self.sizes else
-                   f"{self.groups}.by_row({self.script.name(each)})" for column, each in self.sharing.summaries.items()]
+        columns = [
+            self.script.name(column)
+            if each.has(Statistic) or each in self.sizes
+            else f"{self.groups}.by_row({self.script.name(each)})"
+            for column, each in self.sharing.summaries.items()
+        ]
         constants = self.names(self.sharing.shared.problem.model.constants)
         return f"{self.groups}.together({', '.join([self.solve_shared, '[' + ', '.join(columns) + ']', *constants])})"
 
@@ -91,7 +98,10 @@ class SharingWriter:
 
     def _placeholders(self, names: Sequence[Symbol]) -> list[str]:
         values = (self.script.code(somewhere_in(self.sharing.pooled.domains[name])) for name in names)
-        return [f"{name} = np.float64({value})  # any value will do" for name, value in zip(self.names(names), values, strict=True)]
+        return [
+            f"{name} = np.float64({value})  # any value will do"
+            for name, value in zip(self.names(names), values, strict=True)
+        ]
 
     def _summaries(self) -> list[str]:
         """Each statistic of a row's label, as a column."""
@@ -100,14 +110,23 @@ class SharingWriter:
         if not (statistics := found_in(tuple(known), Statistic)) and sample.size not in known:
             return []
         names = {sample.size: known.get(sample.size) or script.fresh("size")}
-        names |= {name: script.fresh(name.name) for name in self.sharing.scalars.values() if name in names_in(tuple(statistics))}
+        names |= {
+            name: script.fresh(name.name)
+            for name in self.sharing.scalars.values()
+            if name in names_in(tuple(statistics))
+        }
         lines = [f"{as_tuple(self.names(sample.columns))} = {self.groups}.columns"]
-        lines += [f"{script.name(own)} = {self.groups}.by_row({f'{self.groups}.sizes' if name == sample.size else script.name(name)})"
-                  for name, own in names.items()]
+        lines += [
+            f"{script.name(own)} = {self.groups}.by_row({f'{self.groups}.sizes' if name == sample.size else script.name(name)})"
+            for name, own in names.items()
+        ]
         for each in sorted(statistics, key=lambda each: each.count(Statistic)):
             value = f"{self.groups}.row_total({script.code(each.term.xreplace(names))})"
             names[each] = known.get(each) or script.fresh("summary")
-            lines.append(f"{script.name(names[each])} = {value}" + f" / {script.name(names[sample.size])}" * isinstance(each, Mean))
+            lines.append(
+                f"{script.name(names[each])} = {value}"
+                + f" / {script.name(names[sample.size])}" * isinstance(each, Mean)
+            )
         return lines
 
     def by_label(self, hint: str, expressions: Sequence[Expr]) -> str:
@@ -128,8 +147,12 @@ class SharingWriter:
             second = [slope.diff(name) for name in (*self.shared, *crossed) for slope in first]
             return [without_zero_logs(term, script.facts), *first, *second]
 
-        rows, priors = (slopes(each, self.own) for each in (pooled.log_densities[size], self.sharing.own.problem.log_prior))
-        table = self.by_label("label_slopes", [_summed(row, size) + prior for row, prior in zip(rows, priors, strict=True)])
+        rows, priors = (
+            slopes(each, self.own) for each in (pooled.log_densities[size], self.sharing.own.problem.log_prior)
+        )
+        table = self.by_label(
+            "label_slopes", [_summed(row, size) + prior for row, prior in zip(rows, priors, strict=True)]
+        )
         rest = slopes(shared_priors(self.sharing).log_prior)
         rest[0] += _only_where(And(*(each for each in pooled.constraints if names_in(each).isdisjoint(self.own))))
         own, shared = (", ".join(self.names(names)) for names in (self.own, self.shared))
@@ -208,8 +231,8 @@ def _functions(script: Script, solution: Solution, writer: SharingWriter) -> lis
         shares = f"{script.use(normalised)}({script.name(plan.weights)})"
         loglik += f" + {script.use(times)}({writer.groups}.sizes, np.log({shares})).sum()"
     log_prior = script.code(all_entries(script, without_zero_logs(problem.log_prior, script.facts)))
-    parameters, ranks = ", ".join(writer.names(problem.parameters)), [int(name.is_Matrix) for name in problem.parameters]
+    parameters = ", ".join(writer.names(problem.parameters))
     return [
-        f"outcome.{hint} = {script.use(at_each_point)}(lambda {parameters}: {code}, {ranks})"
+        f"outcome.{hint} = {script.use(at_each_point)}(lambda {parameters}: {code}, outcome.estimates)"
         for hint, code in (("loglik", loglik), ("log_prior", log_prior))
     ]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
-from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, nan, oo, true
+from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, oo, true
 
 from derive.algebra.facts import Facts
-from derive.algebra.totals import holds, split_factors
+from derive.algebra.totals import holds
 from derive.domains import POSITIVE
 from derive.estimator.chain import write_chain
 from derive.estimator.groups import SharingWriter, label_guards, unknown_code
@@ -51,20 +51,25 @@ def _may_narrow(part: Component, own: Sequence[Basic]) -> bool:
     return part.continuous and any(holds(term, own) and not varies(term) for term in Add.make_args(part.log_density))
 
 
-def _prior_terms(script: Script, problem: Problem, log_prior: Expr, constraints: Sequence[Basic], count: str = "") -> list[str]:
+def _prior_terms(
+    script: Script, problem: Problem, log_prior: Expr, constraints: Sequence[Basic], count: str = ""
+) -> list[str]:
     if log_prior == 0 and not constraints:
         return []
     prior = Component(S.Zero, log_prior, False, And(*constraints))
     return [term_code(script, "prior", prior, [], problem.parameters, count=count)]
 
 
-def _search(script: Script, solution: Solution, lines: list[str], parts: list[list[str]], m_step: str, **options: object) -> None:
+def _search(
+    script: Script, solution: Solution, lines: list[str], parts: list[list[str]], m_step: str, **options: object
+) -> None:
     """Finish `solve`, from the code of the unknowns, the components and the priors."""
     problem, blend, search = solution.problem, script.identifier("blend"), script.identifier("search")
     unknowns, components, priors = ("".join(f"        {code},\n" for code in codes) for codes in parts)
     lines.append(
         f"{blend} = {script.use(Blend)}(\n    {script.use(Unknowns)}(\n{unknowns}    ),\n    [\n{components}    ],\n"
-        + f"    [\n{priors}    ],\n" * bool(priors) + ")"
+        + f"    [\n{priors}    ],\n" * bool(priors)
+        + ")"
     )
     arguments = [blend, m_step, *(f"{key}={value}" for key, value in options.items())]
     lines.append(f"{search} = {script.use(MixtureSearch)}({', '.join(arguments)})")
@@ -72,7 +77,9 @@ def _search(script: Script, solution: Solution, lines: list[str], parts: list[li
     if not script.standalone:
         parameters = ", ".join(map(script.name, problem.parameters))
         lines.append(f"outcome.log_prior = lambda {parameters}: {script.code(all_entries(script, problem.log_prior))}")
-    script.define("solve", script.signature(), [*lines, "return outcome"])
+    script.define(
+        "solve", [script.rows[problem.model.samples[0].size], *problem.model.constants], [*lines, "return outcome"]
+    )
 
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:
@@ -85,7 +92,9 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
     write_chain(script, plan.m_step.problem, plan.m_step.plan, chain)
     weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
     call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
-    lines.append(script.function(m_step, [rows, shares], [f"return {script.use(unless_refused)}({call}, -1).estimates"]))
+    lines.append(
+        script.function(m_step, [rows, shares], [f"return {script.use(unless_refused)}({call}, -1).estimates"])
+    )
     components = []
     for part in plan.components:
         others = names_in(tuple(each.log_density for each in plan.components if each is not part))
@@ -109,23 +118,35 @@ def write_latent_labels(script: Script, solution: Solution) -> None:
     writer = SharingWriter(script, plan.m_step)
     own = plan.m_step.own.problem
     parameters = [symbol(name.name) for name in problem.parameters]
-    options = {"count": count, "continuous": plan.component.continuous, "may_narrow": _may_narrow(plan.component, writer.own)}
+    options = {
+        "count": count,
+        "continuous": plan.component.continuous,
+        "may_narrow": _may_narrow(plan.component, writer.own),
+    }
     part = Component(log(weight), plan.component.log_density, plan.component.continuous)
     components = [term_code(script, "component", part, sample.columns, parameters, **options)]
-    priors = _prior_terms(script, pooled, own.log_prior, [each for each in pooled.constraints if not varies(each)], count)
+    priors = _prior_terms(
+        script, pooled, own.log_prior, [each for each in pooled.constraints if not varies(each)], count
+    )
     priors += _prior_terms(script, pooled, shared_priors(plan.m_step).log_prior, [])
     if plan.shares:
         priors.append(_multiplier_term(script, solution, lines, weight))
     else:
         lines.append(f"{script.use(require_sum)}({plan.weights.name!r}, {script.name(plan.weights)})")
     domains = {**problem.domains, plan.weights: POSITIVE}
-    unknowns = [unknown_code(script, name, domains[name], count if name.is_Matrix else "None") for name in problem.parameters]
+    unknowns = [
+        unknown_code(script, name, domains[name], count if name.is_Matrix else "None") for name in problem.parameters
+    ]
     m_step = _m_step(script, solution, writer, lines)
     known = [script.name(name) for name in problem.model.constants if name.is_Matrix]
     in_rows = [script.name(n) for n in problem.model.constants if n.is_Matrix and holds(problem.log_likelihood, [n])]
     names = [name.name for name in writer.own]
     _search(
-        script, solution, lines, [unknowns, components, priors], m_step,
+        script,
+        solution,
+        lines,
+        [unknowns, components, priors],
+        m_step,
         explicit=plan.m_step.closed_form,
         ordered_by=f"{names}" + "".join(f" * int(np.ptp({name}) == 0)" for name in in_rows),
         symmetric=" and ".join(f"np.ptp({name}) == 0" for name in known) or "True",
@@ -149,6 +170,8 @@ def _m_step(script: Script, solution: Solution, writer: SharingWriter, lines: li
     body = [f"{writer.groups} = {script.use(SharedRows)}({rows}, {shares})", *writer.lines()]
     found = {each.name: script.name(each) for each in solution.problem.parameters}
     if plan.shares:
-        found[plan.weights.name] = f"{script.use(proportions)}({powers_code(script, plan.shares, f'{writer.groups}.sizes')})"
+        found[plan.weights.name] = (
+            f"{script.use(proportions)}({powers_code(script, plan.shares, f'{writer.groups}.sizes')})"
+        )
     lines.append(script.function(name, [rows, shares], [*body, f"return {as_dict(found)}"]))
     return name

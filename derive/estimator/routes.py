@@ -4,11 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from derive.estimator.chain import write_chain_module
+from derive.estimator.groups import write_groups
+from derive.estimator.mixture import write_latent_labels, write_listed_mixture
 from derive.estimator.script import Script
+from derive.estimator.simplex import write_entrywise, write_listed, write_proportions
 from derive.solution import Chain, Plan, Solution
+from derive.solution.labels import Entrywise, Groups, LatentLabels, Listed, ListedMixture, Simplex
 
 GENERATORS: dict[type[Plan], Callable[[Script, Any], None]] = {
     Chain: write_chain_module,
+    Simplex: write_proportions,
+    Entrywise: write_entrywise,
+    Listed: write_listed,
+    Groups: write_groups,
+    ListedMixture: write_listed_mixture,
+    LatentLabels: write_latent_labels,
 }
 
 

@@ -7,7 +7,7 @@ from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol
 
 from derive.estimator.chain import write_chain
 from derive.estimator.code import Call
-from derive.estimator.guards import constant_guards, row_guard, row_rules, shown, test_of
+from derive.estimator.guards import constant_guards, row_guard, row_rules, shown
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.expressions import Across, Entry, Total, symbol
@@ -65,14 +65,18 @@ def write_proportions(script: Script, solution: Solution) -> None:
     powers = powers_code(script, plan, script.code(plan.count.xreplace(names)))
     lines.append(f"outcome = {script.use(runtime.simplex_outcome)}({plan.parameter.name!r}, {powers})")
     if isinstance(plan.count, Subsample):
-        lines.append(f"outcome.labels = {{{plan.parameter.name!r}: {script.name(problem.model.samples[0].columns[0])}.labels}}")
+        lines.append(
+            f"outcome.labels = {{{plan.parameter.name!r}: {script.name(problem.model.samples[0].columns[0])}.labels}}"
+        )
     _finish(script, solution, lines, names, f"{script.use(runtime.normalised)}({{}})")
 
 
 def write_entrywise(script: Script, solution: Solution) -> None:
     plan = solution.plan
     lines, names = _statistics(script, solution, plan.objective)
-    parts = [all_entries(script, part.xreplace(names)) for part in (plan.objective, plan.score, plan.diagonal, plan.common)]
+    parts = [
+        all_entries(script, part.xreplace(names)) for part in (plan.objective, plan.score, plan.diagonal, plan.common)
+    ]
     steps, codes = script.shared(parts)
     slopes = script.identifier("slopes")
     lines.append(script.function(slopes, [plan.parameter], [*steps, f"return {as_tuple(codes)}"]))
@@ -107,7 +111,7 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
 def _vector_pass(script: Script, solution: Solution, statement: Statement, names: dict[Basic, Basic]) -> list[str]:
     problem, (sample,) = solution.problem, solution.problem.model.samples
     subject, rows, faults = script.name(statement.subject), script.rows[sample.size], script.identifier("faults")
-    tests = [f"np.all({test_of(script, rule)})" for rule in row_rules(script, problem, sample)]
+    tests = [f"np.all({script.code(rule.holds)})" for rule in row_rules(script, problem, sample)]
     tests.append(f"{_sum_fault(script, statement)}.row < 0")
     steps, codes = script.shared([all_entries(script, each.term) for each in names])
     sums = [f"{script.use(total)}({code}, weights)" for code in codes]
@@ -153,7 +157,10 @@ def write_listed(script: Script, solution: Solution) -> None:
     script.readers |= dict.fromkeys(plan.categories, as_labels)
     scalar = script.identifier("solve_entries")
     lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
-    entries = {vector.name: [f"entry {k + 1} of {vector.name}" for k in range(len(own))] for vector, own in plan.entries.items()}
+    entries = {
+        vector.name: [f"entry {k + 1} of {vector.name}" for k in range(len(own))]
+        for vector, own in plan.entries.items()
+    }
     categories = {column.name: count for column, count in plan.categories.items()}
     for sample in problem.model.samples:
         if vectors := [each for each in sample.statements if each.subject in plan.entries]:

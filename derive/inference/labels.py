@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from sympy import Add, Expr, Mul, S, gamma, log, loggamma
+from sympy import Add, Expr, Mul, S, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.totals import holds, total
 from derive.domains import POSITIVE
-from derive.expressions import Across, AcrossProduct, Entry, Indicator, Quantity, symbol
+from derive.expressions import Across, AcrossProduct, Entry, Indicator, Quantity
 from derive.families import CATALOGUE
 from derive.inference.posterior import SECTION, Bayes
 from derive.inference.predictive import predictive
 from derive.inference.records import Derived, Posterior
 from derive.integrals.terms import exp_of, factored
-from derive.model import Flat, Jeffreys, Named, Statement
+from derive.model import Named, Statement
 from derive.solution import Line, Solution, Step
 from derive.solution.labels import Groups, Simplex
 from derive.solver.generic import restated, unused
@@ -89,11 +89,19 @@ def _of_simplex(plan: Simplex, solution: Solution, whole: Expr, free: Expr) -> C
     product = AcrossProduct(entry ** (plan.count + plan.added), index, length)
     steps = (
         Step(SECTION, "collect_kernel", (Line(Quantity("posterior", vector), product, "∝"),), {"subject": vector}),
-        Step(SECTION, "simplex-posterior", (Line(Entry(updated, index), after),), {"statement": Statement(vector, law)}),
-        Step(SECTION, "simplex-moments", (Line(Quantity("postmean", entry), mean), Line(Quantity("postvariance", entry), variance))),
+        Step(
+            SECTION, "simplex-posterior", (Line(Entry(updated, index), after),), {"statement": Statement(vector, law)}
+        ),
+        Step(
+            SECTION,
+            "simplex-moments",
+            (Line(Quantity("postmean", entry), mean), Line(Quantity("postvariance", entry), variance)),
+        ),
     )
     parameters = dict.fromkeys(law.arguments, after)
-    posterior = Posterior((vector,), kernel.family.name, parameters, law, mean, variance, log_evidence=log_evidence, steps=steps)
+    posterior = Posterior(
+        (vector,), kernel.family.name, parameters, law, mean, variance, log_evidence=log_evidence, steps=steps
+    )
     line = Line(log(Quantity("evidence")), log_evidence)
     evidence = Derived(exp_of(log_evidence), steps=(Step("evidence", "simplex-evidence", (line,)),))
     coming = Step("predictive", "simplex-predictive", (), {"index": index, "chance": mean})

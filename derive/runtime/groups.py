@@ -27,7 +27,9 @@ class LabelledRows:
         self.pieces = list(grouped(self.codes, {name: columns[name] for name in read}, self.weights))
 
     def _each(self, function: Callable[..., Any], values: tuple) -> list[Any]:
-        values = tuple(np.broadcast_to(value, self.count) if np.size(value) > 1 else np.ravel(value)[0] for value in values)
+        values = tuple(
+            np.broadcast_to(value, self.count) if np.size(value) > 1 else np.ravel(value)[0] for value in values
+        )
         return [function(rows, *(v[places] if v.ndim else v for v in values)) for places, rows in self.pieces]
 
     def _joined(self, parts: list[Any], *shape: int) -> Array:
@@ -52,9 +54,13 @@ class LabelledRows:
         outcome.covariance = lambda: self._joined([each.covariance() for each in found], len(names), len(names))
         for notes in zip(*(each.notes for each in found), strict=True):
             if (where := self._joined([note[0] for note in notes]) > 0).any():
-                shown = (self._joined(list(parts))[where.argmax()] for parts in zip(*(n[2] for n in notes), strict=True))
+                shown = (
+                    self._joined(list(parts))[where.argmax()] for parts in zip(*(n[2] for n in notes), strict=True)
+                )
                 others = f" (and likewise for {where.sum() - 1} more)" * int(where.sum() > 1)
-                outcome.note(True, "where {} is {}" + f"{others}: {notes[0][1]}", self.label, self.labels[where.argmax()], *shown)
+                outcome.note(
+                    True, "where {} is {}" + f"{others}: {notes[0][1]}", self.label, self.labels[where.argmax()], *shown
+                )
         return outcome
 
     def only(self, place: int) -> "LabelledRows":

@@ -117,9 +117,3 @@ def labelled_outcome(
 
     outcome.variances, outcome.covariance = variances, covariance
     return outcome
-
-
-def at_each_point(function: Callable[..., Any], ranks: list[int]) -> Callable[..., Any]:
-    """A function of one point, for parameters with leading axes. It is −∞ where it has no value."""
-    signature = ",".join("(k)" * rank or "()" for rank in ranks) + "->()"
-    return lambda *parameters: np.fmax(np.vectorize(function, signature=signature)(*parameters), -np.inf)[()]

@@ -21,7 +21,7 @@ class WideOutcome(Outcome):
 
     variances: Callable[[], dict[str, Any]]
 
-    def standard_errors(self) -> dict[str, Any]:
+    def standard_errors(self, *_: Any) -> dict[str, Any]:
         with np.errstate(all="ignore"):
             variances = self.variances()
             return {name: np.sqrt(variances[name]) for name in self.estimates}
@@ -39,13 +39,15 @@ def sum_entries(values: Any, count: Any) -> Any:
 def proportions(powers: Array) -> Array:
     """The maximiser of Σ cₖ log pₖ. A negative cₖ makes the density infinite at pₖ = 0, which is then the mode."""
     kept = np.maximum(powers, 0)
-    kept = np.where(kept.sum(-1, keepdims=True) > 0, kept, np.where((powers == 0).sum(-1)[..., None] == 1, powers == 0, 0))
+    kept = np.where(
+        kept.sum(-1, keepdims=True) > 0, kept, np.where((powers == 0).sum(-1)[..., None] == 1, powers == 0, 0)
+    )
     return kept / kept.sum(-1, keepdims=True)
 
 
 def simplex_variances(powers: Array) -> Array:
     shares = proportions(powers)
-    return np.where((0 < shares) & (shares < 1), shares * (1 - shares), np.nan) / np.maximum(powers, 0).sum()
+    return np.where((shares > 0) & (shares < 1), shares * (1 - shares), np.nan) / np.maximum(powers, 0).sum()
 
 
 def simplex_covariance(powers: Array) -> Array:

@@ -52,7 +52,9 @@ def without_probabilities(model: Model, vector: MatrixSymbol | None, drawn: list
     """The model less the labels' own probabilities, which part from the rest in the logarithm."""
     (sample,) = model.samples
     statements = tuple(each for each in sample.statements if each not in drawn)
-    read = names_in(restated(statements, {each: symbol(each.array.name) for each in picks(statements)}))  # a label that only picks is no number
+    read = names_in(
+        restated(statements, {each: symbol(each.array.name) for each in picks(statements)})
+    )  # a label that only picks is no number
     rest = replace(
         model,
         samples=(Sample(sample.size, statements, tuple(column for column in sample.columns if column in read)),),

@@ -96,7 +96,7 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         holds(node, model.parameters) for node in found_in(complete.objective, Indicator)
     ):
         return None
-    m_step = maximise(replace(complete, constraints=tuple(each for each in complete.constraints if varies(each))))
+    m_step = _listed_m_step(complete.model)
     problem, parts = pose(model), integrals.parts(law, mixed.subject)
     components = tuple(
         _component(own, part, Facts.of(complete), back) for own, part in zip(samples, parts, strict=True)
@@ -121,6 +121,17 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         *_closing(problem, _updates(problem.units, estimates), any(each.continuous for each in components)),
     )
     return Solution(problem, ListedMixture(components, m_step), estimates, (), steps)
+
+
+def _listed_m_step(complete: Model) -> Solution:
+    """A known component adds only its weight. Constraints that join parameters are left to Newton's method."""
+
+    def unknown(sample: Sample) -> Sample:
+        weight, *rest = sample.statements
+        return replace(sample, statements=(weight, *(s for s in rest if names_in(s).intersection(complete.parameters))))
+
+    joint = (each for each in complete.constraints if len(names_in(each).intersection(complete.parameters)) < 2)
+    return maximise(pose(replace(complete, samples=tuple(map(unknown, complete.samples)), constraints=tuple(joint))))
 
 
 def _component(sample: Sample, masked: Expr, facts: Facts, back: dict[Basic, Basic]) -> Component:

@@ -56,7 +56,9 @@ def shared_names(sharing: Sharing) -> tuple[Symbol, ...]:
     return tuple(name for name in sharing.pooled.parameters if name not in sharing.own.problem.parameters)
 
 
-def _solve_shared(sharing: Sharing, values: Mapping[Symbol, Expr], summaries: Mapping[Column, Expr], **changes: Any) -> Sharing:
+def _solve_shared(
+    sharing: Sharing, values: Mapping[Symbol, Expr], summaries: Mapping[Column, Expr], **changes: Any
+) -> Sharing:
     """All the rows, with these values for the own parameters, and each known entry as a column."""
     pooled, shared = sharing.pooled.model, shared_names(sharing)
     known = [name for name in pooled.constants if name in sharing.scalars.values()]
