@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from sympy import Basic, Determinant, Expr, Mul, S, Trace, log
+from sympy import Add, Basic, Determinant, Expr, Mul, S, Trace, log
 from sympy.core.relational import Relational
 
 from derive.algebra.factors import factorise, is_zero
 from derive.algebra.facts import Facts
 from derive.algebra.matrices import matrices_equal
 from derive.algebra.normal import Normaliser, Undecided, Vacuous
-from derive.algebra.rational import TooLarge
-from derive.expressions import Dot, Greatest, Least, LogDet, ungroup
+from derive.algebra.rational import TooLarge, distribute, generators
+from derive.expressions import Dot, Greatest, Least, LogDet, Total, ungroup, varies
 
 MOST_SPLITS = 6
 
@@ -60,9 +60,24 @@ def normal_form(expression: Expr, facts: Facts) -> Expr | None:
 def _vanishes(expression: Expr, facts: Facts) -> bool:
     def is_nothing(normal: Normaliser) -> bool:
         form = normal(expression)
-        return not form.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity) and is_zero(form)
+        if form.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
+            return False
+        return is_zero(form) or _vanishes_row_by_row(form)
 
     return expression == 0 or _in_every_case(is_nothing, facts, {})
+
+
+def _vanishes_row_by_row(form: Expr) -> bool:
+    """A sum of totals is the total of one row's share, which may vanish where the totals have unlike denominators."""
+    totals = {part for part in generators(form) if isinstance(part, Total)}
+    terms = Add.make_args(distribute(form))
+    is_linear = all(
+        sum(len(totals & {*generators(f)}) * (1 + (f not in totals)) for f in Mul.make_args(t)) < 2 for t in terms
+    )
+    if len({each.size for each in totals}) != 1 or not is_linear or varies(form):
+        return False
+    shares = (Mul(*(f.size * f.term if f in totals else f for f in Mul.make_args(term))) for term in terms)
+    return is_zero(Add(*shares))
 
 
 def _in_every_case(test: Callable[[Normaliser], bool], facts: Facts, signs: Mapping[Expr, int]) -> bool:

@@ -9,6 +9,7 @@ from functools import reduce
 from sympy import (
     Abs,
     Add,
+    And,
     Basic,
     Expr,
     Integer,
@@ -137,6 +138,12 @@ class Normaliser:
         return node.func(*(distribute(cancel(self(part))) for part in node.args))
 
     def _decide(self, condition: Basic) -> bool:
+        # What is true of every row is true of the extreme ones.
+        in_rows = condition.xreplace({each: each.term for each in condition.atoms(Least, Greatest)})
+        if all(len(part.atoms(Least, Greatest)) < 2 for part in And.make_args(condition)) and self.facts.decide(
+            in_rows
+        ):
+            return True
         if (known := self.facts.decide(condition)) is None:
             raise Undecided(None)
         return known
@@ -277,6 +284,8 @@ class Normaliser:
         term, rest = self.facts.tidy(node.term), node.args[1:]
         if isinstance(node, Greatest) and isinstance(term, Abs):
             return self(DEFINITIONS[Max](Greatest(term.args[0], *rest), -Least(term.args[0], *rest)))
+        if isinstance(node, Greatest) and term.is_Pow and term.exp == 2:
+            return self(Greatest(_magnitude(term.base), *rest)) ** 2
         column, *others = row_columns(term) or [None]
         if column is None:
             return self(term)

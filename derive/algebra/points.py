@@ -86,15 +86,16 @@ class Sampler:
                     return point
         return None
 
-    def moved(self, point: Point) -> Point | None:
-        """The same data and constants with other parameters."""
+    def moved(self, point: Point, possible: bool = True) -> Point | None:
+        """The same data and constants with other parameters, under which the data are `possible` or are not."""
         self.style, self.scale, self.centre = "generic", mp.one, mp.zero
+        scalars = {name: value for name, value in point.items() if not isinstance(value, list)}
         for _ in range(4 * ATTEMPTS):
             other = dict(point)
             with suppress(Undefined):
-                for name in self.problem.parameters:
-                    other[name.name] = self._unknown(name, other)
-                if all(other[name.name] != point[name.name] for name in self.problem.parameters) and self.allows(other):
+                for name in (names := self.problem.parameters):
+                    other[name.name] = self._unknown(name, other if possible else scalars)
+                if all(other[name.name] != point[name.name] for name in names) and self.allows(other) == possible:
                     return other
         return None
 

@@ -5,22 +5,23 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, islice, product
 
-from sympy import Abs, Basic, Max, Min, Pow, Rational, S, Symbol, log, sqrt
+from sympy import Abs, Basic, Max, Min, Piecewise, Pow, Rational, S, log, sqrt
 
 from derive.algebra.equality import normal_form
 from derive.algebra.evaluate import evaluate
-from derive.algebra.numbers import Undefined, agree, is_matrix
+from derive.algebra.normal import in_row
+from derive.algebra.numbers import Undefined
 from derive.algebra.rational import simplest, size
 from derive.check.edits import edits, rules
+from derive.check.estimates import with_formulas
 from derive.check.hats import held, in_order, substituted
-from derive.check.judge import facts_of
+from derive.check.judge import judge
 from derive.check.moments import is_moment_estimator
-from derive.check.neighbours import misreadings, value_under, without_priors
-from derive.check.optimum import formulas
-from derive.check.targets import SCALES, Target, differentiated
+from derive.check.neighbours import misreadings, squares, value_under, without_priors
+from derive.check.targets import EQUATION, KINDS, SCALES, SLOPES, Target, differentiated
 from derive.check.trials import Claim, Trials
-from derive.check.verdict import Counterexample, Note
-from derive.expressions import Dot, Mean, Statistic, Total, row_columns, ungroup, varies
+from derive.check.verdict import Counterexample, Finding, Note
+from derive.expressions import Dot, Greatest, Least, Mean, Slope, Statistic, Total, row_columns, ungroup, varies
 
 MOST_EXPLANATIONS = 3
 MOST_BRANCHES = 16
@@ -36,27 +37,40 @@ def branches(expression: Basic) -> Iterator[Basic]:
         yield substituted(expression, dict(zip(clamps, choice, strict=True)))
 
 
+def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note | None = None) -> Finding:
+    """The finding with its diagnosis. `remark` is what there is to say of the constants."""
+    finding = judge(trials, claim)
+    if finding.counterexample is None:
+        return replace(finding, remarks=(*finding.remarks, *filter(None, [remark])))
+    explanations = Diagnosis(trials, claim, None if remark else target, finding.counterexample).explanations()
+    return replace(finding, explanations=(*filter(None, [remark]), *explanations))
+
+
 class Diagnosis:
     """The explanations of one wrong claim. Each must reproduce the wrong formula's values."""
 
     def __init__(self, trials: Trials, claim: Claim, target: Target | None, found: Counterexample) -> None:
-        self.trials, self.target, self.solution, self.found = trials, target, trials.solution, found
-        known = {name: each for name, each in formulas(self.solution).items() if name in claim.estimated}
-        self.right = ungroup(substituted(differentiated(claim.right), known))
-        scale = claim.up_to or (target and SCALES.get(target.kind))
+        self.trials, self.solution, self.found = trials, trials.solution, found
+        self.target = target or Target("")
+        self.right = ungroup(differentiated(claim.right))
+        if target != EQUATION:
+            self.right = with_formulas(self.right, self.solution, claim.estimated)
+        scale = claim.up_to or SCALES.get(self.target.kind)
         self.claim = replace(claim, given=ungroup(claim.given), right=self.right, up_to=scale, parameter=None)
         self.sizes = [sample.size for sample in trials.problem.model.samples]
 
     def explanations(self) -> tuple[Note, ...]:
         if varies(self.claim.given) and not varies(self.right):
             return (Note("index-lost", {"column": in_order(row_columns(self.claim.given))[0]}),)
+        if self.claim.given.has(Piecewise) and self.found.right == 0:
+            return (Note("indicator", {"conditions": self.trials.problem.constraints}),)
         notes = [*self._matching(self._recast()), *self._matching(self._other_questions())]
-        for search in (self._by_misreading, self._by_moments, self._by_edit, self._by_difference):
+        for search in (self._by_edge, self._by_misreading, self._by_moments, self._by_edit, self._by_difference):
             notes = notes or list(islice(search(), 1))
-        return tuple({note.key: note for note in reversed(notes)}.values())[::-1][:MOST_EXPLANATIONS]
+        return tuple({note.key: note for note in notes}.values())[:MOST_EXPLANATIONS]
 
     def _fits(self, **sides: Basic) -> bool:
-        return bool(self.trials.holds(replace(self.claim, **sides), also=[self.found.point]))
+        return self.trials.reproduces(replace(self.claim, **sides), self.found.point)
 
     def _matching(self, candidates: Iterable[tuple[Note, Basic | None]]) -> Iterator[Note]:
         return (note for note, value in candidates if value is not None and self._fits(right=value))
@@ -65,18 +79,23 @@ class Diagnosis:
         """What the right formula itself suggests."""
         right = self.right
         yield from ((Note("range-ignored"), branch) for branch in branches(right))
+        model = self.trials.problem.model
+        if spreads := [unit.base for unit in in_order(squares(model)) if unit.base in model.constants]:
+            values = {"value": tuple(name**2 for name in spreads), "other": tuple(spreads)}
+            yield Note("sd-vs-variance", values), right.xreplace({name: sqrt(name) for name in spreads})
         if right.has(log):
             yield Note("log10"), right.replace(log, lambda inner: log(inner) / log(10))
             yield Note("log10"), right / log(10)
-        if self.target and self.target.kind == "estimate":
+        if self.target.kind == "estimate":
             for root in in_order([each for each in right.atoms(Pow) if each.exp == S.Half and each != right]):
                 yield Note("other-root"), right.xreplace({root: -root})
             yield from self._spreads(*self.target.about)
-        elif len(self.sizes) == 1 and self.target is not None and self.target.kind not in SCALES:
-            yield (
-                Note("per-observation", {"size": self.sizes[0]}),
-                right / self.sizes[0] if self.target.kind != "variance" else None,
-            )
+        elif self.target.kind in ("fisher", *SLOPES):
+            yield Note("per-observation", {"size": sum(self.sizes)}), right / sum(self.sizes)
+            for name in held(unit := self.target.about[0], self.trials.problem.parameters)[: not unit.is_Matrix]:
+                other = name**2 if unit == name else name
+                value = Target(self.target.kind, (other,) * len(self.target.about)).value(self.solution)
+                yield Note("sd-vs-variance", {"value": unit, "other": other}), value
 
     def _spreads(self, subject: Basic) -> Candidates:
         """An estimate made from a sum of squares invites n − 1, and the square for the root."""
@@ -97,7 +116,7 @@ class Diagnosis:
 
     def _other_questions(self) -> Candidates:
         model, target = self.trials.problem.model, self.target
-        if target is None or not model.priors:
+        if not model.priors:
             return
         if target.kind == "estimate":
             (subject,), subjects = target.about, {prior.subject for prior in model.priors}
@@ -114,54 +133,62 @@ class Diagnosis:
             with_prior = Target("logposterior" if target.kind == "loglik" else "posterior")
             yield Note("prior-put-in"), with_prior.value(self.solution)
 
+    def _by_edge(self) -> Iterator[Note]:
+        """The derivative set to zero, where the maximum lies on the edge of the support."""
+        if self.target == EQUATION and self.claim.given == 0:
+            for name in self.trials.problem.parameters:
+                edge = with_formulas(name, self.solution)
+                slope = Slope(self.trials.problem.objective, name)
+                if edge.has(Least, Greatest) and self.trials.holds(Claim(self.right, slope)):
+                    yield Note("support-ignored", {"right": edge})
+
     def _by_misreading(self) -> Iterator[Note]:
-        if (target := self.target) is not None:
+        if self.target.kind in (*KINDS, "estimate"):
             models = misreadings(self.trials.problem.model)
-            yield from self._matching((note, value_under(model, self.solution, target)) for note, model in models)
+            yield from self._matching((note, value_under(model, self.solution, self.target)) for note, model in models)
 
     def _by_moments(self) -> Iterator[Note]:
-        if (
-            self.target
-            and self.target.kind == "estimate"
-            and is_moment_estimator(self.trials, self.claim, self.target.about[0])
-        ):
+        if self.target.kind == "estimate" and is_moment_estimator(self.trials, self.claim, *self.target.about):
             yield Note("moments-estimator")
 
     def _by_edit(self) -> Iterator[Note]:
-        given = self.claim.given
-        for key, rule in rules(self.trials.problem):
+        given, right = self.claim.given, self.right
+        if right in self.target.about:  # there is no formula to compare with
+            return
+        for key, rule in rules(self.trials.problem, right):
             for edit in edits(given, rule):
                 if self._fits(given=edit.whole):
                     yield Note(key or "extra-term", {"yours": edit.old, "right": edit.new})
-            for edit in edits(self.right, rule):
+            for edit in edits(right, rule) if key != "one-term" or self.target == EQUATION else ():
                 if self._fits(right=edit.whole):
-                    yield Note(key or "missing-term", {"yours": edit.new, "right": edit.old})
-        names = in_order([name for name in given.free_symbols if isinstance(name, Symbol) and name not in self.sizes])
+                    # Both sides of an equation are the reader's own.
+                    yours, proper = (edit.old, edit.new) if self.target == EQUATION else (edit.new, edit.old)
+                    yield Note(
+                        key or ("missing-term" if proper == edit.old else "extra-term"),
+                        {"yours": yours, "right": proper},
+                    )
+        names = in_order([name for name in given.free_symbols if name.is_Symbol and name not in self.sizes])
         for first, second in combinations(names[:8], 2):
             if self._fits(given=given.xreplace({first: second, second: first})):
                 yield Note("swapped", {"first": first, "second": second})
-        one_row = self.right.replace(lambda node: isinstance(node, Total | Mean), lambda node: Mean(*node.args))
-        if self._fits(
-            right=one_row.xreplace({each: each for each in one_row.atoms(Statistic)} | dict.fromkeys(self.sizes, S.One))
-        ):
+        means = right.replace(lambda node: type(node) is Total, lambda node: Mean(*node.args))
+        if len(self.sizes) == 1 and self._fits(right=in_row(means, {self.sizes[0]: S.One})):
             yield Note("missing-n", {"yours": S.One, "right": self.sizes[0]})
 
     def _by_difference(self) -> Iterator[Note]:
         """What is left when no single slip fits: a fixed ratio, or a difference short enough to read."""
         given, right = self.claim.given, self.right
-        if given.is_Matrix or right.is_Matrix:
+        if given.is_Matrix or right.is_Matrix or self.target == EQUATION or right in self.target.about:
             return
-        with suppress(Undefined, ValueError):
-            first, second = (evaluate(given / right, point) for point in islice(self.trials.generic(self.claim), 2))
-            if not is_matrix(first) and agree(first, second) and not given.is_number:
-                ratio = Rational(str(first)).limit_denominator(1000)
-                yield (
-                    Note("rounded")
-                    if abs(first - 1) < 0.01
-                    else Note("ratio", {"ratio": ratio if agree(first, evaluate(ratio, {})) else float(first)})
-                )
-        difference = normal_form(given - right, facts_of(self.trials, self.claim))
-        if difference is not None and size(shortest := min(simplest(difference), given - right, key=size)) <= min(
-            LONGEST_DIFFERENCE, size(right)
-        ):
-            yield Note("difference", {"difference": shortest})
+        with suppress(Undefined):
+            exact = Rational(str(evaluate(given / right, self.found.point)))
+            if not given.is_number and self._fits(right=exact * right):
+                ratio = short if abs((short := exact.limit_denominator(1000)) - exact) < 1e-20 else float(exact)
+                yield Note("rounded") if abs(exact - 1) < 0.01 else Note("ratio", {"ratio": ratio})
+        if (difference := normal_form(given - right, self.trials.facts_for(self.claim))) is not None:
+            shortest = min(given - right, simplest(difference).replace(Abs, self._unsigned), key=size)
+            if size(shortest) <= min(LONGEST_DIFFERENCE, size(right)):
+                yield Note("difference", {"difference": shortest})
+
+    def _unsigned(self, inner: Basic) -> Basic:
+        return self.trials.facts.tidy(Abs(inner, evaluate=False))

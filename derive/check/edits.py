@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sympy import Abs, Add, Basic, Expr, Mul, Pow, Symbol, exp, log, sqrt
 
+from derive.algebra.rational import size
 from derive.expressions import Column, Greatest, Least, Mean, Median, Product, Statistic, Total, varies
 from derive.solution import Problem
 
@@ -100,7 +101,7 @@ def _other_statistic(node: Expr, parent: Basic | None) -> Iterator[Expr]:
             yield from (kind(node.term, node.size) for kind in kinds)
 
 
-def rules(problem: Problem) -> Sequence[tuple[str, Rule]]:
+def rules(problem: Problem, right: Basic) -> Sequence[tuple[str, Rule]]:
     """Each kind of slip by its key, the likeliest first. A dropped term has no key: it is extra or missing."""
     sizes, model = [sample.size for sample in problem.model.samples], problem.model
     names = [name for name in (*model.parameters, *model.constants, *sizes) if isinstance(name, Symbol)]
@@ -108,14 +109,18 @@ def rules(problem: Problem) -> Sequence[tuple[str, Rule]]:
 
     def times_size(node: Expr, parent: Basic | None) -> Iterator[Expr]:
         if _is_term(parent):
-            yield from (node * size**way for size in sizes for way in (1, -1))
+            yield from (node * count**way for count in sizes for way in (1, -1))
 
     def raised_to_size(node: Expr, parent: Basic | None) -> Iterator[Expr]:
         if isinstance(parent, Mul) and not varies(node) and not node.has(*sizes) and node != -1:
-            yield from (node**size for size in sizes)
+            yield from (node**count for count in sizes)
 
     def renamed(node: Expr, parent: Basic | None) -> Iterable[Expr]:
         return columns if node in columns else names if node in names else ()
+
+    def borrowed(node: Expr, parent: Basic | None) -> Iterable[Expr]:
+        parts = (part for whole in (right, problem.objective) for _, part, _ in _places(whole) if part.is_Add)
+        return dict.fromkeys(part for part in parts if size(part) < 8) if parent and size(node) < 8 else ()
 
     return (
         ("sign", _negated),
@@ -129,4 +134,5 @@ def rules(problem: Problem) -> Sequence[tuple[str, Rule]]:
         ("wrong-statistic", _other_statistic),
         ("wrong-name", renamed),
         ("", _dropped),
+        ("one-term", borrowed),
     )

@@ -1,44 +1,71 @@
-"""Numbers that a hand derivation gives for the data and the constants, in words or by writing them into the likelihood."""
+"""Numbers that a hand derivation gives for the data and constants: in words, or by writing them in the likelihood."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from sympy import Add, Basic, Expr, Integer, Max, Min, Mul, Rational, S, binomial, log
+from sympy import Add, Basic, Expr, Integer, Max, Min, Mul, Rational, S, binomial, exp, log
 
 from derive.algebra.evaluate import evaluate
+from derive.algebra.facts import Facts
+from derive.algebra.logs import log_of
 from derive.algebra.normal import in_row
 from derive.algebra.numbers import Undefined, mp
-from derive.algebra.rational import TooLarge, size
+from derive.algebra.rational import TooLarge, distribute, size
 from derive.algebra.totals import raw_totals
 from derive.check.hats import held, in_order
 from derive.check.targets import Scale
 from derive.check.trials import Claim, Trials
+from derive.check.verdict import Note
 from derive.domains import BINARY
 from derive.expressions import Column, Greatest, Least, Mean, Median, Product, Statistic, Total, row_columns, symbol
-from derive.solution import Problem, Solution
+from derive.solution import Line, Problem, Solution
+
+MOST_IMPLIED = 4
+
+
+def _median(*terms: Expr) -> Expr:
+    ordered = sorted(terms)
+    return (ordered[len(terms) // 2] + ordered[(len(terms) - 1) // 2]) / 2
+
+
+REDUCTIONS = {
+    Total: Add,
+    Mean: lambda *terms: Add(*terms) / len(terms),
+    Product: Mul,
+    Least: Min,
+    Greatest: Max,
+    Median: _median,
+}
 
 
 @dataclass(frozen=True)
 class Givens:
     """`values` are for constants, sample sizes and raw statistics; `data` are whole columns."""
 
-    values: dict[Basic, Expr] = field(default_factory=dict)
-    data: dict[Basic, tuple[Expr, ...]] = field(default_factory=dict)
+    problem: Problem
+    values: Mapping[Basic, Expr] = field(default_factory=dict)
+    data: Mapping[Basic, tuple[Expr, ...]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.values or self.data)
+        return bool(self.values)
+
+    @property
+    def remarks(self) -> tuple[Note, ...]:
+        return (Note("numbers-read", {"values": tuple(Line(*pair) for pair in self.values.items())}),) if self else ()
 
     def put_in(self, expression: Basic) -> Basic:
         if not self:
             return expression
-        expression = expression.replace(lambda node: isinstance(node, Statistic), self._written_out)
+        expression = expression.replace(lambda node: type(node) in REDUCTIONS, self._written_out)
         if any(isinstance(name, Statistic) for name in self.values):
+            facts = Facts.of(self.problem)
             with suppress(TooLarge):
-                expression = raw_totals(expression)
+                expression = raw_totals(expression.replace(Product, lambda term, n: exp(Total(log_of(term, facts), n))))
         single = {column: rows[0] for column, rows in self.data.items() if len(rows) == 1}
-        # A statistic that has no value keeps its symbolic size.
-        unknown = {each: each for each in expression.atoms(Statistic)}
-        return expression.xreplace(unknown | self.values | single).xreplace(unknown | self.values)
+        unknown = {each: each for each in expression.atoms(Statistic)}  # these keep their symbolic size
+        known = unknown | dict(self.values)
+        return expression.xreplace(known | single).xreplace(known)
 
     def _written_out(self, node: Statistic) -> Expr:
         columns = row_columns(node.term)
@@ -46,13 +73,9 @@ class Givens:
             return node
         rows = zip(*(self.data[column] for column in columns), strict=False)
         terms = [in_row(node.term, dict(zip(columns, row, strict=True))) for row in rows]
-        if isinstance(node, Median):
-            if node.weight != 1 or not all(term.is_number for term in terms):
-                return node
-            terms.sort()
-            return (terms[len(terms) // 2] + terms[(len(terms) - 1) // 2]) / 2
-        reduced = {Total: Add, Mean: Add, Product: Mul, Least: Min, Greatest: Max}.get(type(node), Add)(*terms)
-        return reduced / len(terms) if isinstance(node, Mean) else reduced
+        if isinstance(node, Median) and (node.weight != 1 or not all(term.is_number for term in terms)):
+            return node
+        return REDUCTIONS[type(node)](*terms)
 
     def applied(self, solution: Solution) -> Solution:
         """The solved model for these numbers alone."""
@@ -65,78 +88,66 @@ class Givens:
             conditions=tuple(map(self.put_in, solution.conditions)),
         )
 
-    def with_column(self, problem: Problem, column: Basic, rows: tuple[Expr, ...]) -> "Givens":
-        (count,) = (sample.size for sample in problem.model.samples if column in sample.columns)
-        return Givens({**self.values, count: Integer(len(rows))}, {**self.data, column: rows})
+    def _with(self, values: Mapping[Basic, Expr]) -> "Givens":
+        return replace(self, values={**self.values, **values})
 
-    def with_value(self, problem: Problem, name: Basic, value: Expr) -> "Givens | None":
+    def with_column(self, column: Basic, rows: tuple[Expr, ...]) -> "Givens":
+        (count,) = (sample.size for sample in self.problem.model.samples if column in sample.columns)
+        return replace(self._with({count: Integer(len(rows))}), data={**self.data, column: rows})
+
+    def with_value(self, name: Basic, value: Expr) -> "Givens | None":
         """Take `name = value` as given, unless it is about a parameter or is settled already."""
         if isinstance(name, Column):
-            return self.with_column(problem, name, (value,))
-        if name.is_Matrix or held(name, problem.parameters) or row_columns(name):
+            return self.with_column(name, (value,))
+        if name.is_Matrix or held(name, self.problem.parameters) or row_columns(name):
             return None
         if name.is_Symbol:
-            return replace(self, values={**self.values, name: value})
-        if not name.has(Statistic):
-            return None
-        excess = self.put_in(raw_totals(name)) - value
+            return self._with({name: value})
+        excess = distribute(self.put_in(raw_totals(name)) - value)
         for unknown in sorted(in_order(excess.atoms(Statistic)), key=size, reverse=True):
-            weight = excess.expand(deep=False).coeff(unknown)
-            if weight != 0 and not (rest := (excess - weight * unknown).expand()).has(unknown):
-                return replace(self, values={**self.values, unknown: -rest / weight})
+            weight = excess.coeff(unknown)
+            if weight != 0 and not (rest := distribute(excess - weight * unknown)).has(unknown):
+                return self._with({unknown: -rest / weight})
         return None
 
-    def orderings(self, problem: Problem) -> list[Expr]:
+    def orderings(self) -> list[Expr]:
         """Where only the number of ones is given, its likelihood has the factor C(n, Σx)."""
-        totals = (name for name in self.values if isinstance(name, Total) and problem.domains.get(name.term) == BINARY)
-        return [self.put_in(log(binomial(total.size, total))) for total in totals]
+        totals = (name for name in self.values if isinstance(name, Total))
+        ones = (total for total in totals if self.problem.domains.get(total.term) == BINARY)
+        return [self.put_in(log(binomial(total.size, total))) for total in ones]
+
+    def implied(self, trials: Trials, given: Expr, right: Expr, scale: Scale) -> "Givens":
+        """With the sample size and totals for which `right` is `given`: p⁴⁰⁰(1 − p)⁶⁰⁰ implies 400 of 1,000."""
+        count, *others = (sample.size for sample in self.problem.model.samples)
+        if others or given.has(Statistic, Column, count) or not self.put_in(right).has(Statistic, count):
+            return self
+        right = log_of(right, trials.facts) if scale == "factor" else right
+        given = log(given, evaluate=False) if scale == "factor" else given
+        for start in (self, replace(self, values={count: S.One, **self.values})):
+            with suppress(Undefined, TooLarge, ZeroDivisionError, ValueError):  # the last two: no unique solution
+                found = start._with(_matched(trials, given, start.put_in(raw_totals(right))))
+                if (rows := found.values.get(count, S.Zero)).is_Integer and rows > 0:
+                    sums = [name for name in found.values if isinstance(name, Total) and name.term.is_Atom]
+                    return found.with_column(sums[0].term, (found.values[sums[0]],)) if sums and rows == 1 else found
+        return self
 
 
-def implied(trials: Trials, givens: Givens, given: Expr, right: Expr, scale: Scale) -> Givens | None:
-    """The sample size and totals for which `right` is `given`, as p⁴⁰⁰(1 − p)⁶⁰⁰ implies 400 of 1,000."""
-    problem = trials.problem
-    sizes = [sample.size for sample in problem.model.samples]
-    if given.has(Statistic, Column, *sizes) or len(sizes) > 1 or not givens.put_in(right).has(Statistic, *sizes):
-        return None
-    objective = (
-        problem.objective if right.has(problem.prior) or right.has(problem.log_prior) else problem.log_likelihood
-    )
-    given = log(given, evaluate=False) if scale == "factor" else given
-    for start in (givens, replace(givens, values={sizes[0]: S.One, **givens.values})):
-        with suppress(Undefined, TooLarge, ZeroDivisionError, ValueError):
-            found = _matched(trials, start, given, start.put_in(raw_totals(objective)))
-            if (count := found.values.get(sizes[0], S.Zero)).is_Integer and count > 0:
-                ones = [name for name in found.values if isinstance(name, Total) and name.term.is_Atom and count == 1]
-                return found.with_column(problem, ones[0].term, (found.values[ones[0]],)) if ones else found
-    return None
-
-
-def _matched(trials: Trials, givens: Givens, given: Expr, objective: Expr) -> Givens:
-    """The objective is linear in its totals, so its values at a few parameters settle them."""
+def _matched(trials: Trials, given: Expr, right: Expr) -> dict[Basic, Expr]:
+    """A log-likelihood is linear in its totals, so its values at a few parameters settle them."""
     parameters = trials.problem.parameters
-    moving = Add(
-        *(term for term in Add.make_args(objective.expand(log=False, power_base=False)) if held(term, parameters))
-    )
-    statistics = in_order(moving.atoms(Statistic))
-    names = {each: symbol(f"total {k}") for k, each in enumerate(statistics)}
-    moving = moving.xreplace(names)
+    moving = Add(*(term for term in Add.make_args(distribute(right)) if held(term, parameters)))
+    totals = {symbol(f"total {place}"): each for place, each in enumerate(in_order(moving.atoms(Statistic)))}
+    moving = moving.xreplace({each: name for name, each in totals.items()})
     unknowns = in_order(moving.free_symbols - set(parameters) - given.free_symbols)
-    if any(held(each, parameters) for each in statistics) or not 0 < len(unknowns) < 5:
+    first = next(trials.generic(Claim(given, given)), None)
+    if not first or any(held(each, parameters) for each in totals.values()) or not 0 < len(unknowns) <= MOST_IMPLIED:
         raise Undefined("the data do not enter by a few totals")
-    first = next(trials.generic(Claim(given, given)))
     points = [first, *filter(None, (trials.sampler.moved(first) for _ in range(len(unknowns) + 2)))]
-    zeros = {each: S.Zero for each in unknowns}
+    zeros = dict.fromkeys(unknowns, S.Zero)
     rows = [[*(evaluate(moving.diff(each).xreplace(zeros), point) for each in unknowns), 1] for point in points]
-    wanted = [evaluate(given, point) - evaluate(moving.xreplace(zeros), point) for point in points]
+    wanted = [evaluate(given - moving.xreplace(zeros), point) for point in points]
     *solved, _ = mp.lu_solve(mp.matrix(rows), mp.matrix(wanted))
     numbers = [Rational(str(value)).limit_denominator(10**6) for value in solved]
-    if not all(abs(evaluate(number, {}) - value) < 1e-15 for number, value in zip(numbers, solved, strict=True)):
+    if any(abs(evaluate(number, {}) - value) > 1e-15 for number, value in zip(numbers, solved, strict=True)):
         raise Undefined("no round numbers fit")
-    back = {name: each for each, name in names.items()}
-    return replace(
-        givens,
-        values={
-            **givens.values,
-            **{back.get(each, each): number for each, number in zip(unknowns, numbers, strict=True)},
-        },
-    )
+    return {totals.get(each, each): number for each, number in zip(unknowns, numbers, strict=True)}

@@ -10,8 +10,7 @@ from derive.errors import ModelError
 from derive.families.family import Parameter
 from derive.integrals import density
 from derive.language import read_formula
-from derive.model import Named
-from derive.solution import Solution
+from derive.model import Model, Named
 
 _CALL = re.compile(
     r"\$*\s*(?:.*(?:~|∼|\\sim|=(?![^(]*\)))\s*)?(?:\\\w+\{(\w+)\}|(\w+))\s*(?:\\left)?\((.*?)(?:\\right)?\)[\s.$]*",
@@ -19,9 +18,9 @@ _CALL = re.compile(
 )
 
 
-def named_densities(solution: Solution, text: str, asked: Target | None) -> list[tuple[Target, Basic, Named]]:
+def named_densities(model: Model, text: str, asked: Target | None) -> list[tuple[Named, Basic]]:
     """The density that the text names, under each convention that it leaves open; none if it names no distribution."""
-    model, match = solution.problem.model, _CALL.fullmatch(text) if len(text) < 2000 else None
+    match = _CALL.fullmatch(text) if len(text) < 2000 else None
     is_meant = asked.kind == "posterior" if asked else re.search(r"~|∼|\\sim", text)
     if not is_meant or not match or (family := families.find(match[1] or match[2])) is None:
         return []
@@ -36,7 +35,7 @@ def named_densities(solution: Solution, text: str, asked: Target | None) -> list
         value = read_formula(formula, model).sides[-1].value
         choices = [{**chosen, each: value} for chosen in choices for each in _keywords(parameter, keyword.strip())]
     laws = [Named(family, arguments) for arguments in choices]
-    return [(Target("posterior"), density(law, model.priors[0].subject), law) for law in laws]
+    return [(law, density(law, model.priors[0].subject)) for law in laws]
 
 
 def _keywords(parameter: Parameter, typed: str) -> list[str]:

@@ -14,6 +14,8 @@ from derive.expressions import Column, Mean
 from derive.integrals.expectations import expectation
 from derive.solution import Problem
 
+CLOSE = mp.mpf("1e-12")
+
 
 def is_moment_estimator(trials: Trials, claim: Claim, subject: Basic) -> bool:
     """Whether the formula is what matching the first moment, the second, or both would give."""
@@ -21,11 +23,17 @@ def is_moment_estimator(trials: Trials, claim: Claim, subject: Basic) -> bool:
     if len(parameters) > 2 or any(each.is_Matrix for each in parameters):
         return False
     for equations in combinations(_moment_equations(trials.problem), len(parameters)):
-        for point in islice(trials.generic(claim), 3):
+        agreements = []
+        for point in islice(trials.generic(claim), 4):
             with suppress(Undefined, ValueError, TypeError, ZeroDivisionError):  # how findroot gives up
                 solved = _solved(equations, parameters, point)
-                if agree(evaluate(subject, solved), evaluate(claim.given, solved), mp.mpf("1e-12")):
-                    return True
+                value = evaluate(subject, solved)
+                if not agree(value, evaluate(subject, point), CLOSE):  # where the two methods agree, nothing is learnt
+                    agreements.append(agree(value, evaluate(claim.given, solved), CLOSE))
+            if not all(agreements):
+                break
+        if agreements and all(agreements):
+            return True
     return False
 
 

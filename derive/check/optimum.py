@@ -8,8 +8,9 @@ from sympy import Basic
 
 from derive.algebra.evaluate import Point, evaluate, holds
 from derive.algebra.numbers import Undefined, Value, is_matrix, mp, size
-from derive.algebra.points import INDICES, Sampler
-from derive.check.hats import bare, held
+from derive.algebra.points import Sampler
+from derive.check.estimates import generic_index, iterated
+from derive.check.hats import held
 from derive.solution import Solution
 
 STEP = mp.mpf(2) ** -60
@@ -17,30 +18,10 @@ CONVERGED = mp.mpf("1e-17")  # the step after one this small leaves an error of 
 MOST_STEPS = 30
 
 
-def iterated(solution: Solution) -> tuple[Basic, ...]:
-    """The parameters that have no formula."""
-    parameters = solution.problem.parameters
-    return tuple(each for each in parameters if held(solution.estimates.get(each.name, each), [each]))
-
-
-def formulas(solution: Solution) -> dict[Basic, Basic]:
-    """Each formula that can stand in for its parameter. One for a generic entry cannot."""
-    found = {each: solution.estimates.get(each.name, each) for each in solution.problem.parameters}
-    return {
-        each: bare(formula)
-        for each, formula in found.items()
-        if each not in iterated(solution) and each.is_Matrix == formula.is_Matrix and not _index(solution, formula)
-    }
-
-
-def _index(solution: Solution, formula: Basic) -> str | None:
-    model = solution.problem.model
-    names = {each.name for each in formula.free_symbols - {*model.constants, *model.parameters}}
-    return min(names & INDICES.keys(), default=None)
-
-
 def at_estimate(solution: Solution, sampler: Sampler, point: Point, which: Collection[Basic]) -> Point | None:
     """The point with `which` parameters at their estimates; None if these data have none, or break a condition."""
+    if not which:
+        return point
     searched = [each for each in iterated(solution) if each in which]
     closed = [each for each in which if each not in searched]
     with suppress(Undefined):
@@ -57,7 +38,7 @@ def _filled(solution: Solution, point: Point, parameters: Collection[Basic]) -> 
     # A formula may hold the hat of another that has one, as an M-step's variance holds its mean.
     for parameter in sorted(parameters, key=lambda each: len(held(solution.estimates[each.name], parameters))):
         formula, old = solution.estimates[parameter.name], point[parameter.name]
-        index = _index(solution, formula) or ""
+        index = str(generic_index(solution, formula))
         if isinstance(old, dict):
             point[parameter.name] = {label: evaluate(formula, {**point, index: label}) for label in old}
         elif is_matrix(old) and not formula.is_Matrix:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from derive.check.audit import UNCHECKED, Audit, Marked
 from derive.check.document import Passage, passages
-from derive.check.formula import data_of
 from derive.check.reading import Link, Notation, links
-from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict
+from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict, data_of
 from derive.errors import ModelError
 from derive.language import Formula
 from derive.limits import require_within

@@ -1,15 +1,18 @@
 """What a formula can be for, and its right value under a solved model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from sympy import Basic, Dummy, Expr, Mul, S, exp
 
 from derive.algebra.matrices import gradient
-from derive.check.hats import held, substituted
-from derive.check.optimum import formulas
+from derive.check.estimates import with_formulas
+from derive.check.hats import held
 from derive.expressions import Entry, Product, Quantity, Slope, ungroup
+from derive.inference import Inference
+from derive.inference.records import Posterior
 from derive.solution import Problem, Solution
 
 Scale = Literal["term", "factor"] | None
@@ -23,37 +26,48 @@ SCALES: dict[str, Scale] = {
 SLOPES = {"score": 1, "second-derivative": 2}
 
 
-def _inference(solution: Solution):  # type: ignore[no-untyped-def]
-    from derive.inference import Inference
-
-    return Inference(solution)
-
-
-def _posterior_variance(solution: Solution, unit: Basic) -> Basic | None:
-    posterior = _inference(solution).posterior
-    return posterior and posterior.marginals.get(_name(solution, unit), posterior).variance
+def _posterior(solution: Solution, unit: Basic | None = None) -> Posterior:
+    posterior = Inference(solution).posterior or Posterior(())
+    return posterior if unit is None else posterior.marginals.get(_parameter(solution, unit).name, posterior)
 
 
-def _log_evidence(solution: Solution) -> Expr | None:
-    posterior = _inference(solution).posterior
-    return posterior and posterior.log_evidence
+def _parameter(solution: Solution, unit: Basic) -> Basic:
+    return held(unit, solution.problem.parameters)[0]
 
 
-def _name(solution: Solution, unit: Basic) -> str:
-    return held(unit, solution.problem.parameters)[0].name
+def _about(solution: Solution, unit: Basic, value: Basic | None, known: Collection[Basic]) -> Basic | None:
+    """The value, if it is the moment of this unit: that of σ² is not that of σ."""
+    name = _parameter(solution, unit)
+    if isinstance(unit, Entry) and value is not None and value.is_Matrix:
+        return Entry(value, unit.index)
+    return value if name.is_Matrix or unit in known else None
+
+
+def _posterior_moment(solution: Solution, unit: Basic, moment: str) -> Basic | None:
+    subjects = [prior.subject for prior in solution.problem.model.priors]
+    return _about(solution, unit, getattr(_posterior(solution, unit), moment), subjects)
+
+
+def _sampling_moment(solution: Solution, unit: Basic, moment: str) -> Basic | None:
+    value = getattr(Inference(solution).bias, moment, {}).get(_parameter(solution, unit).name)
+    return _about(solution, unit, value, solution.problem.units.values())
+
+
+def normalisers(solution: Solution, kind: str) -> list[Expr]:
+    """The logarithm of the factor that makes likelihood times prior a density, if `kind` is a posterior."""
+    log_evidence = _posterior(solution).log_evidence if kind.endswith("posterior") else None
+    return [] if log_evidence is None else [-log_evidence]
 
 
 INFERRED: dict[str, Callable[..., Basic | None]] = {
-    "fisher": lambda solution, unit: _inference(solution).fisher(unit),
-    "posterior-mean": lambda solution, unit: _inference(solution).posterior_mean(
-        held(unit, solution.problem.parameters)[0]
-    ),
-    "posterior-variance": _posterior_variance,
-    "bias": lambda solution, unit: _inference(solution).bias.bias.get(_name(solution, unit)),
-    "variance": lambda solution, unit: _inference(solution).bias.variance.get(_name(solution, unit)),
-    "evidence": lambda solution: None if (value := _log_evidence(solution)) is None else exp(value),
-    "log-evidence": _log_evidence,
-    "predictive": lambda solution: _inference(solution).predictive.value,
+    "fisher": lambda solution, unit: Inference(solution).fisher(unit),
+    "posterior-mean": partial(_posterior_moment, moment="mean"),
+    "posterior-variance": partial(_posterior_moment, moment="variance"),
+    "bias": partial(_sampling_moment, moment="bias"),
+    "variance": partial(_sampling_moment, moment="variance"),
+    "evidence": lambda solution: next((exp(-each) for each in normalisers(solution, "posterior")), None),
+    "log-evidence": lambda solution: _posterior(solution).log_evidence,
+    "predictive": lambda solution: getattr(Inference(solution).predictive, "value", None),
 }
 ABOUT_A_PARAMETER = ("score", "second-derivative", "fisher", "posterior-mean", "posterior-variance", "bias", "variance")
 KINDS = ("likelihood", "loglik", "posterior", "logposterior", "prior", "logprior", *SLOPES, *INFERRED)
@@ -74,7 +88,7 @@ def quantity(problem: Problem, kind: str) -> Expr | None:
 
 @dataclass(frozen=True)
 class Target:
-    """`kind` is "estimate" or one of `KINDS`. `about` holds what is estimated, or the variables of a derivative."""
+    """`kind` is "estimate", "equation" or one of `KINDS`. `about` holds what is estimated, or the variables of a derivative."""
 
     kind: str
     about: tuple[Basic, ...] = ()
@@ -86,7 +100,7 @@ class Target:
     def value(self, solution: Solution) -> Basic | None:
         """None where it was not derived. An iterated parameter stands for its own estimate."""
         if self.kind == "estimate":
-            return estimate(solution, self.about[0])
+            return with_formulas(self.about[0], solution)  # by invariance
         if self.kind in SLOPES:
             return Slope(solution.problem.objective, *self.about)
         if self.kind in INFERRED:
@@ -94,9 +108,7 @@ class Target:
         return quantity(solution.problem, self.kind)
 
 
-def estimate(solution: Solution, subject: Basic) -> Basic:
-    """By invariance, the estimate of a function of the parameters is that function of their estimates."""
-    return substituted(subject, formulas(solution))
+EQUATION = Target("equation")
 
 
 def differentiated(expression: Basic) -> Basic:

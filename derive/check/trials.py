@@ -2,25 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Literal
 
-from sympy import Basic, MatrixSymbol, S, Symbol
+from sympy import Basic, MatrixSymbol, Piecewise, Rational, Symbol, Tuple
 
 from derive.algebra.evaluate import Point, evaluate, noise_of
+from derive.algebra.facts import Facts
 from derive.algebra.numbers import Pole, Undefined, Unknown, Value, add, agree, is_matrix, mp, scalar, size
 from derive.algebra.points import Sampler, Style
-from derive.check.optimum import at_estimate, iterated
+from derive.check.estimates import generic_index, iterated
+from derive.check.hats import bare, held
+from derive.check.optimum import at_estimate
 from derive.check.verdict import Counterexample
+from derive.expressions import Product
 from derive.solution import Solution
 
 Plan = Sequence[tuple[Style, int]]
 
 GENERIC: Plan = [("generic", rows) for rows in (4, 5, 3, 6, 4, 7, 5, 8, 6, 9, 7, 10)]
 AMPLE: Plan = [("generic", rows) for rows in (7, 8, 9, 10, 11, 12)]  # small samples often have no maximum to climb to
-VARIED: Plan = [(style, rows) for _ in range(15) for rows in (2, 3, 1, 6) for style in ("wide", "simple")]
+VARIED: Plan = [
+    (style, rows) for most in (6, 12, 4, 25) * 3 for rows in (2, 3, 1, most) for style in ("wide", "simple")
+]
 TRIES_AT_EACH_SIZE = 8
 
 
@@ -43,9 +49,13 @@ class Claim:
 class Trials:
     """The points of one solved model, each drawn when it is first needed."""
 
-    def __init__(self, solution: Solution, landmarks: Iterable[Value] = ()) -> None:
+    def __init__(self, solution: Solution, *written: Basic) -> None:
+        """Points are also drawn near each number in the model and in what is `written`, where a min might turn."""
         self.solution, self.problem = solution, solution.problem
-        self.sampler = Sampler(self.problem, landmarks=tuple(landmarks), mentioned=tuple(solution.estimates.values()))
+        ends = [end for domain in self.problem.domains.values() for end in (domain.lower, domain.upper)]
+        numbers = Tuple(*written, *ends, *solution.estimates.values()).atoms(Rational)
+        landmarks = [evaluate(number, {}) for number in sorted(numbers) if 2 < abs(number) < 10**9]
+        self.sampler = Sampler(self.problem, landmarks=landmarks, mentioned=tuple(solution.estimates.values()))
         self.tied = False  # whether some claim passed only by tying with the estimate
         self._points: dict[object, Point | None] = {}
         self._values: dict[tuple[Basic, int], Value] = {}
@@ -53,6 +63,22 @@ class Trials:
     @cached_property
     def iterated(self) -> tuple[Basic, ...]:
         return iterated(self.solution)
+
+    @cached_property
+    def facts(self) -> Facts:
+        """The model's facts, with each parameter inside its range."""
+        domains = self.problem.domains
+        real = (name for name in self.problem.parameters if name in domains and not domains[name].integer)
+        return Facts.of(self.problem).within(
+            {name: replace(domains[name], lower_closed=False, upper_closed=False) for name in real}
+        )
+
+    @cached_property
+    def _facts_at_estimate(self) -> Facts:
+        return Facts.of(self.problem).assuming(*map(bare, self.solution.conditions))
+
+    def facts_for(self, claim: Claim) -> Facts:
+        return self._facts_at_estimate if claim.estimated else self.facts
 
     def is_costly(self, claim: Claim) -> bool:
         return any(each in self.iterated for each in claim.estimated)
@@ -80,15 +106,24 @@ class Trials:
             with suppress(Undefined):
                 yield self._outcome(claim, point)
 
-    def holds(self, claim: Claim, also: Sequence[Point] = (), times: int = 2) -> bool | None:
+    def holds(self, claim: Claim) -> bool | None:
         """Whether it holds at a few generic points; None if it could be evaluated at none."""
-        times = 1 if self.is_costly(claim) else times
+        times = 1 if self.is_costly(claim) else 2
         result = None
         for outcome in islice(self.outcomes(claim, islice(self.generic(claim), 3 * times)), times):
             if outcome:
                 return False
             result = True
-        return result and not any(self.outcomes(claim, also))
+        return result
+
+    def reproduces(self, claim: Claim, point: Point) -> bool:
+        """Whether it holds at `point`, and at several generic ones."""
+        times, agreed = 1 if self.is_costly(claim) else 3, 0
+        for outcome in islice(self.outcomes(claim, islice(self.generic(claim), times + 1)), times):
+            if outcome:
+                return False
+            agreed += 1
+        return agreed == times and not any(self.outcomes(claim, [point]))
 
     def counterexample(self, claim: Claim, effort: int) -> Counterexample | None:
         """The smallest that is found, if a few generic points or `effort` varied ones give any."""
@@ -96,7 +131,7 @@ class Trials:
         generic = list(islice(self.outcomes(claim, self.generic(claim)), 1 if self.is_costly(claim) else 3))
         found = next(filter(None, generic), None) if generic else self._nowhere_defined(claim)
         found = found or next(filter(None, self.outcomes(claim, self.points(claim, VARIED[:effort]))), None)
-        return found and self._smallest(claim, found)
+        return self._smallest(claim, found) if found else self._outside_the_support(claim)
 
     def _nowhere_defined(self, claim: Claim) -> Counterexample | None:
         """A pole at one point may be removable, as in 1/(1/x̄). One at every generic point is not."""
@@ -140,19 +175,32 @@ class Trials:
         value = self._value(expression, point)
         if claim.up_to is None:
             return value
-        other = self._value(expression, self._moved(point))
+        other = self._value(expression, self._moved(claim, point))
         if claim.up_to == "term":
             return add([value, -other])
         if not other or scalar(other) < 0 or scalar(value) < 0:
             raise Undefined("a likelihood is positive") if other else Pole
         return value / other
 
-    def _moved(self, point: Point) -> Point:
-        if id(point) not in self._points:
-            self._points[id(point)] = self.sampler.moved(point)
-        if (moved := self._points[id(point)]) is None:
+    def _moved(self, claim: Claim, point: Point) -> Point:
+        key = (id(point), claim.estimated)
+        if key not in self._points:
+            moved = self.sampler.moved(point)
+            self._points[key] = moved and at_estimate(self.solution, self.sampler, moved, claim.estimated)
+        if (moved := self._points[key]) is None:
             raise Unknown("no second choice of parameters")
         return moved
+
+    def _outside_the_support(self, claim: Claim) -> Counterexample | None:
+        """A likelihood that has an indicator must vanish for the parameters that the data rule out."""
+        if claim.estimated or not any(held(each, self.problem.parameters) for each in claim.given.atoms(Piecewise)):
+            return None
+        for point in self.points(claim, VARIED[:40]) if claim.right.has(Product) else ():
+            ruled_out = self.sampler.moved(point, possible=False)
+            with suppress(Undefined):
+                if ruled_out and (given := self._value(claim.given, ruled_out)):
+                    return self._record(replace(claim, up_to=None), ruled_out, given, mp.zero)
+        return None
 
     def _outcome(self, claim: Claim, point: Point) -> Counterexample | None:
         right = self._measured(claim.right, claim, point)
@@ -183,20 +231,19 @@ class Trials:
         return False
 
     def _record(self, claim: Claim, point: Point, given: Value, right: Value) -> Counterexample:
-        names = {each.name for side in (claim.given, claim.right) for each in S(side).atoms(Symbol, MatrixSymbol)}
-        free = [each for each in self.problem.parameters if each not in claim.estimated]
-        fixed = (*self.sampler.columns, *self.problem.model.constants)
-        shown = [
-            *(each for each in fixed if each.name in names or self.is_costly(claim)),
-            *free * (not claim.estimated),
-        ]
-        if not any(each in self.sampler.columns for each in shown):
-            shown = [*(sample.size for sample in self.problem.model.samples if sample.size.name in names), *shown]
-        shown += [each for each in free if each.name in names and each not in shown]
-        shown += [Symbol(index) for index in "jk" if index in {each.name for each in claim.right.free_symbols}]
-        values = {each.name: point[each.name] for each in shown}
-        second = {each.name: self._moved(point)[each.name] for each in free} if claim.up_to else {}
-        return Counterexample(values, given, right, claim.up_to, second, point)
+        """With only the values that bear on the claim."""
+        sides, model = (
+            Tuple(claim.given, claim.right, *[self.problem.objective] * bool(claim.estimated)),
+            self.problem.model,
+        )
+        names = {each.name for each in sides.atoms(Symbol, MatrixSymbol)}
+        columns = [each for each in (*self.sampler.columns, *self.sampler.responsibilities) if each.name in names]
+        free = [each for each in model.parameters if each not in claim.estimated]
+        others = [*([] if columns else [sample.size for sample in model.samples]), *model.constants, *free]
+        shown = [*columns, *(each for each in others if each.name in names)]
+        shown += filter(None, [generic_index(self.solution, claim.right)])
+        second = {each.name: self._moved(claim, point)[each.name] for each in free} if claim.up_to else {}
+        return Counterexample({each.name: point[each.name] for each in shown}, given, right, claim.up_to, second, point)
 
 
 def _weight(value: Value) -> Value:

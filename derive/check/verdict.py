@@ -12,8 +12,9 @@ from derive.algebra.evaluate import Point
 from derive.algebra.numbers import Value, agree, is_matrix, mp, scalar
 from derive.errors import DeriveError
 from derive.expressions import symbol
+from derive.model import Law
 from derive.phrases import Voice
-from derive.solution import Line
+from derive.solution import Line, Solution
 
 Grade = Literal["correct", "wrong", "unproved"]
 Mark = Literal["correct", "unproved", "wrong", "follows", "cancels", "defines", "given", "assumed", "unread"]
@@ -93,6 +94,10 @@ def _plain(value: Any) -> Any:
     return int(mp.nint(value)) if agree(value, mp.nint(value)) and abs(value) < 1e15 else float(value)
 
 
+def data_of(solution: Solution) -> tuple[str, ...]:
+    return tuple(each.subject.name for sample in solution.problem.model.samples for each in sample.statements)
+
+
 class _Report:
     """What both kinds of verdict share. `data` names the observed columns, for π(θ | x)."""
 
@@ -158,7 +163,7 @@ class Verdict(Finding, _Report):
     """On one formula: "correct" with a proof, "wrong" with a counterexample, and otherwise "unproved"."""
 
     target: Note
-    reading: Basic | Line
+    reading: Basic | Line | Law
     right: Basic | None = None
     conditions: tuple[Boolean, ...] = ()
     data: tuple[str, ...] = ("x",)

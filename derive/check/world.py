@@ -8,7 +8,8 @@ from sympy import Basic, Expr, Inverse, Mul, S, exp, log, sqrt
 from derive.check.hats import bare, hatted, held, substituted
 from derive.check.targets import INFERRED, SCALES, named_by, quantity
 from derive.check.trials import Claim
-from derive.expressions import CONST, Quantity, Slope
+from derive.expressions import CONST, Entry, Quantity, Slope
+from derive.expressions.labels import Member
 from derive.solution import Solution
 
 
@@ -32,7 +33,7 @@ class World:
         """After the line `head = value`. A likelihood settles its logarithm and the posterior too."""
         if isinstance(head, Slope):
             return replace(self, stated={**self.stated, bare(head).variables: value})
-        if not isinstance(head, Quantity) or hatted(head) or self._arguments(head):
+        if not isinstance(head, Quantity) or hatted(head) or self._arguments(head) or self.listed(head):
             return self
         value = value.xreplace({CONST: S.Zero if SCALES.get(head.kind) == "term" else S.One})
         if head.kind not in ("likelihood", "loglik", "prior", "logprior", "posterior", "logposterior"):
@@ -59,6 +60,22 @@ class World:
             if head == (Inverse(name) if name.is_Matrix and name.is_square else None if name.is_Matrix else name**2):
                 return {name: Inverse(value) if name.is_Matrix else sqrt(value)}
         return {}
+
+    def senses(self) -> Iterator["World"]:
+        """The model's own quantities; those with constants left out as earlier lines left them; and ℓ for log π."""
+        plain = replace(self, stated={kind: value for kind, value in self.stated.items() if kind == "expected"})
+        if self.stated.keys() != plain.stated.keys():
+            yield plain
+        yield self
+        if self.solution.problem.model.priors:
+            posterior = {"loglik": plain.meaning("logposterior"), "likelihood": plain.meaning("posterior")}
+            yield replace(plain, stated={**plain.stated, **posterior})
+
+    def listed(self, head: Basic) -> list[Basic]:
+        """The variables of ℓ(μⱼ) or ℓ(μ), if they are not all that there are."""
+        free = [each for each in head.at if not hatted(each)] if isinstance(head, Quantity) else []
+        is_part = any(each.has(Entry, Member) for each in free) or held(head, self.parameters) != self.parameters
+        return ([each for each in free if not each.is_Matrix] or free[:1]) if is_part else []
 
     def meaning(self, kind: str) -> Expr:
         problem = self.solution.problem

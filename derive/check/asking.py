@@ -1,0 +1,93 @@
+"""What a formula is for: by `of`, by its left side, or by default."""
+
+import re
+from collections.abc import Iterator
+
+from sympy import Basic
+
+from derive.check.hats import bare, held
+from derive.check.neighbours import squares
+from derive.check.targets import ABOUT_A_PARAMETER, KINDS, SLOPES, Target, named_by
+from derive.errors import ModelError
+from derive.expressions import Quantity, Slope, Statistic, varies
+from derive.language import read_formula
+from derive.model import Model
+
+SYNONYMS = {
+    "log-likelihood": "loglik",
+    "loglikelihood": "loglik",
+    "log-posterior": "logposterior",
+    "log-prior": "logprior",
+    "gradient": "score",
+    "hessian": "second-derivative",
+    "information": "fisher",
+}
+
+
+def asked_for(model: Model, of: str) -> Target:
+    """`of` is a function of the parameters, or a kind with perhaps a parameter in brackets: "fisher(sigma^2)"."""
+    word, _, inside = of.strip().partition("(")
+    kind = re.sub(r"[\s_]+", "-", word.strip().lower())
+    if (kind := SYNONYMS.get(kind, kind)) in KINDS and all(word != each.name for each in model.parameters):
+        parts = inside.removesuffix(")").split(",") if inside and kind in ABOUT_A_PARAMETER else []
+        return Target(kind, tuple(_subject(model, part) for part in parts[: SLOPES.get(kind, 1)]))
+    return Target("estimate", (_subject(model, of),))
+
+
+def _subject(model: Model, text: str) -> Basic:
+    choices = f"choose a parameter ({', '.join(map(str, model.parameters))}) or one of {', '.join(KINDS)}"
+    try:
+        subject = bare(read_formula(text, model).sides[0].value)
+    except ModelError as error:
+        raise ModelError(f"cannot check a formula for {text!r}; {choices}") from error
+    if not _is_estimable(model, subject):
+        raise ModelError(f"{text!r} is not estimated in this model; {choices}")
+    return subject
+
+
+def _is_estimable(model: Model, side: Basic) -> bool:
+    return bool(held(side, model.parameters)) and not side.has(Statistic, Quantity, Slope) and not varies(side)
+
+
+def targets(model: Model, asked: Target | None, left: Basic | None, right: Basic) -> list[Target]:
+    """What `left = right` may be for; nothing if it is an equation that the estimate should satisfy."""
+    named = None if left is None else named_by(bare(left))
+    if left is not None and right == 0 and (asked is None or asked.kind in ("estimate", "score")):
+        is_explicit = bare(left) in model.parameters
+        return [Target("estimate", (bare(left),))] if is_explicit else []
+    if asked and asked.kind != "estimate":
+        return list(_completed(model, named if named and named.kind == asked.kind and not asked.about else asked))
+    if named:  # ℓ is often written for the log-posterior
+        return [*_completed(model, named), *[Target("logposterior")] * (named.kind == "loglik" and bool(model.priors))]
+    if left is None:
+        return [asked] if asked else _default(model)
+    names = held(left, model.parameters)
+    if not _is_estimable(model, left) or held(right, names):
+        return []
+    if asked and not held(asked.about[0], names):
+        raise ModelError(f"the formula's left side is for {names[0]}, but it is to be checked for {asked.about[0]}")
+    return [Target("estimate", (bare(left),))]
+
+
+def _default(model: Model) -> list[Target]:
+    if len(model.parameters) > 1:
+        names = " or ".join(f'of="{name}"' for name in model.parameters)
+        raise ModelError(f"say which parameter the formula is for, by a left side or with {names}")
+    return [Target("estimate", (unit,)) for unit in _units(model)]
+
+
+def _units(model: Model) -> Iterator[Basic]:
+    """Each parameter, and σ² too where the model itself is written in σ²."""
+    for parameter in model.parameters:
+        yield parameter
+        if not parameter.is_Matrix and parameter**2 in squares(model):
+            yield parameter**2
+
+
+def _completed(model: Model, target: Target) -> Iterator[Target]:
+    """A kind that is about a parameter, for each that it could be about."""
+    order = SLOPES.get(target.kind, 1)
+    if target.kind not in ABOUT_A_PARAMETER or len(target.about) == order:
+        yield target
+    else:
+        yield from (Target(target.kind, (unit,) * order) for unit in target.about[:1] or _units(model))

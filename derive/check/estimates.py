@@ -1,0 +1,36 @@
+"""A solution's formulas, put in for its parameters."""
+
+from collections.abc import Collection
+
+from sympy import Basic
+
+from derive.algebra.points import INDICES
+from derive.check.hats import bare, held, substituted
+from derive.expressions import Entry, varies
+from derive.expressions.labels import Member
+from derive.solution import Solution
+
+
+def iterated(solution: Solution) -> tuple[Basic, ...]:
+    """The parameters that have no formula."""
+    return tuple(each for each in solution.problem.parameters if held(solution.estimates.get(each.name, each), [each]))
+
+
+def generic_index(solution: Solution, formula: Basic) -> Basic | None:
+    """The j of a formula for the entry j."""
+    model = solution.problem.model
+    names = formula.free_symbols - {*model.constants, *model.parameters}
+    return min((each for each in names if each.name in INDICES), key=str, default=None)
+
+
+def with_formulas(expression: Basic, solution: Solution, names: Collection[Basic] | None = None) -> Basic:
+    """The expression with formulas for those of `names`, by default all the parameters, that have one."""
+    whole, searched = {}, iterated(solution)
+    for name in held(expression, solution.problem.parameters if names is None else names):
+        formula = bare(solution.estimates.get(name.name, name))
+        if (index := generic_index(solution, formula)) is not None and name not in searched:
+            picks = (pick for pick in expression.atoms(Entry, Member) if pick.array == name and not varies(pick.index))
+            expression = expression.xreplace({pick: formula.subs(index, pick.index) for pick in picks})
+        elif name not in searched and name.is_Matrix == formula.is_Matrix:
+            whole[name] = formula
+    return substituted(expression, whole)

@@ -1,0 +1,87 @@
+"""Checks of an iterative method's lines that need no search for the estimate."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+
+from sympy import Basic, Expr, Tuple
+
+from derive.algebra.evaluate import Evaluation, Point, evaluate
+from derive.algebra.numbers import Undefined, agree, mp, multiply
+from derive.check.estimates import with_formulas
+from derive.check.hats import held
+from derive.check.trials import Claim, Trials
+from derive.expressions import Entry, Slope
+
+NUDGE = mp.mpf("1e-9")
+
+
+def _objectives(trials: Trials) -> Iterator[Expr]:
+    """The objective, and its profile."""
+    yield (objective := trials.problem.objective)
+    if len(trials.iterated) < len(trials.problem.parameters):
+        yield with_formulas(objective, trials.solution)
+
+
+def _points(trials: Trials) -> Iterator[Point]:
+    return islice(trials.generic(Claim(Tuple(), Tuple())), 2)
+
+
+def is_score_equation(trials: Trials, left: Basic, right: Basic) -> bool:
+    """Whether left − right is a score, times something free of the parameters."""
+    if right != 0 and (left.is_Matrix or right.is_Matrix):
+        return False
+    residual = left if right == 0 else left - right
+    for slope in (Slope(objective, name) for objective in _objectives(trials) for name in trials.iterated):
+        is_vector = slope.variables[0].is_Matrix
+        if trials.holds(Claim(residual, slope) if is_vector else Claim(residual**2, slope**2, up_to="factor")):
+            return True
+    return False
+
+
+def is_update(trials: Trials, variable: Basic, value: Basic) -> bool:
+    """Whether `variable ← value` is a Newton step, or moves to the maximum in that variable."""
+    if not held(variable, trials.iterated) or not (variable.is_symbol or isinstance(variable, Entry)):
+        return False
+    for objective in _objectives(trials):
+        for test in (_is_newton_step, _is_peak):
+            with suppress(Undefined):
+                if all(test(objective, variable, value, point) for point in _points(trials)):
+                    return True
+    return False
+
+
+def _is_newton_step(objective: Expr, variable: Basic, value: Basic, point: Point) -> bool:
+    curvature, slope = (evaluate(Slope(objective, *[variable] * order), point) for order in (2, 1))
+    return agree(multiply(curvature, evaluate(variable - value, point)), slope, mp.mpf("1e-15"))
+
+
+def _is_peak(objective: Expr, variable: Basic, value: Basic, point: Point) -> bool:
+    if variable.is_Matrix:
+        return False
+    at, step = Evaluation(point), evaluate(value - variable, point)
+    here, *beside = (at.shifted(variable, step + nudge).run(objective) for nudge in (0, NUDGE, -NUDGE))
+    return here >= max(beside)
+
+
+def touches(trials: Trials, expected: Expr, e_step: Mapping[Entry, Expr]) -> bool:
+    """Fisher's identity: with the responsibilities of the E-step, Q has the slope of the objective."""
+    column = next(iter(e_step)).array
+    for point in _points(trials):
+        with suppress(Undefined):
+            count = int(evaluate(column.rows, point))
+            shares = [_share(e_step, label, point) for label in range(1, count + 1)]
+            at = {**point, column.name: [mp.matrix(list(row)) for row in zip(*shares, strict=True)]}
+            variables = [name for name in trials.problem.parameters if name not in trials.sampler.members]
+            return any(
+                not any(any(trials.outcomes(Claim(Slope(expected, v), Slope(objective, v)), [at])) for v in variables)
+                for objective in (trials.problem.objective, trials.problem.log_likelihood)
+            )
+    return True
+
+
+def _share(e_step: Mapping[Entry, Expr], label: int, point: Point) -> list:
+    for entry, value in e_step.items():
+        if entry.index.is_Symbol or entry.index == label:
+            return Evaluation({**point, str(entry.index): mp.mpf(label)}).in_each_row(value)
+    raise Undefined("the E-step leaves out a component")

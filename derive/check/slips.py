@@ -1,0 +1,52 @@
+"""Where a derivation's false lines lead, so that a later line can be said to follow from them, or to cancel them."""
+
+from dataclasses import dataclass, field
+
+from sympy import Basic, S, Tuple
+
+from derive.algebra.equality import vanishes_with
+from derive.check.givens import Givens
+from derive.check.hats import held, substituted
+from derive.check.targets import differentiated
+from derive.check.trials import Claim, Trials
+from derive.check.world import World
+from derive.expressions import Slope
+
+MOST_ZEROS = 8
+
+
+@dataclass
+class Slips:
+    world: World | None = None  # the quantities as the derivation has them, once one is false
+    zeros: list[Basic] = field(default_factory=list)  # what the false lines set, or would set, to zero
+    suspects: tuple[Basic, ...] = ()  # the parameters of the last line, if it was false
+
+    def after_function(self, world: World, head: Basic, right: Basic, is_true: bool) -> None:
+        variables = head.variables if isinstance(head, Slope) else world.parameters
+        self.suspects = () if is_true else held(Tuple(*variables), world.parameters)
+        if self.world is None and is_true:
+            return
+        value = (self.world or world).opened(right)
+        self.world = (self.world or world).stating(head, value)
+        if not is_true and not isinstance(head, Slope):
+            self.zeros += [Slope(self.world.meaning("logposterior"), name) for name in variables]
+        elif not is_true and len(variables) == 1:
+            self.zeros.append(value)
+
+    def after_equation(self, world: World, sides: Tuple, solved_for: tuple[Basic, ...], is_true: bool) -> None:
+        self.suspects = () if is_true else solved_for or held(sides, world.parameters)
+        if self.suspects and not any(side.is_Matrix for side in sides):
+            self.zeros.append((self.world or world).opened(sides[0] - sides[1]))
+
+    def imply(self, trials: Trials, givens: Givens, world: World, sides: Tuple, binding: dict[Basic, Basic]) -> bool:
+        """Whether the equation solves an earlier false one, or vanishes with it."""
+        known = {name: value for name, value in world.bound.items() if name not in binding}
+        for zero in (givens.put_in(differentiated(each)) for each in reversed(self.zeros[-MOST_ZEROS:])):
+            solved = givens.put_in(substituted(zero, known | binding)) if binding and not zero.has(Slope) else None
+            if solved is not None and trials.holds(Claim(solved, S.Zero)):
+                return True
+            if not any(each.is_Matrix for each in (zero, *sides)):
+                residual = givens.put_in(differentiated((self.world or world).opened(sides[0] - sides[1])))
+                if vanishes_with(residual, zero, trials.facts):
+                    return True
+        return False
