@@ -116,10 +116,9 @@ class SharingWriter:
             if name in names_in(tuple(statistics))
         }
         lines = [f"{as_tuple(self.names(sample.columns))} = {self.groups}.columns"]
-        lines += [
-            f"{script.name(own)} = {self.groups}.by_row({f'{self.groups}.sizes' if name == sample.size else script.name(name)})"
-            for name, own in names.items()
-        ]
+        for name, column in names.items():
+            values = f"{self.groups}.sizes" if name == sample.size else script.name(name)
+            lines.append(f"{script.name(column)} = {self.groups}.by_row({values})")
         for each in sorted(statistics, key=lambda each: each.count(Statistic)):
             value = f"{self.groups}.row_total({script.code(each.term.xreplace(names))})"
             names[each] = known.get(each) or script.fresh("summary")

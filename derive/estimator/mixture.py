@@ -33,7 +33,7 @@ def term_code(
 ) -> str:
     """Add the kernels of a component or a prior, and give the code of its `Term`."""
     log_weight, log_density = (stabilise(each, script.facts) for each in (part.log_weight, part.log_density))
-    names = [name for name in parameters if holds(log_weight + log_density, [name])]
+    names = [name for name in parameters if name in names_in((log_weight, log_density, part.inside))]
     first = [(log_weight + log_density).diff(name) for name in names]
     second = [first[a].diff(names[b]) for a, b in combinations_with_replacement(range(len(names)), 2)]
     values = [log_weight, log_density if part.inside is true else Piecewise((log_density, part.inside), (-oo, True))]
@@ -99,7 +99,9 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
     for part in plan.components:
         others = names_in(tuple(each.log_density for each in plan.components if each is not part))
         narrows = _may_narrow(part, [name for name in problem.parameters if name not in others])
-        options = {"continuous": part.continuous, "may_narrow": narrows}
+        options: dict[str, object] = {"continuous": part.continuous, "may_narrow": narrows}
+        if part.inside is not true:
+            options["inside"] = f"lambda {', '.join(map(script.name, sample.columns))}: {script.code(part.inside)}"
         components.append(term_code(script, "component", part, sample.columns, problem.parameters, **options))
     joint = [each for each in problem.constraints if not varies(each)]
     unknowns = [unknown_code(script, name, problem.domains[name]) for name in problem.parameters]

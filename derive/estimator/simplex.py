@@ -101,8 +101,9 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
         lines += [f"({subject},) = {rows}.reduce({kernel})", f"{first} = {subject}.counts"]
         lines.append(row_guard(script, problem, sample, rows, "np.True_"))
     else:
+        script.readers[statement.subject] = runtime.as_vectors
         lines += _vector_pass(script, solution, statement, names)
-    lines += [f"{script.name(sample.size)}, {script.name(vector.rows)} = {rows}.size, len({first})"]
+    lines.append(f"{script.name(sample.size)}, {script.name(vector.rows)} = {rows}.size, len({first})")
     lines += length_guards(script, problem.log_prior, vector.rows, "categories")
     script.streams = True
     return lines, names
@@ -128,14 +129,16 @@ def _vector_pass(script: Script, solution: Solution, statement: Statement, names
 
 
 def _sum_fault(script: Script, statement: Statement) -> str:
-    return f"{script.use(runtime.wrong_sums)}({script.name(statement.subject)}, {script.code(row_sum(statement))}, weights)"
+    wanted = script.code(row_sum(statement))
+    return f"{script.use(runtime.wrong_sums)}({script.name(statement.subject)}, {wanted}, weights)"
 
 
 def _sum_guard(script: Script, sample: Sample, statement: Statement, passed: str = "False") -> str:
     constants = script.arguments([row_sum(statement)], sample.columns)
     body = [f"return ({_sum_fault(script, statement)},)"]
     kernel = script.define(script.identifier("find_wrong_sums"), [*sample.columns, "weights", *constants], body)
-    rule = f"the entries of {statement.subject.name} sum to {{0}} in row {{1}}, but must sum to {shown(row_sum(statement))}"
+    wanted = shown(row_sum(statement))
+    rule = f"the entries of {statement.subject.name} sum to {{0}} in row {{1}}, but must sum to {wanted}"
     arguments = ["outcome", kernel, repr([rule]), *map(script.name, constants), f"passed={passed}"]
     return f"{script.rows[sample.size]}.validate({', '.join(arguments)})"
 
@@ -144,7 +147,7 @@ def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Ba
     problem, vector = solution.problem, script.name(solution.plan.parameter)
     for hint, expression in (("loglik", problem.log_likelihood), ("log_prior", problem.log_prior)):
         if not script.standalone:
-            value = all_entries(script, without_zero_logs(expression, script.facts).xreplace(names))
+            value = without_zero_logs(all_entries(script, expression.xreplace(names)), script.facts)
             result = f"{script.use(within_range)}({script.code(value)}, np.min({vector}, -1) >= 0)"
             name = script.identifier(f"{hint}_of")
             lines.append(script.function(name, [vector], [f"{vector} = {read.format(vector)}", f"return {result}"]))
@@ -154,7 +157,7 @@ def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Ba
 
 def write_listed(script: Script, solution: Solution) -> None:
     plan, problem = solution.plan, solution.problem
-    script.readers |= dict.fromkeys(plan.categories, as_labels)
+    script.readers |= dict.fromkeys(plan.categories, as_labels) | dict.fromkeys(plan.entries, runtime.as_vectors)
     scalar = script.identifier("solve_entries")
     lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
     entries = {

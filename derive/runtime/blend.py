@@ -35,6 +35,7 @@ class Term:
     count: int = 1
     continuous: bool = False
     may_narrow: bool = False  # the height of its density depends on a parameter of its own
+    inside: Callable[..., Any] | None = None  # which rows it can give, from their columns
 
 
 class Blend:
@@ -72,6 +73,12 @@ class Blend:
     def responsibilities(self, columns: Sequence[Array], point: Array) -> tuple[Array, Array]:
         point = point[..., None]
         return self._shares(self._logs(columns, point), point, len(columns[0]))
+
+    def possible(self, columns: Sequence[Array], shares: Array) -> Array:
+        """The shares, with none for a component that cannot give the row."""
+        terms = [term for term in self.components for _ in range(term.count)]
+        shares = shares * np.array(np.broadcast_arrays(*(t.inside(*columns) if t.inside else [True] for t in terms)))
+        return shares / shares.sum(1, keepdims=True)
 
     def log_likelihood(self, rows: Observations, point: Array) -> Array:
         return rows.reduce(self._block_value, point)[0]

@@ -16,6 +16,7 @@ from derive.runtime.partitions import first_partitions, rearranged, relabelled, 
 from derive.runtime.sketch import as_table, sketch
 from derive.runtime.unknowns import inverse_curvature
 
+ROUNDS = 20
 COLLAPSE = "a component collapses onto a few data points"
 
 
@@ -63,7 +64,7 @@ class MixtureSearch:
     def explore(self, sample: Observations) -> list[Peak]:
         """The distinct maxima of a sketch, best first. The best is rearranged for as long as that gains."""
         table, count = as_table(sample.columns), self.blend.count
-        each = int(np.clip(3000 // (sample.count * count), 4, 16))
+        each = int(np.clip(3000 // (sample.count * count), 4, 16 if self.explicit else 6))
         shares = first_partitions(table, sample.weights, count, each)
         peaks = self.climbed(sample, shares if self.symmetric else relabelled(shares, 8 * each), 2 * each)
         for _ in range(count * (count > 1)):
@@ -79,10 +80,11 @@ class MixtureSearch:
                 break
         return peaks
 
-    def climbed(self, sample: Observations, shares: Array, most: int, known: Sequence[Peak] = ()) -> list[Peak]:
-        """EM from each partition, then Newton's method from the `most` promising, and from more if all collapse."""
-        unknowns, point, value = self.blend.unknowns, np.nan, np.zeros(len(shares))
-        for _ in range((20 if self.explicit else 2) * bool(len(shares))):
+    def settled(self, sample: Observations, shares: Array) -> tuple[Array, Array]:
+        """Where a few rounds of EM take each partition, and the objective there; NaN if it fails or collapses."""
+        unknowns, shares = self.blend.unknowns, self.blend.possible(sample.columns, shares)
+        point, value = np.full((len(shares), unknowns.size), np.nan), np.zeros(len(shares))
+        for _ in range(ROUNDS if self.explicit else 1):
             found = unknowns.inward(unknowns.pack(self.m_step(sample, shares)), 1e-6)
             point = np.where(np.isfinite(found).all(-1, keepdims=True), found, point)
             found, logs = self.blend.responsibilities(sample.columns, point)
@@ -90,9 +92,11 @@ class MixtureSearch:
             shares = np.where(np.isfinite(value)[:, None, None], found, shares)
             if not (abs(value - previous) > 1e-4).any():
                 break
-        if not len(shares):
-            return []
-        value = np.where(np.isfinite(value) & ~self.blend.collapsed(sample, point), value, np.nan)
+        return point, np.where(np.isfinite(value) & ~self.blend.collapsed(sample, point), value, np.nan)
+
+    def climbed(self, sample: Observations, shares: Array, most: int, known: Sequence[Peak] = ()) -> list[Peak]:
+        """Newton's method from the `most` promising partitions, and from more of them while none has a maximum."""
+        point, value = self.settled(sample, shares)
         order = np.argsort(-value)[: np.count_nonzero(~np.isnan(value))]
         if self.symmetric:  # otherwise equal values may be relabellings, of which one is to be chosen
             order = order[np.diff(value[order], prepend=np.inf) < -1e-4]
@@ -108,15 +112,20 @@ class MixtureSearch:
     def ascend(self, rows: Observations, starts: Array, spread: Array, tolerance: float = 1e-6) -> list[Peak]:
         unknowns = self.blend.unknowns
         summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, tolerance=tolerance)
+        points, ridge, heading = unknowns.snapped(summit.point), summit.ridge, summit.heading
         regular = np.isfinite(summit.value) & (summit.converged | ~summit.steep)
         regular &= ~self.blend.collapsed(rows, summit.point)
+        inward = 1.0 * (points == unknowns.lower) - (points == unknowns.upper)
+        if inward.any():  # an end is a maximum only if the objective falls away from it
+            slope = self.blend.slopes(rows, summit.point, np.ones(points.shape))[1] * inward / rows.size
+            level = (inward != 0) & (abs(slope) < 1e-10) & summit.converged[:, None]
+            regular &= ~((inward != 0) & (slope >= 1e-10)).any(1)
+            ridge, heading = ridge | level.any(1), heading + level
         return [
-            Peak(
-                unknowns.snapped(summit.point[s]),
-                summit.value[s],
-                summit.hessian[s],
-                summit.unit[s],
-                None if summit.converged[s] else unknowns.failure(summit.heading[s], summit.ridge[s]),
+            Peak(points[s], summit.value[s], summit.hessian[s], summit.unit[s], None)
+            if summit.converged[s] and not ridge[s]
+            else Peak(
+                points[s], summit.value[s], summit.hessian[s], summit.unit[s], unknowns.failure(heading[s], ridge[s])
             )
             for s in np.flatnonzero(regular)
         ]

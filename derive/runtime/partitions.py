@@ -39,7 +39,7 @@ def first_partitions(table: Array, weights: Array, count: int, each: int) -> Arr
     owners = np.concatenate([by_rank, by_distance, nested, by_slab])
     owners = owners[np.sort(np.unique(owners, axis=0, return_index=True)[1])]
     shares = owners[:, None] == np.arange(count)[:, None]
-    return softened(shares[shares.any(-1).all(-1)])
+    return softened(shares[shares.any(-1).sum(-1) == shares.any(-1).sum(-1).max()])
 
 
 def _around_far_rows(place: Array, weights: Array, draws: Array) -> Array:

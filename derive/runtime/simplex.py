@@ -7,7 +7,7 @@ import numpy as np
 
 from derive.errors import DataError, NoEstimate
 from derive.runtime.faults import Fault
-from derive.runtime.inputs import Array
+from derive.runtime.inputs import Array, as_matrix, as_numbers
 from derive.runtime.labels import code_labels
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
@@ -25,6 +25,11 @@ class WideOutcome(Outcome):
         with np.errstate(all="ignore"):
             variances = self.variances()
             return {name: np.sqrt(variances[name]) for name in self.estimates}
+
+
+def as_vectors(name: str, values: Any) -> Array:
+    """One vector a row. A lone vector is a sample of one."""
+    return as_matrix(name, np.atleast_2d(as_numbers(name, values)))
 
 
 def vector_of(*entries: Any) -> Array:

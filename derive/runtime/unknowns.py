@@ -78,12 +78,12 @@ class Unknowns:
     def failure(self, heading: Array, ridge: bool) -> str:
         """Why a climb found no maximum, in the model's terms."""
         moving = np.flatnonzero(heading)
-        if ridge:
-            names = ", ".join(self.names[place] for place in moving)
+        if ridge or not len(moving):
+            names = ", ".join(self.names[place] for place in moving) or "the parameters"
             return f"the data do not identify {names}: other values fit them just as well"
         ends = np.where(heading > 0, self.upper, self.lower)
         course = " and ".join(f"{self.names[place]} → {ends[place]:g}".replace("inf", "∞") for place in moving)
-        return f"the objective keeps rising as {course}" if course else "the search for a maximum did not converge"
+        return f"the objective keeps rising as {course}"
 
 
 def _magnitude(end: Array) -> Array:
