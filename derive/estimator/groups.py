@@ -229,7 +229,7 @@ def _functions(script: Script, solution: Solution, writer: SharingWriter) -> lis
     if plan.weights is not None:
         shares = f"{script.use(normalised)}({script.name(plan.weights)})"
         loglik += f" + {script.use(times)}({writer.groups}.sizes, np.log({shares})).sum()"
-    log_prior = script.code(all_entries(script, without_zero_logs(problem.log_prior, script.facts)))
+    log_prior = script.code(all_entries(script, problem.log_prior))
     parameters = ", ".join(writer.names(problem.parameters))
     return [
         f"outcome.{hint} = {script.use(at_each_point)}(lambda {parameters}: {code}, outcome.estimates)"

@@ -42,7 +42,10 @@ def all_entries(script: Script, expression: Expr) -> Expr:
         script.alias(symbol(array.name), array)
         return symbol(array.name)
 
-    return expression.replace(Entry, whole).replace(Across, lambda term, _, length: SumEntries(term, length))
+    def summed(term: Expr, _: Expr, length: Expr) -> Expr:
+        return SumEntries(without_zero_logs(term, script.facts), length)
+
+    return without_zero_logs(expression.replace(Entry, whole).replace(Across, summed), script.facts)
 
 
 def length_guards(script: Script, expression: Expr, length: Basic, of: str) -> Iterator[str]:
@@ -147,7 +150,7 @@ def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Ba
     problem, vector = solution.problem, script.name(solution.plan.parameter)
     for hint, expression in (("loglik", problem.log_likelihood), ("log_prior", problem.log_prior)):
         if not script.standalone:
-            value = without_zero_logs(all_entries(script, expression.xreplace(names)), script.facts)
+            value = all_entries(script, expression.xreplace(names))
             result = f"{script.use(within_range)}({script.code(value)}, np.min({vector}, -1) >= 0)"
             name = script.identifier(f"{hint}_of")
             lines.append(script.function(name, [vector], [f"{vector} = {read.format(vector)}", f"return {result}"]))

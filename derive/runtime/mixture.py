@@ -55,11 +55,15 @@ class MixtureSearch:
         peaks = self.explore(sample)
         if not exact:
             peaks = self.refined(peaks, sample, rows)
-        if not peaks:
-            raise NoEstimate(f"there is no regular maximum: from every start, {COLLAPSE}; try fewer components")
-        if peaks[0].failure:
-            raise NoEstimate(f"{peaks[0].failure}; the data may hold fewer than {self.blend.count} components")
+        if not peaks or peaks[0].failure:
+            cause = COLLAPSE if self.may_collapse else "the objective is level or keeps rising"
+            failure = peaks[0].failure if peaks else f"there is no regular maximum: from every start, {cause}"
+            raise NoEstimate(f"{failure}; the data may hold fewer components than the model has")
         return self.outcome(peaks[0], sample if exact else rows.kept())
+
+    @property
+    def may_collapse(self) -> bool:
+        return any(term.may_narrow for term in self.blend.components)
 
     def explore(self, sample: Observations) -> list[Peak]:
         """The distinct maxima of a sketch, best first. The best is rearranged for as long as that gains."""
@@ -161,7 +165,7 @@ class MixtureSearch:
         outcome.covariance = lambda: self.covariance(peak)[np.ix_(order, order)]
         outcome.loglik = partial(self.at, partial(self.blend.log_likelihood, rows))
         outcome.note(
-            any(term.may_narrow for term in self.blend.components),
+            self.may_collapse,
             f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}",
         )
         return outcome
