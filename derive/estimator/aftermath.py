@@ -8,6 +8,7 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.monotone import isolate
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
+from derive.estimator.stable import stabilise
 from derive.estimator.sums import Sums
 from derive.expressions import Greatest, Least, Statistic, Total, row_columns, varies
 from derive.runtime.curvature import covariance_from
@@ -47,7 +48,7 @@ def write_covariance(
         steps = zip(parameters, flags, units, us, vs, strict=True)
         moved = {name: name + unit * (s * u + t * v) for name, flag, unit, u, v in steps if flag != false}
         sums.moving = parameters
-        objective = sums.centred(whole_loglik(problem) + problem.log_prior).xreplace(moved)
+        objective = stabilise(sums.centred(whole_loglik(problem) + problem.log_prior), script.facts).xreplace(moved)
         terms = [-term.diff(s).diff(t).xreplace({s: 0, t: 0}) for term in Add.make_args(objective) if term.has(s)]
         terms = [part for term in terms for part in Add.make_args(term.xreplace(sums.later)) if part != 0]
         steps_taken, codes = summed(script, problem, terms)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from sympy import Basic, Expr, Function, Pow, Rational, S, log
+from sympy import Basic, Expr, Function, Pow, Rational, S, Sum, log
 from sympy.logic.boolalg import BooleanFunction
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from derive.errors import ModelError
 from derive.expressions.scalar import Scalar
+from derive.runtime.quadrature import add_up, integrate
 
 FUNCTIONS = {
     **{name: f"np.{name}" for name in "exp log log1p expm1 sin cos tan sinh cosh tanh sign floor".split()},
@@ -80,7 +81,15 @@ class CodePrinter(StrPrinter):
     def _print_Function(self, expr: Basic) -> str:
         raise ModelError(f"derive cannot compute {type(expr).__name__} numerically")
 
-    _print_Scalar = _print_Derivative = _print_Integral = _print_Sum = _print_Subs = _print_Function
+    _print_Scalar = _print_Derivative = _print_Subs = _print_Function
+
+    def _print_Integral(self, expr: Basic) -> str:
+        *inner, (variable, lower, upper) = expr.limits
+        term = expr.func(expr.function, *inner) if inner else expr.function
+        driver = self.use(add_up if isinstance(expr, Sum) else integrate)
+        return f"{driver}(lambda {self.name(variable)}: {self._print(term)}, {self._print(lower)}, {self._print(upper)})"
+
+    _print_Sum = _print_Integral
 
     def _print_Integer(self, expr: Expr) -> str:
         return str(expr.p) if abs(expr.p) < 2**31 else repr(float(expr))

@@ -10,6 +10,7 @@ from derive.algebra.rational import simplest
 from derive.estimator.script import Script, as_tuple
 from derive.expressions import Indicator
 from derive.model import Sample
+from derive.runtime.faults import any_fail
 from derive.runtime.gaps import Jensen, Resultant
 from derive.runtime.moments import JointMoments, LogMoments, Moments
 from derive.runtime.observations import total
@@ -213,10 +214,10 @@ class Pass:
         results = [part.write(spell) for part in parts]
         names = [part.hint if [*part.readings.values()] == ["{0}"] else script.identifier(part.hint) for part in parts]
         proofs = " + ".join(part.proof.format(name) for part, name in zip(parts, names, strict=True) if part.proof)
-        passed = [f"np.isfinite({proofs})"] * bool(proofs)
+        passed = [f"(abs({proofs}) < np.inf)"] * bool(proofs)
         if tests:
             names.append(script.identifier("faulty"))
-            results.append(f"~({' & '.join(map(script.code, tests))}).all(-1)")
+            results.append(f"{script.use(any_fail)}({' & '.join(map(script.code, tests))})")
             passed.append(f"~{names[-1]}")
         if not results:
             return [], ""

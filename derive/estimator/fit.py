@@ -142,7 +142,7 @@ class Fit(ByName):
 
             return function_se(self._surface, expression_of(name, self._program.model))
 
-        errors = self._outcome.standard_errors(self.covariance).items()
+        errors = self._outcome.standard_errors().items()
         return ByName({k: None if np.isnan(v).all() else v if v.ndim else float(v) for k, v in errors}, of_function)
 
     @cached_property

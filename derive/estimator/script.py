@@ -25,7 +25,7 @@ from derive.runtime.inputs import as_column, as_constant, as_constants, as_matri
 from derive.runtime.observations import total
 from derive.solution import Problem
 
-RESERVED = {"np", "special", "weights", "outcome", "solve", "estimate", "standard_errors", "__debug__"}
+RESERVED = {"abs", "np", "special", "weights", "outcome", "solve", "estimate", "standard_errors", "__debug__"}
 
 Reader = Callable[[str, Any], Any]
 

@@ -39,6 +39,11 @@ class Fault:
         return type(self)(self.count + other.count, row[()], value[()])
 
 
+def any_fail(right: Array) -> Any:
+    """Whether any row of each data set is not right."""
+    return ~right.all(-1) if right.ndim > 1 else np.False_ if np.count_nonzero(right) == len(right) else np.True_
+
+
 def is_present(labels: Array) -> Array:
     """Whether each label is there: not None, NaN, or a data frame's own mark for a gap."""
     if labels.dtype != object:

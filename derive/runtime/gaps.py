@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from derive.runtime.inputs import Array
-from derive.runtime.observations import total, weight_of
+from derive.runtime.observations import anywhere, total, weight_of
 
 Curve = Callable[[Any], tuple[Any, Any, Any]]  # t ↦ T(t), t·T′(t), t²·T″(t), for a T that is smooth for t > 0
 
@@ -48,7 +48,7 @@ class Jensen:
         return result
 
     def cancels(self) -> bool:
-        return bool(np.count_nonzero(~(abs(self.gap) > 1e-5 * abs(self.summed) + 1e-5 * self.size)))
+        return anywhere(abs(self.gap) <= 1e-5 * (abs(self.summed) + self.size))
 
     def __add__(self, other: Self) -> Self:
         size, summed = self.size + other.size, self.summed + other.summed
@@ -75,7 +75,7 @@ class Resultant:
     @classmethod
     def of(cls, angles: Array, weights: Array | None) -> Self:
         result = cls.about(angles.T[0], angles, weights)
-        if np.count_nonzero(result.gap < result.size * result.rest**2 / 256):  # the first angle was far out
+        if anywhere(result.gap < result.size * result.rest**2 / 256):  # the first angle was far out
             result = cls.about(result.anchor + result.rest, angles, weights)
         return result
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from derive.errors import DataError
 
 Array = NDArray[Any]
+FLOAT = np.dtype(float)
 
 
 def as_array(name: str, values: Any) -> Array:
@@ -38,6 +39,8 @@ def as_numbers(name: str, values: Any) -> Array:
 
 def as_column(name: str, values: Any) -> Array:
     """One number a row. A lone number is a sample of one."""
+    if type(values) is np.ndarray and values.dtype is FLOAT and values.ndim == 1:
+        return values
     column = as_numbers(name, values)
     if column.ndim == 2 and column.shape[1] == 1:
         return column[:, 0]
@@ -72,6 +75,8 @@ def as_constants(name: str, values: Any) -> Array:
 
 def as_constant(name: str, value: Any) -> Array:
     """A known number."""
+    if type(value) in (int, float) and abs(value) < 1e308:
+        return np.float64(value)  # type: ignore[return-value]
     array = as_constants(name, value)
     if array.ndim:
         raise DataError(f"the constant {name} must be one number, but has shape {array.shape}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from derive.runtime.elementary import log_ratio
 from derive.runtime.inputs import Array
-from derive.runtime.observations import total, weight_of
+from derive.runtime.observations import anywhere, total, weight_of
 from derive.runtime.totals import log_total
 
 ROUNDING = 2.0**-49  # eight units in the last place
@@ -29,16 +29,21 @@ class Moments:
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> Self:
         size, anchor = weight_of(values, weights), values.T[0]
-        deviations = cls.between(values, values[..., :1])
+        deviations, floor = cls.from_first(values, anchor, size)
         rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
         scatter = squares - size * rest * rest
-        if np.count_nonzero(scatter <= squares / 256 + 1e-300):  # the first value was far out, or all are close
+        if anywhere(scatter <= squares / 256 + floor):  # the first value was far out, or all are close
             anchor = cls.moved(anchor, rest)
             deviations = cls.between(values, anchor[..., None])
             rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
             scatter = net(squares, -size * rest * rest)
             scatter = np.where((squares < 1e-310 * size) & (size > 1e-200) & deviations.any(-1), np.nan, scatter)[()]
         return cls(size, anchor, rest, scatter)
+
+    @staticmethod
+    def from_first(values: Array, first: Any, size: Any) -> tuple[Array, Any]:
+        """The deviations, quickly, and the least scatter for which they are accurate enough."""
+        return (values.T - first).T, 1e-300
 
     @staticmethod
     def between(values: Any, anchor: Any) -> Any:
@@ -59,6 +64,12 @@ class LogMoments(Moments):
     """The moments of log x. The anchor is still a value of x, so the mean is `log(anchor) + rest`."""
 
     @staticmethod
+    def from_first(values: Array, first: Any, size: Any) -> tuple[Array, Any]:
+        logs, origin = np.log(values), np.log(first)
+        logs -= origin[..., None]
+        return logs, 1e-6 * size * (1 + origin * origin)
+
+    @staticmethod
     def between(values: Any, anchor: Any) -> Any:
         return log_ratio(values, anchor)
 
@@ -71,13 +82,14 @@ class LogMoments(Moments):
         """Without the scatter, which would need the logarithm of every value."""
         size, anchor = weight_of(values, weights), values.T[0]
         rest = log_total(values, weights) / size - np.log(anchor)
-        if np.count_nonzero(abs(rest) <= 1e-4 * (1 + abs(np.log(anchor)))):
+        if anywhere(abs(rest) <= 1e-4 * (1 + abs(np.log(anchor)))):
             rest = total(log_ratio(values, values[..., :1]), weights) / size
         return cls(size, anchor, rest, 0.0)
 
 
 def sum_of_squares(values: Array, weights: Array | None) -> Any:
-    return np.vecdot(values, values if weights is None else values * weights)
+    weighted = values if weights is None else values * weights
+    return values.dot(weighted) if weighted.ndim == 1 else np.vecdot(values, weighted)
 
 
 @dataclass(slots=True)

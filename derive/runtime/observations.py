@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from derive.errors import DataError
-from derive.runtime.inputs import Array
+from derive.runtime.inputs import FLOAT, Array
 from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
+ONES = np.ones(8192)  # a product with these is quicker than a short sum
 
 
 def add(left: tuple, right: tuple) -> tuple:
@@ -21,7 +22,15 @@ def add(left: tuple, right: tuple) -> tuple:
 
 def total(values: Any, weights: Array | None) -> Any:
     """Σ over the rows of a block, each counted as often as its weight says."""
-    return np.add.reduce(values, -1) if weights is None else np.vecdot(values, weights)
+    if weights is not None:
+        return np.vecdot(values, weights)
+    count = values.shape[-1]
+    return values.dot(ONES[:count]) if count <= 8192 and values.ndim < 3 else np.add.reduce(values, -1)
+
+
+def anywhere(condition: Any) -> bool:
+    """For any data set. NumPy's own `any` is slow on a lone one."""
+    return condition.any() if condition.ndim else bool(condition)
 
 
 def weight_of(values: Array, weights: Array | None) -> Any:
@@ -88,11 +97,12 @@ class Observations:
 
     def block(self, rows: slice | None = None) -> list[Any]:
         """The columns and the weights of some rows, with numbers as floats."""
-        parts: list[Any] = [*self.columns, self.weights]
-        for place, part in enumerate(parts):
+        parts: list[Any] = []
+        for part in (*self.columns, self.weights):
             if part is not None:
                 part = part if rows is None else part[..., rows] if self.batch else part[rows]
-                parts[place] = part.astype(float, copy=False) if part.dtype.kind in "fiub" else part
+                part = part if part.dtype is FLOAT or part.dtype.kind not in "fiub" else part.astype(float, copy=False)
+            parts.append(part)
         if self.spare is not None:
             parts[:-1] = [self.filled(*pair, parts[-1] > 0) for pair in zip(parts, self.columns, strict=False)]
         return parts

@@ -62,11 +62,10 @@ class Outcome:
             found[name] = value
         return found
 
-    def standard_errors(self, covariance: Array | None = None) -> dict[str, Any]:
+    def standard_errors(self) -> dict[str, Any]:
         """Each in the shape of its estimate, and NaN where curvature gives none."""
         with np.errstate(all="ignore"):
-            covariance = self.covariance() if covariance is None else covariance
-            flat = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
+            flat = np.sqrt(np.diagonal(self.covariance(), axis1=-2, axis2=-1))
         flat = np.broadcast_to(flat, self.batch + flat.shape[-1:])
         errors, start = {}, 0
         for name, estimate in self.estimates.items():

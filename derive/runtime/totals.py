@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from derive.runtime.inputs import Array
-from derive.runtime.observations import total
+from derive.runtime.observations import anywhere, total
 
 
 def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any:
@@ -20,7 +20,7 @@ def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any
         except FloatingPointError:
             products = values[..., :whole]
         result = np.log(products).sum(-1) + np.log(values[..., whole:]).sum(-1)
-        if not np.count_nonzero(abs(result) < 1e-3 * count):  # each product's rounding is absolute, not relative
+        if not anywhere(abs(result) < 1e-3 * count):  # each product's rounding is absolute, not relative
             return result
     return total(np.log(values) if less_one is None else np.log1p(less_one()), weights)
 
