@@ -55,6 +55,7 @@ def write_covariance(
         bend = script.identifier("bend")
         lines.append(script.function(bend, [*us, *vs], [*steps_taken, f"return {as_tuple(codes) or '()'}"]))
     arguments = [
+        "outcome.batch",
         bend,
         *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)),
         *[searched] * bool(searched),

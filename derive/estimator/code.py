@@ -87,7 +87,9 @@ class CodePrinter(StrPrinter):
         *inner, (variable, lower, upper) = expr.limits
         term = expr.func(expr.function, *inner) if inner else expr.function
         driver = self.use(add_up if isinstance(expr, Sum) else integrate)
-        return f"{driver}(lambda {self.name(variable)}: {self._print(term)}, {self._print(lower)}, {self._print(upper)})"
+        return (
+            f"{driver}(lambda {self.name(variable)}: {self._print(term)}, {self._print(lower)}, {self._print(upper)})"
+        )
 
     _print_Sum = _print_Integral
 

@@ -9,7 +9,7 @@ from math import isclose, log
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Expr
+from sympy import Basic
 
 from derive.algebra.numbers import Undefined
 from derive.errors import DataError, ModelError
@@ -92,7 +92,7 @@ class Fit(ByName):
     def _other(self, name: str) -> Any:  # type: ignore[override]
         from derive.estimator.intervals import function_value
 
-        return function_value(self._surface, expression_of(name, self._program.model))
+        return function_value(self, expression_of(name, self._program.model))
 
     @property
     def solution(self) -> Solution:
@@ -140,7 +140,7 @@ class Fit(ByName):
         def of_function(name: str) -> Any:
             from derive.estimator.intervals import function_se
 
-            return function_se(self._surface, expression_of(name, self._program.model))
+            return function_se(self, expression_of(name, self._program.model))
 
         errors = self._outcome.standard_errors().items()
         return ByName({k: None if np.isnan(v).all() else v if v.ndim else float(v) for k, v in errors}, of_function)
@@ -175,34 +175,35 @@ class Fit(ByName):
             raise DataError("the data have changed since the fit, and were too large to copy: fit them again")
         return outcome
 
-    def statistic(self, expression: Expr) -> float:
+    def statistic(self, expression: Basic) -> Any:
         """The value of an expression in the constants and the statistics that the likelihood needs."""
         with np.errstate(all="ignore"):
             known = self.constants | self.sizes | self._outcome.statistics()
         return self._program.precisely(self._program.in_statistics(expression), known)
 
     @property
-    def _surface(self) -> Any:
-        from derive.estimator.surface import Surface
-
-        return Surface(self.solution, self.outcome, self.constants, self.statistic)
+    def inference(self) -> Any:
+        """The symbolic posterior, evidence and information."""
+        return self._program.inference
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
         """The profile-likelihood interval of a parameter, or of an expression in the parameters."""
         from derive.estimator.intervals import profile_interval
 
-        return profile_interval(self._surface, expression_of(name, self._program.model), level)
+        return profile_interval(self, expression_of(name, self._program.model), level)
 
     @cached_property
     def posterior(self) -> Any:
         from derive.estimator.posterior import posterior_of
 
-        return posterior_of(self._surface, self._program.inference)
+        return posterior_of(self)
 
-    @property
+    @cached_property
     def log_evidence(self) -> float | None:
         """None under an improper prior, or without one."""
-        return self.posterior.log_evidence if self._program.model.priors else None
+        from derive.estimator.posterior import log_evidence
+
+        return log_evidence(self)
 
     def plot(self) -> Any:
         from derive.estimator.figures import plot

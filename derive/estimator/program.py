@@ -82,8 +82,10 @@ class Program:
 
         return Inference(self.solution)
 
-    def precisely(self, expression: Expr, values: Mapping[str, Any]) -> float:
+    def precisely(self, expression: Expr, values: Mapping[str, Any]) -> Any:
         """Evaluate a result of `in_statistics` with digits to spare."""
         if expression.has(Statistic) or {name.name for name in expression.free_symbols} - set(values):
             raise ModelError("the fit did not collect the statistics that this needs")
-        return float(evaluate(expression, {name.name: float(values[name.name]) for name in expression.free_symbols}))
+        point = {name.name: np.asarray(values[name.name], dtype=float).tolist() for name in expression.free_symbols}
+        value = evaluate(expression, point)
+        return value if isinstance(value, bool) else float(value)

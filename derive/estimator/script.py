@@ -137,7 +137,7 @@ class Script:
 
     def signature(self) -> list[Basic | str]:
         """The arguments of `solve`."""
-        return [*self.rows.values(), *self.model.constants]
+        return [*(self.rows[sample.size] for sample in self.model.samples), *self.model.constants]
 
     def text(self) -> str:
         imports = [

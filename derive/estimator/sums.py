@@ -8,6 +8,7 @@ from sympy import Add, Basic, Expr, Float, Mul, S, Symbol, binomial, cos, exp, l
 from derive.algebra.logs import as_loggamma, expand_log, log_of
 from derive.algebra.rational import TooLarge
 from derive.algebra.totals import holds, separate, split_factors
+from derive.estimator.calls import log1p
 from derive.estimator.collect import Pass, Variable, stem
 from derive.estimator.polish import Net, cancelled, folded, on_circle, with_excess, without_zero_logs
 from derive.estimator.script import Script
@@ -117,6 +118,8 @@ class Sums:
         if term.is_Add:
             return Add(*(self._total(part, size) for part in term.args))
         inside, outside = split_factors(term, varies)
+        if isinstance(inside, log1p) and not self._is_late(inside):
+            inside = log(1 + inside.args[0])  # `log_total` keeps its digits too, and is quicker
         if inside == 1 or inside.is_Add:
             return outside * (size if inside == 1 else self._total(inside, size))
         if (squares := self._quadratic(inside, size)) is not None:

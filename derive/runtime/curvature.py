@@ -9,7 +9,7 @@ from derive.runtime.inputs import Array
 
 
 def covariance_from(
-    bend: Callable[..., tuple], units: Sequence[Any], regular: Sequence[Any], searched: Any = None
+    batch: tuple, bend: Callable[..., tuple], units: Sequence[Any], regular: Sequence[Any], searched: Any = None
 ) -> Array:
     """The inverse of the curvature, with NaN for each parameter that is not `regular`.
 
@@ -18,8 +18,8 @@ def covariance_from(
     `searched` holds the places of the parameters that a search found, and the covariance that it gave for them.
     """
     places, inner = searched or ((), np.zeros((0, 0)))
-    flags = np.broadcast_arrays(*regular, *units, inner.sum((-2, -1)))[: len(units)]
-    free, unit = np.array(flags, dtype=bool), np.array(np.broadcast_arrays(*units, *flags)[: len(units)], dtype=float)
+    free = np.array([np.broadcast_to(flag, batch) for flag in regular], dtype=bool)
+    unit = np.array([np.broadcast_to(size, batch) for size in units], dtype=float)
     for row, place in enumerate(places):
         free[place] = np.isfinite(inner[..., row, row])
 
@@ -40,7 +40,7 @@ def covariance_from(
     for place in sorted(set(range(len(units))) - set(places)):
         step = conjugate(place)
         curve = np.where(free[place], product(step, step), 1.0)
-        steps.append((step, np.where(curve > 0, curve, np.nan)))
+        steps.append((step, np.where((curve > 0) & (curve < np.inf), curve, np.nan)))
         scaled = step * unit / np.sqrt(steps[-1][1])
         result += scaled * scaled[:, None]
     if places:
