@@ -179,4 +179,4 @@ def _over_data(fit: Fit) -> Panel:
 
 
 def _log_density(fit: Fit, size: Symbol, values: Mapping[str, Any]) -> Array:
-    return compute(fit.solution.problem.log_densities[size], {**values, **fit.outcome.estimates})
+    return compute(fit.solution.problem.log_densities[size], {**values, **fit.estimates})

@@ -153,7 +153,12 @@ def _degree(term: Expr) -> int:
 def ordered_terms(total: Add) -> list[Expr]:
     terms = sorted(
         map(undistributed, total.args),
-        key=lambda term: (_term_rank(term), term.is_Matrix and _is_scaled(term), spelling(term)),
+        key=lambda term: (
+            _term_rank(term),
+            term.is_Matrix and _is_scaled(term),
+            spelling(term.as_coeff_Mul()[1]),
+            spelling(term),
+        ),
     )
     if max(map(_degree, terms)) > 1:
         terms.sort(key=_degree, reverse=True)  # an equation in the estimate goes by falling powers

@@ -1,13 +1,14 @@
 """A product as it is written: its sign, what is above and below the bar, one radical, and what trails the fraction."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
-from sympy import Add, Basic, Expr, Float, Function, Mul, Pow, Rational, S, Trace, exp, log, loggamma
+from sympy import Add, Basic, Expr, Float, Function, Mul, Pow, Rational, S, Symbol, Trace, exp, log, loggamma
 
 from derive.expressions import Column, Dot, Group, LogDet, Mean, Statistic, Total
 from derive.expressions.labels import Subsample
-from derive.printer.boxes import Box, Call, Fraction, Root, multiplied
+from derive.printer.boxes import Box, Call, Fraction, Root, holds, multiplied
 from derive.printer.names import DIGITS, number_box
 from derive.printer.order import is_bar, is_reduction, is_subtracted, ordered_factors
 
@@ -36,7 +37,7 @@ def unsigned_product(factors: Iterable[Expr], lay: Lay, named: Callable[[Basic],
 
 def _coefficient_and_rest(factors: Iterable[Expr], named: Callable[[Basic], bool]) -> tuple[Rational, list[Expr]]:
     flat = list(_unsigned(factors, named))
-    rest = [factor for factor in flat if not factor.is_Rational]
+    rest = _powers_joined([factor for factor in flat if not factor.is_Rational])
     for factor in list(rest):
         # The mean of anything but a bare column is written (1/n) ∑.
         if isinstance(factor, Mean) and not is_bar(factor) and not named(factor):
@@ -46,6 +47,16 @@ def _coefficient_and_rest(factors: Iterable[Expr], named: Callable[[Basic], bool
             else:
                 rest.append(1 / factor.size)
     return prod((factor for factor in flat if factor.is_Rational), start=S.One), rest
+
+
+def _powers_joined(factors: list[Expr]) -> list[Expr]:
+    """SymPy leaves s·sᵏ apart."""
+    letters = [factor for factor in factors if isinstance(factor.base if factor.is_Pow else factor, Symbol)]
+    exponents: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for base, exponent in (factor.as_base_exp() for factor in letters):
+        exponents[base] += exponent
+    joined = [base**exponent for base, exponent in exponents.items() if exponent != 0]
+    return joined + [factor for factor in factors if factor not in letters]
 
 
 def _unsigned(factors: Iterable[Expr], named: Callable[[Basic], bool]) -> Iterator[Expr]:
@@ -69,10 +80,10 @@ def _is_root(factor: Expr) -> bool:
 
 
 def _is_divisor(factor: Expr) -> bool:
-    """x⁻² goes below the bar, and so does θ⁻ⁿ, but (2πσ²)^(−n/2) stays."""
-    if not factor.is_Pow or not is_subtracted(factor.exp):
+    """x⁻² goes below the bar, and so do θ⁻ⁿ and x^(−α − 1), but (2πσ²)^(−n/2) stays."""
+    if not factor.is_Pow or not all(map(is_subtracted, Add.make_args(factor.exp))):
         return False
-    return factor.exp.is_Number or not any(part.is_Pow or (part.is_Rational and part.q > 1) for part in factor.exp.args)
+    return factor.exp.is_Number or factor.exp.as_numer_denom()[1] == 1
 
 
 def _inverted(factor: Pow) -> Expr:
@@ -104,6 +115,8 @@ def _trails(factor: Expr, below: list[Expr], lay: Lay) -> bool:
         return isinstance(lay(factor), Call)
     if any(divisor.has(Add, Statistic, Function) for divisor in below if not isinstance(divisor, Subsample)):
         return False
+    if factor.is_Pow and not factor.exp.is_Number:
+        return holds(lay(factor), Fraction)
     if isinstance(factor, Total) and isinstance(factor.term, Column):
         return factor.size in below
     return isinstance(factor, log | loggamma | LogDet | Trace | Dot) or (is_reduction(factor) and not _is_short(factor))

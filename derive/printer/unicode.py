@@ -91,7 +91,7 @@ def _needs_space(left: Box, right: Box, before: str) -> bool:
         return False
     if isinstance(right, b.Call | b.Big | b.Choose) or isinstance(left, b.Call | b.Fraction | b.Row | b.Root):
         return not (isinstance(left, b.Fraction) and isinstance(right, b.Fence))
-    if re.search("[_^]", spell(left)) and not isinstance(left, b.Fence):
+    if (re.search("[_^]", spell(left)) and not isinstance(left, b.Fence)) or re.match(r"\w+\^", after):
         return True
     is_word = re.match(r"[^\W\d]\w", re.sub("[^\0-\x7f가-힣]", "", spell(left))) and not isinstance(left, b.Fence)
     return bool(
@@ -128,11 +128,8 @@ def _big(box: b.Big) -> str:
     head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
     if box.sign in ("min", "max") and not is_name(box.body):
         return f"{head}({body})"
-    if (
-        body[0] == "("
-        and isinstance(box.body, b.Factors)
-        and (box.sign == "∏" or isinstance(box.body.factors[0], b.Fraction))
-    ):
+    first = box.body.factors[0] if isinstance(box.body, b.Factors) else box.body
+    if body[0] == "(" and (isinstance(first, b.Fraction) or (box.sign == "∏" and first != box.body)):
         return f"{head}[{body}]"
     is_tight = body[0] in "([" or (len(head) == 1 and isinstance(box.body, b.Scripts))
     return head + ("" if is_tight else " ") + body

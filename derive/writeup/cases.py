@@ -38,13 +38,11 @@ def _other_cases(part: Maximiser, solution: Solution) -> Iterator[Step]:
 
 def _remainder(earlier: Sequence[Case], problem: Problem) -> Boolean | None:
     """The condition for the last case, where it comes down to one relation."""
+    if not earlier or (earlier[1:] and not isinstance(earlier[0].when, And)):
+        return None
     facts = Facts.of(problem)
     failed = [~case.when for case in earlier[1:] if case.when.is_Relational]
-    left = (
-        [part for part in And.make_args(earlier[0].when) if facts.assuming(*failed).decide(part) is not True]
-        if earlier
-        else []
-    )
+    left = [part for part in And.make_args(earlier[0].when) if facts.assuming(*failed).decide(part) is not True]
     if len(failed) != len(earlier) - 1 or len(left) != 1 or getattr(left[0], "rel_op", "==") in ("==", "!="):
         return None
     opposite = left[0].negated

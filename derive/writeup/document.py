@@ -61,10 +61,10 @@ def part_of(story: Story, voice: Voice, place: Place | None) -> Part:
     """Without a `place` for them, the figures are left out."""
     voice = replace(voice, data=story.data)
     steps = [step for step in _with_left_sides(story.steps) if place or not isinstance(step, Picture)]
-    sections = (
-        Section(key, voice.say(f"section.{key}") if key else "", tuple(_blocks(list(run), voice, place)))
-        for key, run in groupby(steps, lambda step: step.section)
-    )
+    sections = []
+    for (key, subject), run in groupby(steps, lambda step: (step.section, step.values.get("heading"))):
+        heading = voice.say(f"section.{key}", heading=subject) if key else ""
+        sections.append(Section(key, heading, tuple(_blocks(list(run), voice, place))))
     return Part(sentence(story.title, voice), tuple(sections))
 
 

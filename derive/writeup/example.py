@@ -10,7 +10,7 @@ from sympy import Basic, Float, ImmutableMatrix, default_sort_key, preorder_trav
 from derive.errors import DeriveError, ModelError
 from derive.estimator import Estimator, Fit
 from derive.estimator.direct import compute
-from derive.expressions import Hat, Statistic
+from derive.expressions import Hat, Statistic, symbol
 from derive.printer import Substituted
 from derive.solution import Line, Solution, Step
 from derive.writeup.document import Picture
@@ -39,16 +39,18 @@ def _said(reason: str, *lines: Line, **values: object) -> Step:
 def _estimates(fit: Fit) -> dict[Basic, Any]:
     problem = fit.solution.problem
     units = {unit_of(problem, name): name for name in problem.parameters}
-    return {
-        unit: fit[name.name] if unit == name else compute(unit, fit.outcome.estimates) for unit, name in units.items()
-    }
+    return {unit: fit[name.name] if unit == name else compute(unit, fit.estimates) for unit, name in units.items()}
 
 
 def _estimate_steps(fit: Fit) -> Iterator[Step]:
     solution, estimates = fit.solution, _estimates(fit)
-    sizes = {sample.size: _count(fit, sample.columns[0].name) for sample in solution.problem.model.samples}
-    known = {**fit.inputs, **fit.outcome.estimates, **{size.name: count for size, count in sizes.items()}}
-    working = {unit: _substituted(formula, known, estimates[unit]) for unit, formula in formulas(solution).items()}
+    sizes = {symbol(name): size for name, size in fit.sizes.items()}
+    known = {**fit.inputs, **fit.estimates, **fit.sizes}
+    working = {
+        unit: _substituted(formula, known, estimates[unit])
+        for unit, formula in formulas(solution).items()
+        if unit in estimates
+    }
     parts = {part: value for shown in working.values() if shown for part, value in shown.numbers.items()}
     facts = {**sizes, **{part: value for part, value in parts.items() if not isinstance(part, Hat)}}
     yield _said("summary", facts=tuple(_line(name, value) for name, value in facts.items()))
@@ -59,13 +61,10 @@ def _estimate_steps(fit: Fit) -> Iterator[Step]:
             exact = all(_relation(value) == "=" for value in shown.numbers.values())
             lines["substituted"] += [Line(hat(unit), shown, "=" if exact else "≈"), _line(None, estimates[unit])]
         elif _fits(estimates[unit]):
-            lines["computed" if unit in working else "searched"].append(_line(hat(unit), estimates[unit]))
+            lines["computed" if unit in working or solution.plan.closed_form else "searched"].append(
+                _line(hat(unit), estimates[unit])
+            )
     yield from (_said(reason, *found) for reason, found in lines.items() if found)
-
-
-def _count(fit: Fit, column: str) -> float:
-    weights = fit.inputs.get("weights")
-    return float(len(np.atleast_1d(fit.inputs[column])) if weights is None else np.sum(weights))
 
 
 def _substituted(formula: Basic, known: Mapping[str, Any], estimate: Any) -> Substituted | None:

@@ -37,9 +37,8 @@ def with_glossary(steps: Iterable[Step]) -> tuple[Step, ...]:
         new = {key: gloss for step in sentence for key, gloss in _glosses(step) if key not in known}
         told, known, last = told + sentence, known | new, sentence[-1]
         if new:
-            told.append(
-                Step(last.section, "gloss.where" if last.lines else "gloss.here", values={"glosses": (*new.values(),)})
-            )
+            values = {"glosses": tuple(new.values()), "heading": last.values.get("heading")}
+            told.append(Step(last.section, "gloss.where" if last.lines else "gloss.here", values=values))
     return tuple(told)
 
 
@@ -61,7 +60,7 @@ def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
     }
     for node in sorted(nodes, key=default_sort_key):
         if is_bar(node) and not isinstance(node.size, Subsample):
-            yield node, Step("", "gloss.mean", values={"definition": Line(node, _defined(node))})
+            yield node, Step("", "gloss.mean", values={"definition": Line(node, _defined(node)), "term": node.term})
         elif step.section == "result" and (reason := _foretold(node)):
             yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):

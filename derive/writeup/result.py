@@ -1,14 +1,12 @@
 """The title, and the result with its conditions."""
 
-from sympy import And, Basic, MatrixSymbol, S
+from sympy import And, Basic, MatMul, MatrixSymbol, S
 from sympy.logic.boolalg import Boolean
 
 from derive.expressions import Entry, Hat, Quantity
 from derive.expressions.labels import Member, Subsample
 from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
 from derive.solver.shapes import length
-
-LONGEST_WHOLE = 11  # symbols; past this, a formula names the other estimates and does not repeat them
 
 
 def hat(unit: Basic) -> Basic:
@@ -46,13 +44,35 @@ def shown_estimates(solution: Solution) -> dict[Basic, Basic | None]:
     problem = solution.problem
     found = {name: solution.estimates.get(name.name, hat(name)) for name in problem.parameters}
     for part in maximisers(solution):
-        whole, values = found.pop(part.parameter), [case.value for case in part.cases if case.exists]
-        is_long = len(values) == 1 and values[0].has(*problem.parameters) and length(whole) > LONGEST_WHOLE
-        found[part.parameter] = hatted(problem, values[0]) if is_long else whole
+        values = [case.value for case in part.cases if case.exists]
+        if len(values) == 1 and values[0].has(*problem.parameters):
+            found[part.parameter] = min(found[part.parameter], hatted(problem, values[0]), key=length)
+    found = _in_working_order({name: _naming_arrays(value, solution, but=name) for name, value in found.items()})
     pairs = [_in_entries(problem, name, value) for name, value in found.items()]
     if not solution.plan.closed_form and all(value != hat(unit) for unit, value in pairs):
         return dict.fromkeys(unit_of(problem, name) for name in found)  # the formulas are an iteration's updates
     return {unit: None if value == hat(unit) else value for unit, value in pairs}
+
+
+def _in_working_order(found: dict[Basic, Basic]) -> dict[Basic, Basic]:
+    needs = {
+        name: [other for other in found if other != name and value.has(hat(other))] for name, value in found.items()
+    }
+    ordered: dict[Basic, Basic] = {}
+    while rest := [name for name in found if name not in ordered]:
+        ready = next((name for name in rest if all(other in ordered for other in needs[name])), rest[0])
+        ordered[ready] = found[ready]
+    return ordered
+
+
+def _naming_arrays(value: Basic, solution: Solution, but: Basic | None = None) -> Basic:
+    """Xŵ in place of X(XᵀX)⁻¹Xᵀy."""
+    for name in solution.problem.parameters:
+        whole = solution.estimates.get(name.name)
+        for product in value.atoms(MatMul) if isinstance(whole, MatMul) and name != but else ():
+            if product.args[-len(whole.args) :] == whole.args:
+                value = value.xreplace({product: MatMul(*product.args[: -len(whole.args)], hat(name)).doit(deep=False)})
+    return value
 
 
 def formulas(solution: Solution) -> dict[Basic, Basic]:
@@ -73,7 +93,7 @@ def _conditions(solution: Solution) -> tuple[Boolean, ...]:
     own = [condition for part in maximisers(solution) for condition in And.make_args(part.cases[0].when)]
     estimates = {name: solution.estimates[name.name] for name in problem.parameters} if own else {}
     short = {condition.xreplace(estimates): hatted(problem, condition) for condition in own}
-    return tuple(short.get(each, each) if length(each) > LONGEST_WHOLE else each for each in solution.conditions)
+    return tuple(_naming_arrays(min(each, short.get(each, each), key=length), solution) for each in solution.conditions)
 
 
 def result_steps(solution: Solution) -> list[Step]:
