@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sympy import (
+    Add,
     Basic,
     Dummy,
     Expr,
@@ -92,6 +93,8 @@ def gradient(scalar: Expr, array: MatrixSymbol) -> MatrixExpr:
             return _pulled_back(scalar.arg, product((), scalar.arg.rows), array)
         case LogDet():
             return _pulled_back(scalar.args[0], scalar.args[0].inverse(), array)
+        case Add():
+            return sum((gradient(term, array) for term in scalar.args), ZeroMatrix(*array.shape))
     parts = dict.fromkeys(_parts(scalar, array))
     names = {part: Dummy(real=True) for part in parts}
     plain, back = scalar.xreplace(names), {name: part for part, name in names.items()}
@@ -146,3 +149,12 @@ def linear_parts(slope: MatrixExpr, vector: MatrixSymbol) -> tuple[MatrixExpr, M
     moving = {word[:-1]: -scale for word, scale in terms.items() if word[-1] == vector}
     fixed = {word: scale for word, scale in terms.items() if word[-1] != vector}
     return assemble(moving, (vector.rows, vector.rows)), assemble(fixed, vector.shape)
+
+
+def kernel_of(objective: Expr, matrix: MatrixSymbol) -> tuple[Expr, MatrixExpr, MatrixExpr] | None:
+    """(a, B, C), if the objective's terms in the matrix A are a·log det A − ½tr(BA⁻¹) − ½tr(CA)."""
+    inverse, logarithm = MatrixSymbol(f"{matrix.name}'", *matrix.shape), Dummy(real=True)
+    terms = Add.make_args(objective.xreplace({LogDet(matrix): logarithm, Inverse(matrix): inverse}))
+    power = simplest(Add(*(term.xreplace({logarithm: 1}) for term in terms if term.has(logarithm))))
+    over, under = (MatAdd(*(-2 * gradient(term, name) for term in terms)).doit() for name in (inverse, matrix))
+    return None if any(part.has(matrix, inverse, logarithm) for part in (power, over, under)) else (power, over, under)

@@ -8,7 +8,7 @@ from sympy.printing.precedence import PRECEDENCE
 from derive.algebra.totals import holds
 from derive.estimator.chain import write_chain
 from derive.estimator.code import CodePrinter, IsFinite
-from derive.estimator.guards import row_guard, row_rules, test_of
+from derive.estimator.guards import row_guard, row_rules
 from derive.estimator.script import Script, as_tuple
 from derive.expressions import Total
 from derive.model import Sample
@@ -48,7 +48,7 @@ class ArrayPrinter(CodePrinter):
         return {S.One: "", S.NegativeOne: "-"}.get(scale, self.parenthesize(scale, PRECEDENCE["Mul"] - 1) + "*") + text
 
     def _print_Transpose(self, expr: Basic) -> str:
-        return self.factor(expr.arg) + ".T" * expr.is_square
+        return self.factor(expr.arg) + ".T" * bool(expr.is_square)
 
     def _print_Inverse(self, expr: Inverse) -> str:
         return self.call("np.linalg.inv", expr.arg)
@@ -103,8 +103,10 @@ def column_code(script: Script, column: Basic) -> str:
     """A block's values of a scalar, or its rows of a multiple of a matrix."""
     if not column.is_Matrix:
         return script.code(column)
+    if column.is_symbol:
+        return script.name(column)
     factor, (matrix,) = column.as_coeff_matrices()
-    return script.name(matrix) if factor == 1 else f"({script.name(matrix)}.T*({script.code(factor)})).T"
+    return f"({script.name(matrix)}.T*({script.code(factor)})).T"
 
 
 def gram_lines(
@@ -123,7 +125,7 @@ def gram_lines(
         for rule in row_rules(script, problem, sample)
         if not (isinstance(rule.holds, IsFinite) and rule.subject in columns)
     ]
-    tests = [f"np.all({test_of(script, rule)})" for rule in rules]
+    tests = [f"np.all({script.code(rule.holds)})" for rule in rules]
     weights = "weights" if weight == 1 else f"({script.code(weight)})*(1 if weights is None else weights)"
     results = [f"{script.use(gram)}([{', '.join(column_code(script, column) for column in columns)}], {weights})"]
     results += [f"{script.use(total)}({script.code(part.term)}, weights)" for part in totals]
@@ -133,7 +135,7 @@ def gram_lines(
     arguments = [*sample.columns, "weights", *constants]
     kernel = script.define(script.identifier("products"), arguments, [f"return {as_tuple(results)}"])
     targets = as_tuple([target, *map(script.name, totals.values()), *[faults] * bool(tests)])
-    passed = f"np.isfinite({target}.high).all()" + f" and not {faults}" * bool(tests)
+    passed = f"np.isfinite({target}.high).all()" + f" & ({faults} == 0)" * bool(tests)
     return [
         f"{targets} = {rows}.reduce({', '.join([kernel, *(f'{name}={name}' for name in constants)])})",
         row_guard(script, problem, sample, rows, passed),

@@ -20,7 +20,7 @@ from derive.runtime.ascent import Terrain
 from derive.runtime.layout import Layout
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
-from derive.runtime.predictors import Summand, log_likelihood, width_of
+from derive.runtime.predictors import Summand, keep_likelihood, width_of
 from derive.runtime.regression import maximise_regression
 from derive.runtime.unknowns import Unknown
 from derive.solution import Problem, Solution
@@ -55,7 +55,7 @@ def write_regression(script: Script, solution: Solution) -> None:
     terrain = f"{script.use(Terrain)}({', '.join(options)})"
     lines.append(f"{script.use(maximise_regression)}(outcome, {layout}, {samples}, {priors}, {terrain})")
     if not script.standalone:
-        lines.append(f"outcome.loglik = {script.use(log_likelihood)}({samples}, {layout}, outcome.estimates)")
+        lines.append(f"{script.use(keep_likelihood)}(outcome, {layout}, {samples})")
         lines.append(log_prior_line(script, problem, plan, sizes))
     script.define("solve", script.signature(), [*lines, "return outcome"])
 
@@ -205,13 +205,19 @@ class _Summands:
         return Add(*(BARRIER_SHARE * self.blur * log(slack(each)[0]) for each in closed))
 
     def _blurred(self, term: Expr, variables: Sequence[Basic]) -> Expr:
-        """Each −c|r| rounded off by the blur μ: with s = √(c²r² + μ²), it becomes μ log(μ + s) − s."""
+        """Each −c|r| rounded off by the blur μ: with s = √(c²r² + μ²), it becomes μ log(μ + s) − s.
+
+        That form is free of r's units, and Newton's method follows it well. Any other |r| becomes √(r² + μ²).
+        """
         term, name = with_absolute_values(term), Dummy(real=True)
-        for corner in ordered(term.atoms(Abs)):
-            factor = term.xreplace({corner: name}).diff(name)
-            if holds(corner, variables) and not factor.has(name) and self.script.facts.is_nonpositive(factor):
+        for corner in ordered(corner for corner in term.atoms(Abs) if holds(corner, variables)):
+            opened = term.xreplace({corner: name})
+            factor = opened.diff(name)
+            if not factor.has(name) and self.script.facts.is_nonpositive(factor):
                 rounded = sqrt((factor * corner.args[0]) ** 2 + self.blur**2)
-                term = term.xreplace({corner: 0}) + self.blur * log(self.blur + rounded) - rounded
+                term = opened.xreplace({name: 0}) + self.blur * log(self.blur + rounded) - rounded
+            else:
+                term = opened.xreplace({name: sqrt(corner.args[0] ** 2 + self.blur**2)})
         return term
 
 

@@ -1,6 +1,9 @@
 """Families of vectors with a covariance matrix, and of positive-definite matrices."""
 
-from sympy import Expr, Gt, MatrixExpr, Trace, exp, loggamma, pi
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sympy import Expr, Gt, MatrixExpr, S, Trace, exp, gamma, loggamma, pi, sqrt
 
 from derive.domains import POSITIVE, REALS
 from derive.expressions import Across, Dot, log_det, symbol
@@ -10,6 +13,11 @@ from derive.families.family import Family, Parameter
 def _normal_density(x: MatrixExpr, mean: MatrixExpr, cov: MatrixExpr) -> Expr:
     deviation = x - mean
     return (2 * pi) ** (-x.rows / 2) * exp(-log_det(cov) / 2) * exp(-Dot(deviation, cov.inverse() * deviation) / 2)
+
+
+def _student_density(x: MatrixExpr, df: Expr, loc: MatrixExpr, scale: MatrixExpr) -> Expr:
+    kernel = (1 + Dot(x - loc, scale.inverse() * (x - loc)) / df) ** (-(df + x.rows) / 2)
+    return gamma((df + x.rows) / 2) / gamma(df / 2) * (df * pi) ** (-x.rows / 2) * exp(-log_det(scale) / 2) * kernel
 
 
 def _wishart_normaliser(df: Expr, d: Expr) -> Expr:
@@ -60,3 +68,54 @@ INVERSE_WISHART = Family(
 )
 
 FAMILIES = (MULTIVARIATE_NORMAL, WISHART, INVERSE_WISHART)
+
+# Models cannot name it: it arises where a covariance is integrated out.
+MULTIVARIATE_T = Family(
+    name="MultivariateStudentT",
+    parameters=(Parameter("df", POSITIVE), Parameter("loc", rank=1), Parameter("scale", rank=2)),
+    support=REALS,
+    density=_student_density,
+    rank=1,
+)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Facts about a law of arrays. Each callable takes the dimension d, and then the family's parameters.
+
+    `mean` and `variance` each come with what must be positive for them to exist. A law of matrices has no `variance`
+    as an array, but `entry_variance`, in the entries (jj, kk, jk) of its scale. `entry` is the family and arguments of
+    one entry's own law, or one diagonal entry's, given that entry of each array.
+    """
+
+    mean: Callable[..., tuple[MatrixExpr, Expr]]
+    entry: Callable[..., tuple[str, tuple[Expr, ...]]]
+    variance: Callable[..., tuple[MatrixExpr, Expr]] | None = None
+    entry_variance: Callable[..., tuple[Expr, Expr]] | None = None
+
+
+MOMENTS = {
+    MULTIVARIATE_NORMAL.name: Moments(
+        mean=lambda d, mean, cov: (mean, S.One),
+        variance=lambda d, mean, cov: (cov, S.One),
+        entry=lambda d, mean, cov: ("Normal", (mean, cov)),
+    ),
+    MULTIVARIATE_T.name: Moments(
+        mean=lambda d, df, loc, scale: (loc, df - 1),
+        variance=lambda d, df, loc, scale: (df / (df - 2) * scale, df - 2),
+        entry=lambda d, df, loc, scale: ("StudentT", (df, loc, sqrt(scale))),
+    ),
+    WISHART.name: Moments(
+        mean=lambda d, df, scale: (df * scale, S.One),
+        entry_variance=lambda d, df, jj, kk, jk: (df * (jk**2 + jj * kk), S.One),
+        entry=lambda d, df, scale: ("Gamma", (df / 2, 1 / (2 * scale))),
+    ),
+    INVERSE_WISHART.name: Moments(
+        mean=lambda d, df, scale: (scale / (df - d - 1), df - d - 1),
+        entry_variance=lambda d, df, jj, kk, jk: (
+            ((df - d + 1) * jk**2 + (df - d - 1) * jj * kk) / ((df - d) * (df - d - 1) ** 2 * (df - d - 3)),
+            df - d - 3,
+        ),
+        entry=lambda d, df, scale: ("InverseGamma", ((df - d + 1) / 2, scale / 2)),
+    ),
+}

@@ -5,6 +5,8 @@ from functools import cached_property
 from sympy import Basic, Expr
 
 from derive.errors import DeriveError
+from derive.inference.array_information import array_information
+from derive.inference.arrays import ArrayBayes, array_bayes
 from derive.inference.bias import bias
 from derive.inference.information import information
 from derive.inference.posterior import Bayes
@@ -27,8 +29,10 @@ class Inference:
         self._scalar = not model.latent and not any(name.is_Matrix for name in (*model.parameters, *model.constants))
 
     @cached_property
-    def bayes(self) -> Bayes | None:
-        return Bayes(self.problem) if self._scalar and self.problem.model.priors else None
+    def bayes(self) -> Bayes | ArrayBayes | None:
+        if not self.problem.model.priors:
+            return None
+        return Bayes(self.problem) if self._scalar else array_bayes(self.solution)
 
     @cached_property
     def posterior(self) -> Posterior | None:
@@ -40,7 +44,7 @@ class Inference:
 
     @cached_property
     def predictive(self) -> Derived | None:
-        return self.bayes and predictive(self.bayes)
+        return self.bayes and (predictive(self.bayes) if isinstance(self.bayes, Bayes) else self.bayes.predictive)
 
     @cached_property
     def sufficiency(self) -> Sufficiency | None:
@@ -48,7 +52,7 @@ class Inference:
 
     @cached_property
     def information(self) -> Information:
-        return information(self.problem)
+        return array_information(self.solution) or information(self.problem)
 
     @cached_property
     def bias(self) -> Bias | None:
@@ -60,6 +64,8 @@ class Inference:
 
     def fisher(self, unit: Expr) -> Expr | None:
         """The whole sample's information about a parameter, or about a function of one such as σ²."""
+        if unit in self.information.blocks:
+            return self.information.blocks[unit]
         own, total = self.information.units, self.information.total
         for place, name in enumerate(self.problem.parameters):
             if total is not None and name in unit.free_symbols:

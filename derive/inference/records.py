@@ -51,6 +51,7 @@ class Information:
     bound: ImmutableMatrix | None = None
     irregular: str | None = None
     steps: tuple[Step, ...] = ()
+    blocks: Mapping[Basic, Basic] = field(default_factory=dict)  # where some units are arrays, each one's own
 
 
 @dataclass(frozen=True)

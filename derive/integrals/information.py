@@ -25,10 +25,10 @@ OBSTACLES = {
 }
 
 
-def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts) -> str | None:
+def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: bool = False) -> str | None:
     """Why the information about these parameters cannot be derived, as a key of `OBSTACLES`."""
     statements = [statement for sample in model.samples for statement in sample.statements]
-    if model.latent or any(name.is_Matrix for name in model.parameters):
+    if model.latent or (not arrays and any(name.is_Matrix for name in model.parameters)):
         return "arrays"
     if any(facts.bounds(parameter).integer for parameter in parameters):
         return "integer"
@@ -65,11 +65,11 @@ def _share(statement: Statement, sample: Sample, first: Symbol, second: Symbol, 
     value = curvature(as_loggamma(log_density, (first, second)), first, second)
     for _ in sample.statements:  # a covariate that has a law of its own is averaged over after what depends on it
         for each in (statement, *sample.statements):
-            value = _averaged(value, each, facts)
+            value = averaged(value, each, facts)
     return value
 
 
-def _averaged(function: Expr, statement: Statement, facts: Facts) -> Expr:
+def averaged(function: Expr, statement: Statement, facts: Facts) -> Expr:
     subject, law = statement.subject, statement.law
     if (found := expectation(function, subject, law, facts)) and not found.conditions:
         return found.value

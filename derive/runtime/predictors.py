@@ -13,6 +13,7 @@ from derive.runtime.inputs import Array
 from derive.runtime.layout import Layout
 from derive.runtime.newton import Slopes
 from derive.runtime.observations import Observations, total
+from derive.runtime.outcome import Outcome
 
 MOST_COPIED = 1 << 20  # values
 
@@ -37,7 +38,7 @@ class Summand:
         return replace(self, rows=rows, factor=self.factor * self.rows.size / rows.size)
 
     def head(self) -> Sequence[Mapping[str, Any]]:
-        *columns, _ = self.rows.subsample(1).block(0, 1)
+        *columns, _ = self.rows.subsample(1).block()
         return self.designs(*columns)
 
 
@@ -174,22 +175,16 @@ class Objective:
         return sum(rest, first)
 
 
-def log_likelihood(samples: Sequence[Summand], layout: Layout, estimates: Mapping[str, Any]) -> Callable[..., Any]:
-    """For use after the fit. Large data are not copied: their value at the estimate shows whether they have changed."""
-    small = sum(sample.rows.count for sample in samples) * layout.size < MOST_COPIED
-    objective = Objective(
-        [replace(part, rows=part.rows.kept()) if small else part for part in samples], (), Frame(layout)
-    )
-    best = layout.pack(estimates)
-    reached = None if small else objective.value(best)
+def keep_likelihood(outcome: Outcome, layout: Layout, samples: Sequence[Summand]) -> None:
+    """Give the outcome its log-likelihood. Large data are not copied, so their value at the estimate is taken now."""
+    kept = [replace(sample, rows=sample.rows.kept(MOST_COPIED / layout.size)) for sample in samples]
+    objective = Objective(kept, (), Frame(layout))
 
     def loglik(*parameters: Any) -> Any:
-        points = layout.pack(dict(zip(estimates, parameters, strict=True)))
-        if reached is not None and np.array_equal(points, best):
-            return reached[()]
-        with np.errstate(all="ignore"):
-            if reached is not None and not np.isclose(objective.value(best), reached, 1e-13, 0):
-                raise DataError("the data have changed since the fit")
-            return np.where(layout.allows(points), objective.value(points), -np.inf)[()]
+        points = layout.pack(dict(zip(layout.places, parameters, strict=True)))
+        return np.where(layout.allows(points), objective.value(points), -np.inf)[()]
 
-    return loglik
+    outcome.loglik = loglik
+    if objective.count > MOST_COPIED / layout.size:
+        peak = loglik(*outcome.estimates.values())
+        outcome.peak = lambda: (peak,)

@@ -130,7 +130,7 @@ def guessed_coefficients(objective: Objective, subsets: int) -> Iterator[tuple[A
     """Least squares on each column and on its logarithm, constant predictors, and exact fits to a few rows."""
     frame, random = objective.frame, np.random.default_rng(0)
     for sample in objective.thinned(max(FEW_ROWS, 4 * frame.layout.size)).samples:
-        *columns, _ = sample.rows.block(0, sample.rows.count)
+        *columns, _ = sample.rows.block()
         plain = np.array([column for column in columns if column.ndim == 1 and column.dtype == float])
         logs = np.log(abs(plain) + 0.1 * (plain == 0) * abs(plain).mean(1, keepdims=True) + 1e-300)
         targets = np.vstack([np.ones(sample.rows.count), plain, logs]).T
@@ -171,7 +171,8 @@ def why_no_maximum(layout: Layout, summit: Summit) -> str:
         return layout.failure(summit.heading, summit.ridge)
     if scalars.any():
         return layout.failure(scalars, False) + ", because the predictor fits the data exactly" * bool(summit.steep)
+    matrices = listed(layout.columns[name] for name in layout.columns if layout.counts[name])
     return (
-        f"the objective keeps rising as {listed(names)} grows without bound: a combination of the columns of "
-        f"{listed(layout.columns[name] for name in names)} separates the outcomes; a prior would give an estimate"
+        f"the objective keeps rising as {listed(names)} grow{'s' * (len(names) == 1)} without bound, because the "
+        f"columns of {matrices} separate the outcomes; a prior would give an estimate"
     )

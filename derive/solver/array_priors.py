@@ -69,10 +69,12 @@ def _of_entries(entry: Entry, each: Expr, facts: Facts) -> VectorPrior:
     corners = [corner for corner in smooth.atoms(Abs) if corner.has(t)]
     if len(corners) == 1:
         slope, weight = corners[0].args[0].diff(t), smooth.xreplace({corners[0]: bend}).diff(bend)
-        if not (slope * weight).has(t, bend) and facts.is_nonpositive(weight):
+        if not (slope * weight).has(t, bend) and not facts.is_nonnegative(weight):
             kink = facts.tidy(-weight * Abs(slope)), simplest(-corners[0].args[0].xreplace({t: 0}) / slope)
             smooth = smooth.xreplace({corners[0]: 0})
     precision = simplest(-smooth.diff(t, 2))
+    if kink and not facts.is_nonnegative(kink[0]):
+        return VectorPrior(vector, whole, entry, each, kink=kink)
     if kink and not smooth.has(t):
         return VectorPrior(vector, whole, entry, each, kink=kink, rest=across(smooth, entry))
     if not smooth.has(Abs) and not precision.has(t, Entry) and facts.is_positive(precision):

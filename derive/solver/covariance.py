@@ -20,8 +20,8 @@ from sympy import (
 )
 
 from derive.algebra.facts import Facts
-from derive.algebra.matrices import gradient, linear_parts
-from derive.algebra.rational import cancel, distribute, simplest, size
+from derive.algebra.matrices import gradient, kernel_of, linear_parts
+from derive.algebra.rational import cancel, distribute, size
 from derive.algebra.totals import holds, split_factors
 from derive.algebra.words import assemble, words
 from derive.domains import POSITIVE_INTEGERS
@@ -134,20 +134,6 @@ def _summary_step(problem: Problem, scatters: Sequence[Scatter], objective: Expr
     return Step("matrices", "scatter", lines, {"means": means, "scatters": tuple(each.name for each in scatters)})
 
 
-def kernel_of(objective: Expr, matrix: MatrixSymbol) -> tuple[Expr, MatrixExpr, MatrixExpr] | None:
-    """(a, B, C), if the objective's terms in the matrix A are a·log det A − ½tr(BA⁻¹) − ½tr(CA)."""
-    inverse, logarithm = MatrixSymbol(f"{matrix.name}'", *matrix.shape), Dummy(real=True)
-    opened = objective.xreplace({LogDet(matrix): logarithm, Inverse(matrix): inverse})
-    terms = Add.make_args(opened)
-    parts = [plus(*(_twice_negated(gradient(term, name)) for term in terms)) for name in (inverse, matrix)]
-    power = Add(*(term.xreplace({logarithm: 1}) for term in terms if term.has(logarithm)))
-    return None if any(part.has(matrix, inverse) for part in (power, *parts)) else (simplest(power), *parts)
-
-
-def _twice_negated(slope: MatrixExpr) -> MatrixExpr:
-    return slope if slope.is_ZeroMatrix else (-2 * slope).doit()
-
-
 @dataclass
 class _Work:
     """Maximises over one array at a time, vectors first."""
@@ -185,12 +171,12 @@ class _Work:
             equation = Line(times(curvature, hat(name)), right)
             yield self.step("stationary", "mean-solve", name, equation, Line(hat(name), formula), free=free)
             yield self.step("maximum", "mean-concave", name, Line(Slope(at, name, name), (-curvature).doit()))
-            profile = _put_back(profile, {name: formula}) if name != vectors[-1] else profile
+            profile = put_back(profile, {name: formula}) if name != vectors[-1] else profile
         for name in reversed(vectors):
             later = solved[name].xreplace(self.updates)
             self.updates[name] = later if later == solved[name] else _factored(later)
         self.settled = [name for name in vectors if not holds(self.updates[name], self.problem.parameters)]
-        self.objective = _put_back(self.objective, {name: self.updates[name] for name in self.settled})
+        self.objective = put_back(self.objective, {name: self.updates[name] for name in self.settled})
         if self.settled and len(self.settled) < len(self.problem.parameters):
             line = Line(objective_name(self.problem, self.settled), _neat(self.objective, self.problem) + CONST)
             yield Step("profile", "means-back", (line,), {"means": tuple(map(hat, self.settled))})
@@ -283,7 +269,7 @@ def _in_means(vector: MatrixExpr) -> MatrixExpr:
     return vector.replace(MatrixTotal, lambda term, size: size * MatrixMean(term, size)).doit()
 
 
-def _put_back(objective: Expr, formulas: Mapping[Basic, MatrixExpr]) -> Expr:
+def put_back(objective: Expr, formulas: Mapping[Basic, MatrixExpr]) -> Expr:
     """Substitute for vectors, and join the quadratic forms whose vectors then differ only by a factor."""
     forms: dict[Expr, Expr] = {}
     for term in Add.make_args(objective):

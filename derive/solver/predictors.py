@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sympy import Abs, Add, Basic, Expr, Max, Min, ordered, preorder_traversal
+from sympy import Abs, Add, Basic, Expr, Max, Min, Tuple, ordered, preorder_traversal
 
 from derive.algebra.rational import distribute
 from derive.algebra.totals import holds, split_factors
@@ -23,7 +23,7 @@ def row_terms(problem: Problem) -> tuple[RowTerm, ...]:
         parts = [part.replace(Dot, _opened) for part in (problem.log_densities[sample.size], *own)]
         predictors = []
         while dots := [
-            dot for name in problem.parameters for dot in ordered(parts[0].atoms(Dot)) if dot.args[1] == name
+            dot for name in problem.parameters for dot in ordered(Tuple(*parts).atoms(Dot)) if dot.args[1] == name
         ]:
             names.append(Column(free_name(problem, "eta", "zeta", "xi", besides=names)))
             predictor, parts = next(_absorbed(dots[0], names[-1], parts, problem.parameters))
@@ -49,7 +49,7 @@ def _absorbed(
     dot: Dot, name: Column, parts: list[Basic], parameters: Sequence[Basic]
 ) -> Iterator[tuple[Predictor, list[Basic]]]:
     """Each sum around xᵀw whose other coefficients occur nowhere else, longest first; at worst, xᵀw alone."""
-    sums = (node for node in preorder_traversal(parts[0]) if node.is_Add)
+    sums = (node for node in preorder_traversal(Tuple(*parts)) if node.is_Add)
     designs = [design for node in sums if (design := _linear_terms(node, dot, parameters))]
     for design in (*sorted(designs, key=len, reverse=True), {dot: 1}):
         others = {unknown: column for unknown, column in design.items() if unknown != dot}

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, MatAdd, MatMul, MatrixSymbol, Mul, S, Symbol, ZeroMatrix
+from sympy import Add, Basic, Expr, MatAdd, MatMul, MatrixSymbol, Mul, S, Symbol, ZeroMatrix, oo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.totals import holds
-from derive.domains import NON_NEGATIVE, POSITIVE_INTEGERS
+from derive.domains import NON_NEGATIVE, closed
 from derive.expressions import Dot, Hat, Quantity
 from derive.solution import Chain, Line, Problem, Solution, Step
 from derive.solution.arrays import Scalars
@@ -68,16 +68,16 @@ def maximise_scalars(
     ends = (end for name in names for end in (problem.domains[name].lower, problem.domains[name].upper))
     used = set().union(*(S(part).free_symbols for part in (objective, *constraints, *ends)))
     constants = tuple(sorted(used - set(names), key=str))
-    sizes = {name: POSITIVE_INTEGERS for name in constants if name not in problem.domains}
+    sizes = [*(sample.size for sample in model.samples), *(name.rows for name in found if name.is_Matrix)]
     own = replace(
         problem,
         model=replace(model, samples=(), parameters=names, constants=constants),
         densities={},
         log_densities={},
-        log_likelihood=objective,
-        log_prior=S.Zero,
+        log_likelihood=S.Zero,
+        log_prior=objective,
         objective=objective,
-        domains={**problem.domains, **sizes, **dict.fromkeys(sums, NON_NEGATIVE)},
+        domains={**problem.domains, **dict.fromkeys(sizes, closed(1, oo)), **dict.fromkeys(sums, NON_NEGATIVE)},
         checks=tuple(check for check in problem.checks if check.free_symbols <= used),
         constraints=constraints,
         units={name: problem.units[name] for name in names},

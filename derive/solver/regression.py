@@ -5,10 +5,8 @@ from sympy import Basic, Expr
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.rational import TooLarge, distribute
-from derive.algebra.totals import holds
 from derive.errors import ModelError
 from derive.expressions import Dot, Entry, symbol, varies
-from derive.expressions.labels import Member
 from derive.model import Model
 from derive.printer import text
 from derive.solution import Problem, Solution
@@ -29,8 +27,6 @@ def solve_regression(model: Model) -> Solution | None:
     if not vectors or model.latent or any(s.subject.is_Matrix for sample in model.samples for s in sample.statements):
         return None
     problem = pose(model)
-    if not any(holds(dot, vectors) for dot in problem.log_likelihood.atoms(Dot)) or problem.objective.has(Member):
-        return None
     facts, terms = Facts.of(problem), row_terms(problem)
     priors, scalar_prior = vector_priors(problem, facts)
     constraints = tuple(condition for condition in problem.constraints if not varies(condition))

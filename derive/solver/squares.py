@@ -30,7 +30,7 @@ def solve_squares(problem: Problem, regression: Regression, facts: Facts) -> Sol
     if plan.cornered:
         steps = (*opening_steps(problem), _stacking(problem, plan), *threshold_steps(problem, regression))
         return Solution(problem, plan, {name.name: hat(name) for name in names}, (), steps)
-    system = _normal_equations(plan)
+    system = normal_equations(plan)
     solved = dict(_eliminated(system, sorted(names, key=lambda name: name.is_Matrix)))
     formulas: dict[Basic, Basic] = {}
     for name, formula in reversed(solved.items()):
@@ -169,7 +169,7 @@ def _stacking(problem: Problem, plan: Squares) -> Step:
     return Step("matrices", "stack", (Line(objective_name(problem), objective + CONST),), values | {"row": row.T})
 
 
-def _normal_equations(plan: Squares) -> System:
+def normal_equations(plan: Squares) -> System:
     design, system = plan.regression.terms[0].predictors[0].design, {}
     for name, column in design.items():
         blocks = {other: _gathered(plan, column, theirs) for other, theirs in design.items()}

@@ -1,0 +1,98 @@
+"""Fisher information about coefficients, mean vectors and covariance matrices."""
+
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+from sympy import Basic, Expr, Inverse, Transpose
+
+from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma
+from derive.algebra.matrices import gradient, kernel_of, linear_parts
+from derive.algebra.rational import simplest
+from derive.algebra.totals import holds, split_factors, total
+from derive.expressions import Diagonal, Quantity, Rows, varies
+from derive.inference.information import SECTION
+from derive.inference.records import Information
+from derive.integrals.information import averaged, curvature, obstacle
+from derive.integrals.terms import reduced
+from derive.model import Sample
+from derive.solution import Line, Problem, Solution, Step
+from derive.solution.arrays import Covariance, Regression, RowTerm, Squares
+from derive.solver.predictor_steps import value_of
+from derive.solver.quadratic import hat, plus, times
+
+
+def array_information(solution: Solution) -> Information | None:
+    problem, plan = solution.problem, solution.plan
+    units = tuple(problem.units.values())
+    if isinstance(plan, Covariance):
+        blocks = dict(_of_means(problem, plan))
+        steps = [Step(SECTION, "array_information_blocks", _lines(blocks))] * bool(blocks)
+        return Information(units, steps=(*steps, *_of_matrices(plan)), blocks=blocks)
+    if not isinstance(plan := plan.regression if isinstance(plan, Squares) else plan, Regression):
+        return None
+    facts = Facts.of(problem)
+    if reason := obstacle(problem.model, problem.parameters, facts, arrays=True):
+        return Information(units, irregular=reason, steps=(Step(SECTION, f"irregular_{reason}"),))
+    blocks: dict[Basic, Basic] = {}
+    coupled = False
+    for term, sample in zip(plan.terms, problem.model.samples, strict=True):
+        for unit, block in _of_rows(problem, term, sample, facts):
+            if unit is None:
+                coupled = True
+            else:
+                blocks[unit] = plus(blocks[unit], block) if unit in blocks else block
+    steps = [Step(SECTION, "predictor_information", _lines(blocks))]
+    if coupled or len(plan.coefficients) > 1:
+        return Information(
+            units, steps=(*steps, Step(SECTION, "array_coupled"), Step(SECTION, "asymptotic_matrix")), blocks=blocks
+        )
+    (vector,) = plan.coefficients
+    values = {"estimate": hat(vector), "unit": vector, "variance": blocks[vector].inverse(), "others": len(units) > 1}
+    return Information(units, steps=(*steps, Step(SECTION, "array_bound", values=values)), blocks=blocks)
+
+
+def _lines(blocks: dict[Basic, Basic]) -> tuple[Line, ...]:
+    return tuple(Line(Quantity("fisher", unit), block) for unit, block in blocks.items())
+
+
+def _of_rows(problem: Problem, term: RowTerm, sample: Sample, facts: Facts) -> Iterator[tuple[Basic | None, Basic]]:
+    """Each unit's own block, and None for a pair of variables whose expected cross-derivative is not zero."""
+    scalars = [name for name in problem.parameters if holds(term.log_density, [name])]
+    predictors = {predictor.name: predictor for predictor in term.predictors}
+    back = {name: value_of(predictor) for name, predictor in predictors.items()}
+    for one, other in combinations_with_replacement([*predictors, *scalars], 2):
+        value = curvature(as_loggamma(term.log_density, (one, other)), one, other).xreplace(back)
+        for statement in sample.statements:
+            value = averaged(value, statement, facts)
+        value = reduced(value, facts)
+        if one != other:
+            yield from [(None, value)] * (value != 0)
+        elif one in scalars:
+            yield problem.units[one], total(simplest(value / problem.units[one].diff(one) ** 2), term.size)
+        else:
+            weight, factor = split_factors(value, varies)
+            for name, column in predictors[one].design.items():
+                rows, middle = Rows(column, term.size), [] if weight == 1 else [Diagonal(weight, term.size)]
+                yield (
+                    name,
+                    times(factor, Transpose(rows), *middle, rows)
+                    if name.is_Matrix
+                    else total(value * column**2, term.size),
+                )
+
+
+def _of_means(problem: Problem, plan: Covariance) -> Iterator[tuple[Basic, Basic]]:
+    """The Hessian in a mean vector is free of the data, so it is its own expectation."""
+    for name in plan.updates:
+        if not name.is_square and plan.log_likelihood.has(name):
+            yield name, linear_parts(gradient(plan.log_likelihood, name), name)[0]
+
+
+def _of_matrices(plan: Covariance) -> Iterator[Step]:
+    for name in plan.spreads:
+        if kernel := kernel_of(plan.log_likelihood, name):
+            count: Expr = simplest(2 * kernel[0] * (1 if kernel[1].is_ZeroMatrix else -1))
+            values = {"unit": name, "inverse": Inverse(name), "half": count / 2, "count": count, "estimate": hat(name)}
+            yield Step(SECTION, "matrix_information", values=values)
+    yield Step(SECTION, "asymptotic_matrix")

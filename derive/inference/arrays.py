@@ -1,0 +1,383 @@
+"""The posterior, evidence and predictive where the log-posterior is quadratic in a vector.
+
+Completing the square gives the vector's law given the rest, and integrates it out. What is left is the kernel of a
+matrix, or of scalars.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sympy import Add, Basic, Dummy, Expr, Inverse, MatrixExpr, MatrixSymbol, S, Trace, Tuple, exp, log, true
+
+from derive.algebra.facts import Facts
+from derive.algebra.logs import expand_log
+from derive.algebra.matrices import gradient, kernel_of, linear_parts
+from derive.algebra.rational import cancel, distribute, simplest
+from derive.algebra.totals import holds, split_factors
+from derive.algebra.words import assemble, words
+from derive.domains import NON_NEGATIVE, POSITIVE, POSITIVE_INTEGERS
+from derive.expressions import CONST, Dot, Quantity, log_det, symbol
+from derive.families import find
+from derive.families.matrices import MOMENTS, MULTIVARIATE_T
+from derive.inference.elimination import eliminate
+from derive.inference.posterior import SECTION, Bayes, definition_steps
+from derive.inference.records import Derived, Posterior
+from derive.integrals.array_kernels import log_density, match_array
+from derive.integrals.kernels import conditions_of, named
+from derive.model import Named, Statement
+from derive.solution import Line, Problem, Solution, Step
+from derive.solution.arrays import Covariance, Squares
+from derive.solver.array_priors import array_of, log_density_of
+from derive.solver.covariance import put_back, scatter_of
+from derive.solver.quadratic import free_name, times
+from derive.solver.shapes import gather, join_logs
+from derive.solver.squares import normal_equations, rest_of, sum_of_squares
+
+
+@dataclass(frozen=True)
+class Completed:
+    """Likelihood times prior is exp(profile − ½(vector − centre)ᵀ precision (vector − centre)).
+
+    `meanings` define the short names in these.
+    """
+
+    vector: MatrixSymbol | None
+    centre: MatrixExpr | None
+    precision: MatrixExpr | None
+    profile: Expr
+    meanings: Mapping[Basic, Basic]
+
+
+def array_bayes(solution: Solution) -> "ArrayBayes | None":
+    plan = solution.plan
+    if isinstance(plan, Squares) and not plan.cornered and len(plan.regression.coefficients) == 1:
+        completed = _of_squares(solution, plan)
+    elif isinstance(plan, Covariance) and not plan.alternates and not (plan.scalars and plan.spreads):
+        completed = _of_covariance(solution, plan)
+    else:
+        return None
+    bayes = completed and ArrayBayes(solution, completed)
+    return bayes if bayes and bayes.is_named else None
+
+
+def _short(problem: Problem, like: Basic, *wishes: str, besides: Mapping[Basic, Basic] | None = None) -> Basic:
+    name = free_name(problem, *wishes, besides=besides or ())
+    return MatrixSymbol(name, *like.shape) if like.is_Matrix else symbol(name)
+
+
+def _of_squares(solution: Solution, plan: Squares) -> Completed:
+    ((vector, (blocks, right)),) = normal_equations(plan).items()
+    centre, spread = (
+        _short(solution.problem, vector, "m_n", "c_n"),
+        _short(solution.problem, blocks[vector], "V_n", "C_n"),
+    )
+    meanings = {spread: Inverse(blocks[vector]), centre: times(spread, right)}
+    meanings[plan.least] = sum_of_squares(plan).xreplace({vector: centre})
+    profile = rest_of(solution.problem, plan) - plan.scale * plan.least / 2
+    return Completed(vector, centre, plan.scale * Inverse(spread), profile, meanings)
+
+
+def _of_covariance(solution: Solution, plan: Covariance) -> Completed | None:
+    problem, joint = solution.problem, plan.log_likelihood + plan.log_prior
+    vectors = [name for name in plan.updates if not name.is_square]
+    meanings: dict[Basic, Basic] = {each.name: scatter_of(each) for each in plan.scatters}
+    if len(vectors) > 1 or len(plan.spreads) > 1:
+        return None
+    if not vectors:
+        return Completed(None, None, None, joint, meanings)
+    (vector,), centre = vectors, _short(problem, vectors[0], "m_n", "c_n")
+    precision, _ = linear_parts(gradient(joint, vector), vector)
+    meanings[centre] = plan.updates[vector]
+    if len(words(precision)) > 1:
+        moving = next(
+            (
+                f
+                for f in (
+                    split_factors(each, lambda part: holds(part, problem.parameters))[0]
+                    for each in words(precision).values()
+                )
+            ),
+            1,
+        )
+        meanings[spread := _short(problem, precision, "V_n", "C_n")] = Inverse((precision / moving).doit())
+        return Completed(
+            vector, centre, moving * Inverse(spread), distribute(joint).xreplace({vector: centre}), meanings
+        )
+    return Completed(vector, centre, precision, put_back(joint, {vector: plan.updates[vector]}), meanings)
+
+
+class ArrayBayes:
+    """`laws` has the vector's law given the other parameter, and a matrix's own law, in the short names of `meanings`."""
+
+    def __init__(self, solution: Solution, completed: Completed) -> None:
+        self.solution, self.problem, self.completed = solution, solution.problem, completed
+        self.meanings = dict(completed.meanings)
+        self.size = next(name.rows for name in self.problem.parameters if name.is_Matrix)
+        least = {solution.plan.least: NON_NEGATIVE} if isinstance(solution.plan, Squares) else {}
+        self.facts = Facts.of(self.problem).within({self.size: POSITIVE_INTEGERS, **least})
+        self.laws: dict[MatrixSymbol, Named] = {}
+        self.scalars: Bayes | None = None
+        self.conditions: tuple = ()
+        left: Expr | None = distribute(completed.profile)
+        if completed.vector is not None:
+            match = match_array(left + self.square, completed.vector, self.facts)
+            self.laws[completed.vector], left = match.named, expand_log(match.log_integral, self.facts)
+        self.others = [name for name in self.problem.parameters if name != completed.vector]
+        if self.others:
+            left = self._over_matrix(left, self.others[0]) if self.others[0].is_Matrix else self._over_scalars(left)
+        self.log_integral = left
+
+    @property
+    def is_named(self) -> bool:
+        return not self.others or self.others[0] in self.laws or bool(self.scalars and self.scalars.short)
+
+    @property
+    def square(self) -> Expr:
+        deviation = self.completed.vector - self.completed.centre
+        factor, metric = self.completed.precision.as_coeff_mmul()
+        return -factor * Dot(deviation, (metric * deviation).doit(deep=False)) / 2
+
+    def _over_matrix(self, kernel: Expr, matrix: MatrixSymbol) -> Expr | None:
+        if (match := match_array(kernel, matrix, self.facts)) is None:
+            return None
+        wishes = [("nu_n", "f_n"), ("V_n" if isinstance(match.named.values[1], Inverse) else "Psi_n", "W_n")]
+        names = [
+            _short(self.problem, value, *each, besides=self.meanings)
+            for value, each in zip(match.named.values, wishes, strict=True)
+        ]
+        self.meanings |= dict(zip(names, match.named.values, strict=True))
+        self.conditions = tuple(each for each in conditions_of(match.named) if not self.facts.decide(each))
+        self.laws[matrix] = law = named(match.named.family, names)
+        self.facts = self.facts.within({names[0]: POSITIVE})
+        own = Add.make_args(log_density(law.family, matrix, names, self.facts))
+        return Add(*(t for t in Add.make_args(distribute(kernel)) if not t.has(matrix))) - Add(
+            *(t for t in own if not t.has(matrix))
+        )
+
+    def _over_scalars(self, kernel: Expr) -> Expr | None:
+        """What is left is a problem in scalars alone, with the data in constants."""
+        plan, model = self.solution.plan, self.problem.model
+        statements = tuple(each for each in model.priors if not each.subject.atoms(MatrixSymbol))
+        if isinstance(plan, Covariance):
+            kernel = self._with_sums(kernel, plan)
+        log_prior = Add(*(log_density_of(each, self.problem, self.facts) for each in statements))
+        own = replace(
+            plan.scalars.problem,
+            model=replace(plan.scalars.problem.model, priors=statements),
+            log_likelihood=distribute(kernel - log_prior),
+            log_prior=log_prior,
+            objective=gather(
+                Add(*(term for term in Add.make_args(distribute(kernel)) if holds(term, self.others))), self.others
+            ),
+            domains={**plan.scalars.problem.domains, **self.facts.domains},
+        )
+        self.scalars = Bayes(own)
+        self.conditions = self.scalars.best.conditions if self.scalars.best else ()
+        return self.scalars.log_evidence
+
+    def _with_sums(self, kernel: Expr, plan: Covariance) -> Expr:
+        terms = Add.make_args(distribute(kernel))
+        kept = Add(*(term for term in terms if not (holds(term, self.others) and term.has(Dot, Trace))))
+        self.meanings |= {
+            name: value.xreplace({self.completed.vector: self.completed.centre})
+            for name, value in plan.scalars.sums.items()
+        }
+        return kept + Add(
+            *(
+                term
+                for term in Add.make_args(distribute(plan.scalars.problem.objective))
+                if term.has(*plan.scalars.sums)
+            )
+        )
+
+    def spelt(self, expression: Basic) -> Basic:
+        for name, meaning in reversed(self.all_meanings.items()):
+            expression = expression.xreplace({name: meaning})
+        return expression
+
+    def mixed(self, centre: Basic, covariance: Basic) -> Named | None:
+        """The law of a Normal vector, or number, once the other parameter is integrated out of its covariance.
+
+        The integral is (s + q)⁻ᵖ in the quadratic form q, which is the kernel of a t with 2p − d degrees of freedom.
+        """
+        size, (other, *more) = self.size if centre.is_Matrix else S.One, self.others
+        factor, shape = covariance.as_coeff_mmul() if covariance.is_Matrix else (covariance, S.One)
+        if other.is_Matrix:
+            law = self.laws[other]
+            kernel = log_density(law.family, other, list(law.values), self.facts) - log_det(shape.doit()) / 2
+            spread = next(part for part in kernel_of(kernel, other)[1:] if not part.is_ZeroMatrix)
+            df = distribute(match_array(kernel, other, self.facts).named.values[0] - size)
+            return named(MULTIVARIATE_T, [df, centre, times(simplest(factor / df), spread)])
+        moving, fixed = split_factors(factor, lambda part: holds(part, self.others))
+        short, q = self.scalars.short, Dummy(real=True)
+        kernel = short.log_density + self.scalars.space.entered(-size * log(moving) / 2 - q / (2 * moving))
+        found = (
+            None
+            if more
+            else eliminate(
+                kernel, list(short.laws), short.domains, short.facts.within({q: NON_NEGATIVE, self.size: POSITIVE})
+            )
+        )
+        if found is None or (power := cancel(1 / cancel(-1 / found.log_integral.diff(q)).diff(q))).has(q):
+            return None
+        df, shift = distribute(2 * power - size), cancel(-power / found.log_integral.diff(q) - q)
+        return named(MULTIVARIATE_T, [df, centre, times(simplest(shift * fixed / df), shape)])
+
+    @cached_property
+    def all_meanings(self) -> dict[Basic, Basic]:
+        return self.meanings | (dict(self.scalars.short.meanings) if self.scalars else {})
+
+    def described(self, array: MatrixSymbol, law: Named, reason: str) -> Posterior:
+        moments, found = MOMENTS[law.family.name], {}
+        steps = [Step(SECTION, reason, values={"statement": Statement(array, law), "subject": array})]
+        for kind, rule in (("mean", moments.mean), ("variance", moments.variance)):
+            if rule:
+                value, margin = rule(self.size, *law.values)
+                exists = true if margin == 1 else margin > 0
+                line = Line(Quantity(f"post{kind}", array), value)
+                steps.append(
+                    Step(SECTION, f"posterior_{kind}" + "_if" * (exists is not true), (line,), {"condition": exists})
+                )
+                found |= {kind: self.spelt(value), f"{kind}_exists": self.spelt(exists)}
+        spelt = named(law.family, [self.spelt(value) for value in law.values])
+        return Posterior(
+            (array,), law.family.name, spelt.arguments, spelt, conditions=self.conditions, steps=tuple(steps), **found
+        )
+
+    @cached_property
+    def marginal_laws(self) -> dict[MatrixSymbol, Named]:
+        laws, vector = dict(self.laws), self.completed.vector
+        if vector is not None and self.others:
+            laws.pop(vector)
+            if law := self.mixed(*self.laws[vector].values):
+                laws[vector] = law
+        return laws
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        vector, at = self.completed.vector, tuple(self.problem.units.values())
+        own = dict(self.completed.meanings)
+        if not self.others:
+            own = {name: value for name, value in own.items() if self.square.has(name)}
+        steps = definition_steps(SECTION, own)
+        if vector is not None:
+            moving = Add(
+                *(term for term in Add.make_args(distribute(self.completed.profile)) if holds(term, self.others))
+            )
+            line = Line(Quantity("logposterior", *at), self.square + gather(moving, self.others) + CONST)
+            steps.append(Step(SECTION, "array_square", (line,), {"subject": vector}))
+        if vector is not None and self.others:
+            values = {"subject": vector, "statement": Statement(vector, self.laws[vector])}
+            steps += [Step(SECTION, "conditional", values=values), Step(SECTION, "array_integrated", values=values)]
+        later = {name: value for name, value in self.meanings.items() if name not in self.completed.meanings}
+        steps += definition_steps(SECTION, later)
+        marginals = {name.name: self.scalars.posterior for name in self.others[:1]} if self.scalars else {}
+        if self.scalars and (self.scalars.posterior.marginals or vector is None):
+            marginals = dict(self.scalars.posterior.marginals) or marginals
+        steps += (
+            [*self.scalars.posterior.steps, *definition_steps(SECTION, self.scalars.short.meanings)]
+            if self.scalars
+            else []
+        )
+        for array, law in self.marginal_laws.items():
+            marginals[array.name] = self.described(array, law, "marginal" if len(at) > 1 else "recognise")
+            steps += marginals[array.name].steps
+        evidence = self.log_evidence and self.spelt(self.log_evidence)
+        if len(at) == 1:
+            return replace(marginals[self.problem.parameters[0].name], steps=tuple(steps), log_evidence=evidence)
+        outer = marginals[self.others[0].name]
+        parameters = {key: self.spelt(value) for key, value in (self.joint_parameters | dict(outer.parameters)).items()}
+        family = f"{self.laws[vector].family.name}–{outer.family}"
+        return Posterior(
+            at,
+            family,
+            parameters,
+            conditions=self.conditions,
+            marginals=marginals,
+            log_evidence=evidence,
+            steps=tuple(steps),
+        )
+
+    @property
+    def joint_parameters(self) -> dict[str, Basic]:
+        """The vector's covariance is a multiple of the other parameter, and is given as that factor."""
+        (mean_key, mean), (key, covariance) = self.laws[self.completed.vector].arguments.items()
+        factor, shape = covariance.as_coeff_mmul()
+        fixed = split_factors(factor, lambda part: holds(part, self.others))[1]
+        return {mean_key: mean, f"{key}_factor": fixed if shape.has(*self.others) else times(fixed, shape)}
+
+    @cached_property
+    def log_evidence(self) -> Expr | None:
+        laws = {array_of(each.subject): each.law for each in self.problem.model.priors}
+        proper = all(isinstance(laws.get(name), Named) for name in self.problem.parameters if name.is_Matrix)
+        return self.log_integral if proper else None
+
+    @cached_property
+    def evidence(self) -> Derived:
+        at = tuple(self.problem.units.values())
+        values = {"product": Quantity("likelihood", *at) * Quantity("prior", *at)}
+        if self.log_evidence is None:
+            return Derived(steps=(Step("evidence", "evidence_needs_proper_prior", values=values),))
+        shown = join_logs(distribute(self.log_evidence), ())
+        needed = _needed(self.meanings, shown)
+        steps = (
+            *definition_steps("evidence", needed),
+            Step("evidence", "evidence_by_normaliser", (Line(log(Quantity("evidence")), shown),), values),
+        )
+        return Derived(exp(self.spelt(self.log_evidence)), steps=steps)
+
+    @cached_property
+    def predictive(self) -> Derived:
+        """A new observation is a linear function of the vector plus independent noise, so it is Normal given the rest."""
+        statement, *more = (each for sample in self.problem.model.samples for each in sample.statements)
+        squares = isinstance(self.solution.plan, Squares)
+        found = None if more else self._new_response(statement) if squares else self._new_vector(statement)
+        if found is None:
+            return Derived(steps=(Step("predictive", "predictive_open"),))
+        new, law = found
+        values = {"statement": Statement(new, law), "new": new, "mixed": bool(self.others), "covariates": squares}
+        needed = _needed(self.all_meanings, Tuple(*law.values))
+        spelt = named(law.family, [self.spelt(value) for value in law.values])
+        steps = (*definition_steps("predictive", needed), Step("predictive", "array_predictive", values=values))
+        return Derived(law.family.density(new, *spelt.values), spelt, steps)
+
+    def _new_vector(self, statement: Statement) -> tuple[Basic, Named] | None:
+        (mean, covariance), vector = statement.law.values, self.completed.vector
+        if vector is not None:
+            if mean != vector:
+                return None
+            mean, spread = self.laws[vector].values
+            covariance = assemble(
+                {word: simplest(each) for word, each in words(covariance + spread).items()}, spread.shape
+            )
+        law = self.mixed(mean, covariance) if self.others else named(statement.law.family, [mean, covariance])
+        return law and (_short(self.problem, mean, f"{statement.subject.name}_new"), law)
+
+    def _new_response(self, statement: Statement) -> tuple[Basic, Named] | None:
+        plan, vector = self.solution.plan, self.completed.vector
+        new = {
+            column: _short(self.problem, column, f"{column.name}_new")
+            for column in self.problem.model.samples[0].columns
+        }
+        row, y = plan.regression.coefficients[vector].xreplace(new), new[statement.subject]
+        offset, spread = (statement.subject - plan.response).xreplace(new), next(iter(self.meanings))
+        if offset.has(y):
+            return None
+        mean, ratio = Dot(row, self.completed.centre) + offset, Dummy(positive=True)
+        meaning = 1 / plan.weight.xreplace(new) + Dot(row, spread * row)
+        if self.others:
+            if (law := self.mixed(mean, ratio / plan.scale)) is None:
+                return None
+            family, values = MOMENTS[law.family.name].entry(S.One, *law.values)
+        else:
+            family, values = MOMENTS[self.laws[vector].family.name].entry(S.One, mean, ratio / plan.scale)
+        return y, named(find(family), [value.xreplace({ratio: meaning}) for value in values])
+
+
+def _needed(meanings: Mapping[Basic, Basic], expression: Basic) -> dict[Basic, Basic]:
+    """The definitions that the expression uses, directly or through others."""
+    used = set(expression.free_symbols)
+    for name, meaning in reversed(meanings.items()):
+        used |= meaning.free_symbols if name in used else set()
+    return {name: meaning for name, meaning in meanings.items() if name in used}
