@@ -12,8 +12,7 @@ from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.rational import TooLarge, distribute, simplest
 from derive.algebra.totals import holds, split_factors
-from derive.domains import Domain
-from derive.expressions import CONST, Group, Product, Quantity, Total
+from derive.expressions import CONST, Group, Product, Quantity, Total, varies
 from derive.inference.elimination import Abbreviation, Factorisation, abbreviate, factorisation
 from derive.inference.records import Derived, Posterior
 from derive.inference.space import Space, prior_subjects
@@ -51,13 +50,10 @@ class Bayes:
     def log_prior_mass(self) -> Derived:
         """The logarithm of the prior's integral over the parameters' range, if a rule gives it."""
         problem, space = self.problem, self.space
-        laws = {statement.subject: statement.law for statement in problem.model.priors}
-        ties = [each for each in problem.constraints if not any(holds(each, s.columns) for s in problem.model.samples)]
-        if not (domains := space.narrowed(ties)):
-            return Derived()
-        ranges = ((laws.get(space.subjects[self.names[variable]]), domain) for variable, domain in domains.items())
-        if all(isinstance(law, Named | Truncated) and _same_ends(support(law), domain) for law, domain in ranges):
+        if has_whole_priors(problem):
             return Derived(S.Zero)
+        if not (domains := space.narrowed(each for each in problem.constraints if not varies(each))):
+            return Derived()
         value, facts = exp_of(space.entered(problem.log_prior)), space.facts
         for variable, domain in domains.items():
             if not (found := integrate(value, variable, domain, facts)) or found.conditions:
@@ -175,6 +171,29 @@ class Bayes:
         return Derived(value, steps=(Step("evidence", reason, (line,), {"product": product}),))
 
 
+def has_whole_priors(problem: Problem) -> bool:
+    """Whether each parameter has a prior of the catalogue, no part of which the model cuts off."""
+    model, facts = problem.model, Facts.of(problem)
+    if any(holds(constraint, problem.parameters) for constraint in model.constraints):
+        return False
+    for name in problem.parameters:
+        prior = next((statement for statement in model.priors if holds(statement.subject, [name])), None)
+        if prior is None or not isinstance(prior.law, Named | Truncated):
+            return False
+        own = Facts({**problem.domains, name: problem.natural[name]})
+        lower, upper = support(prior.law).lower, support(prior.law).upper
+        reach = own.bounds(name) if prior.subject.is_Matrix or prior.subject.is_Atom else own.bounds(prior.subject)
+        gaps = (
+            side * (end - limit)
+            for side, end, limit in ((1, lower, reach.lower), (-1, upper, reach.upper))
+            if not limit.is_infinite
+        )
+        if not prior.subject.is_Matrix and not all(facts.is_nonnegative(gap) for gap in gaps):
+            return False
+    ends = [end for prior in model.priors for end in (support(prior.law).lower, support(prior.law).upper)]
+    return all(map(varies, problem.constraints)) or any(holds(end, problem.parameters) for end in ends)
+
+
 def moments(match: Match, facts: Facts) -> dict[str, tuple[Expr, Boolean]]:
     """The mean and the variance, each with the condition for it to exist, found in the family's own parameters."""
     if match.law is not match.named or match.named.family.period:
@@ -206,10 +225,6 @@ def _with_values(law: Named | Truncated, change: Callable[[Expr], Expr]) -> Name
         return named(law.family, [change(value) for value in law.values])
     assert isinstance(law.base, Named)
     return replace(law, base=_with_values(law.base, change))
-
-
-def _same_ends(first: Domain, second: Domain) -> bool:
-    return (first.lower, first.upper) == (second.lower, second.upper)
 
 
 def _product_form(terms: dict[Expr, Expr]) -> Expr:

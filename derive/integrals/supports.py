@@ -5,7 +5,7 @@ from dataclasses import replace
 from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, ceiling, false, floor, oo, true
 from sympy.logic.boolalg import Boolean
 
-from derive.domains import BINARY, INTEGERS, PROBABILITY, REALS, Domain, closed
+from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
@@ -62,7 +62,7 @@ def requirements(law: Law) -> tuple[Requirement, ...]:
         case Typed(support=domain) if domain.integer:
             return tuple((end, INTEGERS) for end in (domain.lower, domain.upper) if end.is_Symbol)
         case Table(probabilities):
-            return tuple((probability, PROBABILITY) for probability in probabilities.values())
+            return tuple((probability, NON_NEGATIVE) for probability in probabilities.values())
         case Truncated(base):
             return (*requirements(base), *_limit_requirements(law))
         case Censored(base, event):

@@ -1,0 +1,103 @@
+"""Free coordinates for parameters that are bounded, sum to 1, or form a positive-definite matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from derive.runtime.inputs import Array
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """An interval stretched over the whole line, by the logarithm of the distance to each finite end."""
+
+    lower: float = -np.inf
+    upper: float = np.inf
+
+    @property
+    def is_line(self) -> bool:
+        return self.lower == -np.inf and self.upper == np.inf
+
+    def value(self, z: Any) -> Any:
+        if self.upper == np.inf:
+            return z if self.is_line else self.lower + np.exp(z)
+        if self.lower == -np.inf:
+            return self.upper - np.exp(-z)
+        width = self.upper - self.lower
+        return np.where(z < 0, self.lower + width * special.expit(z), self.upper - width * special.expit(-z))[()]
+
+    def coordinate(self, value: Any) -> Any:
+        if self.is_line:
+            return value
+        above = np.log(value - self.lower) if self.lower > -np.inf else 0.0
+        return above - (np.log(self.upper - value) if self.upper < np.inf else 0.0)
+
+    def log_slope(self, z: Any) -> Any:
+        """log d value/dz."""
+        if self.upper == np.inf or self.lower == -np.inf:
+            return 0 * z if self.is_line else z if self.upper == np.inf else -z
+        return np.log(self.upper - self.lower) + special.log_expit(z) + special.log_expit(-z)
+
+
+class Chart:
+    """One parameter near its estimate, which is at the origin of `size` coordinates."""
+
+    size: int
+    estimate: Array
+
+    def value(self, z: Array) -> Array:
+        raise NotImplementedError
+
+    def free_entries(self) -> Array:
+        """The flat places of entries that fix all the others."""
+        return np.arange(self.size)
+
+
+class Entries(Chart):
+    """Entries in a range. One that sits on an end moves by a square, which makes that end an ordinary maximum."""
+
+    def __init__(self, estimate: Array, stretch: Stretch) -> None:
+        self.estimate, self.stretch, self.size = estimate, stretch, estimate.size
+        self.inward = (1.0 * (estimate <= stretch.lower) - (estimate >= stretch.upper)).ravel()
+        self.origin = stretch.coordinate(estimate).ravel()
+
+    def value(self, z: Array) -> Array:
+        stepped = np.clip(self.estimate.ravel() + self.inward * z**2, self.stretch.lower, self.stretch.upper)
+        return np.where(self.inward, stepped, self.stretch.value(self.origin + z)).reshape(self.estimate.shape)
+
+
+class Simplex(Chart):
+    """Shares as squares over their sum, so that a share of 0 is no edge. The largest root stays where it is."""
+
+    def __init__(self, estimate: Array) -> None:
+        self.estimate, self.roots = estimate, np.sqrt(estimate)
+        self.moving = np.arange(estimate.shape[-1]) != estimate.argmax(-1, keepdims=True)
+        self.size = int(self.moving.sum())
+
+    def value(self, z: Array) -> Array:
+        roots = self.roots.copy()
+        roots[self.moving] += z
+        return roots**2 / (roots**2).sum(-1, keepdims=True)
+
+    def free_entries(self) -> Array:
+        return np.flatnonzero(self.moving)
+
+
+class Definite(Chart):
+    """L·M·Mᵀ·Lᵀ, for the estimate's Cholesky factor L and a triangular M with a positive diagonal."""
+
+    def __init__(self, estimate: Array) -> None:
+        self.estimate, self.root = estimate, np.linalg.cholesky(estimate)
+        self.moving = np.broadcast_to(np.tri(estimate.shape[-1], dtype=bool), estimate.shape)
+        self.size = int(self.moving.sum())
+
+    def value(self, z: Array) -> Array:
+        step = np.zeros(self.estimate.shape)
+        step[self.moving] = z
+        root = self.root @ np.where(np.eye(step.shape[-1]), np.exp(step), step)
+        return root @ root.mT
+
+    def free_entries(self) -> Array:
+        return np.flatnonzero(self.moving)

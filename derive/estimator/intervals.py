@@ -1,0 +1,194 @@
+"""The estimate, standard error and profile-likelihood interval of any function of the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+from sympy import Basic
+
+from derive import printer
+from derive.algebra.evaluate import evaluate
+from derive.algebra.numbers import Undefined, is_matrix, mp
+from derive.errors import DataError, ModelError, NoEstimate
+from derive.estimator.charts import Entries
+from derive.estimator.fit import Fit
+from derive.estimator.terrain import Terrain, width
+from derive.expressions import Statistic, varies
+from derive.limits import require_within
+from derive.runtime.inputs import Array
+
+MOST_PROFILED = 300
+FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
+
+
+class Function:
+    """An expression in the parameters, at sixty digits so that its differences are derivatives."""
+
+    def __init__(self, fit: Fit, expression: Basic) -> None:
+        self.expression, self.names = expression, list(fit.estimates)
+        self.used = {name.name for name in expression.free_symbols}
+        if varies(expression) or expression.has(Statistic):
+            raise ModelError(f"expected a function of the parameters, but {printer.text(expression)} holds data")
+        given = {**fit.sizes, **fit.constants}
+        self.given = {name: np.asarray(value, float).tolist() for name, value in given.items() if name in self.used}
+        self.estimates = [np.asarray(value, float) for value in fit.estimates.values()]
+
+    def exactly(self, point: Sequence[Array]) -> Any:
+        values = {name: value.tolist() for name, value in zip(self.names, point, strict=True) if name in self.used}
+        return evaluate(self.expression, self.given | values, noise=0)
+
+    def __call__(self, point: Sequence[Array]) -> float:
+        try:
+            return float(self.exactly(point))
+        except Undefined:
+            return np.nan
+
+    def slope(self, place: int, entry: int) -> float:
+        ends, estimate = [], self.estimates[place]
+        step = mp.mpf(2) ** -70 * (abs(estimate.flat[entry]) or 1)
+        for side in (1, -1):
+            moved = estimate.astype(object)
+            moved.flat[entry] = mp.mpf(estimate.flat[entry]) + side * step
+            ends.append(self.exactly([moved if k == place else each for k, each in enumerate(self.estimates)]))
+        return float((ends[0] - ends[1]) / (2 * step))
+
+
+def function_value(fit: Fit, expression: Basic) -> float | Array:
+    function = Function(fit, expression)
+    try:
+        value = function.exactly(function.estimates)
+    except Undefined:
+        raise NoEstimate(f"{printer.text(expression)} has no finite value at the estimate") from None
+    return np.array(value.tolist(), float).squeeze(1 if value.cols == 1 else ()) if is_matrix(value) else float(value)
+
+
+def function_se(fit: Fit, expression: Basic) -> float | None:
+    """By the delta method; None if the function holds a parameter that has no standard error."""
+    function, slopes = Function(fit, expression), []
+    function_value(fit, expression)
+    for place, (name, estimate) in enumerate(zip(function.names, function.estimates, strict=True)):
+        try:
+            slopes += [function.slope(place, entry) if name in function.used else 0.0 for entry in range(estimate.size)]
+        except Undefined:
+            return None
+    held = np.flatnonzero(slopes)
+    gradient, covariance = np.array(slopes)[held], fit.covariance[np.ix_(held, held)]
+    variance = gradient @ covariance @ gradient
+    return float(np.sqrt(max(variance, 0.0))) if held.size and np.isfinite(variance) else None
+
+
+def tail_of(level: float) -> float:
+    """The probability that an interval leaves out."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise DataError(f"the level of an interval lies between 0 and 1, as 0.95 does; got {level!r}")
+    return 1 - float(level)
+
+
+def profile_interval(fit: Fit, expression: Basic, level: float = 0.95) -> tuple[Any, Any]:
+    """The least and greatest values of a function where the objective is near enough to its maximum.
+
+    For a whole vector or matrix, these are arrays of each entry's ends.
+    """
+    tail, function = tail_of(level), Function(fit, expression)
+    with np.errstate(all="ignore"):
+        terrain = Terrain(fit)
+        held = [place for place, name in enumerate(function.names) if name in function.used]
+        # Twice the fall is χ² with one degree of freedom, but with two for each end of the support that is estimated.
+        freedom = 2 * len(held) if held and all(map(terrain.is_on_data, held)) else 1
+        profile = Profile(terrain, special.chdtri(freedom, tail) / 2)
+        if expression in terrain.parameters:
+            return _entry_ends(profile, held[0])
+        if np.ndim(function_value(fit, expression)):
+            raise DataError(f"{printer.text(expression)} is not one number; ask for the interval of one entry")
+        return profile.end(function, -1), profile.end(function, 1)
+
+
+def _entry_ends(profile: Profile, place: int) -> tuple[Any, Any]:
+    terrain = profile.terrain
+    shape = terrain.estimates[place].shape
+    lower, upper = (
+        np.reshape([profile.end(lambda point, at=at: point[place][at], side) for at in np.ndindex(shape)], shape)
+        for side in (-1, 1)
+    )
+    if terrain.domains[terrain.parameters[place]].integer:
+        lower, upper = np.ceil(lower - 1e-9), np.floor(upper + 1e-9)
+    return (lower, upper) if shape else (float(lower), float(upper))
+
+
+class Profile:
+    """The region where the objective is within `fall` of its maximum, in coordinates that make it nearly round."""
+
+    def __init__(self, terrain: Terrain, fall: float) -> None:
+        require_within(terrain.size, MOST_PROFILED, "free parameters in a profile interval")
+        self.terrain, self.fall, self.top = terrain, fall, terrain.objective(terrain.estimates)
+        if not np.isfinite(self.top):
+            raise NoEstimate("the objective is infinite at the estimate, so it has no profile; use posterior.interval")
+        self.axes = np.eye(terrain.size)
+        if np.isfinite(terrain.covariance).all():
+            scale = np.sqrt(terrain.covariance.diagonal())
+            values, vectors = np.linalg.eigh(terrain.covariance / scale / scale[:, None])
+            self.axes = scale[:, None] * vectors * np.sqrt(np.maximum(values, 1e-16))
+        else:
+            self.axes = np.diag(
+                [width(lambda step, axis=axis: self.drop(step * axis)) for axis in np.eye(terrain.size)]
+            )
+
+    def drop(self, w: Array) -> float:
+        fallen = self.top - self.terrain.objective(self.terrain.point(self.axes @ w))
+        return float(fallen) if abs(fallen) < 1e6 else 1e6
+
+    def end(self, function: Any, side: int) -> float:
+        """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
+        terrain, origin = self.terrain, np.zeros(self.terrain.size)
+        centre = function(terrain.estimates)
+
+        def gain(w: Array) -> float:
+            return side * (function(terrain.point(self.axes @ w)) - centre)
+
+        rises = np.nan_to_num([[gain(way * 0.1 * axis) for axis in np.eye(terrain.size)] for way in (1, -1)])
+        ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
+        if not ray.any():
+            return float(centre)
+        scale, ray = 10 * ray.max(), ray / ray.max()
+        best, bounded = self._rim(origin, ray / np.linalg.norm(ray))
+        for _ in range(4 if bounded and terrain.size > 1 else 0):
+            slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w) / scale)), best)
+            if not gain(slid) > gain(best) + 1e-9 * scale:
+                break
+            best = slid
+        if bounded and terrain.size > 1 and np.linalg.norm(best) > 10:
+            further, bounded = self._rim(best * 0.999, best / np.linalg.norm(best))
+            best = best if bounded else further
+        value = function(terrain.point(self.axes @ best))
+        return side * np.inf if not bounded and not abs(gain(best)) < 1e6 * scale else float(value)
+
+    def _rim(self, start: Array, ray: Array) -> tuple[Array, bool]:
+        """Where a ray from inside first leaves the region, and whether it does."""
+        near, far = 0.0, np.sqrt(2 * self.fall)
+        while self.drop(start + far * ray) < self.fall:
+            if far > FARTHEST or self._is_at_an_end(start + far * ray):
+                return start + min(far * 1e3, FARTHEST) * ray, False
+            near, far = far, 2 * far
+        reach = optimize.brentq(lambda t: self.drop(start + t * ray) - self.fall, near, far, xtol=1e-13)
+        return start + reach * ray, True
+
+    def _is_at_an_end(self, w: Array) -> bool:
+        """Whether a bounded parameter has moved so far that only rounding could change the objective."""
+        terrain = self.terrain
+        parts = zip(terrain.charts, np.split(self.axes @ w, terrain.stops[:-1]), strict=True)
+        stretched = (
+            z[chart.inward == 0] for chart, z in parts if isinstance(chart, Entries) and not chart.stretch.is_line
+        )
+        return any((abs(z) > 18).any() for z in stretched)
+
+    def _slide(self, gain: Any, start: Array) -> Array:
+        inside = {"type": "ineq", "fun": lambda w: np.arcsinh(self.fall - self.drop(w))}
+        options = {"ftol": 1e-12, "eps": 1e-5, "maxiter": 60}
+        end = optimize.minimize(lambda w: -gain(w), start, method="SLSQP", constraints=inside, options=options).x
+        if self.drop(end) <= self.fall or not self.drop(end * 0.99) < self.fall:
+            return end if self.drop(end) <= self.fall + 1e-6 else start
+        return self._rim(end * 0.99, end / np.linalg.norm(end))[0]

@@ -1,0 +1,152 @@
+"""A posterior in numbers: each parameter's distribution, however it was found."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+from sympy import Basic, Dummy, Expr, log
+
+from derive.errors import ModelError
+from derive.estimator.charts import Stretch
+from derive.estimator.intervals import tail_of
+from derive.estimator.program import executed
+from derive.estimator.report import as_html, as_text, digits
+from derive.estimator.script import Script
+from derive.families import Family
+from derive.integrals import cdf, support, survival
+from derive.integrals.kernels import generic
+from derive.solution import Problem
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One parameter's distribution, entry by entry for an array. `ends` takes the probability left outside."""
+
+    mean: Any
+    variance: Any
+    ends: Callable[[float], tuple[Any, Any]] = field(repr=False)
+    family: str | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The equal-tailed credible interval."""
+        with np.errstate(all="ignore"):
+            return self.ends(tail_of(level))
+
+
+class FittedPosterior:
+    """With several parameters, the mean, variance and interval are dictionaries by name, and `[name]` is a marginal.
+
+    `method` is "exact", "quadrature" or "Laplace approximation"; `family` is None where no kernel was recognised.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        marginals: Mapping[str, Callable[[], Marginal]],
+        log_evidence: Callable[[], float | None],
+        family: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.method, self.family, self.parameters = method, family, dict(parameters or {})
+        self.subjects = {name: name for name in marginals}  # what each marginal describes: σ² under a prior on σ²
+        self._makers, self._log_evidence = marginals, log_evidence
+        self._made: dict[str, Marginal] = {}
+
+    def __getitem__(self, name: str) -> Marginal:
+        if name not in self._makers:
+            raise ModelError(f"the posterior has no parameter {name!r}; it has {', '.join(self._makers)}")
+        if name not in self._made:
+            with np.errstate(all="ignore"):
+                self._made[name] = self._makers[name]()
+        return self._made[name]
+
+    def _each(self, part: Callable[[Marginal], Any]) -> Any:
+        found = {name: part(self[name]) for name in self._makers}
+        return found if len(found) > 1 else next(iter(found.values()))
+
+    @property
+    def mean(self) -> Any:
+        return self._each(lambda marginal: marginal.mean)
+
+    @property
+    def variance(self) -> Any:
+        return self._each(lambda marginal: marginal.variance)
+
+    def interval(self, level: float = 0.95) -> Any:
+        """The equal-tailed credible interval."""
+        return self._each(lambda marginal: marginal.interval(level))
+
+    @cached_property
+    def log_evidence(self) -> float | None:
+        with np.errstate(all="ignore"):
+            return self._log_evidence()
+
+    def _table(self) -> tuple[str, list[list[str]], list[str]]:
+        rows = [["parameter", "mean", "std. deviation", "2.5%", "97.5%"]]
+        for name, subject in self.subjects.items():
+            marginal = self[name]
+            mean, spread = np.asarray(marginal.mean), np.asarray(marginal.variance)
+            spread = np.sqrt(spread if spread.shape == mean.shape else spread.diagonal())
+            columns = np.broadcast_arrays(mean, spread, *marginal.interval())
+            for place in np.ndindex(mean.shape):
+                entry = f"[{', '.join(str(k + 1) for k in place)}]" if place else ""
+                rows.append([subject + entry, *(digits(column[place], spread[place], 5) for column in columns)])
+        numbers = ", ".join(f"{key}={value:.7g}" for key, value in self.parameters.items() if not np.ndim(value))
+        title = f"{self.family}({numbers})" if numbers else self.family
+        return f"Posterior: {title}" if title else f"Posterior, by {self.method}", rows, []
+
+    def __repr__(self) -> str:
+        return as_text(*self._table())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._table())
+
+
+def compiled(problem: Problem, arguments: list[Basic], results: list[Expr]) -> Callable[..., tuple]:
+    """Expressions as one NumPy function."""
+    script = Script(problem)
+    name = script.kernel("values", arguments, results)
+    return executed(script)[name]
+
+
+def equal_tails(problem: Problem, family: Family, values: list[Any]) -> Callable[[float], tuple[Any, Any]]:
+    """The ends of an interval, by inverting the family's own tails. Values may be arrays, one law an entry."""
+    (law, _), x = generic(family), Dummy("x", real=True)
+    logs = [log(tail(law, x), evaluate=False) for tail in (cdf, survival)]
+    tails, range_of = (
+        compiled(problem, [x, *law.values], logs),
+        compiled(problem, [*law.values], [support(law).lower, support(law).upper]),
+    )
+
+    def quantile(side: int, share: float, *own: float) -> float:
+        stretch = Stretch(*map(float, range_of(*own)))
+
+        def value(w: float) -> float:
+            return float(stretch.value(np.sinh(w / 2.5) if stretch.is_line else w))
+
+        def excess(w: float) -> float:
+            beyond = np.exp(tails(np.float64(value(w)), *own)[side])
+            return (1 - 2 * side) * (np.nan_to_num(beyond, nan=float((w > 0) != side)) - share)
+
+        if excess(-700) >= 0 or excess(700) <= 0:
+            return stretch.lower if excess(-700) >= 0 else stretch.upper
+        found = value(optimize.brentq(excess, -700, 700, xtol=1e-300, maxiter=2000))
+        return float(np.ceil(found - 1e-9)) if support(law).integer else found
+
+    def ends(tail: float) -> tuple[Any, Any]:
+        lower, upper = (np.vectorize(quantile)(side, tail / 2, *values) for side in (0, 1))
+        return (lower, upper) if lower.ndim else (float(lower), float(upper))
+
+    return ends
+
+
+def normal_marginal(mean: Any, variance: Any) -> Marginal:
+    def ends(tail: float) -> tuple[Any, Any]:
+        reach = -special.ndtri(tail / 2) * np.sqrt(variance)
+        return mean - reach, mean + reach
+
+    return Marginal(mean, variance, ends)
