@@ -1,19 +1,20 @@
 """The module for a mixture: each component's derivatives, the M-step, and the search that uses them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
 
 from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, oo, true
 
 from derive.algebra.facts import Facts
-from derive.algebra.totals import holds
+from derive.algebra.totals import holds, split_factors
 from derive.domains import POSITIVE
 from derive.estimator.chain import write_chain
 from derive.estimator.groups import SharingWriter, label_guards, unknown_code
 from derive.estimator.guards import write_guards
-from derive.estimator.script import Script, as_dict
+from derive.estimator.script import Script, as_dict, as_tuple
 from derive.estimator.simplex import all_entries, length_guards, powers_code
 from derive.estimator.stable import stabilise
+from derive.estimator.tape import Tape
 from derive.expressions import Entry, Label, symbol, varies
 from derive.runtime.blend import Blend, Term
 from derive.runtime.inputs import as_labels
@@ -34,16 +35,46 @@ def term_code(
     """Add the kernels of a component or a prior, and give the code of its `Term`."""
     log_weight, log_density = (stabilise(each, script.facts) for each in (part.log_weight, part.log_density))
     names = [name for name in parameters if name in names_in((log_weight, log_density, part.inside))]
-    first = [(log_weight + log_density).diff(name) for name in names]
-    second = [first[a].diff(names[b]) for a, b in combinations_with_replacement(range(len(names)), 2)]
-    values = [log_weight, log_density if part.inside is true else Piecewise((log_density, part.inside), (-oo, True))]
-    constants = script.arguments(values, [*columns, *names])
+    units = {name: script.fresh(f"{name.name}_unit") for name in names}
+    tape = Tape(script, units)
+    weight, density = tape.jet(log_weight), tape.jet(log_density)
+    inside = density.value if part.inside is true else Piecewise((density.value, part.inside), (-oo, True))
+    slopes = [a + b for a, b in zip(weight.parts[1:], density.parts[1:], strict=True)]
+    constants = script.arguments([log_weight, log_density, part.inside], [*columns, *names])
     kernels = [
-        script.kernel(f"{hint}_{kind}", [*columns, *constants, *names], results)
-        for kind, results in (("value", values), ("slopes", [*values, *first, *second]))
+        _kernel(script, tape, f"{hint}_value", [*columns, *constants, *names], [weight.value, inside]),
+        _kernel(
+            script,
+            tape,
+            f"{hint}_slopes",
+            [*columns, *constants, *names, *units.values()],
+            [weight.value, inside, *slopes],
+        ),
     ]
     arguments = [*kernels, repr([name.name for name in names]), f"[{', '.join(map(script.name, constants))}]"]
     return f"{script.use(Term)}({', '.join([*arguments, *(f'{k}={v}' for k, v in options.items() if v)])})"
+
+
+def _kernel(script: Script, tape: Tape, hint: str, arguments: Sequence[Basic], results: Sequence[Expr]) -> str:
+    steps = {name: tape.lines[name] for name in tape.needed(results)}
+
+    def named(value: Expr) -> Expr:
+        name = value if value.is_Atom else script.fresh("s")
+        steps.update({} if value.is_Atom else {name: value})
+        return name
+
+    def in_few_passes(result: Expr) -> Expr:
+        """Whatever is the same in every row is worked out first."""
+        multiples: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+        for inside, outside in (split_factors(term, tape.varies) for term in Add.make_args(result)):
+            multiples[inside] += outside
+        return Add(*(named(c) * inside for inside, c in multiples.items())) if tape.varies(result) else result
+
+    results = [each if isinstance(each, Piecewise) else in_few_passes(each) for each in results]
+    used = names_in((*results, *steps.values()))
+    fixed = {name: value for value, name in (tape.constants | tape.features).items() if name in used and name != value}
+    lines = [f"{script.name(name)} = {script.code(value)}" for name, value in (fixed | steps).items()]
+    return script.define(script.identifier(hint), arguments, [*lines, f"return {as_tuple(map(script.code, results))}"])
 
 
 def _may_narrow(part: Component, own: Sequence[Basic]) -> bool:

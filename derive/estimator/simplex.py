@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol
 
+from derive.algebra.logs import as_loggamma
 from derive.estimator.chain import write_chain
 from derive.estimator.code import Call
 from derive.estimator.guards import constant_guards, row_guard, row_rules, shown
@@ -45,7 +46,7 @@ def all_entries(script: Script, expression: Expr) -> Expr:
     def summed(term: Expr, _: Expr, length: Expr) -> Expr:
         return SumEntries(without_zero_logs(term, script.facts), length)
 
-    return without_zero_logs(expression.replace(Entry, whole).replace(Across, summed), script.facts)
+    return without_zero_logs(as_loggamma(expression).replace(Entry, whole).replace(Across, summed), script.facts)
 
 
 def length_guards(script: Script, expression: Expr, length: Basic, of: str) -> Iterator[str]:

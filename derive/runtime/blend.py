@@ -25,7 +25,7 @@ class Term:
     """A component or a prior, or `count` of them that differ only in the entries that they take of each vector.
 
     The kernels take the columns, the `constants`, then the parameters `names`. `value` gives the log-weight and the
-    log-density. `slopes` gives the same, then their sum's gradient and the upper triangle of its Hessian.
+    log-density. `slopes` also takes their units, and adds the sum's gradient and upper Hessian per unit.
     """
 
     value: Callable[..., tuple]
@@ -52,9 +52,9 @@ class Blend:
         own = [np.broadcast_to(self.unknowns.places[name], term.count) for term in terms for name in term.names]
         return np.eye(self.unknowns.size)[np.concatenate([*own, []]).astype(int)]
 
-    def _arguments(self, term: Term, point: Array) -> list[Any]:
+    def _arguments(self, term: Term, *points: Array) -> list[Any]:
         constants = [value[:, None] if np.ndim(value) else value for value in term.constants]
-        return [*constants, *(point[:, self.unknowns.places[name]] for name in term.names)]
+        return [*constants, *(point[:, self.unknowns.places[name]] for point in points for name in term.names)]
 
     def _shares(self, logs: Sequence[tuple], point: Array, rows: int) -> tuple[Array, Array]:
         """The responsibilities, and each row's log-likelihood."""
@@ -94,19 +94,19 @@ class Blend:
 
     def slopes(self, rows: Observations, point: Array, unit: Any) -> Slopes:
         """Of the log-likelihood and the priors together."""
-        value, gradient, hessian = rows.reduce(self._block_slopes, point)
+        value, gradient, hessian = rows.reduce(self._block_slopes, point, unit)
         gradient, hessian = gradient @ self.places, self.places.T @ hessian @ self.places
         if self.priors:
-            found = [term.slopes(*self._arguments(term, point[..., None])) for term in self.priors]
+            found = [term.slopes(*self._arguments(term, point[..., None], unit[..., None])) for term in self.priors]
             shares = [np.ones((len(point), term.count, 1)) for term in self.priors]
             first, second = _weighted_slopes(self.priors, found, shares, None)
             value, gradient = value + self.log_prior(point), gradient + first[..., 0] @ self.prior_places
             hessian = hessian + self.prior_places.T @ second @ self.prior_places
-        return value, gradient * unit, hessian * unit[..., None] * unit[..., None, :]
+        return value, gradient, hessian
 
     def _block_slopes(self, *block: Any) -> tuple:
-        *columns, weights, point = block
-        found = [term.slopes(*columns, *self._arguments(term, point)) for term in self.components]
+        *columns, weights, point, unit = block
+        found = [term.slopes(*columns, *self._arguments(term, point, unit)) for term in self.components]
         shares, logs = self._shares(found, point, len(columns[0]))
         parts = np.split(shares, self.stops, 1)
         first, second = _weighted_slopes(self.components, found, parts, weights, squares=True)
@@ -120,14 +120,15 @@ class Blend:
     def spread(self, rows: Observations, point: Array) -> Array:
         """For each coordinate, the change that moves one row's log-likelihood by about 1."""
         *columns, weights = rows.block()
-        found = [term.slopes(*columns, *self._arguments(term, point[..., None])) for term in self.components]
+        unit = np.where(point == 0, 1, abs(point))[..., None]
+        found = [term.slopes(*columns, *self._arguments(term, point[..., None], unit)) for term in self.components]
         shares = np.split(self._shares(found, point, rows.count)[0], self.stops, 1)
         first = np.nan_to_num(_weighted_slopes(self.components, found, shares, weights)[0], posinf=0, neginf=0)
-        spread = np.sqrt(rows.size / (total(first**2, weights) @ self.places))
+        spread = unit[..., 0] * np.sqrt(rows.size / (total(first**2, weights) @ self.places))
         return np.where(np.isfinite(spread), spread, 1 + abs(point))
 
-    def collapsed(self, rows: Observations, point: Array) -> Array:
-        """Whether a component has under five rows' weight and under a tenth of the others' scale.
+    def appraised(self, rows: Observations, point: Array) -> tuple[Array, Array]:
+        """The log-likelihood, and whether a component has under five rows' weight and a tenth of the others' scale.
 
         A component's scale is exp(−mean log-density) over its share of the rows, which is a fixed multiple of σ for a
         Normal and needs no knowledge of which parameter is the scale.
@@ -135,20 +136,20 @@ class Blend:
         continuous, may_narrow = np.repeat(
             [(term.continuous, term.may_narrow) for term in self.components], [t.count for t in self.components], 0
         ).T
-        if not may_narrow.any():
-            return np.zeros(len(point), bool)
-        sizes, heights = (each * continuous for each in rows.reduce(self._block_heights, point))
+        loglik, *sums = rows.reduce(self._block_heights, point)
+        sizes, heights = (each * continuous for each in sums)
         others = (heights.sum(1, keepdims=True) - heights) / (sizes.sum(1, keepdims=True) - sizes)
         ratio = np.exp(others - heights / sizes)
-        return (may_narrow & (((sizes < FEWEST_ROWS) & (ratio < NARROWEST)) | (ratio < 1e-13))).any(1)
+        return loglik, (may_narrow & (((sizes < FEWEST_ROWS) & (ratio < NARROWEST)) | (ratio < 1e-13))).any(1)
 
     def _block_heights(self, *block: Any) -> tuple:
         *columns, weights, point = block
         logs = self._logs(columns, point)
-        shares = self._shares(logs, point, len(columns[0]))[0]
-        parts = zip(np.split(shares, self.stops, 1), logs, strict=True)
-        heights = np.concatenate([np.where(own > 0, own * density, 0) for own, (_, density) in parts], 1)
-        return total(shares, weights), total(heights, weights)
+        shares, whole = self._shares(logs, point, len(columns[0]))
+        counted = shares if weights is None else shares * weights
+        parts = zip(np.split(counted, self.stops, 1), logs, strict=True)
+        heights = [(own * np.fmax(density, -1e300)).sum(-1) for own, (_, density) in parts]
+        return total(whole, weights), counted.sum(-1), np.concatenate(heights, 1)
 
 
 def _weighted_slopes(

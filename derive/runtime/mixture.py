@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from derive.runtime.inputs import Array
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
 from derive.runtime.partitions import first_partitions, rearranged, relabelled, softened
-from derive.runtime.sketch import as_table, sketch
+from derive.runtime.sketch import as_table, sketches
 from derive.runtime.unknowns import inverse_curvature
 
 ROUNDS = 20
+MOST_ROWS_KEPT = 1 << 18  # only intervals and plots read them again
 COLLAPSE = "a component collapses onto a few data points"
 
 
@@ -26,6 +28,7 @@ class Peak:
 
     point: Array
     value: float
+    loglik: float
     hessian: Array
     unit: Array
     failure: str | None
@@ -49,17 +52,17 @@ class MixtureSearch:
     symmetric: bool = False
 
     def fit(self, rows: Observations) -> Outcome:
-        sample, exact = sketch(rows)
-        if self.simplex and exact and sample.count < self.blend.count:
+        (sample, *finer), exact = sketches(rows)
+        if self.simplex and sample.count < self.blend.count:
             raise NoEstimate(f"{sample.count} distinct rows cannot identify {self.blend.count} components")
         peaks = self.explore(sample)
-        if not exact:
-            peaks = self.refined(peaks, sample, rows)
+        for coarse, fine in pairwise(levels := [sample, *finer, *[rows] * (not exact)]):
+            peaks = self.refined(peaks, coarse, fine)
         if not peaks or peaks[0].failure:
             cause = COLLAPSE if self.may_collapse else "the objective is level or keeps rising"
             failure = peaks[0].failure if peaks else f"there is no regular maximum: from every start, {cause}"
             raise NoEstimate(f"{failure}; the data may hold fewer components than the model has")
-        return self.outcome(peaks[0], sample if exact else rows.kept())
+        return self.outcome(peaks[0], levels[-1].kept(MOST_ROWS_KEPT))
 
     @property
     def may_collapse(self) -> bool:
@@ -96,7 +99,7 @@ class MixtureSearch:
             shares = np.where(np.isfinite(value)[:, None, None], found, shares)
             if not (abs(value - previous) > 1e-4).any():
                 break
-        return point, np.where(np.isfinite(value) & ~self.blend.collapsed(sample, point), value, np.nan)
+        return point, np.where(np.isfinite(value) & ~self.blend.appraised(sample, point)[1], value, np.nan)
 
     def climbed(self, sample: Observations, shares: Array, most: int, known: Sequence[Peak] = ()) -> list[Peak]:
         """Newton's method from the `most` promising partitions, and from more of them while none has a maximum."""
@@ -117,22 +120,18 @@ class MixtureSearch:
         unknowns = self.blend.unknowns
         summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, tolerance=tolerance)
         points, ridge, heading = unknowns.snapped(summit.point), summit.ridge, summit.heading
-        regular = np.isfinite(summit.value) & (summit.converged | ~summit.steep)
-        regular &= ~self.blend.collapsed(rows, summit.point)
+        loglik, collapsed = self.blend.appraised(rows, summit.point)
+        regular = np.isfinite(summit.value) & (summit.converged | ~summit.steep) & ~collapsed
         inward = 1.0 * (points == unknowns.lower) - (points == unknowns.upper)
         if inward.any():  # an end is a maximum only if the objective falls away from it
             slope = self.blend.slopes(rows, summit.point, np.ones(points.shape))[1] * inward / rows.size
             level = (inward != 0) & (abs(slope) < 1e-10) & summit.converged[:, None]
             regular &= ~((inward != 0) & (slope >= 1e-10)).any(1)
             ridge, heading = ridge | level.any(1), heading + level
-        return [
-            Peak(points[s], summit.value[s], summit.hessian[s], summit.unit[s], None)
-            if summit.converged[s] and not ridge[s]
-            else Peak(
-                points[s], summit.value[s], summit.hessian[s], summit.unit[s], unknowns.failure(heading[s], ridge[s])
-            )
-            for s in np.flatnonzero(regular)
-        ]
+        found = summit.converged & ~ridge
+        failures = [None if found[s] else unknowns.failure(heading[s], ridge[s]) for s in range(len(points))]
+        peaks = map(Peak, points, summit.value, loglik, summit.hessian, summit.unit, failures)
+        return list(compress(peaks, regular))
 
     def ranked(self, peaks: list[Peak]) -> list[Peak]:
         """Best first, and one of each value: a maximum if there is one, and then the least by `tied_by`."""
@@ -145,14 +144,15 @@ class MixtureSearch:
         return [min(level, key=lambda p: (p.failure is not None, *np.float32(p.point[places]))) for level in levels]
 
     def refined(self, peaks: list[Peak], sample: Observations, rows: Observations) -> list[Peak]:
-        """On all the rows, the maxima of the sketch that its error leaves in contention."""
-        margin = 5 + rows.size * (1e-4 if as_table(sample.columns).shape[1] == 1 else 2e-2)
+        """On more of the rows, the maxima of a sample that its error leaves in contention."""
+        # Strata of one column stand for their rows almost exactly; with more columns they are only a sample.
+        margin = 5 + rows.size * (0.05 / sample.count if as_table(sample.columns).shape[1] == 1 else sample.count**-0.5)
         found: list[Peak] = []
         for peak in peaks[:6]:
             if found and not found[0].failure and peak.value < peaks[0].value - margin:
                 break
             start = self.blend.unknowns.inward(peak.point[None], 1e-6)
-            found = self.ranked(found + self.ascend(rows, start, self.blend.spread(sample, start), 1e-4))
+            found = self.ranked(found + self.ascend(rows, start, self.blend.spread(sample, start), 3e-2))
         return found
 
     def outcome(self, peak: Peak, rows: Observations) -> Outcome:
@@ -163,12 +163,19 @@ class MixtureSearch:
             outcome.estimates[self.simplex] /= outcome.estimates[self.simplex].sum()
         outcome.free_parameters = unknowns.size - bool(self.simplex)
         outcome.covariance = lambda: self.covariance(peak)[np.ix_(order, order)]
+        if rows.count > MOST_ROWS_KEPT:
+            outcome.peak = lambda: (self.loglik_of(peak, rows.size),)
         outcome.loglik = partial(self.at, partial(self.blend.log_likelihood, rows))
         outcome.note(
             self.may_collapse,
             f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}",
         )
         return outcome
+
+    def loglik_of(self, peak: Peak, size: float) -> float:
+        """With the weights scaled to sum to exactly 1."""
+        whole = peak.point[self.blend.unknowns.places[self.simplex]].sum() if self.simplex else 1
+        return peak.loglik - size * np.log(whole)
 
     def order(self, point: Array) -> Array:
         """The places that put interchangeable components in ascending order."""

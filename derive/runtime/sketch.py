@@ -12,12 +12,15 @@ STRATA = 500
 MOST_GATHERED = 1 << 16
 
 
-def sketch(rows: Observations) -> tuple[Observations, bool]:
-    """The sketch, and whether it has exactly the likelihood of the rows: it does if few of them are distinct."""
+def sketches(rows: Observations) -> tuple[list[Observations], bool]:
+    """A coarse sketch and perhaps a finer one, and whether the last has exactly the likelihood of the rows."""
     strata = STRATA * (1 if len(rows.columns) == 1 and rows.columns[0].ndim == 1 else 4)
     *gathered, whole = rows.reduce(thinned, merge=partial(_joined, strata=strata), strata=4 * strata)
-    *columns, weights, exact = thinned(*gathered, strata=strata)
-    return Observations(dict(zip(rows.names, columns, strict=True)), weights), whole and exact
+    found = [thinned(*gathered, strata=strata)]
+    if not found[0][-1]:
+        found.append(thinned(*gathered, strata=16 * strata))
+    samples = [Observations(dict(zip(rows.names, columns, strict=True)), weights) for *columns, weights, _ in found]
+    return samples, whole and found[-1][-1]
 
 
 def thinned(*block: Any, strata: int) -> tuple:
