@@ -1,26 +1,30 @@
 """Pictures of a fit: its likelihood and posterior, and its distribution over the data. Labels are in no language."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import Any
 
 import numpy as np
-from sympy import Symbol
+from sympy import Expr, Symbol, oo
 
 from derive import printer
+from derive.algebra.evaluate import evaluate
+from derive.algebra.numbers import Undefined
+from derive.domains import Domain
 from derive.errors import ModelError
 from derive.estimator.direct import compute
 from derive.expressions import Quantity
 from derive.extras import import_extra
 from derive.model import Censored, Named
 from derive.runtime.inputs import Array
+from derive.solution import Problem
 
 Fit = Any  # `Fit.plot` imports this module
 Panel = Callable[[Any], None]
 
-DROPS = (8, 4, 2, 1, 0.5)  # of the contours below the maximum
+DROPS = (4, 2, 1, 0.5)  # of the contours below the maximum
 PANEL_INCHES = (5.6, 3.1)
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 
@@ -101,8 +105,7 @@ def _curves(fit: Fit, axes: Any) -> None:
     problem = fit.solution.problem
     (name,), outcome = problem.parameters, fit.outcome
     estimate, unit = float(fit[name.name]), problem.units[name]
-    ends = [*_reach(_objective(fit), estimate, 6), *_reach(outcome.loglik, estimate, 3)]
-    grid = _grid(fit, name, min(ends), max(ends), 400)
+    grid = _grid(fit, name, *_span(fit, estimate), 400)
     shown = partial(_in_unit, unit, name)
     curves = {"likelihood": (outcome.loglik, BLUE, "--" if problem.model.priors else "-")}
     if problem.model.priors:
@@ -121,7 +124,18 @@ def _curves(fit: Fit, axes: Any) -> None:
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _is_end(problem: Any, name: Symbol, value: float) -> bool:
+def _span(fit: Fit, estimate: float) -> tuple[float, float]:
+    """Wide enough for the posterior and the likelihood, and for the top of the prior if that is near."""
+    outcome = fit.outcome
+    ends = [*_reach(_objective(fit), estimate, 5), *_reach(outcome.loglik, estimate, 3)]
+    if fit.solution.problem.model.priors:
+        around = estimate + (max(ends) - min(ends)) * np.linspace(-3, 3, 121)
+        if 0 < (top := _heights(outcome.log_prior, around).argmax()) < len(around) - 1:
+            ends += [around[max(top - 10, 0)], around[min(top + 10, len(around) - 1)]]
+    return min(ends), max(ends)
+
+
+def _is_end(problem: Problem, name: Symbol, value: float) -> bool:
     domain = problem.domains[name]
     return any(end.is_number and float(end) == value for end in (domain.lower, domain.upper))
 
@@ -134,10 +148,12 @@ def _contours(fit: Fit, axes: Any) -> None:
     problem, objective = fit.solution.problem, _objective(fit)
     first, second = problem.parameters
     x, y = (float(fit[name.name]) for name in problem.parameters)
-    spans = np.array([_reach(lambda value: objective(value, y), x, 8), _reach(lambda value: objective(x, value), y, 8)])
+    spans = np.array(
+        [_reach(lambda value: objective(value, y), x, DROPS[0]), _reach(lambda value: objective(x, value), y, DROPS[0])]
+    )
     for span, name, centre in zip(spans, problem.parameters, (x, y), strict=True):
         # A ridge is longer than the slices through its top.
-        error = 4 * (fit.se[name.name] or 0)
+        error = 3.5 * (fit.se[name.name] or 0)
         span[:] = min(span[0], centre - error), max(span[1], centre + error)
     grids = np.meshgrid(*(_grid(fit, name, *span, 60) for name, span in zip(problem.parameters, spans, strict=True)))
     heights = _heights(objective, *grids)
@@ -146,37 +162,54 @@ def _contours(fit: Fit, axes: Any) -> None:
     axes.contour(
         across(grids[0]), up(grids[1]), drops, [-drop for drop in DROPS], colors=BLUE, linestyles="-", linewidths=0.9
     )
-    axes.plot(across(x), up(y), "o", color=ORANGE, label="MAP" if problem.model.priors else "MLE")
+    axes.plot(across(x), up(y), "o", color=ORANGE)
+    label = "MAP" if problem.model.priors else "MLE"
+    axes.annotate(label, (across(x), up(y)), (5, 5), textcoords="offset points", color=ORANGE)
     axes.set_xlabel(printer.text(problem.units[first]), parse_math=False)
     axes.set_ylabel(printer.text(problem.units[second]), parse_math=False)
-    axes.legend(frameon=False)
 
 
 def _over_data(fit: Fit) -> Panel:
     problem = fit.solution.problem
-    ((column,), size) = problem.model.samples[0].columns, problem.model.samples[0].size
-    values, weights = np.ravel(fit.inputs[column.name]), fit.inputs.get("weights")
-    domain = problem.domains[column]
+    (column,), size = problem.model.samples[0].columns, problem.model.samples[0].size
+    values, domain = np.ravel(fit.inputs[column.name]), problem.domains[column]
     if values.dtype.kind not in "biuf":
         raise ModelError("labels have no axis")
-    low, high = float(values.min()), float(values.max())
-    if domain.integer or domain.outcomes:
-        step = np.ceil((high - low + 1) / 60)
-        edges = np.arange(low - 0.5, high + step, step)
-        grid = np.array([*map(float, domain.outcomes)]) if domain.outcomes else np.arange(low, high + 1, step)
-    else:
-        edges = np.histogram_bin_edges(values, min(40, 2 + int(np.sqrt(len(values)))))
-        grid = np.linspace(edges[0], edges[-1], 300)
-    heights = np.exp(_log_density(fit, size, {**fit.inputs, column.name: grid})) * np.ones_like(grid)
+    is_discrete = domain.integer or bool(domain.outcomes)
+    edges, grid = _counted_bins(values, domain) if is_discrete else _measured_bins(values, domain, problem)
+    point = {name: np.asarray(value).tolist() for name, value in (fit.constants | fit.estimates).items()}
+    heights = [_height(problem.densities[size], {**point, column.name: [at]}) for at in grid.tolist()]
 
     def draw(axes: Any) -> None:
-        axes.hist(values.astype(float), edges, weights=weights, density=True, color="#d0d7de", edgecolor="white")
-        axes.plot(grid, heights, "o" if domain.integer or domain.outcomes else "-", color=ORANGE)
-        axes.xaxis.get_major_locator().set_params(integer=domain.integer)
+        style = {"color": "#d0d7de", "edgecolor": "white", "rwidth": 0.6 if len(grid) < 12 else 1}
+        axes.hist(values.astype(float), edges, weights=fit.inputs.get("weights"), density=True, **style)
+        axes.plot(grid, heights, "o" if is_discrete else "-", color=ORANGE, markersize=4)
+        axes.xaxis.get_major_locator().set_params(integer=is_discrete)
         axes.set_xlabel(column.name, parse_math=False)
 
     return draw
 
 
-def _log_density(fit: Fit, size: Symbol, values: Mapping[str, Any]) -> Array:
-    return compute(fit.solution.problem.log_densities[size], {**values, **fit.estimates})
+def _counted_bins(values: Array, domain: Domain) -> tuple[Array, Array]:
+    """The edges of the bars, and where the masses are marked. A short support is shown whole."""
+    low, high = float(values.min()), float(values.max())
+    if (domain.upper - domain.lower).is_Integer and domain.upper - domain.lower <= 20:
+        low, high = float(domain.lower), float(domain.upper)
+    step = np.ceil((high - low + 1) / 60)
+    marks = np.array([*map(float, domain.outcomes)]) if domain.outcomes else np.arange(low, high + 1, step)
+    return np.arange(low - 0.5, high + step, step), marks
+
+
+def _measured_bins(values: Array, domain: Domain, problem: Problem) -> tuple[Array, Array]:
+    """The curve runs a little past the data only where the support surely does."""
+    edges = np.histogram_bin_edges(values, min(40, 2 + int(np.sqrt(len(values)))))
+    margin = 0 if problem.constraints or problem.checks else 0.2 * (edges[-1] - edges[0])
+    low, high = edges[0] - margin * (domain.lower == -oo), edges[-1] + margin * (domain.upper == oo)
+    return edges, np.linspace(low, high, 160)
+
+
+def _height(density: Expr, point: dict[str, Any]) -> float:
+    try:
+        return float(evaluate(density, point))
+    except Undefined:
+        return np.nan

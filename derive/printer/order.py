@@ -187,7 +187,7 @@ def _factor_rank(factor: Expr) -> int:
         (1, factor.is_number and not isinstance(base, Function)),
         (7, not exponent.is_number),
         (2, _is_named(base, _SIZE)),
-        (3, isinstance(base, binomial) or (isinstance(base, Entry) and base.array.name == "pi")),
+        (3, isinstance(base, binomial) or (isinstance(base, Entry) and str(base.array) == "pi")),
         (9, isinstance(base, exp)),
         (10, isinstance(base, log | loggamma | LogDet | Trace | Dot)),
         (11, is_reduction(factor)),

@@ -12,6 +12,7 @@ from derive.estimator import Estimator, Fit
 from derive.estimator.direct import compute
 from derive.expressions import Hat, Statistic, symbol
 from derive.printer import Substituted
+from derive.runtime.outcome import spell
 from derive.solution import Line, Solution, Step
 from derive.writeup.document import Picture
 from derive.writeup.result import formulas, hat, unit_of
@@ -44,36 +45,55 @@ def _estimates(fit: Fit) -> dict[Basic, Any]:
 
 def _estimate_steps(fit: Fit) -> Iterator[Step]:
     solution, estimates = fit.solution, _estimates(fit)
-    sizes = {symbol(name): size for name, size in fit.sizes.items()}
     known = {**fit.inputs, **fit.estimates, **fit.sizes}
-    working = {
-        unit: _substituted(formula, known, estimates[unit])
-        for unit, formula in formulas(solution).items()
-        if unit in estimates
-    }
+    explicit = {unit: formula for unit, formula in formulas(solution).items() if unit in estimates}
+    working = {unit: _substituted(formula, known, estimates[unit]) for unit, formula in explicit.items()}
     parts = {part: value for shown in working.values() if shown for part, value in shown.numbers.items()}
-    facts = {**sizes, **{part: value for part, value in parts.items() if not isinstance(part, Hat)}}
-    yield _said("summary", facts=tuple(_line(name, value) for name, value in facts.items()))
+    facts = {symbol(name): size for name, size in fit.sizes.items()} | parts
+    yield _said("summary", facts=tuple(_line(*fact) for fact in facts.items() if not isinstance(fact[0], Hat)))
     yield from (_said("large", name=unit) for unit, value in estimates.items() if not _fits(value))
-    lines: dict[str, list[Line]] = {"searched": [], "computed": [], "substituted": []}
-    for unit in dict.fromkeys([*working, *estimates]):
-        if (shown := working.get(unit)) and shown.expression not in shown.numbers:
-            exact = all(_relation(value) == "=" for value in shown.numbers.values())
-            lines["substituted"] += [Line(hat(unit), shown, "=" if exact else "≈"), _line(None, estimates[unit])]
-        elif _fits(estimates[unit]):
-            lines["computed" if unit in working or solution.plan.closed_form else "searched"].append(
-                _line(hat(unit), estimates[unit])
-            )
-    yield from (_said(reason, *found) for reason, found in lines.items() if found)
+    found = {
+        unit: _lines(unit, working.get(unit), estimates[unit])
+        for unit in (*explicit, *estimates)
+        if _fits(estimates[unit])
+    }
+    searched = [unit for unit in found if unit not in explicit and not solution.plan.closed_form]
+    if searched:
+        yield _said("searched", *(line for unit in searched for line in found.pop(unit)))
+    if found:
+        is_other = any(_breaks(condition, known) for condition in solution.conditions)
+        reason = "other" if is_other else "substituted" if any(working.values()) else "computed"
+        yield _said(reason, *(line for lines in found.values() for line in lines))
+    for name, labels in fit.labels.items():
+        if _fits(labels):
+            yield _said("labels", name=symbol(name), labels=tuple(spell(label).strip("'") for label in labels))
+
+
+def _lines(unit: Basic, shown: Substituted | None, value: Any) -> list[Line]:
+    if shown is None or shown.expression in shown.numbers:
+        return [_line(hat(unit), value)]
+    is_exact = all(_relation(number) == "=" for number in shown.numbers.values())
+    return [Line(hat(unit), shown, "=" if is_exact else "≈"), _line(None, value)]
 
 
 def _substituted(formula: Basic, known: Mapping[str, Any], estimate: Any) -> Substituted | None:
     """The formula with numbers in it, if that gives the estimate: in one of the other cases it does not."""
+    value = _worked_out(formula, known)
+    if value is None or not np.isclose(value, estimate, rtol=1e-6, atol=0):
+        return None
+    parts = sorted(_outermost(formula), key=lambda part: (isinstance(part, Statistic), default_sort_key(part)))
+    return Substituted(formula, {part: float(compute(_unhatted(part), known)) for part in parts})
+
+
+def _worked_out(formula: Basic, known: Mapping[str, Any]) -> float | None:
     with suppress(ModelError):
-        if not formula.is_Matrix and np.isclose(compute(_unhatted(formula), known), estimate, rtol=1e-6, atol=0):
-            parts = sorted(_outermost(formula), key=lambda part: (isinstance(part, Statistic), default_sort_key(part)))
-            return Substituted(formula, {part: float(compute(_unhatted(part), known)) for part in parts})
+        if not formula.is_Matrix:
+            return float(compute(_unhatted(formula), known))
     return None
+
+
+def _breaks(condition: Basic, known: Mapping[str, Any]) -> bool:
+    return _worked_out(condition, known) == 0
 
 
 def _unhatted(expression: Basic) -> Basic:
