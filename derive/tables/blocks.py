@@ -14,6 +14,7 @@ from derive.errors import DataError
 from derive.tables.cells import TRUTHS
 
 ONE_COLUMN, SPACES = "\x1f", " "  # as separators: none at all, and any run of spaces
+EMPTY_CELL = '""'
 ROWS_AT_EACH_END = 200
 
 
@@ -86,7 +87,7 @@ class TextBlock:
             for cells in reader:
                 # In a file of one column, only a quoted "" tells an empty cell from an empty row.
                 is_quoted_gap = cells == [""] and separator == ONE_COLUMN and lines[reader.line_num - 1].strip()
-                yield Row(line, ["NA"] if is_quoted_gap else [cell.strip() for cell in cells])
+                yield Row(line, [EMPTY_CELL] if is_quoted_gap else [cell.strip() for cell in cells])
                 line = self.first_line + reader.line_num
         except csv.Error:
             raise DataError(f"line {line}: a quotation mark is not closed at the end of its cell") from None

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_GAPS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "<na>"})
+_GAPS = frozenset({"", '""', "na", "n/a", "n.a.", "nan", "null", "<na>"})
 _NUMBER_GAPS = _GAPS | {"none", "missing", ".", "-", "–", "—", "--", "?"}
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+")
 _PLAIN = str.maketrans({"−": "-", "’": " ", "'": " "})
@@ -62,10 +62,9 @@ def number(cell: str, mark: str | None) -> float:
         hint = "; write it as a fraction of 1, or without the sign" if text.endswith("%") else ""
         raise BadCell(f"is not a number{hint}")
     if mark is None and (sign := re.search("[.,]", text)):
-        readings = f"{re.sub('[.,]', '.', text)} or {re.sub('[.,]', '', text)}"
-        raise BadCell(
-            f"could be {readings}; if '{sign[0]}' is the decimal mark, give --decimal '{sign[0]}', and otherwise the other"
-        )
+        decimal = f"{text.replace(',', '.').rstrip('0').rstrip('.')} (give --decimal '{sign[0]}')"
+        whole = f"{text.replace(sign[0], '')} (give --decimal '{'.,'.replace(sign[0], '')}')"
+        raise BadCell(f"could be {decimal} or {whole}")
     value = float(text.replace(" ", "").replace("." if mark == "," else ",", "").replace(",", "."))
     if math.isinf(value):
         raise BadCell("is too large for a floating-point number")

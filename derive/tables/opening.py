@@ -13,8 +13,9 @@ from charset_normalizer import from_bytes
 from derive.errors import DataError
 
 _SAMPLE_BYTES = 2**20
-# What spreadsheets and editors save in. Among all the encodings that exist, a short file is often misjudged.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp949", "cp932", "gb18030", "cp1251"]
+# What spreadsheets and editors save in, with the lower rank preferred. Among all the encodings that exist, a short
+# table is often misjudged; and text in another encoding is almost never valid UTF-8.
+_ENCODINGS = {"utf_8": 0, "utf_16": 0, "cp949": 1, "cp1252": 1, "cp932": 1, "gb18030": 2, "utf_16_le": 3}
 
 
 @contextmanager
@@ -48,7 +49,8 @@ def decoded(file: BinaryIO) -> io.TextIOWrapper:
     file.seek(0)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample[: sample.rfind(b"\n")]  # not through the middle of a character
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=0.9, enable_fallback=False)
+    match = min(matches, key=lambda each: _ENCODINGS[each.encoding], default=None)
     if match is None:
         raise DataError("this is not text in an encoding that can be recognised; save it as UTF-8")
     return _Borrowing(file, "utf_8_sig" if match.encoding == "utf_8" else match.encoding)

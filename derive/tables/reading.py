@@ -13,7 +13,8 @@ from derive.tables.blocks import ROWS_AT_EACH_END, Block, Row
 from derive.tables.cells import BadCell
 from derive.tables.columns import Array, Labels, Numbers
 from derive.tables.formats import open_sheets
-from derive.tables.header import INTERCEPT, find_layout, is_content
+from derive.tables.header import find_layout, is_content
+from derive.tables.places import INTERCEPT
 from derive.tables.request import Request, Wanted
 from derive.tables.totals import RunningSum, summary_row
 
