@@ -6,7 +6,7 @@ from decimal import Decimal
 from types import MappingProxyType
 
 from lark import Token, Tree
-from sympy import Basic, MatrixSymbol
+from sympy import Basic, MatrixSymbol, Tuple
 
 from derive.errors import ModelError
 from derive.expressions import Entry, VectorColumn, symbol, varies
@@ -15,7 +15,19 @@ from derive.language.mentions import accent_of, script_parts
 from derive.language.names import CONSTANTS
 from derive.language.quantities import NOTATION, FormulaReader
 from derive.language.source import Source, source_of, tokens_of
-from derive.language.syntax import factors_of, kind, name_of, operands, parse, signs, spelt, unwrapped
+from derive.language.syntax import (
+    factors_of,
+    head,
+    items,
+    kind,
+    name_of,
+    operands,
+    parse,
+    separators,
+    signs,
+    spelt,
+    unwrapped,
+)
 from derive.language.tokens import scan, token
 from derive.language.vocabulary import Vocabulary, fresh
 from derive.language.words import classify, split_formula_words
@@ -81,11 +93,29 @@ def _formula_tokens(source: Source, vocabulary: Vocabulary) -> list[Token]:
             and not any(name.startswith(each) for name in vocabulary.spellings)
         ):
             tokens[position] = token("OPERATOR", _BIG_LETTERS[each], each)
+        if (
+            each == "pi"
+            and getattr(vocabulary.get("pi"), "is_Matrix", False)
+            and _is_number_pi(source, tokens, position)
+        ):
+            tokens[position] = token("NAME", "π", each)
     spellings = vocabulary.spellings
     columns = [name for name, value in spellings.items() if varies(value)]
     tokens = split_formula_words(tokens, spellings, columns, NOTATION)
     arrays = {name.partition("_")[0] for name, value in spellings.items() if value.is_Matrix}
     return classify(source, tokens, {*spellings, *NOTATION}, indexable={*columns, *arrays})
+
+
+def _is_number_pi(source: Source, tokens: list[Token], position: int) -> bool:
+    """Beside a vector of weights π, a π that is plain, unindexed and inside arithmetic is still 3.14…"""
+    before, after = ["", "", *tokens[:position]][-2:], [*tokens[position + 1 :], ""][0]
+    is_bold = source.text[: tokens[position].start_pos].rstrip("{ ").endswith(("symbol", "bf", "bm", "vec"))
+    is_whole = (
+        before[1] in ("", "(", ",", "=", "given")
+        and after in ("", ")", ",", "=", "given")
+        and before[0] not in ("log", "ln")
+    )
+    return not (is_bold or is_whole or "hat" in before or after in ("_", "[", "hat"))
 
 
 def _splits_number(tokens: list[Token]) -> bool:
@@ -104,12 +134,18 @@ def _decimals(node: Tree) -> tuple[Decimal, ...]:
     return tuple(Decimal(str(leaf)) for leaf in tokens_of(node) if leaf.type == "NUMBER" and not leaf.isdigit())
 
 
+def _side(reader: FormulaReader, node: Tree) -> Basic:
+    if kind(node) == "group" and head(node) in ("(", "{", r"\{") and set(separators(node)) == {","}:
+        return Tuple(*map(reader.outcome, items(node)))
+    return reader.expression(node)
+
+
 def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -> tuple[list[Basic], str | None]:
     """A lone name that cannot be read, at either end of an equation, is being defined."""
     values: list[Basic | ModelError] = []
     for node in nodes:
         try:
-            values.append(reader.expression(node))
+            values.append(_side(reader, node))
         except ModelError as error:
             values.append(error)
     failed = [position for position, value in enumerate(values) if isinstance(value, ModelError)]
@@ -141,9 +177,9 @@ def _defined(reader: FormulaReader, node: Tree, value: Basic) -> tuple[str, Basi
         return None if reader.has_name(name) else (name, fresh(name, value, per_row=per_row))
     if value.is_Matrix:
         return name, Member(fresh(name, value, per_row=False), index)
-    length = reader.lengths.get(index.name) or reader.vocabulary.dimensions[-1]
+    length = reader.lengths.get(index.name) or reader.vocabulary.label_count
     return name, Entry((VectorColumn if per_row else MatrixSymbol)(name, length, 1), index)
 
 
 def _is_free_index(letter: str, value: Basic, reader: FormulaReader) -> bool:
-    return symbol(letter) in value.free_symbols and not reader.has_name(letter) and bool(reader.vocabulary.dimensions)
+    return symbol(letter) in value.free_symbols and not reader.has_name(letter)

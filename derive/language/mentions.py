@@ -90,8 +90,8 @@ class MentionReader(Reader):
 
     def _whole(self, value: Basic) -> Basic:
         is_row = bool(self.scopes) and self.scopes[-1].letter is None
-        if self.stacked and value in self.vocabulary.sizes and not is_row:
-            return Rows(value, self.vocabulary.sizes[value])
+        if self.stacked and varies(value) and not is_row:
+            return self.reduce(Rows, value)
         return value
 
     def _identity_or_ones(self, name: str) -> Basic:
@@ -132,15 +132,15 @@ class MentionReader(Reader):
     def _indexed(self, value: Basic, parts: list[Tree]) -> Expr:
         if varies(value):
             return self._of_rows(value, parts)
-        if value in self.vocabulary.sample_sizes and len(parts) == 1:
-            if share := self.vocabulary.subsample(self.index(parts[0])):
-                return self._picked(share, share.index, self.vocabulary.dimensions[-1])
+        is_size = value in self.vocabulary.sample_sizes and len(parts) == 1
+        if is_size and (share := self.vocabulary.subsample(self.index(parts[0]))):
+            return self._picked(share, share.index, self.vocabulary.label_count)
         if not value.is_Matrix:
             raise Undefined(f"'{value}' is one number, so it takes no index")
         indices = [self.index(part) for part in parts]
         is_member = value.cols != 1 and len(indices) == 1 and isinstance(value, MatrixSymbol)
         if is_member or getattr(value, "name", "").removesuffix("_hat") in self.vocabulary.by_label:
-            value = self._picked(Member(value, indices[0]), indices.pop(0), self.vocabulary.dimensions[-1])
+            value = self._picked(Member(value, indices[0]), indices.pop(0), self.vocabulary.label_count)
         if len(indices) not in (0, 1 if value.cols == 1 else 2):
             raise Undefined("a vector takes one index, and a matrix two")
         if len(indices) == 2:
@@ -216,7 +216,7 @@ class MentionReader(Reader):
             return self.reduce(Mean, term)
         if len(parts) > 1 or (share := self.vocabulary.subsample(self.index(parts[0]))) is None:
             return self._indexed(self.reduce(Mean, term), parts)
-        return self._picked(self.reduce(Mean, term, share), share.index, self.vocabulary.dimensions[-1])
+        return self._picked(self.reduce(Mean, term, share), share.index, self.vocabulary.label_count)
 
     def _is_defined(self, base: str, parts: list[Tree], mark: str) -> bool:
         return self.has_name(f"{base}_{mark}") or self.has_name(f"{base}_{spelt(*parts)}_{mark}")

@@ -15,7 +15,7 @@ from derive.language.source import Source
 from derive.language.syntax import kind, name_of, operands, spelt, unwrapped
 from derive.language.words import INDICES
 
-CONSTANTS = {"pi": pi, "e": E, "inf": oo, "oo": oo, "infinity": oo}
+CONSTANTS = {"pi": pi, "e": E, "π": pi, "ℯ": E, "inf": oo, "oo": oo, "infinity": oo}
 
 
 @dataclass(frozen=True)

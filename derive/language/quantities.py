@@ -15,9 +15,10 @@ from derive.language.syntax import factors_of, head, items, kind, name_of, opera
 _STAND_ALONE = {
     **dict.fromkeys(("L", "lik", "likelihood"), "likelihood"),
     **dict.fromkeys(("l", "ell", "ll", "LL", "loglik"), "loglik"),
+    "Q": "expected",
     **{word: word for word in ("prior", "posterior", "logprior", "logposterior")},
 }
-_OF_PARAMETERS = {"I": "fisher", "Q": "expected", "S": "score", "U": "score", "s": "score", "score": "score"}
+_OF_PARAMETERS = {"I": "fisher", "S": "score", "U": "score", "s": "score", "score": "score"}
 _PROBABILITIES = ("P", "Pr", "p", "f", "pi", "g", "h", "m")
 _MOMENTS = {"E": "mean", "Var": "variance", "Bias": "bias"}
 _DATA = ("D", "data", "...")
@@ -44,13 +45,28 @@ class FormulaReader(ReductionReader):
         return super().read(node)
 
     def starts_function(self, rest: list[Node]) -> bool:
-        return super().starts_function(rest) or self._is_quantity(rest) or self._special(rest) is not None
+        return super().starts_function(rest) or self._is_applied(rest) or self._is_raised(rest)
+
+    def _is_applied(self, rest: list[Node]) -> bool:
+        return self._is_quantity(rest) or self._special(rest) is not None
+
+    def _is_raised(self, rest: list[Node]) -> bool:
+        """In I₁(κ)² the power is on the function's value, not on its bracket."""
+        argument = operands(rest[1])[:1] if rest[1:] and isinstance(rest[1], Tree) and kind(rest[1]) == "power" else []
+        return _is_bracket(list(argument), "(") and self._is_applied([rest[0], *argument])
+
+    def _take_raised(self, rest: list[Node]) -> Expr | None:
+        if not self._is_raised(rest):
+            return None
+        function, (argument, exponent) = rest.pop(0), operands(rest.pop(0))  # type: ignore[arg-type]
+        return arithmetic.power(self.product([function, argument]), self.read(exponent))
 
     def take_factor(self, rest: list[Node]) -> Expr:
         first = rest[0]
         assert isinstance(first, Tree)
         for take in (
             self._take_slope,
+            self._take_raised,
             self._take_special,
             self._take_quantity,
             self._take_indicator,
@@ -144,6 +160,8 @@ class FormulaReader(ReductionReader):
         if not _is_bracket(rest[1:], "([" if name in _MOMENTS else "("):
             return name in _STAND_ALONE and not is_taken
         group: Tree = rest[1]  # type: ignore[assignment]
+        if name == "I" and any(leaf.type == "RELATION" for leaf in tokens_of(group)):
+            return False
         if {"given", ";"} & set(separators(group)) or (name in (*_STAND_ALONE, *_MOMENTS) and not is_taken):
             return True
         is_plain = bool(items(group)) and all(self._is_data(item) or self._is_variable(item) for item in items(group))

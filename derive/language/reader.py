@@ -138,6 +138,8 @@ class Reader(ABC):
         if name not in functions.ARITIES:
             hint = suggestion(name, functions.ARITIES) or f"; for a product, write {name}*(…)"
             raise self.error(f"unknown function '{name}'{hint}", node.children[0])
+        if name in functions.STATISTICS and not (name in ("min", "max") and self.compares(node.children[1:])):
+            raise Undefined(f"{name}(…) takes one expression of the data, and belongs in a formula, not a model")
         return functions.apply(name, [self.read(argument) for argument in items(operands(node)[0])])
 
     def read_postfix(self, node: Tree) -> Expr:

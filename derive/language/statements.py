@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 
 from lark import Token, Tree
 
@@ -10,7 +11,7 @@ from derive.language.laws import Call, bind
 from derive.language.names import Mention, mention, mentions
 from derive.language.source import Source, suggestion
 from derive.language.spelling import GREEK_NAMES
-from derive.language.syntax import kind, operands, parse, signs
+from derive.language.syntax import kind, operands, parse, signs, spelt
 from derive.language.tokens import scan, token
 from derive.language.words import INDICES, classify, split_model_words
 
@@ -86,7 +87,7 @@ def read_statements(source: Source) -> Statements:
             listed = operands(parse(source, line[1:]))
             statements.declared[line[0]] += [_only_name(source, node, INDICES) for node in listed]
             continue
-        for node in operands(parse(source, line)):
+        for node in _spread_over_names(source, operands(parse(source, _plain_subject(line)))):
             relations = signs(node) if kind(node) == "relation" else []
             if relations == ["~"] and len(operands(node)) == 2:
                 pairs.append((operands(node)[0], bind(source, operands(node)[1])))
@@ -99,9 +100,39 @@ def read_statements(source: Source) -> Statements:
     return statements
 
 
+def _plain_subject(line: list[Token]) -> list[Token]:
+    """A book's "x₁, …, xₙ | p ~ …" says no more than "x ~ …"."""
+    tilde = next((place for place, each in enumerate(line) if each.type == "RELATION"), 0)
+    if line[tilde] != "~":
+        return line
+    subject = list(takewhile(lambda each: each.type != "SEPARATOR" or each != "given", line[:tilde]))
+    return [*(subject[:1] if "..." in subject and subject[1:2] == ["_"] else subject), *line[tilde:]]
+
+
+def _spread_over_names(source: Source, nodes: list[Tree]) -> list[Tree]:
+    """ "a, b > 0" and "a, b ~ Flat()" speak of each name."""
+    *names, last = nodes
+    if not names or kind(last) != "relation" or len(last.children) != 3:
+        return nodes
+    if len(names) == 1 and kind(names[0]) == "relation" and _is_split_range(names[0], last):
+        raise source.error("this is ambiguous: give each name its own inequality, separated by ';'", *nodes)
+    if any(kind(name) == "relation" for name in names):
+        return nodes
+    return [*(Tree("relation", [name, *last.children[1:]]) for name in names), last]
+
+
+def _is_split_range(first: Tree, second: Tree) -> bool:
+    """0 < a, b < 1 may bound both names on both sides, or each on one."""
+    are_upward = {*map(str, signs(first) + signs(second))} <= {"<", "≤"} and len(first.children) == 3
+    inner = operands(first)[-1], operands(second)[0]
+    return are_upward and all(mention(node) for node in inner) and spelt(inner[0]) != spelt(inner[1])
+
+
 def _not_a_statement(line: list[Token], relations: list[Token]) -> str:
     if "~" in relations:
         return "a statement has one '~', with a name before it; separate statements with ';'"
+    if line[-1] in DECLARATIONS:
+        return f"write the word '{line[-1]}' before the names"
     if relations:
         return "'=' defines nothing in a model: use '~' for a distribution, or declare a constant as `known name`"
     return "expected a statement, such as x ~ Poisson(lambda), theta > 0 or known sigma" + suggestion(
@@ -112,6 +143,8 @@ def _not_a_statement(line: list[Token], relations: list[Token]) -> str:
 def _only_name(source: Source, node: Tree, indices: tuple[str, ...]) -> Mention:
     """The one name in an expression such as σ²."""
     found = list(mentions(node, indices))
+    if kind(node) == "relation":
+        raise source.error("a declaration only lists names; a constant's value is given when fitting", node)
     if len({each.name for each in found}) != 1:
         raise source.error("expected one name here, or an expression of one, such as sigma^2", node)
     return found[0]

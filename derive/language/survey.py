@@ -106,7 +106,7 @@ def _rank_by_family(source: Source, names: Names, draft: Draft) -> None:
 
 
 def _array_names(names: Names, node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
-    """The names that make an argument an array. In a product such as Sigma/kappa it is the capital, or else the first."""
+    """The names that make an argument an array. In Sigma/kappa it is the capital, or else the first."""
     node = unwrapped(node, "({")
     if found := mention(node, indices):
         yield from [] if names.is_constant(found.name) else [found]

@@ -13,24 +13,28 @@ from derive.language.spelling import CLOSERS, FONTS, GREEK, LAYOUT, SIGNS
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁱⁿʰʲʳʷʸˡˢˣᴬ-ᵡᶜᶠᶻᶿⱽ"
 _SUBSCRIPTS = "₀-₎ₐ-ₜᵢ-ᵪⱼ"
+# No Greek, whose letters stand alone, and no circumflex or macron, which mark an estimate and a mean.
+_LETTERS = "A-Za-zÀÁÃ-ÉË-ÍÏ-ÓÕÖØ-ÚÜ-áã-éë-íï-óõöø-úü-ÿЀ-ӿぁ-ヿ一-鿿가-힣"
 _FONT = rf"\\(?:{'|'.join(FONTS)})(?![A-Za-z])\*?"
 _PATTERN = re.compile(
     rf"""(?P<newline>\n)
     |(?P<table>\\(?:begin|end)\{{(?:d?cases|[pb]matrix)\}}|&|\\\\)
     |(?P<joint>\\text\{{\s*(?:and|or)\s*\}}|(?<=\s)(?:and|or)(?=\s))
+    |\\(?:overset|stackrel)\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}}\{{(?P<annotated>=|\\sim|\\propto)\}}
     |(?P<starred>\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
     |(?P<primes>\^(?:\\prime|\{{(?:\\prime\s*)+\}}))
     |(?P<space>[^\S\n]+|\#.*|[$`\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]]|\\(?:left|right)\.
-        |\\(?:begin|end)\{{[a-z]+\*?\}}|\\text\{{\s*(?:if|for)\s*\}}|\b(?:np|numpy|math)\.(?:linalg\.)?
+        |\\(?:begin|end)\{{[a-z]+\*?\}}|\\text\{{\s*(?:if|for)\s*\}}|\bi\.?i\.?d\b\.?|\b(?:np|numpy|math)\.(?:linalg\.)?
         |\\(?:{"|".join(LAYOUT)})(?![A-Za-z])|\\(?:label|tag|hspace)\*?\{{[^{{}}]*\}}|\{{\}})
     |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<constant>\\mathrm\{{(?:\\pi|e)\}})
     |(?P<indicator>\\(?:mathb[bf]m?|mathds)\s*(?:\{{1\}}|1)|\\mathbb\s*\{{I\}})
     |{_FONT}\s*\{{\s*(?P<styled>[A-Za-z](?:[A-Za-z0-9]|\\_)*)\.?\s*\}}
     |(?P<font>{_FONT})
     |(?P<label>"[^"\n]*"|“[^”\n]*”|(?<![\w)\]}}'])['‘][^'’\n]*['’])
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |(?P<subscript>[{_SUBSCRIPTS}]+)
-    |(?P<word>[A-Za-z가-힣](?:_?[A-Za-z0-9가-힣])*)
+    |(?P<word>[{_LETTERS}](?:_*[{_LETTERS}0-9])*)
     |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|[<>=:]=|(?<=\s)!=|\.T\b|\.\.\.|.)""",
     re.VERBOSE,
 )
@@ -59,7 +63,9 @@ def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
     if kind in ("superscript", "subscript"):
         yield ("POWER", "^") if kind == "superscript" else ("UNDER", "_")
         yield from [("OPEN", "{"), *_read_all(unicodedata.normalize("NFKC", text)), ("CLOSE", "}")]
-    elif kind == "sign":
+    elif kind == "constant":
+        yield "NAME", "π" if "pi" in text else "ℯ"
+    elif kind in ("sign", "annotated"):
         yield from _read_sign(text)
     elif kind == "label":
         yield "LABEL", text[1:-1]
@@ -142,6 +148,8 @@ def _pair_brackets(source: Source, tokens: list[Token]) -> list[Token]:
     """A bar closes an open bar if an operand precedes it, and opens otherwise. One that never closes means "given"."""
     stack: list[_Opened] = []
     for position, current in enumerate(tokens):
+        if current.type == "RELATION" and current == "~":
+            _take_bar_as_given(tokens, stack)
         after_operand = position > 0 and tokens[position - 1].type in _ENDS_OPERAND
         if current.type == "BAR" and after_operand and stack and tokens[stack[-1].position] == str(current):
             tokens[position] = token("CLOSE", current, current)
@@ -157,10 +165,15 @@ def _pair_brackets(source: Source, tokens: list[Token]) -> list[Token]:
     return tokens
 
 
-def _close(source: Source, tokens: list[Token], stack: list[_Opened], closer: Token) -> None:
-    if len(stack) > 1 and stack[-1].after_operand and tokens[stack[-1].position] == "|":
+def _take_bar_as_given(tokens: list[Token], stack: list[_Opened]) -> None:
+    if stack and stack[-1].after_operand and tokens[stack[-1].position] == "|":
         position = stack.pop().position
         tokens[position] = token("SEPARATOR", "given", tokens[position])
+
+
+def _close(source: Source, tokens: list[Token], stack: list[_Opened], closer: Token) -> None:
+    if len(stack) > 1:
+        _take_bar_as_given(tokens, stack)
     if not stack:
         raise source.error(f"this '{closer}' closes no bracket", closer)
     opener = tokens[stack.pop().position]

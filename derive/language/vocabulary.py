@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 
-from sympy import Basic, Expr, MatrixSymbol, Symbol
+from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
 
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.families import Family
-from derive.model import Model, Named, Statement
+from derive.model import Mixture, Model, Named, Statement
 
 
 class Vocabulary:
@@ -39,6 +39,13 @@ class Vocabulary:
     @property
     def sample_sizes(self) -> list[Symbol]:
         return [sample.size for sample in self.model.samples]
+
+    @cached_property
+    def label_count(self) -> Expr:
+        """The number of groups, classes or components."""
+        picked = [pick.array for part in self.parts for pick in part.atoms(Entry) if isinstance(pick.index, Column)]
+        mixed = [len(each.law.weights) for each in self._observed if isinstance(each.law, Mixture)]
+        return [*(array.rows for array in picked), *map(Integer, mixed), *self.dimensions[-1:], symbol("K")][0]
 
     @cached_property
     def parts(self) -> list[Basic]:
@@ -71,10 +78,9 @@ class Vocabulary:
 
     def subsample(self, index: Expr) -> Subsample | None:
         """The rows of one group or class, or a component's share of every row."""
-        if self.model.latent:
-            shares = (value for value in self.defined.values() if isinstance(value, VectorColumn))
-            share = next(shares, VectorColumn("r", self.model.latent[0].law.values[0].rows, 1))  # type: ignore[union-attr]
-            return Subsample(Entry(share, index), self.sample_sizes[0])
+        shares = [value for value in self.defined.values() if isinstance(value, VectorColumn)]
+        if self.model.latent or (shares and not self.label_columns):
+            return Subsample(Entry([*shares, VectorColumn("r", self.label_count, 1)][0], index), self.sample_sizes[0])
         columns = set(self.label_columns)
         if len(columns) != 1:
             return None

@@ -31,7 +31,7 @@ def split_model_words(tokens: list[Token]) -> list[Token]:
 def split_formula_words(
     tokens: list[Token], names: Collection[str], columns: Collection[str], notation: Collection[str]
 ) -> list[Token]:
-    """Split "nxbar" into n, x and a bar. A word that is not made of known names stays whole."""
+    """Split "nxbar" into n, x and a bar. A word that is not made of known names splits only at its underscores."""
     row_names = {f"{column}i" for column in columns} - set(names)
     known = {*names, *row_names, *_ALWAYS_KNOWN, *ESTIMATE_TAGS, *_SUFFIXES, "_"}
     if "∫" in tokens:
@@ -46,7 +46,7 @@ def split_formula_words(
         ):
             split.append(current)
         else:
-            pieces = _fewest_pieces(current, known) or [str(current)]
+            pieces = _fewest_pieces(current, known) or [part for part in re.split("(_)", current) if part]
             parts = (part for piece in pieces for part in ([piece[:-1], "_", "i"] if piece in row_names else [piece]))
             split += _pieces(current, list(parts))
     return split
@@ -76,7 +76,7 @@ def _pieces(word: Token, pieces: list[str]) -> Iterator[Token]:
         if position and piece in _SUFFIXES:
             terminal, value = "POSTFIX", piece.lstrip("_")
         else:
-            terminal, value = "UNDER" if piece == "_" else "NUMBER" if piece.isdigit() else "WORD", piece
+            terminal, value = "UNDER" if piece == "_" else "NUMBER" if piece.isdecimal() else "WORD", piece
         yield Token(terminal, value, start_pos=start, end_pos=start + len(piece) if as_typed else end)
         start += len(piece) if as_typed else 0
 

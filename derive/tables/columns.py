@@ -14,6 +14,11 @@ Array = NDArray[Any]
 _GENOTYPE = re.compile(r"(?:(\w)\1)+")  # AA, Aa and aa differ on purpose
 
 
+def _as_numpy(column: Any) -> Array:
+    """`to_numpy` imports pandas if it is installed, which takes as long as reading millions of rows."""
+    return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
+
+
 @dataclass
 class Numbers:
     """A gap is NaN. TRUE and yes are 1, but only in a column of zeros and ones."""
@@ -36,7 +41,7 @@ class Numbers:
         return arrow.bool_() if self.has_truths else arrow.float64()
 
     def of_arrow(self, column: Any) -> Array:
-        values = (column.cast("float64") if self.has_truths else column).to_numpy(zero_copy_only=False)
+        values = _as_numpy(column.cast("float64") if self.has_truths else column)
         if np.isinf(values).any():
             raise BadCell
         return values
@@ -78,11 +83,11 @@ class Labels:
         return arrow.string()
 
     def of_arrow(self, column: Any) -> Array:
-        encoded = column.fill_null("").dictionary_encode()
+        encoded = (column.fill_null("") if column.null_count else column).dictionary_encode()
         if any('"' in text for text in encoded.dictionary.to_pylist()):
             raise BadCell  # Arrow does not take a quotation mark after a space as opening a cell
         codes = np.array([self.of_cell(text, None) for text in encoded.dictionary.to_pylist()], float)
-        return codes[encoded.indices.to_numpy()]
+        return codes[_as_numpy(encoded.indices)]
 
     def finished(self, codes: Array) -> Array:
         """Labels that are all numbers sort as numbers."""

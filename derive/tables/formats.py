@@ -15,7 +15,7 @@ from derive.extras import import_extra
 from derive.tables.blocks import ONE_COLUMN, SPACES, ArrowBlock, Block, CellBlock, Row, TextBlock, cell_text
 from derive.tables.opening import decoded
 
-FIRST_CHARACTERS, BLOCK_CHARACTERS, BLOCK_ROWS = 2**17, 2**22, 2**16
+FIRST_CHARACTERS, BLOCK_CHARACTERS, BLOCK_ROWS = 2**15, 2**22, 2**16
 _SEPARATORS = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)
 
 

@@ -91,7 +91,9 @@ def _not_found(wanted: Wanted, header: Row, likely: list[str]) -> str:
     names = [cell[:40] for cell in header.cells if cell]
     name = next((part for part in _parts(wanted) if part != "1" and _place(part, header) is None), wanted.name)
     option = f"{wanted.name} " if wanted.name in (WEIGHTS, BY) else f"--column {wanted.name}="
-    example = ",".join(["1", *likely[:3]] if wanted.kind == "matrix" else likely[-1:] if wanted.kind == "number" else likely[:1])
+    example = ",".join(
+        ["1", *likely[:3]] if wanted.kind == "matrix" else likely[-1:] if wanted.kind == "number" else likely[:1]
+    )
     advice = f"; choose, as in {option}{example[:80]}" if likely else ""
     if not names:
         return f"there is no header in which to find '{name}'{advice}"

@@ -10,7 +10,9 @@ from derive.tables.blocks import Row
 from derive.tables.cells import loose
 from derive.tables.columns import Array
 
-_TOTAL_WORDS = "total totals subtotal grandtotal sum 합계 총계 소계 총합 合計 合计 总计 summe gesamt somme totale totaal итого"
+_TOTAL_WORDS = (
+    "total totals subtotal grandtotal sum 합계 총계 소계 총합 合計 合计 总计 summe gesamt somme totale totaal итого"
+)
 _TOTALS = frozenset(_TOTAL_WORDS.split())
 _SUMMARIES = frozenset(["mean", "average", "avg", "median", "stdev", "stddev", "평균", "平均", "mittelwert", "moyenne"])
 _FOOT = 6  # rows at the end in which a summary is looked for
