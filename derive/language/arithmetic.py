@@ -8,7 +8,7 @@ from sympy import Add, Basic, Expr, Identity, Mul, Rational, S, exp, log
 
 from derive import limits
 from derive.errors import ModelError
-from derive.expressions import Dot, VectorColumn
+from derive.expressions import Dot, VectorColumn, varies
 
 
 class Undefined(ModelError):
@@ -76,11 +76,11 @@ def multiply(factors: Sequence[Expr]) -> Expr:
 
 
 def _dot(row: Expr, column: Expr) -> Expr:
-    """uᵀAv is Dot(u, Av)."""
+    """uᵀAv is Dot(u, Av), with a row of data first."""
     scale, (first, *middle) = row.as_coeff_matrices() if row.is_MatMul else (S.One, [row])
     for factor in reversed(middle):
         column = factor * column
-    return scale * Dot(first.T, column)
+    return scale * (Dot(column, first.T) if varies(column) and not varies(first) else Dot(first.T, column))
 
 
 def inner(left: Expr, right: Expr) -> Expr:

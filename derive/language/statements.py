@@ -106,7 +106,9 @@ def _plain_subject(line: list[Token]) -> list[Token]:
     if line[tilde] != "~":
         return line
     subject = list(takewhile(lambda each: each.type != "SEPARATOR" or each != "given", line[:tilde]))
-    return [*(subject[:1] if "..." in subject and subject[1:2] == ["_"] else subject), *line[tilde:]]
+    if "..." in subject and spelt(*subject).startswith(f"{subject[0].removesuffix('1').rstrip('_')}_1,"):
+        subject = [token("NAME", subject[0].removesuffix("_1"), subject[0])]
+    return [*subject, *line[tilde:]]
 
 
 def _spread_over_names(source: Source, nodes: list[Tree]) -> list[Tree]:
