@@ -54,6 +54,8 @@ class _Writer:
         lines.append(f"outcome.estimates = {as_dict({name.name: script.name(name) for name in problem.parameters})}")
         lines += self.curvature()
         if not script.standalone:
+            found = {str(name): script.name(name) for each in plan.scatters for name in (each.name, each.size)}
+            lines.append(f"outcome.statistics = lambda: {as_dict(found | {str(k): v for k, v in self.means.items()})}")
             parts = {"loglik": plan.log_likelihood, "log_prior": plan.log_prior}
             lines += [closure_line(script, problem, name, self.code(part)) for name, part in parts.items()]
         script.streams = True

@@ -57,6 +57,9 @@ def write_squares(script: Script, solution: Solution) -> None:
     pairs = ", ".join(f"{key}: {code}" for key, code in blocks.items())
     lines.append(f"outcome.covariance = lambda: {script.use(joined_blocks)}(outcome.estimates, {{{pairs}}})")
     if not script.standalone:
+        found = {str(part): script.name(name) for part, name in {**totals, sample.size: sample.size}.items()}
+        found |= {"the inverse": f"{squares}.inverse()", "its log-determinant": f"{squares}.log_determinant()"}
+        lines.append(f"outcome.statistics = lambda: {as_dict(found | {plan.least.name: f'{squares}.least'})}")
         residual = script.fresh("residual")
         code = f"{squares}.residual({as_dict({name.name: script.name(name) for name in names})})"
         loglik = array_code(script, rest.xreplace(totals) - plan.scale * residual / 2, "", {residual: code})

@@ -208,7 +208,7 @@ class ArrayBayes:
             kernel = log_density(law.family, other, list(law.values), self.facts) - log_det(shape.doit()) / 2
             spread = next(part for part in kernel_of(kernel, other)[1:] if not part.is_ZeroMatrix)
             df = distribute(match_array(kernel, other, self.facts).named.values[0] - size)
-            return named(MULTIVARIATE_T, [df, centre, times(simplest(factor / df), spread)])
+            return named(MULTIVARIATE_T, [df, centre, times(simplest(factor) / df, spread)])
         moving, fixed = split_factors(factor, lambda part: holds(part, self.others))
         short, q = self.scalars.short, Dummy(real=True)
         kernel = short.log_density + self.scalars.space.entered(-size * log(moving) / 2 - q / (2 * moving))
@@ -255,57 +255,56 @@ class ArrayBayes:
         return laws
 
     @cached_property
+    def scalar_marginals(self) -> dict[str, Posterior]:
+        """In the short names."""
+        found = self.scalars and self.scalars.posterior
+        return {} if not found else dict(found.marginals) or {self.others[0].name: found}
+
+    @cached_property
+    def parameters(self) -> dict[str, Basic]:
+        """In the short names. A covariance that is a multiple of the other parameter is given as that factor."""
+        vector, (*laws,) = self.completed.vector, self.laws.values()
+        outer = dict(self.scalars.posterior.parameters if self.scalars else laws[-1].arguments)
+        if vector is None or not self.others:
+            return outer
+        (mean_key, mean), (key, covariance) = self.laws[vector].arguments.items()
+        factor, shape = covariance.as_coeff_mmul()
+        fixed = split_factors(factor, lambda part: holds(part, self.others))[1]
+        return {mean_key: mean, f"{key}_factor": fixed if shape.has(*self.others) else times(fixed, shape)} | outer
+
+    def _opening(self) -> list[Step]:
+        """Complete the square, and name what the later steps use."""
+        vector, own = self.completed.vector, dict(self.completed.meanings)
+        if vector is None:
+            return definition_steps(SECTION, self.meanings)
+        moving = Add(*(term for term in Add.make_args(distribute(self.completed.profile)) if holds(term, self.others)))
+        kernel = self.square + gather(moving, self.others)
+        line = Line(Quantity("logposterior", *self.problem.units.values()), kernel + CONST)
+        values = {"subject": vector, "statement": Statement(vector, self.laws[vector])}
+        steps = [*definition_steps(SECTION, needed(own, kernel)), Step(SECTION, "array_square", (line,), values)]
+        steps += [Step(SECTION, reason, values=values) for reason in ("conditional", "array_integrated") if self.others]
+        return steps + definition_steps(SECTION, {name: each for name, each in self.meanings.items() if name not in own})
+
+    @cached_property
     def posterior(self) -> Posterior:
-        vector, at = self.completed.vector, tuple(self.problem.units.values())
-        own = dict(self.completed.meanings)
-        if not self.others:
-            own = {name: value for name, value in own.items() if self.square.has(name)}
-        steps = definition_steps(SECTION, own)
-        if vector is not None:
-            moving = Add(
-                *(term for term in Add.make_args(distribute(self.completed.profile)) if holds(term, self.others))
-            )
-            line = Line(Quantity("logposterior", *at), self.square + gather(moving, self.others) + CONST)
-            steps.append(Step(SECTION, "array_square", (line,), {"subject": vector}))
-        if vector is not None and self.others:
-            values = {"subject": vector, "statement": Statement(vector, self.laws[vector])}
-            steps += [Step(SECTION, "conditional", values=values), Step(SECTION, "array_integrated", values=values)]
-        later = {name: value for name, value in self.meanings.items() if name not in self.completed.meanings}
-        steps += definition_steps(SECTION, later)
-        marginals = {name.name: self.scalars.posterior for name in self.others[:1]} if self.scalars else {}
-        if self.scalars and (self.scalars.posterior.marginals or vector is None):
-            marginals = dict(self.scalars.posterior.marginals) or marginals
-        steps += (
-            [*self.scalars.posterior.steps, *definition_steps(SECTION, self.scalars.short.meanings)]
-            if self.scalars
-            else []
-        )
+        at, steps = tuple(self.problem.units.values()), self._opening()
+        marginals = {name: self._spelt_out(found) for name, found in self.scalar_marginals.items()}
+        if self.scalars:
+            steps += [*self.scalars.posterior.steps, *definition_steps(SECTION, self.scalars.short.meanings) * bool(self.laws)]
         for array, law in self.marginal_laws.items():
             marginals[array.name] = self.described(array, law, "marginal" if len(at) > 1 else "recognise")
             steps += marginals[array.name].steps
-        evidence = self.log_evidence and self.spelt(self.log_evidence)
+        shared = {"steps": tuple(steps), "log_evidence": self.log_evidence and self.spelt(self.log_evidence)}
         if len(at) == 1:
-            return replace(marginals[self.problem.parameters[0].name], steps=tuple(steps), log_evidence=evidence)
-        outer = marginals[self.others[0].name]
-        parameters = {key: self.spelt(value) for key, value in (self.joint_parameters | dict(outer.parameters)).items()}
-        family = f"{self.laws[vector].family.name}–{outer.family}"
-        return Posterior(
-            at,
-            family,
-            parameters,
-            conditions=self.conditions,
-            marginals=marginals,
-            log_evidence=evidence,
-            steps=tuple(steps),
-        )
+            return replace(marginals[self.problem.parameters[0].name], **shared)
+        families = [*(law.family.name for law in self.laws.values()), *([self.scalars.posterior.family] if self.scalars else [])]
+        parameters = {key: self.spelt(value) for key, value in self.parameters.items()}
+        return Posterior(at, "–".join(families), parameters, conditions=self.conditions, marginals=marginals, **shared)
 
-    @property
-    def joint_parameters(self) -> dict[str, Basic]:
-        """The vector's covariance is a multiple of the other parameter, and is given as that factor."""
-        (mean_key, mean), (key, covariance) = self.laws[self.completed.vector].arguments.items()
-        factor, shape = covariance.as_coeff_mmul()
-        fixed = split_factors(factor, lambda part: holds(part, self.others))[1]
-        return {mean_key: mean, f"{key}_factor": fixed if shape.has(*self.others) else times(fixed, shape)}
+    def _spelt_out(self, found: Posterior) -> Posterior:
+        parameters = {key: self.spelt(value) for key, value in found.parameters.items()}
+        parts = {key: self.spelt(value) for key in ("mean", "variance") if (value := getattr(found, key)) is not None}
+        return replace(found, parameters=parameters, law=named(found.law.family, list(parameters.values())), **parts)
 
     @cached_property
     def log_evidence(self) -> Expr | None:
@@ -320,7 +319,7 @@ class ArrayBayes:
         if self.log_evidence is None:
             return Derived(steps=(Step("evidence", "evidence_needs_proper_prior", values=values),))
         shown = join_logs(distribute(self.log_evidence), ())
-        needed = _needed(self.meanings, shown)
+        needed = needed(self.meanings, shown)
         steps = (
             *definition_steps("evidence", needed),
             Step("evidence", "evidence_by_normaliser", (Line(log(Quantity("evidence")), shown),), values),
@@ -337,7 +336,7 @@ class ArrayBayes:
             return Derived(steps=(Step("predictive", "predictive_open"),))
         new, law = found
         values = {"statement": Statement(new, law), "new": new, "mixed": bool(self.others), "covariates": squares}
-        needed = _needed(self.all_meanings, Tuple(*law.values))
+        needed = needed(self.all_meanings, Tuple(*law.values))
         spelt = named(law.family, [self.spelt(value) for value in law.values])
         steps = (*definition_steps("predictive", needed), Step("predictive", "array_predictive", values=values))
         return Derived(law.family.density(new, *spelt.values), spelt, steps)
@@ -375,7 +374,7 @@ class ArrayBayes:
         return y, named(find(family), [value.xreplace({ratio: meaning}) for value in values])
 
 
-def _needed(meanings: Mapping[Basic, Basic], expression: Basic) -> dict[Basic, Basic]:
+def needed(meanings: Mapping[Basic, Basic], expression: Basic) -> dict[Basic, Basic]:
     """The definitions that the expression uses, directly or through others."""
     used = set(expression.free_symbols)
     for name, meaning in reversed(meanings.items()):

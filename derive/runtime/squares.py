@@ -70,3 +70,7 @@ class LeastSquares:
         inverse = np.full((self.layout.size,) * 2, np.nan)
         inverse[np.ix_(self.free, self.free)] = self.root @ self.root.T
         return inverse
+
+    def log_determinant(self) -> Any:
+        """Of that inverse."""
+        return 2 * np.log(self.root.diagonal()).sum()
