@@ -51,7 +51,7 @@ def write_squares(script: Script, solution: Solution) -> None:
     if plan.scalars:
         lines.append(f"{script.name(plan.least)} = {squares}.least")
         exact = "the predictor fits the data exactly"
-        more, block = scalar_lines(script, plan.scalars, next(iter(sizes.values())), exact)
+        more, block = scalar_lines(script, plan.scalars, next(iter(sizes.values()), ""), exact)
         lines, blocks = lines + more, blocks | block
     lines.append(f"outcome.estimates = {as_dict({name.name: script.name(name) for name in problem.parameters})}")
     pairs = ", ".join(f"{key}: {code}" for key, code in blocks.items())

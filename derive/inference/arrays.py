@@ -30,9 +30,10 @@ from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Covariance, Squares
 from derive.solver.array_priors import array_of, log_density_of
 from derive.solver.covariance import put_back, scatter_of
+from derive.solver.normal_equations import normal_equations, sum_of_squares
 from derive.solver.quadratic import free_name, times
 from derive.solver.shapes import gather, join_logs
-from derive.solver.squares import normal_equations, rest_of, sum_of_squares
+from derive.solver.squares import rest_of
 
 
 @dataclass(frozen=True)
@@ -283,21 +284,29 @@ class ArrayBayes:
         values = {"subject": vector, "statement": Statement(vector, self.laws[vector])}
         steps = [*definition_steps(SECTION, needed(own, kernel)), Step(SECTION, "array_square", (line,), values)]
         steps += [Step(SECTION, reason, values=values) for reason in ("conditional", "array_integrated") if self.others]
-        return steps + definition_steps(SECTION, {name: each for name, each in self.meanings.items() if name not in own})
+        return steps + definition_steps(
+            SECTION, {name: each for name, each in self.meanings.items() if name not in own}
+        )
 
     @cached_property
     def posterior(self) -> Posterior:
         at, steps = tuple(self.problem.units.values()), self._opening()
         marginals = {name: self._spelt_out(found) for name, found in self.scalar_marginals.items()}
         if self.scalars:
-            steps += [*self.scalars.posterior.steps, *definition_steps(SECTION, self.scalars.short.meanings) * bool(self.laws)]
+            steps += [
+                *self.scalars.posterior.steps,
+                *definition_steps(SECTION, self.scalars.short.meanings) * bool(self.laws),
+            ]
         for array, law in self.marginal_laws.items():
             marginals[array.name] = self.described(array, law, "marginal" if len(at) > 1 else "recognise")
             steps += marginals[array.name].steps
         shared = {"steps": tuple(steps), "log_evidence": self.log_evidence and self.spelt(self.log_evidence)}
         if len(at) == 1:
             return replace(marginals[self.problem.parameters[0].name], **shared)
-        families = [*(law.family.name for law in self.laws.values()), *([self.scalars.posterior.family] if self.scalars else [])]
+        families = [
+            *(law.family.name for law in self.laws.values()),
+            *([self.scalars.posterior.family] if self.scalars else []),
+        ]
         parameters = {key: self.spelt(value) for key, value in self.parameters.items()}
         return Posterior(at, "–".join(families), parameters, conditions=self.conditions, marginals=marginals, **shared)
 

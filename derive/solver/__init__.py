@@ -20,7 +20,13 @@ def solve_model(model: Model) -> Solution:
         for route in (solve_mixture, solve_groups, solve_simplex, solve_regression, solve_covariance):
             if solution := route(model):
                 return solution
-    return maximise(pose(model))
+    problem = pose(model)
+    if len(model.parameters) > 2 and len(model.samples[0].columns) > 1:
+        from derive.solver.squares import solve_scalar_squares
+
+        if solution := solve_scalar_squares(problem):
+            return solution
+    return maximise(problem)
 
 
 def _is_structured(model: Model) -> bool:

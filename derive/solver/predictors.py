@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from sympy import Abs, Add, Basic, Expr, Max, Min, Tuple, ordered, preorder_traversal
+from sympy import Abs, Add, Basic, Expr, Max, Min, S, Tuple, ordered, preorder_traversal
 
 from derive.algebra.rational import distribute
 from derive.algebra.totals import holds, split_factors
 from derive.algebra.words import words
 from derive.errors import ModelError
-from derive.expressions import Column, Dot, VectorColumn, row_columns
+from derive.expressions import Column, Dot, VectorColumn, row_columns, varies
 from derive.printer import text
 from derive.solution import Problem
 from derive.solution.arrays import Predictor, RowTerm
 from derive.solver.quadratic import free_name
+
+FEWEST_SCALARS = 3  # a straight line has the textbook's scalar formulas
 
 
 def row_terms(problem: Problem) -> tuple[RowTerm, ...]:
@@ -34,6 +36,22 @@ def row_terms(problem: Problem) -> tuple[RowTerm, ...]:
             raise ModelError(f"{text(left[0])} must enter the distribution only through products such as X[i] @ w")
         terms.append(RowTerm(sample.size, parts[0], tuple(predictors), tuple(parts[1:])))
     return tuple(terms)
+
+
+def scalar_term(problem: Problem) -> RowTerm | None:
+    """The one sample's row, if `FEWEST_SCALARS` or more parameters occur in it only as the coefficients of one sum."""
+    (sample, *more), eta = problem.model.samples, Column(free_name(problem, "eta"))
+    row = problem.log_densities[sample.size]
+    for node in () if more or any(map(varies, problem.constraints)) else preorder_traversal(row):
+        names = [name for name in problem.parameters if node.is_Add and holds(node, [name])]
+        slopes = {name: node.diff(name) for name in names} if len(names) >= FEWEST_SCALARS else {}
+        if slopes and not holds(Tuple(*slopes.values()), problem.parameters) and any(map(varies, slopes.values())):
+            sign = -1 if slopes[names[0]].could_extract_minus_sign() else 1
+            changed = row.xreplace({node: node.xreplace(dict.fromkeys(names, S.Zero)) + sign * eta})
+            if not holds(changed, names):
+                design = {name: sign * slope for name, slope in slopes.items()}
+                return RowTerm(sample.size, changed, (Predictor(eta, design),), ())
+    return None
 
 
 def _opened(left: Basic, right: Basic) -> Expr:

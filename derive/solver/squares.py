@@ -1,93 +1,104 @@
 """A score that is linear in the predictor gives linear equations for the coefficients: the normal equations."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
-from sympy import Add, Basic, Expr, Inverse, MatAdd, MatMul, MatrixExpr, S, Transpose
+from sympy import Add, Basic, Expr, Tuple
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import distribute, simplest
 from derive.algebra.totals import holds, split_factors, total
 from derive.algebra.words import assemble, words
-from derive.expressions import CONST, Diagonal, Dot, MatrixTotal, Rows, Slope, Total, symbol, varies
+from derive.domains import REALS
+from derive.expressions import CONST, Rows, Total, symbol, varies
 from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Regression, Squares
 from derive.solver.array_priors import across
+from derive.solver.normal_equations import data_squares, penalties, solve_equations, sum_of_squares
 from derive.solver.opening import opening_steps
 from derive.solver.predictor_steps import threshold_steps
-from derive.solver.predictors import is_kinked
-from derive.solver.quadratic import free_name, hat, hatted, maximise_scalars, objective_name, plus, times
+from derive.solver.predictors import is_kinked, scalar_term
+from derive.solver.quadratic import free_name, hat, hatted, maximise_scalars, objective_name
+from derive.solver.region import end_of
 from derive.solver.shapes import without_constants
 
-System = dict[Basic, tuple[dict[Basic, Basic], Basic]]
-"""For each coefficient, its equation Σ block·coefficient = right side."""
+MOST_ELIMINATED = 4  # scalars and vectors together: the formulas grow threefold with each
+
+
+def solve_scalar_squares(problem: Problem) -> Solution | None:
+    """For a predictor with a name for each coefficient, as in a + b·xᵢ + c·xᵢ²."""
+    term = scalar_term(problem)
+    regression = term and Regression((term,), (), problem.log_prior, problem.constraints, True)
+    solution = regression and solve_squares(problem, regression, Facts.of(problem))
+    return solution if solution and not solution.plan.cornered else None
 
 
 def solve_squares(problem: Problem, regression: Regression, facts: Facts) -> Solution | None:
-    plan = _as_squares(problem, regression, facts)
-    if plan is None:
+    if (plan := _as_squares(problem, regression, facts)) is None or not _stands_apart(problem, plan):
         return None
     names = list(regression.coefficients)
+    steps = [*opening_steps(problem), *_stacking(problem, plan)]
     if plan.cornered:
-        steps = (*opening_steps(problem), _stacking(problem, plan), *threshold_steps(problem, regression))
-        return Solution(problem, plan, {name.name: hat(name) for name in names}, (), steps)
-    system = normal_equations(plan)
-    solved = dict(_eliminated(system, sorted(names, key=lambda name: name.is_Matrix)))
-    formulas: dict[Basic, Basic] = {}
-    for name, formula in reversed(solved.items()):
-        formulas[name] = formula.xreplace(formulas)
-    steps = (*opening_steps(problem), _stacking(problem, plan), *_solving(problem, plan, system, solved))
-    estimates, conditions = {name.name: formula for name, formula in formulas.items()}, ()
+        steps += threshold_steps(problem, regression) if any(name.is_Matrix for name in names) else ()
+        return Solution(problem, plan, {name.name: hat(name) for name in names}, (), tuple(steps))
+    formulas, solving = solve_equations(problem, plan)
+    estimates, conditions, steps = {name.name: each for name, each in formulas.items()}, (), steps + solving
     if len(names) < len(problem.parameters):
         profile, least = rest_of(problem, plan) - plan.scale * plan.least / 2, sum_of_squares(plan)
         scalars, more, conditions, own = maximise_scalars(
             problem, profile, {plan.least: least.xreplace(formulas)}, names
         )
-        plan, estimates = Squares(**vars(plan) | {"scalars": scalars}), estimates | more
+        plan, estimates = replace(plan, scalars=scalars), estimates | more
         lines = (
             Line(plan.least, hatted(least, names)),
             Line(objective_name(problem, names), scalars.problem.objective + CONST),
         )
         values = {"estimates": tuple(map(hat, names)), "rest": tuple(scalars.problem.units.values())}
-        steps += (Step("profile", "squares-profile", lines, values | {"penalised": bool(plan.shrinkage)}), *own)
-    return Solution(problem, plan, {name.name: estimates[name.name] for name in problem.parameters}, conditions, steps)
+        steps += [Step("profile", "squares-profile", lines, values | {"penalised": bool(plan.shrinkage)}), *own]
+    return Solution(
+        problem, plan, {name.name: estimates[name.name] for name in problem.parameters}, conditions, tuple(steps)
+    )
 
 
 def _as_squares(problem: Problem, regression: Regression, facts: Facts) -> Squares | None:
-    """The plan, if the objective is −(c/2)·Q + rest, with the data only in Q and the other parameters only outside."""
-    term, names = regression.terms[0], list(regression.coefficients)
+    """The plan, if the rows' log-density and the coefficients' priors are quadratic, but for kinks in the priors."""
+    term, *more = regression.terms
     if (
-        len(regression.terms) > 1
+        more
         or len(term.predictors) != 1
         or term.constraints
-        or is_kinked(term.log_density, [term.predictors[0].name])
+        or is_kinked(term.log_density, [eta := term.predictors[0].name])
     ):
         return None
-    eta = term.predictors[0].name
     curvature = -term.log_density.diff(eta, 2)
     if curvature.has(eta) or not facts.is_nonnegative(curvature := simplest(curvature)):
         return None
     weight, scale = split_factors(curvature, varies)
+    if not facts.is_positive(scale) or (shrinkage := _shrinkage(regression, scale)) is None:
+        return None
     response = simplest(term.log_density.diff(eta).xreplace({eta: 0}) / curvature)
-    shrinkage = _shrinkage(regression, scale)
-    if shrinkage is None or not facts.is_positive(scale):
-        return None
-    bounded = [name for name in names if problem.domains[name].relations(symbol("t"))]
-    cornered = bool(bounded) or any(prior.kink for prior in regression.priors)
+    cornered = any(prior.kink for prior in regression.priors) or any(
+        problem.domains[name] != REALS for name in regression.coefficients
+    )
     least = symbol(free_name(problem, *(("Q", "R") if shrinkage else ("RSS", "Q"))))
-    plan = Squares(regression, scale, weight, response, shrinkage, least, None, cornered)
-    known = [weight, response, *(part for pair in shrinkage.values() for part in pair)]
-    rest = without_constants(rest_of(problem, plan), problem.parameters)
-    if any(holds(part, problem.parameters) for part in known) or holds(rest, names) or rest.has(Total):
-        return None
-    ends = [
-        (domain.lower_closed or domain.lower.is_infinite, domain.upper_closed or domain.upper.is_infinite)
-        for domain in map(problem.domains.get, bounded)
-    ]
-    if cornered and (len(names) < len(problem.parameters) or not all(map(all, ends))):
-        return None
-    vectors = [name for name in names if name.is_Matrix]
-    ambiguous = len(vectors) > 1 and rest.has(vectors[0].rows)  # they share the letter for their lengths
-    return None if ambiguous or any(holds(condition, names) for condition in regression.constraints) else plan
+    return Squares(regression, scale, weight, response, shrinkage, least, None, cornered)
+
+
+def _stands_apart(problem: Problem, plan: Squares) -> bool:
+    """Whether the data and the coefficients are only in the sum of squares, and the other parameters only outside."""
+    names = list(plan.regression.coefficients)
+    vectors, rest = (
+        [name for name in names if name.is_Matrix],
+        without_constants(rest_of(problem, plan), problem.parameters),
+    )
+    inside = Tuple(plan.weight, plan.response, *(part for pair in plan.shrinkage.values() for part in pair))
+    if holds(inside, problem.parameters) or holds(Tuple(rest, *plan.regression.constraints), names) or rest.has(Total):
+        return False
+    if plan.cornered:
+        ends = (end_of(problem.domains[name], side) for name in names for side in (-1, 1))
+        return len(names) == len(problem.parameters) and all(end.closed or end.value.is_infinite for end in ends)
+    # Vectors share one letter for their lengths, which may differ.
+    return not vectors or (len(names) <= MOST_ELIMINATED and not (vectors[1:] and rest.has(vectors[0].rows)))
 
 
 def _shrinkage(regression: Regression, scale: Expr) -> dict[Basic, tuple[Basic, Basic]] | None:
@@ -120,106 +131,17 @@ def rest_of(problem: Problem, plan: Squares, priors: bool = True) -> Expr:
     return total(row, term.size) + (others if priors else 0)
 
 
-def _gathered(plan: Squares, left: Basic, right: Basic) -> Basic:
-    """Σ weightᵢ·leftᵢ·rightᵢᵀ, in whole matrices where either is a vector."""
-    size = plan.regression.terms[0].size
-    if not left.is_Matrix:
-        return Transpose(_gathered(plan, right, left)) if right.is_Matrix else total(plan.weight * left * right, size)
-    if not varies(right):
-        return right * MatrixTotal(plan.weight * left, size)
-    return MatMul(Transpose(Rows(left, size)), *_weighting(plan), Rows(right, size))
-
-
-def _weighting(plan: Squares) -> list[MatrixExpr]:
-    return [] if plan.weight == 1 else [Diagonal(plan.weight, plan.regression.terms[0].size)]
-
-
-def _residual(plan: Squares) -> MatrixExpr:
-    term = plan.regression.terms[0]
-    fitted = (Rows(column, term.size) * name for name, column in term.predictors[0].design.items())
-    return MatAdd(Rows(plan.response, term.size), *(-part for part in fitted))
-
-
-def _penalties(plan: Squares) -> Iterator[Expr]:
-    for name, (precision, mean) in plan.shrinkage.items():
-        if name.is_Matrix:
-            factor, metric = precision.as_coeff_mmul() if precision.is_MatMul else (S.One, precision)
-            yield factor * Dot(name - mean, (metric * (name - mean)).doit(deep=False))
-        else:
-            yield precision * (name - mean) ** 2
-
-
-def _data_squares(plan: Squares) -> Expr:
-    residual = _residual(plan)
-    return Dot(residual, MatMul(*_weighting(plan), residual) if _weighting(plan) else residual)
-
-
-def sum_of_squares(plan: Squares) -> Expr:
-    return Add(_data_squares(plan), *_penalties(plan))
-
-
-def _stacking(problem: Problem, plan: Squares) -> Step:
-    regression = plan.regression
-    term, kinks = regression.terms[0], (prior for prior in regression.priors if prior.kink)
+def _stacking(problem: Problem, plan: Squares) -> Iterator[Step]:
+    regression, size = plan.regression, plan.regression.terms[0].size
+    kinks = (prior for prior in regression.priors if prior.kink)
     absolute = (across(-prior.kink[0] * abs(prior.entry - prior.kink[1]), prior.entry) for prior in kinks)
-    squares = (-plan.scale * part / 2 for part in (_data_squares(plan), *_penalties(plan)))
+    squares = (-plan.scale * part / 2 for part in (data_squares(plan), *penalties(plan)))
     objective = Add(without_constants(rest_of(problem, plan), problem.parameters), *squares, *absolute)
-    row = next(column for column in term.predictors[0].design.values() if column.is_Matrix)
-    values = {"response": Rows(plan.response, term.size), "each": plan.response, "matrix": Rows(row, term.size)}
-    return Step("matrices", "stack", (Line(objective_name(problem), objective + CONST),), values | {"row": row.T})
-
-
-def normal_equations(plan: Squares) -> System:
-    design, system = plan.regression.terms[0].predictors[0].design, {}
-    for name, column in design.items():
-        blocks = {other: _gathered(plan, column, theirs) for other, theirs in design.items()}
-        right = _gathered(plan, column, plan.response)
-        if name in plan.shrinkage:
-            precision, mean = plan.shrinkage[name]
-            blocks[name], right = plus(blocks[name], precision), plus(right, precision * mean)
-        system[name] = blocks, right
-    return system
-
-
-def _eliminated(system: System, order: Sequence[Basic]) -> Iterator[tuple[Basic, Basic]]:
-    """Gaussian elimination by blocks: each coefficient in terms of those after it."""
-    for place, name in enumerate(order):
-        (blocks, right), later = system[name], order[place + 1 :]
-        inverse = Inverse(blocks[name]) if name.is_Matrix else 1 / blocks[name]
-        yield name, times(inverse, plus(right, *(times(S.NegativeOne, blocks[other], other) for other in later)))
-
-        def less(entry: Basic, row: Basic, pivot: Basic, inverse: Basic = inverse) -> Basic:
-            return plus(entry, times(S.NegativeOne, row, inverse, pivot))
-
-        system = {
-            row: ({other: less(own[other], own[name], blocks[other]) for other in later}, less(side, own[name], right))
-            for row, (own, side) in system.items()
-            if row in later
+    if rows := [column for column in regression.coefficients.values() if column.is_Matrix]:
+        values = {
+            "response": Rows(plan.response, size),
+            "each": plan.response,
+            "matrix": Rows(rows[0], size),
+            "row": rows[0].T,
         }
-
-
-def _solving(problem: Problem, plan: Squares, system: System, solved: Mapping[Basic, Basic]) -> Iterator[Step]:
-    quantity, names, term = objective_name(problem), list(system), plan.regression.terms[0]
-    slopes, equations = [], []
-    for name, column in term.predictors[0].design.items():
-        slope = times(plan.scale, Transpose(Rows(column, term.size)), *_weighting(plan), _residual(plan))
-        if name in plan.shrinkage:
-            precision, mean = plan.shrinkage[name]
-            slope = plus(slope, times(-plan.scale, precision, name - mean))
-        slopes.append(Line(Slope(quantity, name), slope))
-        blocks, right = system[name]
-        equations.append(Line(plus(*(times(block, hat(other)) for other, block in blocks.items())), right))
-    first = next(name for name in names if name.is_Matrix)
-    values = {"parameters": tuple(names), "estimates": tuple(map(hat, names)), "several": len(names) > 1}
-    values |= {"matrix": Rows(term.predictors[0].design[first], term.size), "shrunk": set(plan.shrinkage) == set(names)}
-    values |= {"block": system[first][0][first], "multiplier": 1 / plan.scale, "scaled": plan.scale != 1}
-    yield Step("stationary", "squares-gradient", tuple(slopes), values)
-    yield Step("stationary", "normal-equations", tuple(equations), values)
-    yield Step(
-        "stationary",
-        "squares-solve",
-        tuple(Line(hat(n), hatted(f, names)) for n, f in reversed(solved.items())),
-        values,
-    )
-    hessian = () if len(names) > 1 else (Line(Slope(quantity, first, first), times(-plan.scale, values["block"])),)
-    yield Step("maximum", "squares-concave", hessian, values)
+        yield Step("matrices", "stack", (Line(objective_name(problem), objective + CONST),), values)
