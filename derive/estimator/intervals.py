@@ -153,7 +153,7 @@ class Profile:
         ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
         if not ray.any():
             return float(centre)
-        scale, ray = 10 * ray.max(), ray / ray.max()
+        scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
         best, bounded = self._rim(origin, ray / np.linalg.norm(ray))
         for _ in range(4 if bounded and terrain.size > 1 else 0):
             slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w) / scale)), best)
