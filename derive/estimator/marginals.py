@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import optimize, special
-from sympy import Basic, Dummy, Expr, log
+from sympy import Basic, Dummy, Expr, Piecewise, log
 
 from derive.errors import ModelError
 from derive.estimator.charts import Stretch
@@ -16,8 +16,10 @@ from derive.estimator.program import executed
 from derive.estimator.report import as_html, as_text, digits
 from derive.estimator.script import Script
 from derive.families import Family
+from derive.inference import Posterior
 from derive.integrals import cdf, support, survival
 from derive.integrals.kernels import generic
+from derive.model import Named
 from derive.solution import Problem
 
 
@@ -150,3 +152,19 @@ def normal_marginal(mean: Any, variance: Any) -> Marginal:
         return mean - reach, mean + reach
 
     return Marginal(mean, variance, ends)
+
+
+def exact_marginal(problem: Problem, statistic: Callable[[Expr], float], found: Posterior) -> Marginal:
+    """A mean that does not exist is infinite on a half-line, and NaN on the whole line."""
+    assert isinstance(found.law, Named)
+    parameters = {key: statistic(value) for key, value in found.parameters.items()}
+    has_mean = found.mean is not None and is_met(found.mean_exists, statistic)
+    has_variance = found.variance is not None and is_met(found.variance_exists, statistic)
+    mean = statistic(found.mean) if has_mean else np.nan if support(found.law).lower.is_infinite else np.inf
+    variance = statistic(found.variance) if has_variance else np.inf
+    ends = equal_tails(problem, found.law.family, list(parameters.values()))
+    return Marginal(mean, variance, ends, found.family, parameters)
+
+
+def is_met(condition: Any, statistic: Callable[[Expr], float]) -> bool:
+    return bool(statistic(Piecewise((1, condition), (0, True))))

@@ -9,24 +9,33 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from sympy import Abs, And, Piecewise, log
+from sympy import Abs, And, log
 
 from derive import printer
 from derive.errors import ModelError, NoEstimate
+from derive.estimator.array_posterior import array_posterior
 from derive.estimator.charts import Definite, Entries, Stretch
 from derive.estimator.fit import Fit
 from derive.estimator.grids import Axis, Grid, Improper
-from derive.estimator.marginals import FittedPosterior, Marginal, compiled, equal_tails, normal_marginal
+from derive.estimator.marginals import (
+    FittedPosterior,
+    Marginal,
+    compiled,
+    exact_marginal,
+    is_met,
+    normal_marginal,
+)
 from derive.estimator.terrain import Terrain
 from derive.expressions import varies
-from derive.inference import Posterior
 from derive.inference.posterior import Bayes, has_whole_priors
 from derive.inference.space import prior_subjects
-from derive.integrals import support
-from derive.model import Named
 from derive.solution import Chain, Plan
+from derive.solution.arrays import Covariance, Squares
 
-EXACT: dict[type[Plan], Callable[[Fit], FittedPosterior | None]] = {}
+EXACT: dict[type[Plan], Callable[[Fit], FittedPosterior | None]] = {
+    Covariance: array_posterior,
+    Squares: array_posterior,
+}
 """For each kind of plan with array parameters, what gives its exact posterior or declines."""
 
 
@@ -53,7 +62,7 @@ def _recognised(numeric: "Numeric") -> FittedPosterior | None:
     if not isinstance(bayes, Bayes) or bayes.best is None:
         return None
     found, names = bayes.posterior, [name.name for name in terrain.parameters]
-    failed = [condition for condition in found.conditions if not _holds(condition, terrain)]
+    failed = [condition for condition in found.conditions if not is_met(condition, terrain.statistic)]
     parameters = (
         {}
         if failed
@@ -77,24 +86,11 @@ def _recognised(numeric: "Numeric") -> FittedPosterior | None:
         mass = numeric.log_prior_mass
         return None if mass is None else terrain.statistic(bayes.best.log_integral) - mass
 
-    makers = {name: partial(exact_marginal, terrain, marginal) for name, marginal in marginals.items()}
+    makers = {
+        name: partial(exact_marginal, terrain.problem, terrain.statistic, marginal)
+        for name, marginal in marginals.items()
+    }
     return FittedPosterior("exact", makers, evidence, found.family, parameters)
-
-
-def exact_marginal(terrain: Terrain, found: Posterior) -> Marginal:
-    """A mean that does not exist is infinite on a half-line, and NaN on the whole line."""
-    assert isinstance(found.law, Named)
-    parameters = {key: terrain.statistic(value) for key, value in found.parameters.items()}
-    has_mean = found.mean is not None and _holds(found.mean_exists, terrain)
-    has_variance = found.variance is not None and _holds(found.variance_exists, terrain)
-    mean = terrain.statistic(found.mean) if has_mean else np.nan if support(found.law).lower.is_infinite else np.inf
-    variance = terrain.statistic(found.variance) if has_variance else np.inf
-    ends = equal_tails(terrain.problem, found.law.family, list(parameters.values()))
-    return Marginal(mean, variance, ends, found.family, parameters)
-
-
-def _holds(condition: Any, terrain: Terrain) -> bool:
-    return bool(terrain.statistic(Piecewise((1, condition), (0, True))))
 
 
 class Numeric:

@@ -1,6 +1,8 @@
 """What shape a vector's prior has: quadratic, kinked, or neither."""
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Identity, MatrixExpr, MatrixSymbol, OneMatrix, S, ZeroMatrix, log
+from dataclasses import replace
+
+from sympy import Abs, Add, Basic, Dummy, Expr, Identity, MatrixExpr, MatrixSymbol, OneMatrix, ZeroMatrix, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
@@ -14,10 +16,18 @@ from derive.model import Jeffreys, Statement
 from derive.printer import text
 from derive.solution import Problem
 from derive.solution.arrays import VectorPrior
+from derive.solver.shapes import without_constants
 
 
 def array_of(subject: Basic) -> MatrixSymbol | None:
     return next(iter(subject.atoms(MatrixSymbol)), None)
+
+
+def with_open_sums(problem: Problem) -> Problem:
+    """Constants are taken out of each Σⱼ of the log-prior, so that the page can drop them."""
+    log_prior = problem.log_prior.replace(Across, across)
+    objective = without_constants(problem.log_likelihood + log_prior, problem.parameters)
+    return problem if log_prior == problem.log_prior else replace(problem, log_prior=log_prior, objective=objective)
 
 
 def vector_priors(problem: Problem, facts: Facts) -> tuple[tuple[VectorPrior, ...], Expr]:
@@ -65,7 +75,8 @@ def _described(statement: Statement, problem: Problem, facts: Facts) -> VectorPr
 
 def _of_entries(entry: Entry, each: Expr, facts: Facts) -> VectorPrior:
     vector, t, bend = entry.array, Dummy(real=True), Dummy(real=True)
-    whole, smooth, kink = across(each, entry), each.xreplace({entry: t}), None
+    over = entry.index, vector.rows
+    whole, smooth, kink = across(each, *over), each.xreplace({entry: t}), None
     corners = [corner for corner in smooth.atoms(Abs) if corner.has(t)]
     if len(corners) == 1:
         slope, weight = corners[0].args[0].diff(t), smooth.xreplace({corners[0]: bend}).diff(bend)
@@ -76,20 +87,19 @@ def _of_entries(entry: Entry, each: Expr, facts: Facts) -> VectorPrior:
     if kink and not facts.is_nonnegative(kink[0]):
         return VectorPrior(vector, whole, entry, each, kink=kink)
     if kink and not smooth.has(t):
-        return VectorPrior(vector, whole, entry, each, kink=kink, rest=across(smooth, entry))
+        return VectorPrior(vector, whole, entry, each, kink=kink, rest=across(smooth, *over))
     if not smooth.has(Abs) and not precision.has(t, Entry) and facts.is_positive(precision):
         peak = simplest(smooth.diff(t).xreplace({t: 0}) / precision)
         if (mean := _as_vector(peak, vector)) is not None:
-            rest = across(smooth.xreplace({t: peak}), entry)
+            rest = across(smooth.xreplace({t: peak}), *over)
             return VectorPrior(vector, whole, entry, each, precision * Identity(vector.rows), mean, kink, rest)
     return VectorPrior(vector, whole, entry, each, kink=kink)
 
 
-def across(term: Expr, entry: Entry) -> Expr:
+def across(term: Expr, index: Basic, size: Expr) -> Expr:
     """Σⱼ term, with the factors that are free of j in front."""
-    parts = (split_factors(part, lambda factor: factor.has(entry.index)) for part in Add.make_args(term))
-    size = S(entry.array.rows)
-    return Add(*(outside * (size if inside == 1 else Across(inside, entry.index, size)) for inside, outside in parts))
+    parts = (split_factors(part, lambda factor: factor.has(index)) for part in Add.make_args(term))
+    return Add(*(outside * (size if inside == 1 else Across(inside, index, size)) for inside, outside in parts))
 
 
 def _as_vector(each: Expr, like: MatrixSymbol) -> MatrixExpr | None:

@@ -31,7 +31,7 @@ from derive.model import Model
 from derive.printer import text
 from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Covariance, Scatter
-from derive.solver.array_priors import vector_priors
+from derive.solver.array_priors import vector_priors, with_open_sums
 from derive.solver.opening import opening_steps
 from derive.solver.pose import pose
 from derive.solver.quadratic import free_name, hat, hatted, maximise_scalars, objective_name, plus, times
@@ -42,7 +42,7 @@ def solve_covariance(model: Model) -> Solution | None:
     subjects = [statement.subject for sample in model.samples for statement in sample.statements]
     if model.latent or not all(subject.is_Matrix for subject in subjects):
         return None
-    problem = pose(model)
+    problem = with_open_sums(pose(model))
     if not all(row.has(Dot) for row in problem.log_densities.values()):
         return None
     return maximise_arrays(problem)

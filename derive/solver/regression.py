@@ -12,7 +12,7 @@ from derive.printer import text
 from derive.solution import Problem, Solution
 from derive.solution.arrays import Regression, RowTerm, VectorPrior
 from derive.solver import concavity
-from derive.solver.array_priors import vector_priors
+from derive.solver.array_priors import vector_priors, with_open_sums
 from derive.solver.opening import opening_steps
 from derive.solver.pose import pose
 from derive.solver.predictor_steps import newton_steps
@@ -26,7 +26,7 @@ def solve_regression(model: Model) -> Solution | None:
     vectors = [name for name in model.parameters if name.is_Matrix]
     if not vectors or model.latent or any(s.subject.is_Matrix for sample in model.samples for s in sample.statements):
         return None
-    problem = pose(model)
+    problem = with_open_sums(pose(model))
     facts, terms = Facts.of(problem), row_terms(problem)
     priors, scalar_prior = vector_priors(problem, facts)
     constraints = tuple(condition for condition in problem.constraints if not varies(condition))

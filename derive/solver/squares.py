@@ -134,7 +134,10 @@ def rest_of(problem: Problem, plan: Squares, priors: bool = True) -> Expr:
 def _stacking(problem: Problem, plan: Squares) -> Iterator[Step]:
     regression, size = plan.regression, plan.regression.terms[0].size
     kinks = (prior for prior in regression.priors if prior.kink)
-    absolute = (across(-prior.kink[0] * abs(prior.entry - prior.kink[1]), prior.entry) for prior in kinks)
+    absolute = (
+        across(-prior.kink[0] * abs(prior.entry - prior.kink[1]), prior.entry.index, prior.vector.rows)
+        for prior in kinks
+    )
     squares = (-plan.scale * part / 2 for part in (data_squares(plan), *penalties(plan)))
     objective = Add(without_constants(rest_of(problem, plan), problem.parameters), *squares, *absolute)
     if rows := [column for column in regression.coefficients.values() if column.is_Matrix]:

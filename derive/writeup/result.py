@@ -1,6 +1,6 @@
 """The title, and the result with its conditions."""
 
-from sympy import And, Basic, MatMul, MatrixSymbol, S
+from sympy import And, Basic, Inverse, MatMul, MatrixSymbol, S
 from sympy.logic.boolalg import Boolean
 
 from derive.expressions import Entry, Hat, Quantity
@@ -69,6 +69,8 @@ def _naming_arrays(value: Basic, solution: Solution, but: Basic | None = None) -
     """Xŵ in place of X(XᵀX)⁻¹Xᵀy."""
     for name in solution.problem.parameters:
         whole = solution.estimates.get(name.name)
+        if name != but and whole is not None and whole.has(Inverse):
+            value = value.xreplace({whole: hat(name)})
         for product in value.atoms(MatMul) if isinstance(whole, MatMul) and name != but else ():
             if product.args[-len(whole.args) :] == whole.args:
                 value = value.xreplace({product: MatMul(*product.args[: -len(whole.args)], hat(name)).doit(deep=False)})
