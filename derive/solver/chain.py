@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sympy import Add, Expr, Mul, Symbol, log, true
 
 from derive.algebra.facts import Facts
-from derive.algebra.logs import expand_log
+from derive.algebra.logs import log_of
 from derive.algebra.monotone import slack
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
 from derive.algebra.totals import holds, separate, split_totals, total
@@ -152,7 +152,8 @@ def _profiled(section: Section, maximum: Maximum, facts: Facts) -> Expr:
     terms = []
     for term in Add.make_args(objective):
         term = facts.tidy(term.xreplace({name: maximum.formula}))
-        term = expand_log(term.replace(log, lambda inner: log(cancel(inner) if inner.is_Add else inner)), facts)
+        fresh = {node: node.args[0] for node in term.atoms(log) - objective.atoms(log)}
+        term = term.xreplace({node: log_of(cancel(of) if of.is_Add else of, facts) for node, of in fresh.items()})
         moved = [node for node in term.atoms(Total) if holds(node, section.others)]
         term = term.xreplace({node: total(_regrouped(node.term, section.others), node.size) for node in moved})
         terms.append(distribute(term) if term.has(log) else simplest(term))

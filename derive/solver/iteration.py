@@ -17,7 +17,7 @@ from derive.solution import Iteration, Line, Step
 from derive.solver.concavity import why_unimodal
 from derive.solver.region import at_least_zero, end_of, implies, with_end
 from derive.solver.section import Stage, differentiate, over_all_rows
-from derive.solver.shapes import gather, length
+from derive.solver.shapes import gather, length, neat
 
 LONGEST_SHOWN = 45
 
@@ -75,7 +75,7 @@ def _steps(stage: Stage) -> Iterator[Step]:
 
 def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
     quantity, values = stage.quantity, {"parameters": units}
-    scores = {unit: gather(differentiate(stage.objective, unit, whole=True), stage.parameters) for unit in units}
+    scores = {unit: _derivative(stage.objective, unit, stage) for unit in units}
     lines = tuple(Line(Slope(quantity, unit), stage.shown(score)) for unit, score in scores.items())
     yield Step("iteration", "iterate.score", lines, values)
     if len(units) == 1:
@@ -87,10 +87,14 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
         yield from (Step("iteration", "iterate.equations"), Step("iteration", "iterate.system", (), values))
     if sum(map(length, scores.values())) <= LONGEST_SHOWN:
         pairs = combinations_with_replacement(units, 2)
-        second = {pair: gather(differentiate(scores[pair[0]], pair[1], whole=True), stage.parameters) for pair in pairs}
+        second = {pair: _derivative(scores[pair[0]], pair[1], stage) for pair in pairs}
         lines = tuple(Line(Slope(quantity, *pair), stage.shown(value)) for pair, value in second.items())
         if sum(map(length, second.values())) <= LONGEST_SHOWN:
             yield Step("iteration", "iterate.curvature" + "s" * (len(units) > 1), lines, routine=True)
+
+
+def _derivative(expression: Expr, unit: Expr, stage: Stage) -> Expr:
+    return neat(gather(differentiate(expression, unit, whole=True), stage.parameters), *unit.free_symbols)
 
 
 def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:

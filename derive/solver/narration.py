@@ -6,13 +6,13 @@ from sympy import Add, Basic, Expr, Mul, S, atan2, cos, sin, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.factors import factorise
-from derive.algebra.rational import distribute
-from derive.algebra.totals import holds
-from derive.expressions import CONST, Group, Median, Slope, Total
+from derive.algebra.facts import Facts
+from derive.algebra.totals import holds, split_factors
+from derive.expressions import CONST, Group, Median, Slope, Total, ungroup
 from derive.solution import Case, Line, Step
 from derive.solver.crossing import Crossing
 from derive.solver.section import Limit, Section, differentiate
-from derive.solver.shapes import gather, is_negated, length, times, upright
+from derive.solver.shapes import common_factor, gather, is_negated, join_log_totals, length, neat, times, upright
 
 
 def chain_of(left: Basic, *forms: Basic) -> list[Line]:
@@ -53,7 +53,7 @@ def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
     if limit.closed is None:
         return ()
     trend, end, sign = ("rising", "largest", ">") if limit.side > 0 else ("falling", "smallest", "<")
-    slope = Line(_derivative(section), section.slope), Line(None, S.Zero, sign)
+    slope = Line(_derivative(section), _shown_slope(section)), Line(None, S.Zero, sign)
     return (
         _step(section, "extreme", f"edge.{trend}", *slope),
         _step(section, "extreme", f"edge.{end}", _answer(section, limit.closed)),
@@ -62,65 +62,70 @@ def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
 
 def root(crossing: Crossing, u_root: Expr, value: Expr, formula: Expr, when: Boolean) -> tuple[Step, ...]:
     section = crossing.section
-    steps = [_differentiating(section), *_solving(crossing, u_root)]
+    slopes, product = [_shown_slope(section)], _as_product(crossing)
+    if 3 * length(product) < 2 * length(slopes[0]):
+        slopes.append(ungroup(product))
+    steps = [_differentiating(section, slopes), *_solving(crossing, slopes[-1], u_root)]
     if crossing.u != section.unit:
         steps.append(_step(section, "stationary", "root.undo", _answer(section, value), function=crossing.u))
-    return (*steps, _why_greatest(crossing, when), *_clamping(section, value, formula))
+    return (*steps, *_why_greatest(crossing, when), *_clamping(section, value, formula))
 
 
 def _clamping(section: Section, value: Expr, formula: Expr) -> list[Step]:
     return [] if formula == value else [_step(section, "maximum", "root.clamp", _answer(section, formula))]
 
 
-def _differentiating(section: Section) -> Step:
+def _shown_slope(section: Section) -> Expr:
+    return neat(section.located(join_log_totals(section.slope, section.inside)), section.parameter)
+
+
+def _differentiating(section: Section, slopes: list[Expr]) -> Step:
     direct = gather(differentiate(section.objective, section.unit, whole=True), [section.parameter])
-    lines = chain_of(_derivative(section), direct, section.located(section.slope))
+    lines = chain_of(_derivative(section), neat(direct, section.parameter), *slopes)
     fixed = tuple(section.stage.problem.units[name] for name in section.others)
     return _step(section, "stationary", "root.partial" if fixed else "root.differentiate", *lines, fixed=fixed)
 
 
-def _solving(crossing: Crossing, u_root: Expr) -> list[Step]:
+def _solving(crossing: Crossing, slope: Expr, u_root: Expr) -> list[Step]:
     section, u = crossing.section, _hat(crossing.section, crossing.u)
-    multiplier, terms = _cleared(section)
+    multiplier, terms = _cleared(section, slope)
     first = Line(*(_hat(section, side) for side in _two_sides(terms)))
     opening = _step(
         section, "stationary", "root.zero" if multiplier == 1 else "root.cleared", first, multiplier=multiplier
     )
     constant, *rest = (section.located(part) for part in crossing.coefficients)
     if len(rest) == 2:
-        equation = Line(_polynomial([-constant, -rest[0], -rest[1]], u), S.Zero)
+        equation = Line(_polynomial([-constant, -rest[0], -rest[1]], u, section.inside), S.Zero)
         quadratic = _step(section, "stationary", "root.quadratic", equation, unknown=u)
         return [opening, quadratic, _step(section, "stationary", "root.choose", Line(u, u_root))]
     collected, quotient = Line(times(-rest[0], u), constant), constant / -rest[0]
-    lines = chain_of(u, *([quotient] if length(quotient) > length(u_root) else []), u_root)
+    # Σxᵢ/n is shown on the way to x̄, but a quotient whose factor has been divided out already is not.
+    lines = chain_of(u, *([quotient] if quotient.has(Total) and not u_root.has(Total) else []), u_root)
     if rest[0].is_Add and {first.left, first.right} != {collected.left, collected.right}:
         lines.insert(0, collected)
     return [opening, _step(section, "stationary", "root.linear", *lines, unknown=u)]
 
 
-def _polynomial(coefficients: list[Expr], u: Expr) -> Expr:
-    return Add(*(times(part, u**power) for power, part in enumerate(coefficients)))
+def _polynomial(coefficients: list[Expr], u: Expr, facts: Facts) -> Expr:
+    return Add(coefficients[0], *(upright(part * u**k, facts) for k, part in enumerate(coefficients[1:], start=1)))
 
 
-def _cleared(section: Section) -> tuple[Expr, list[Expr]]:
-    """The derivative's terms times the least positive multiple of their denominators in the parameter."""
-    terms = Add.make_args(section.located(section.slope))
+def _cleared(section: Section, slope: Expr) -> tuple[Expr, list[Expr]]:
+    """A positive multiplier that rids the derivative of denominators and common factors, and the terms it leaves."""
+    name, facts = section.parameter, section.inside
+    bracket, outside = split_factors(slope, lambda factor: factor.is_Add and holds(factor, [name]))
+    terms = [term * outside for term in bracket.args] if bracket.is_Add and outside != 1 else Add.make_args(slope)
     powers: dict[Expr, Expr] = {}
     for factor in (factor for term in terms for factor in Mul.make_args(term)):
         base, power = factor.as_base_exp()
-        if holds(base, [section.parameter]) and section.inside.is_negative(power):
+        if holds(base, [name]) and facts.is_negative(power):
             known = powers.get(base, S.Zero)
-            powers[base] = known if section.inside.is_nonnegative(known + power) else -power
+            powers[base] = known if facts.is_nonnegative(known + power) else -power
     multiplier = Mul(*(base**power for base, power in powers.items()))
-    if multiplier == 1 or not section.inside.is_positive(multiplier):
-        return S.One, list(terms)
-    numbers = {term.as_coeff_Mul(rational=True)[0].q for term in terms}
-    multiplier *= numbers.pop() if len(numbers) == 1 else 1
-    return multiplier, [_merged_powers(Mul(term, multiplier)) for term in terms]
-
-
-def _merged_powers(term: Expr) -> Expr:
-    return Mul(*(base ** distribute(S(power)) for base, power in term.as_powers_dict().items()))
+    common, cleared = common_factor([neat(Mul(term, multiplier), name) for term in terms])
+    if len(terms) == 1 or not facts.is_positive(multiplier / common):
+        return S.One, list(Add.make_args(slope))
+    return neat(multiplier / common, name), cleared
 
 
 def _two_sides(terms: list[Expr]) -> tuple[Expr, Expr]:
@@ -130,17 +135,26 @@ def _two_sides(terms: list[Expr]) -> tuple[Expr, Expr]:
     return Add(*(term for term in terms if term not in negative)), Add(*(-term for term in negative))
 
 
-def _why_greatest(crossing: Crossing, when: Boolean) -> Step:
-    section, proviso = crossing.section, "" if when is true else "_if"
-    curvature = gather(differentiate(section.slope, section.unit), [section.parameter])
+def _why_greatest(crossing: Crossing, when: Boolean) -> list[Step]:
+    section, name, proviso = crossing.section, crossing.section.parameter, "" if when is true else "_if"
+    curvature = neat(gather(differentiate(section.slope, section.unit), [name]), name)
     if length(curvature) <= 2 * length(section.slope) + 2 and _all_negative(curvature, section, when):
         lines = Line(_derivative(section, 2), section.located(curvature)), Line(None, S.Zero, "<")
-        return _step(section, "maximum", "root.concave" + proviso, *lines, when=when)
-    factor = section.located(_polynomial(list(crossing.coefficients), crossing.u))
+        return [_step(section, "maximum", "root.concave" + proviso, *lines, when=when)]
+    return [
+        _step(section, "maximum", "root.factor", Line(_derivative(section), _as_product(crossing))),
+        _step(section, "maximum", "root.sign" + proviso, factor=_signed_factor(crossing), when=when),
+    ]
+
+
+def _signed_factor(crossing: Crossing) -> Expr:
+    return crossing.section.located(_polynomial(list(crossing.coefficients), crossing.u, crossing.section.inside))
+
+
+def _as_product(crossing: Crossing) -> Expr:
     number, factors = factorise(crossing.scale)
-    scale = upright(Mul(number, *(base**power for base, power in factors.items())), section.inside)
-    line = Line(_derivative(section), scale * Group(factor))
-    return _step(section, "maximum", "root.sign" + proviso, line, factor=factor, when=when)
+    scale = upright(Mul(number, *(base**power for base, power in factors.items())), crossing.section.inside)
+    return neat(scale, crossing.section.parameter) * Group(_signed_factor(crossing))
 
 
 def _all_negative(curvature: Expr, section: Section, when: Boolean) -> bool:

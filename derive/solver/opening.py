@@ -2,12 +2,14 @@
 
 from sympy import Add, Mul, default_sort_key
 
+from derive.algebra.facts import Facts
+from derive.algebra.totals import holds
 from derive.expressions import CONST, Product, Quantity, Subsample, Total, varies
 from derive.model import Censored, Flat, Jeffreys, Named, Truncated
 from derive.solution import Line, Problem, Step
 from derive.solver.narration import chain_of
 from derive.solver.pose import is_discrete, observations
-from derive.solver.shapes import join_logs
+from derive.solver.shapes import join_logs, with_sizes
 
 
 def opening_steps(problem: Problem) -> tuple[Step, ...]:
@@ -26,7 +28,9 @@ def _likelihood(problem: Problem) -> list[Step]:
         )
     rows = Add(*(Total(join_logs(row, parameters), size) for size, row in problem.log_densities.items()))
     forms = [rows] if any(map(varies, problem.log_densities.values())) and not counts else []
-    lines = chain_of(Quantity("loglik", *at), *forms, join_logs(problem.log_likelihood, parameters))
+    constant = Add(*(term for term in Add.make_args(problem.log_likelihood) if not holds(term, parameters)))
+    summed = problem.log_likelihood - constant + with_sizes(constant, Facts.of(problem))
+    lines = chain_of(Quantity("loglik", *at), *forms, join_logs(summed, parameters))
     return [*steps, Step("likelihood", "likelihood.logarithm", tuple(lines))]
 
 

@@ -1,9 +1,10 @@
 """The shapes in which a textbook writes an objective and an estimate."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from math import gcd, lcm
 
-from sympy import Add, Basic, Dummy, Expr, Mul, default_sort_key, log
+from sympy import Add, Basic, Dummy, Expr, Mul, Rational, S, default_sort_key, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
@@ -24,37 +25,45 @@ def gather(expression: Expr, parameters: Collection[Basic]) -> Expr:
     groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
     polynomial = []
     for term in Add.make_args(expression):
-        multiple, kernel = split_factors(term, lambda factor: _is_polynomial(factor, parameters))
+        _, kernel = split_factors(term, lambda factor: _is_polynomial(factor, parameters))
         if kernel == 1:
-            kernel, multiple = split_factors(
-                term, lambda factor: isinstance(factor, Statistic) and holds(factor, parameters)
-            )
+            kernel, _ = split_factors(term, lambda factor: isinstance(factor, Statistic) and holds(factor, parameters))
         if kernel == 1:
             polynomial.append(term)
         else:
-            groups[kernel].append(multiple)
-    gathered = (times(_summed(multiples), kernel) for kernel, multiples in groups.items())
-    return Add(*gathered, _gather_polynomial(polynomial, parameters))
+            groups[kernel].append(term)
+    return Add(*map(_joined, groups.items()), _gather_polynomial(polynomial, parameters))
+
+
+def _joined(group: tuple[Expr, list[Expr]]) -> Expr:
+    kernel, terms = group
+    if len(terms) == 1 or kernel == 1:
+        return Add(*map(tidy_brackets, terms))
+    summed = Add(*(term / kernel for term in terms))
+    common, rests = common_factor(Add.make_args(opened := distribute(summed)))
+    return min(times(summed, kernel), times(opened, kernel), times(Add(*rests), common * kernel), key=length)
+
+
+def tidy_brackets(term: Expr) -> Expr:
+    """Move whole numbers and needless minus signs out of a product's brackets: (2μ − 2μ₀)/2 is μ − μ₀."""
+    factors = []
+    for factor in Mul.make_args(term) if term.is_Mul else ():
+        content, inner = factor.primitive() if factor.is_Add else (S.One, factor)
+        content, inner = (content, inner) if content.is_Integer else (S.One, factor)
+        factors += [-content, -inner] if inner.is_Add and is_negated(inner) else [content, inner]
+    return Mul(*factors) if factors else term
 
 
 def _gather_polynomial(terms: list[Expr], parameters: Collection[Basic]) -> Expr:
     def gathered(terms: Iterable[Expr]) -> Expr:
         groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
         for term in terms:
-            kernel, multiple = split_factors(term, lambda factor: holds(factor, parameters))
-            groups[kernel].append(multiple)
-        return Add(*(Add(*parts) if kernel == 1 else times(_summed(parts), kernel) for kernel, parts in groups.items()))
+            groups[split_factors(term, lambda factor: holds(factor, parameters))[0]].append(term)
+        return Add(*map(_joined, groups.items()))
 
     if len(terms) < 2:
-        return Add(*terms)
+        return gathered(terms)
     return min(gathered(terms), gathered(Add.make_args(distribute(Add(*terms)))), key=length)
-
-
-def _summed(multiples: list[Expr]) -> Expr:
-    if len(multiples) == 1:
-        return multiples[0]
-    summed = Add(*multiples)
-    return min(summed, distribute(summed), key=length)
 
 
 def times(multiple: Expr, kernel: Expr) -> Expr:
@@ -162,3 +171,30 @@ def join_log_totals(expression: Expr, facts: Facts) -> Expr:
                 candidate = simplest(expression.xreplace({node: joined}))
                 expression = expression if candidate.has(other) else candidate
     return expression
+
+
+def neat(expression: Expr, name: Basic) -> Expr:
+    """A derivative for the page: like powers merged, and a bracket in the parameter with its common factor outside."""
+    return Add(*(_neat_term(term, name) for term in Add.make_args(expression)))
+
+
+def _neat_term(term: Expr, name: Basic) -> Expr:
+    factors = [base ** distribute(S(power)) for base, power in term.as_powers_dict().items()]
+    brackets = [factor for factor in factors if factor.is_Add and holds(factor, [name])]
+    if len(brackets) != 1 or len(factors) == 1:
+        return Mul(*factors)
+    factors.remove(bracket := brackets[0])
+    common, inner = common_factor(Add.make_args(distribute(bracket)))
+    if length(common * Add(*inner)) < length(bracket):
+        bracket, factors = Add(*inner), [*factors, common]
+    turn = -1 if term.as_coeff_Mul()[0] < 0 and bracket.has(Statistic) else 1
+    return Mul(turn, turn * bracket, *factors)
+
+
+def common_factor(terms: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
+    """What all the terms share, and the terms without it."""
+    numbers, products = zip(*(term.as_coeff_Mul(rational=True) for term in terms), strict=True)
+    shared = set.intersection(*(set(Mul.make_args(product)) for product in products))
+    number = Rational(gcd(*(each.p for each in numbers)), lcm(*(each.q for each in numbers))) or S.One
+    rests = (Mul(*(factor for factor in Mul.make_args(product) if factor not in shared)) for product in products)
+    return Mul(number, *shared), [Mul(own / number, rest) for own, rest in zip(numbers, rests, strict=True)]
