@@ -77,6 +77,7 @@ from derive.expressions import (
 )
 from derive.solution import Problem
 
+MOST_GENERATORS = 14
 SATISFYING = {">": PLUS, ">=": NOT_MINUS, "<": MINUS, "<=": NOT_PLUS, "==": ZERO, "!=": PLUS | MINUS}
 RANGES = {
     (Logistic, Phi): OPEN_UNIT,
@@ -245,6 +246,12 @@ class Facts:
             return closed(min(domain.outcomes), max(domain.outcomes)) if numeric else domain
         if isinstance(part, Hat | Group) and part.args[0].is_Atom:
             return self.bounds(part.args[0])
+        if isinstance(part, Subsample):
+            return replace(NON_NEGATIVE, integer=isinstance(part.term, Indicator))
+        if isinstance(part, Abs) and part.args[0] in self.domains:
+            inner = self.bounds(part.args[0])
+            if inner.lower.is_number and inner.upper.is_number:
+                return closed(0, Max(-inner.lower, inner.upper), integer=inner.integer)
         if isinstance(part, Statistic) and not isinstance(part, Product) and generators(part.term) == [part.term]:
             rows = self.bounds(part.term)
             if not varies(rows.lower) and not varies(rows.upper):
@@ -271,7 +278,12 @@ class Facts:
 
     def _by_bounds(self, expression: Expr) -> Signs:
         """Bound each generator, and use the inequalities that share a generator with the expression."""
+        for count in expression.atoms(Subsample):
+            if count.size in generators(expression) and (others := self.other_counts(count)):
+                return self.signs(_outside_statistics(expression, count.size, count + Add(*others)))
         parts = generators(expression)
+        if len(parts) > MOST_GENERATORS:
+            raise TooLarge
         relations = list(dict.fromkeys(self._inequalities(parts)))
         if not relations and (expression.is_Mul or expression.is_Pow):
             return ANY
@@ -325,7 +337,7 @@ class Facts:
             elif isinstance(part, Least | Greatest):
                 yield outward * (part - part.term), True
             elif isinstance(part, Subsample) and (others := self.other_counts(part)):
-                yield from ((turn * (part.size - part - Add(*others)), True) for turn in (1, -1))
+                yield part + Add(*others) - 1, True
             elif isinstance(part, Abs) and len(parts) > 1:
                 yield from ((part - part.args[0], True), (part + part.args[0], True))
 
@@ -379,6 +391,10 @@ class Facts:
 
 def _compares_numbers(condition: Boolean) -> bool:
     return isinstance(condition, Relational) and all(isinstance(s, Expr) and s.is_commutative for s in condition.args)
+
+
+def _outside_statistics(expression: Expr, old: Expr, new: Expr) -> Expr:
+    return expression.xreplace({node: node for node in expression.atoms(Statistic)} | {old: new})
 
 
 def _is_root(factor: Expr) -> bool:

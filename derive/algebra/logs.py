@@ -7,6 +7,8 @@ from sympy import Add, Basic, Expr, Mul, S, beta, binomial, exp, factorial, gamm
 from derive.algebra.facts import Facts
 from derive.expressions import Across, AcrossProduct, Logistic, Product, Total
 
+LONGEST_SHIFT = 4
+
 
 def log_of(positive: Expr, facts: Facts) -> Expr:
     """The logarithm as a sum of terms. Factors of unknown sign stay together, since only their product is positive."""
@@ -67,3 +69,15 @@ def as_loggamma(expression: Basic, holding: Iterable[Basic] | None = None) -> Ba
         if type(inner := node.args[0]) in rules and (names is None or names & inner.free_symbols)
     }
     return expression.xreplace(opened)
+
+
+def shift_loggammas(expression: Expr) -> Expr:
+    """log Γ(z + 2) as log Γ(z) + log z + log(z + 1), where log Γ(z) is there to cancel."""
+    nodes = expression.atoms(loggamma)
+    shifted = {}
+    for node in nodes:
+        gaps = (node.args[0] - other.args[0] for other in nodes)
+        gap = max(gap for gap in gaps if gap.is_Integer and gap <= LONGEST_SHIFT)
+        start = node.args[0] - gap
+        shifted[node] = loggamma(start) + Add(*(log(start + step) for step in range(gap)))
+    return expression.xreplace(shifted)

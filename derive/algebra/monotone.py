@@ -1,5 +1,6 @@
 """Functions that are monotone in one name: undoing them, and following them to the end of a range."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sympy import Add, Basic, Dummy, Expr, S, atan, exp, log, tan
@@ -7,7 +8,7 @@ from sympy.core.relational import Relational
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import distribute
-from derive.algebra.totals import split_factors
+from derive.algebra.totals import holds, split_factors
 from derive.expressions import Logistic, Phi, PhiInverse
 
 INVERSES = {exp: log, log: exp, Logistic: lambda p: log(p / (1 - p)), Phi: PhiInverse, atan: tan}
@@ -112,3 +113,9 @@ def value_at(function: Expr, name: Basic, end: Expr, facts: Facts) -> Expr:
             stand_ins[other] = Dummy(negative=True)
     limit = function.xreplace({**stand_ins, name: end.xreplace(stand_ins)})
     return limit.xreplace({stand_in: other for other, stand_in in stand_ins.items()})
+
+
+def is_affine(expression: Expr, parameters: Collection[Basic]) -> bool:
+    """Whether it is a constant plus multiples of the parameters."""
+    lines = (linear_in(distribute(expression), name) for name in parameters)
+    return all(line is not None and not holds(line[0], parameters) for line in lines)

@@ -39,13 +39,15 @@ def total(term: Expr, size: Symbol, whole: bool = False) -> Expr:
 
 def _primitive(factor: Expr) -> tuple[Expr, Expr]:
     """2μ − 2xᵢ as −2 and xᵢ − μ. Differentiating a square leaves the former."""
-    if not factor.is_Add:
+    base, power = factor.as_base_exp()
+    if not (base.is_Add and power.is_Integer):
         return S.One, factor
-    content, bracket = factor.primitive()
+    content, bracket = base.primitive()
+    content, bracket = (content, bracket) if content.is_Integer else (S.One, base)
     columns = [term for term in bracket.args if varies(term)]
     bare = [term for term in columns if term.as_coeff_Mul()[1].is_Symbol] or columns
-    turned = all(term.could_extract_minus_sign() for term in bare) and not bracket.as_coeff_Add()[0] > 0
-    return (-content, -bracket) if turned else (content, bracket)
+    turn = -1 if all(term.could_extract_minus_sign() for term in bare) and not bracket.as_coeff_Add()[0] > 0 else 1
+    return (turn * content) ** power, (turn * bracket) ** power
 
 
 def separate(term: Expr, parameters: Collection[Basic]) -> dict[Expr, Expr]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sympy import Add, And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, true
+from sympy import Add, And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, oo, true, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, generators
 from derive.algebra.totals import split_factors
-from derive.expressions import Statistic, Total, ungroup
+from derive.expressions import Greatest, Statistic, Total, ungroup
 from derive.solution import Case
 from derive.solver.section import Limit
 from derive.solver.shapes import sealed, with_sizes
@@ -100,14 +100,19 @@ def possible(conditions: list[Boolean], facts: Facts) -> bool:
             return possible([facts.open_part(each.xreplace(zeros)) for each in conditions], facts)
     if _clash(conditions, facts):
         return False
-    # A count is either at its least value or at least 1 more, so Σx + α ≤ 1 leaves only Σx = 0.
     sides = (side for condition in conditions if condition.is_Relational for side in condition.args)
-    for count in generators(*sides):
-        if isinstance(count, Total) and (domain := facts.bounds(count)).integer and domain.lower == 0:
-            lowest = [condition.xreplace({count: S.Zero}) for condition in conditions]
-            if _clash(lowest, facts) and any(facts.assuming(count >= 1).decide(each) is False for each in conditions):
-                return False
-    return True
+    return not any(_clash_in_whole_numbers(count, conditions, facts) for count in generators(*sides))
+
+
+def _clash_in_whole_numbers(count: Expr, conditions: list[Boolean], facts: Facts) -> bool:
+    """A count is at an end of its range or at least 1 away from it, so Σx + α ≤ 1 leaves only Σx = 0."""
+    if not isinstance(count, Total) or not (domain := facts.bounds(count)).integer:
+        return False
+    for end, side in ((domain.lower, -1), (domain.upper, 1)):
+        away = None if end.is_infinite else facts.assuming(side * (end - count) >= 1)
+        if away and any(away.decide(condition) is False for condition in conditions):
+            return _clash([condition.xreplace({count: end}) for condition in conditions], facts)
+    return False
 
 
 def _clash(conditions: list[Boolean], facts: Facts) -> bool:
@@ -139,7 +144,12 @@ def at_end(limit: Limit, facts: Facts) -> list[Case]:
     if limit.closed is None:
         return [Case(true, "runaway", limit.open)]
     if limit.open is None:
-        return [Case(true, "edge", limit.closed)]
+        poles = [node > 0 for node in limit.closed.atoms(Greatest) if limit.closed.xreplace({node: 0}).has(zoo)]
+        finite = facts.open_part(And(*poles))
+        return [
+            Case(finite, "edge", limit.closed),
+            *([] if finite is true else [Case(true, "runaway", limit.side * oo)]),
+        ]
     inside = compare(limit.side * (limit.open - limit.closed), ">", facts)
     return [Case(inside, "edge", limit.closed), *([] if inside is true else [Case(true, "runaway", limit.open)])]
 

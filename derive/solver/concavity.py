@@ -7,7 +7,7 @@ from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Mul, Symbol, log
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
-from derive.algebra.monotone import linear_in
+from derive.algebra.monotone import is_affine, linear_in
 from derive.algebra.rational import TooLarge, cancel, distribute, size
 from derive.algebra.totals import holds, separate, split_factors
 from derive.domains import POSITIVE, REALS
@@ -28,6 +28,10 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     try:
         if is_concave(stage.objective, stage.parameters, stage.facts):
             return "concave", {}
+        logarithm, multiple = split_factors(stage.objective, lambda factor: holds(factor, stage.parameters))
+        falling = isinstance(logarithm, log) and stage.facts.is_negative(multiple)
+        if falling and is_concave(-logarithm.args[0], stage.parameters, stage.facts):
+            return "convex", {"inner": stage.shown(logarithm.args[0])}
         if (natural := _natural_parameters(stage)) is not None:
             return "family", {"natural": natural}
         if change := _inverse_scale(problem):
@@ -37,11 +41,6 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     except TooLarge:
         return None
     return None
-
-
-def is_affine(expression: Expr, parameters: Collection[Basic]) -> bool:
-    lines = (linear_in(distribute(expression), name) for name in parameters)
-    return all(line is not None and not holds(line[0], parameters) for line in lines)
 
 
 def is_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:
@@ -124,7 +123,7 @@ def _natural_parameters(stage: Stage) -> tuple[Expr, ...] | None:
     observed = [statement.subject for statement in statements]
     natural: list[Expr] = []
     for row in problem.log_densities.values():
-        terms = (term for term in Add.make_args(row) if holds(term, observed) and holds(term, parameters))
+        terms = (term for term in Add.make_args(distribute(row)) if holds(term, observed) and holds(term, parameters))
         for statistic, weight in separate(Add(*terms), parameters).items():
             if holds(statistic, observed):
                 if holds(statistic, parameters):

@@ -19,7 +19,7 @@ from derive.solver.shapes import as_means, join_log_totals, length, sealed, with
 
 @dataclass(frozen=True)
 class Crossing:
-    """The derivative is `scale` × Σ coefficients[k]·uᵏ with scale > 0, where u rises with the parameter."""
+    """The derivative is `scale` × Σ coefficients[k]·uᵏ with scale > 0. u is monotone, and rising if squared."""
 
     section: Section
     u: Expr
@@ -51,7 +51,8 @@ class Crossing:
         c, b, a = self.coefficients
         # Dividing through by n, or by the leading coefficient, may leave something shorter.
         sizes = [sample.size for sample in self.section.stage.problem.model.samples[:1]]
-        divisors = [S.One, *sizes, *([] if a.is_Add or not self.section.inside.is_negative(a) else [-a])]
+        monic = [] if a.is_Add or not self.section.inside.is_negative(a) else [-a]
+        divisors = [S.One, *(size for size in sizes if a.has(size)), *monic]
         scaled = ([distribute(as_means(part) / by) if by != 1 else part for part in (a, b, c)] for by in divisors)
         return min(((b + sqrt(b**2 + Mul(4, -a, c))) / (-2 * a) for a, b, c in scaled), key=length)
 
@@ -106,7 +107,7 @@ def _in_one_function(ring: Ring, top: PolyElement, section: Section) -> tuple[Ex
     u = ring.generators[places[0]] ** step
     coefficients = [ring.expression(part) for part in ring.coefficients(top, places[0])[::step]]
     solved = undo(u, S.Half, name, section.inside, attained=True)
-    return (u, coefficients) if solved and solved[1] > 0 else None
+    return (u, coefficients) if solved and (solved[1] > 0 or len(coefficients) == 2) else None
 
 
 def _divisors(section: Section, coefficients: list[Expr], scale: Expr) -> Expr:

@@ -8,7 +8,6 @@ from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, exp, log, loggamma
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.algebra.monotone import isolate
 from derive.algebra.rational import distribute
 from derive.algebra.totals import holds
 from derive.domains import Domain
@@ -16,7 +15,7 @@ from derive.expressions import Product, Quantity, Slope, varies
 from derive.solution import Iteration, Line, Step
 from derive.solver.concavity import why_unimodal
 from derive.solver.region import at_least_zero, end_of, implies, with_end
-from derive.solver.section import Stage, differentiate, over_all_rows
+from derive.solver.section import Stage, bound_on, differentiate
 from derive.solver.shapes import gather, length, neat
 
 LONGEST_SHOWN = 45
@@ -46,11 +45,11 @@ def _boxed(stage: Stage) -> tuple[dict[Symbol, Domain], tuple[Boolean, ...]]:
     facts = Facts(stage.problem.domains, stage.problem.checks)
     for relation in stage.constraints:
         names = [name for name in stage.parameters if holds(relation, [name])]
-        bound = isolate(relation, names[0], facts) if len(names) == 1 else None
+        bound = bound_on(names[0], relation, stage.problem, facts) if len(names) == 1 else None
         if bound is None:
             left.append(relation)
             continue
-        bound, present = over_all_rows(bound, stage.problem, facts), end_of(domains[names[0]], bound.side)
+        present = end_of(domains[names[0]], bound.side)
         if not implies(bound, present, facts):
             if bound.closed != present.closed:
                 left.append(relation)
@@ -84,7 +83,10 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
         update = unit - Slope(quantity, unit) / Slope(quantity, unit, unit)
         yield Step("iteration", "iterate.newton", (Line(unit, update, "←"),))
     else:
-        yield from (Step("iteration", "iterate.equations"), Step("iteration", "iterate.system", (), values))
+        short = sum(map(length, scores.values())) <= 2 * LONGEST_SHOWN
+        zeros = tuple(Line(stage.shown(score, *stage.parameters), S.Zero) for score in scores.values())
+        yield Step("iteration", "iterate.equations" if short else "iterate.long", zeros if short else ())
+        yield Step("iteration", "iterate.system", (), values)
     if sum(map(length, scores.values())) <= LONGEST_SHOWN:
         pairs = combinations_with_replacement(units, 2)
         second = {pair: _derivative(scores[pair[0]], pair[1], stage) for pair in pairs}

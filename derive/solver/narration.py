@@ -26,7 +26,8 @@ def _step(section: Section, heading: str, reason: str, *lines: Line, **values: o
         replace(line, left=None if line.left is None else shown(line.left), right=shown(line.right)) for line in lines
     )
     values = {key: shown(value) if isinstance(value, Basic) else value for key, value in values.items()}
-    return Step(heading, reason, lines, {"parameter": section.unit, "estimate": _hat(section, section.unit), **values})
+    names = {"heading": section.unit, "parameter": section.unit, "estimate": _hat(section, section.unit)}
+    return Step(heading if len(section.stage.problem.parameters) == 1 else "for", reason, lines, names | values)
 
 
 def _hat(section: Section, expression: Basic) -> Basic:
@@ -55,7 +56,7 @@ def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
     trend, end, sign = ("rising", "largest", ">") if limit.side > 0 else ("falling", "smallest", "<")
     slope = Line(_derivative(section), _shown_slope(section)), Line(None, S.Zero, sign)
     return (
-        _step(section, "extreme", f"edge.{trend}", *slope),
+        _step(section, "extreme", f"edge.{trend}{'_integer' * section.integer}", *slope),
         _step(section, "extreme", f"edge.{end}", _answer(section, limit.closed)),
     )
 

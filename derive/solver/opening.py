@@ -19,9 +19,15 @@ def opening_steps(problem: Problem) -> tuple[Step, ...]:
 def _likelihood(problem: Problem) -> list[Step]:
     at, parameters = tuple(problem.units.values()), problem.parameters
     product = Mul(*(Product(density, size) for size, density in problem.densities.items()))
-    steps = [Step("likelihood", f"likelihood.{_kind(problem)}", (Line(Quantity("likelihood", *at), product),))]
+    powers = Mul(*(Product(row, size) if varies(row) else row**size for size, row in problem.densities.items()))
+    steps = [
+        Step(
+            "likelihood", f"likelihood.{_kind(problem)}", tuple(chain_of(Quantity("likelihood", *at), product, powers))
+        )
+    ]
     if moving := tuple(relation for relation in problem.constraints if varies(relation)):
-        steps.append(Step("likelihood", "likelihood.support", (), {"conditions": moving}))
+        limited = tuple(name for name in parameters if any(holds(relation, [name]) for relation in moving))
+        steps.append(Step("likelihood", "likelihood.support", (), {"conditions": moving, "parameters": limited}))
     if counts := sorted(problem.log_likelihood.atoms(Subsample), key=default_sort_key):
         steps.append(
             Step("likelihood", "likelihood.counts", tuple(Line(count, Total(*count.args)) for count in counts))

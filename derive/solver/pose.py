@@ -1,6 +1,6 @@
 """From a model to the function that is maximised, and the set that it is maximised over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sympy import Add, Basic, Expr, Mul, Symbol, log, preorder_traversal
@@ -8,14 +8,14 @@ from sympy.logic.boolalg import Boolean
 
 from derive import integrals
 from derive.algebra.facts import Facts
-from derive.algebra.logs import as_loggamma, log_of
+from derive.algebra.logs import as_loggamma, log_of, shift_loggammas
 from derive.algebra.monotone import isolate
 from derive.algebra.totals import holds, total
 from derive.domains import POSITIVE_INTEGERS, REALS, Domain
 from derive.expressions import AcrossProduct, Entry, Indicator, Subsample, Total, varies
 from derive.model import Censored, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
 from derive.solution import Problem
-from derive.solver.region import Region, as_relation, end_of
+from derive.solver.region import Region, as_relation, end_of, with_end
 from derive.solver.shapes import gather, without_constants
 
 
@@ -26,12 +26,13 @@ def pose(model: Model) -> Problem:
     facts, parameters = region.facts, model.parameters
 
     def logarithm(density: Expr) -> Expr:
-        expanded = as_loggamma(log_of(density, facts), parameters)
+        expanded = shift_loggammas(as_loggamma(log_of(density, facts), parameters))
         return gather(expanded.xreplace({log(name): log(name**2) / 2 for name in squared}), parameters)
 
     densities = {
         sample.size: Mul(*(_density(statement, facts) for statement in sample.statements)) for sample in model.samples
     }
+    _open_poles(region, densities.values())
     log_densities = {size: logarithm(density) for size, density in densities.items()}
     summed = Add(*(total(row, size) for size, row in log_densities.items()))
     counts = {node: Subsample(*node.args) for node in summed.atoms(Total) if isinstance(node.term, Indicator)}
@@ -52,6 +53,20 @@ def pose(model: Model) -> Problem:
         constraints=tuple(relation for relation in region.relations if holds(relation, parameters)),
         units={name: name**2 if name in squared else name for name in parameters},
     )
+
+
+def _open_poles(region: Region, densities: Iterable[Expr]) -> None:
+    """An end is not attained where a density's divisor is zero, as when a truncated law has no mass left."""
+    divisors = [
+        factor.base
+        for density in densities
+        for factor in Mul.make_args(density)
+        if factor.is_Pow and factor.exp.is_negative
+    ]
+    for name in region.parameters:
+        for end in (end_of(region.domains[name], side) for side in (-1, 1)):
+            if end.closed and any(divisor.xreplace({name: end.value}) == 0 for divisor in divisors):
+                region.set_domain(name, with_end(region.domains[name], replace(end, closed=False)))
 
 
 def observations(model: Model) -> list[Statement]:

@@ -113,6 +113,8 @@ class Region:
         factors = [factor.as_base_exp() for factor in Mul.make_args(product) if not self.facts.is_positive(factor)]
         if not (product.is_Mul or product.is_Pow) or any(base.is_number for base, _ in factors):
             return False
+        if len(factors) > 1 and any(varies(base) and holds(base, self.parameters) for base, _ in factors):
+            return False  # dᵢ(tᵢ − m) ≥ 0 binds only the rows with dᵢ = 1
         if any(power.is_even and not self.facts.is_nonnegative(base) for base, power in factors):
             return False
         self.require(at_least_zero(base, closed and not power.is_negative) for base, power in factors)

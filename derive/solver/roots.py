@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import And, Expr, Max, Min, S, log, oo, true
+from sympy import And, Expr, Max, Min, S, false, log, oo, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -45,7 +45,7 @@ def solve_for_root(section: Section) -> Maximum | None:
     u_root = polish(section.located(crossing.root), facts)
     root = parameter_at(crossing, u_root)
     cases = prune(_outcomes(crossing, root), facts)
-    if cases[-1].kind == "valley" and any(_narrowed(section, limit) for limit in (lower, upper)):
+    if cases[-1].kind == "valley" and any(_narrowed(crossing, limit) for limit in (lower, upper)):
         return None  # the ends would have to be compared
     if cases[0].kind != "stationary":
         return None
@@ -65,9 +65,12 @@ def _natural_end(section: Section, side: int) -> Expr:
     return natural.lower if side < 0 else natural.upper
 
 
-def _narrowed(section: Section, limit: Limit) -> bool:
-    """Whether a constraint, a prior or the data set this end, so that the formula must be clamped to it."""
-    return limit.closed is not None and limit.value != _natural_end(section, limit.side)
+def _narrowed(crossing: Crossing, limit: Limit) -> bool:
+    """Whether a constraint, a prior or the data set this end. Where the derivative has a pole, the density did."""
+    section = crossing.section
+    if limit.closed is None or limit.value == _natural_end(section, limit.side):
+        return False
+    return not vanishes(crossing.scale.as_numer_denom()[1].xreplace({section.parameter: limit.value}))
 
 
 def _crosses_once(crossing: Crossing) -> bool:
@@ -117,13 +120,18 @@ def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[
         ]
     # A straight line is a blend of its values at the two ends. On the whole line, add its value at 0.
     values = [crossing.near(lower.value), crossing.near(upper.value)]
-    if (crossing.u_at(lower.value), crossing.u_at(upper.value)) == (-oo, oo):
+    if crossing.u_at(lower.value).is_infinite and crossing.u_at(upper.value).is_infinite:
         values, falls = [*values, crossing.coefficients[0]], true
 
     def everywhere(relation: str) -> list[Boolean]:
         return list(dict.fromkeys(compare(value, relation, facts) for value in values))
 
-    valley = [compare(values[0], "<", facts), compare(values[1], ">", facts)]
+    # A line that is known to slope down is neither level nor a valley, and one end decides each case.
+    downward = facts.signs(crossing.coefficients[1] * crossing.u.diff(section.parameter)) - {0} == {-1}
+    if downward and 0 not in facts.signs(crossing.coefficients[1]):
+        ends = ((negated(inward, facts), at_end(limit, facts)) for inward, limit in ((rises, lower), (falls, upper)))
+        return [([rises, falls], stationary), *ends]
+    valley = [false] if downward else [compare(values[0], "<", facts), compare(values[1], ">", facts)]
     return [
         ([rises, falls], stationary),
         (everywhere("=="), when_flat(lower, upper, integer=False)),
@@ -153,13 +161,22 @@ def _stated(crossing: Crossing, root: Expr) -> tuple[Expr, tuple[Boolean, ...], 
         reaches = facts.is_nonpositive(side * crossing.near(end))  # at worst, the root is at the end
         if limit.closed is not None and limit.open is None and reaches:
             continue
-        if inward is not true and _narrowed(section, limit):
+        if inward is not true and _narrowed(crossing, limit):
             formula, continuous = (Max if side < 0 else Min)(formula, limit.closed), False
-            natural = side * oo if crossing.u == section.parameter else _natural_end(section, side)
-            inward = true if len(crossing.coefficients) == 3 else _pushes_inward(crossing, natural, side)
+            inward = _root_is_defined(crossing, side)
         continuous &= inward is true or limit.closed is None
         conditions.append(inward)
     denominator = compare(crossing.coefficients[-1], "!=", facts)
     if not possible([*conditions, *negated(denominator, facts)], facts):
         denominator = true
     return formula, tuple(part for part in dict.fromkeys([*conditions, denominator]) if part is not true), continuous
+
+
+def _root_is_defined(crossing: Crossing, side: int) -> Boolean:
+    """What a clamped formula still needs on this side: that the root lies in the parameter's own range."""
+    section = crossing.section
+    end = side * oo if crossing.u == section.parameter else _natural_end(section, side)
+    harmless = crossing.u.is_polynomial(section.parameter) and not end.is_infinite
+    if len(crossing.coefficients) == 3 or (harmless and section.stage.facts.is_nonpositive(side * crossing.near(end))):
+        return true
+    return _pushes_inward(crossing, end, side)

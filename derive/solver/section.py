@@ -8,13 +8,13 @@ from sympy import Abs, Add, Basic, Expr, Integral, Max, Min, Symbol, ceiling, fl
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.algebra.monotone import Bound, isolate
+from derive.algebra.monotone import Bound, is_affine, isolate, slack
 from derive.algebra.totals import holds, split_factors, split_totals, total
 from derive.domains import REALS, Domain
 from derive.expressions import Greatest, Hat, Least, Quantity, Statistic, Total, row_columns, varies
 from derive.integrals.incomplete import shapes_under_integrals
 from derive.solution import Case, Problem, Step
-from derive.solver.region import at_least_zero, end_of, implies, with_end
+from derive.solver.region import at_least_zero, end_of, implies, is_inequality, with_end
 from derive.solver.shapes import as_means, gather
 
 
@@ -27,7 +27,7 @@ class Stage:
     parameters: tuple[Symbol, ...]
     constraints: tuple[Boolean, ...]
     facts: Facts
-    settled: tuple[Symbol, ...] = ()  # found, whatever values the others take
+    settled: tuple[Symbol, ...] = ()  # found whatever values the others take, in the order of evaluation
 
     @property
     def found(self) -> list[Symbol]:
@@ -105,7 +105,9 @@ class Section:
     @cached_property
     def slope(self) -> Expr:
         """The derivative in the parameter's unit, with the parameter moved out of the sums where it can be."""
-        return gather(split_totals(differentiate(self.objective, self.unit), [self.parameter]), [self.parameter])
+        slope = split_totals(differentiate(self.objective, self.unit), [self.parameter])
+        straight = (node for node in slope.atoms(Total) if is_affine(node.term, self.others))
+        return gather(slope.xreplace({node: split_totals(node, self.others) for node in straight}), [self.parameter])
 
     def located(self, expression: Expr) -> Expr:
         """Measurements on the whole line are summarised by their mean."""
@@ -134,9 +136,9 @@ def section_of(stage: Stage, parameter: Symbol) -> Section | None:
     bounds: dict[Bound, Boolean | None] = {end_of(domain, -1): None, end_of(domain, 1): None}
     for relation in stage.constraints:
         if relation not in left:
-            if (bound := isolate(relation, parameter, without)) is None:
+            if (bound := bound_on(parameter, relation, stage.problem, without)) is None:
                 return None
-            bounds[over_all_rows(bound, stage.problem, without)] = relation
+            bounds[bound] = relation
     fixed = [bound for bound in bounds if not holds(bound.value, stage.parameters)]
     for bound, relation in list(bounds.items()):
         # A bound by a later parameter that the data's own bound meets first is left for that parameter to keep.
@@ -182,19 +184,30 @@ def _whole(bound: Bound, domain: Domain) -> Bound:
 
 def _outermost(values: list[Expr], side: int) -> Expr:
     """max(max xᵢ, −min xᵢ) is max |xᵢ|."""
-    if len(values) == 2:
-        for one, other in (values, values[::-1]):
-            largest, scale = split_factors(one, lambda factor: isinstance(factor, Greatest))
-            if largest != 1 and other == -scale * Least(*largest.args) and scale.is_number and scale * side < 0:
-                return scale * Greatest(Abs(largest.term), largest.size)
+    for one in values:
+        largest, scale = split_factors(one, lambda factor: isinstance(factor, Greatest))
+        mirrored = isinstance(largest, Greatest) and -scale * Least(*largest.args) in values
+        if mirrored and scale.is_number and scale * side < 0:
+            others = (value for value in values if value != 0 and not value.has(largest, Least(*largest.args)))
+            return _outermost([scale * Greatest(Abs(largest.term), largest.size), *others], side)
     return (Max if side < 0 else Min)(*values)
 
 
-def over_all_rows(bound: Bound, problem: Problem, facts: Facts) -> Bound:
-    """A bound for every row is a bound by the most extreme row."""
-    columns = row_columns(bound.value)
-    size = next((sample.size for sample in problem.model.samples if columns & set(sample.columns)), None)
-    return replace(bound, value=_extreme(bound.value, size, -bound.side, facts)) if columns else bound
+def bound_on(parameter: Symbol, relation: Boolean, problem: Problem, facts: Facts) -> Bound | None:
+    """A constraint solved for a parameter. One that every row must meet is set by the most extreme row."""
+    columns = row_columns(relation)
+    if not columns or not is_inequality(relation):
+        return isolate(relation, parameter, facts)
+    size = next(sample.size for sample in problem.model.samples if columns & set(sample.columns))
+    difference, closed = slack(relation)
+    rows = Add(*filter(varies, Add.make_args(difference)))
+    if not holds(rows, [parameter]):
+        tightest = _extreme(rows, size, -1, facts)
+        # If every row is 0 the bound may be infinite, which `at_end` makes a case of.
+        nonzero = [node > 0 for node in tightest.atoms(Greatest) if facts.is_nonnegative(node)]
+        return isolate(at_least_zero(difference - rows + tightest, closed), parameter, facts.assuming(*nonzero))
+    bound = isolate(relation, parameter, facts)
+    return bound and replace(bound, value=_extreme(bound.value, size, -bound.side, facts))
 
 
 def _extreme(term: Expr, size: Symbol, direction: int, facts: Facts) -> Expr:

@@ -1,7 +1,7 @@
 """The shapes in which a textbook writes an objective and an estimate."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import gcd, lcm
 
 from sympy import Add, Basic, Dummy, Expr, Mul, Rational, S, default_sort_key, log
@@ -121,6 +121,7 @@ def polish(formula: Expr, facts: Facts) -> Expr:
     sizes = {node.size for node in formula.atoms(Total)}
     counted = sizes & formula.xreplace(dict.fromkeys(formula.atoms(Statistic), Dummy())).free_symbols
     try:
+        forms.append(with_sizes(formula, facts, cancel))
         for form in dict.fromkeys([formula, as_means(formula) if counted else formula]):
             forms += [ungroup(upright(cancel(sealed(form)), facts)), distribute(form)]
     except TooLarge:
@@ -137,10 +138,10 @@ def sealed(expression: Expr, parameters: Collection[Basic] = ()) -> Expr:
     return expression
 
 
-def with_sizes(expression: Expr, facts: Facts) -> Expr:
+def with_sizes(expression: Expr, facts: Facts, opened: Callable[[Expr], Expr] = distribute) -> Expr:
     """n₁ + n₂ + n₃ as n, where that is shorter."""
     forms = (
-        distribute(expression.xreplace({count: count.size - Add(*others)}))
+        opened(expression.xreplace({count: count.size - Add(*others)}))
         for count in sorted(expression.atoms(Subsample), key=default_sort_key)
         if (others := facts.other_counts(count))
     )
