@@ -1,5 +1,6 @@
 """What a model lets one conclude about signs. Every answer is proved, or is "don't know"."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -45,6 +46,7 @@ from derive.algebra.rational import Ring, TooLarge, distribute, generators
 from derive.algebra.signs import (
     ANY,
     MINUS,
+    MOST_ELIMINATIONS,
     NOT_MINUS,
     NOT_PLUS,
     PLUS,
@@ -95,6 +97,7 @@ BY_SIGN = {
     NOT_PLUS: closed(-oo, 0),
     ZERO: closed(0, 0),
 }
+SIGNS_OF = {REALS: ANY, **{domain: signs for signs, domain in BY_SIGN.items()}}
 
 
 class Facts:
@@ -103,6 +106,8 @@ class Facts:
     def __init__(self, domains: Mapping[Basic, Domain], relations: Iterable[Boolean] = ()) -> None:
         self.domains = domains
         self.relations = tuple(part for relation in relations for part in And.make_args(relation) if part != true)
+        self.work: Counter[str] = Counter()  # shared with the facts derived from these, so that a search can stop
+        self._parent: Facts | None = None
         self._known: dict[Expr, Signs] = {}
         self._bounds: dict[Expr, Domain] = {}
         self._stated: dict[Expr, Signs] = {}
@@ -115,11 +120,16 @@ class Facts:
         return cls(problem.domains, problem.checks + problem.constraints)
 
     def assuming(self, *relations: Boolean) -> "Facts":
-        return Facts(self.domains, self.relations + relations)
+        """These facts and some more. Whatever was proved without them is not proved again."""
+        more = Facts(self.domains, self.relations + relations)
+        more._parent, more.work = self, self.work
+        return more if len(more.relations) > len(self.relations) else self
 
     def within(self, domains: Mapping[Basic, Domain]) -> "Facts":
         """The same facts, with these domains in place of the present ones."""
-        return Facts({**self.domains, **domains}, self.relations)
+        changed = Facts({**self.domains, **domains}, self.relations)
+        changed.work = self.work
+        return self if changed.domains == self.domains else changed
 
     def is_positive(self, expression: Expr) -> bool:
         return self.signs(expression) <= PLUS
@@ -173,6 +183,8 @@ class Facts:
     def signs(self, expression: Expr) -> Signs:
         """The signs that the expression may take, wherever it is defined."""
         expression = S(expression)
+        if self._parent and settled(inherited := self._parent.signs(expression)):
+            return inherited
         if expression not in self._known:
             self._known[expression] = ANY  # an argument in a circle proves nothing
             result = self._by_form(expression) & self._stated.get(expression, ANY)
@@ -235,6 +247,8 @@ class Facts:
 
     def bounds(self, part: Expr) -> Domain:
         """An interval that holds a name, a statistic or a function's value."""
+        if self._parent and (part in self.domains or self._by_form(part) == self._parent._by_form(part)):
+            return self._parent.bounds(part)
         if part not in self._bounds:
             self._bounds[part] = self._find_bounds(part)
         return self._bounds[part]
@@ -287,6 +301,8 @@ class Facts:
         relations = list(dict.fromkeys(self._inequalities(parts)))
         if not relations and (expression.is_Mul or expression.is_Pow):
             return ANY
+        if not relations and parts == [expression] and (domain := self.bounds(expression)) in SIGNS_OF:
+            return SIGNS_OF[domain]
         ranges: dict[Expr, Domain] = {}
         pending = generators(expression, *(slack for slack, _ in relations))
         while pending:
@@ -306,6 +322,7 @@ class Facts:
             if end := self._end(ring, slack, may_vanish):
                 eliminator.relations.append((end.top, may_vanish))
         top, bottom = map(eliminator.signs, ring.fraction(expression))
+        self.work["eliminations"] += 10 + MOST_ELIMINATIONS - eliminator.budget
         return of_product([top, bottom - ZERO])
 
     def _depth(self, part: Expr, seen: tuple[Expr, ...] = ()) -> int:
@@ -317,7 +334,7 @@ class Facts:
         if end.is_infinite:
             return None
         top, bottom = ring.fraction(end)
-        signs = self.signs(ring.expression(bottom))
+        signs = PLUS if bottom.is_one else self.signs(ring.expression(bottom))
         return (
             End(top, bottom, is_closed) if signs == PLUS else End(-top, -bottom, is_closed) if signs == MINUS else None
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import comb, lcm
 
-from sympy import QQ, Add, Expr, Mul, Rational, S, default_sort_key, exp
+from sympy import QQ, Add, Expr, Mul, Rational, S, cacheit, default_sort_key, exp
 from sympy.polys.rings import PolyElement, PolyRing
 
 Fraction = tuple[PolyElement, PolyElement]
@@ -17,7 +17,10 @@ class TooLarge(Exception):
 
 def power_parts(power: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
     """b^(2k − 1/2) as the triples (b, k, 2) and (b, 1, −1/2)."""
-    base, exponent = power.as_base_exp() if power.is_Pow or isinstance(power, exp) else (power, S.One)
+    if not (power.is_Pow or isinstance(power, exp)):
+        yield power, S.One, S.One
+        return
+    base, exponent = power.as_base_exp()
     for term in Add.make_args(distribute(exponent)):
         multiple, tail = term.as_coeff_Mul(rational=True)
         yield base, tail, multiple
@@ -42,13 +45,17 @@ def _opens(base: Expr, tail: Expr, multiple: Rational) -> bool:
     return tail == 1 and multiple.is_Integer and (base.is_Add or base.is_Mul or base.is_Rational)
 
 
-def _leaves(expression: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
+@cacheit
+def _leaves(expression: Expr) -> tuple[tuple[Expr, Expr, Rational], ...]:
     if expression.is_Add or expression.is_Mul:
-        for part in expression.args:
-            yield from _leaves(part)
-    elif not expression.is_Rational:
-        for base, tail, multiple in power_parts(expression):
-            yield from _leaves(base) if _opens(base, tail, multiple) else [(base, tail, multiple)]
+        return tuple(dict.fromkeys(leaf for part in expression.args for leaf in _leaves(part)))
+    parts = () if expression.is_Rational else power_parts(expression)
+    return tuple(leaf for part in parts for leaf in (_leaves(part[0]) if _opens(*part) else [part]))
+
+
+@cacheit
+def _polynomials(count: int) -> PolyRing:
+    return PolyRing([f"g{place}" for place in range(count)], QQ)
 
 
 def _denominators(expressions: Iterable[Expr]) -> dict[tuple[Expr, Expr], int]:
@@ -59,9 +66,13 @@ def _denominators(expressions: Iterable[Expr]) -> dict[tuple[Expr, Expr], int]:
     return found
 
 
+def _generator(base: Expr, tail: Expr, root: int) -> Expr:
+    return base if tail is S.One and root == 1 else base ** (tail / root)
+
+
 def generators(*expressions: Expr) -> list[Expr]:
     """The parts in which the expressions are rational: p, Σx, log p, eᵗ, √v."""
-    return [base ** (tail / root) for (base, tail), root in _denominators(expressions).items()]
+    return [_generator(base, tail, root) for (base, tail), root in _denominators(expressions).items()]
 
 
 class Ring:
@@ -70,8 +81,8 @@ class Ring:
     def __init__(self, *expressions: Expr) -> None:
         self._roots = _denominators(expressions)
         keys = sorted(self._roots, key=default_sort_key)
-        self.generators = [base ** (tail / self._roots[base, tail]) for base, tail in keys]
-        self._ring = PolyRing([f"g{place}" for place in range(len(keys) + 1)], QQ)
+        self.generators = [_generator(*key, self._roots[key]) for key in keys]
+        self._ring = _polynomials(len(keys) + 1)
         self._elements = dict(zip(keys, self._ring.gens, strict=False))
         self.one, self.zero = self._ring.one, self._ring.zero
 
@@ -94,6 +105,8 @@ class Ring:
             top, bottom, degree = self._elements[base, tail], self.one, int(multiple * self._roots[base, tail])
         if degree < 0:
             top, bottom, degree = bottom, top, -degree
+        if degree == 1:
+            return top, bottom
         if degree > MOST_TERMS or comb(max(len(top), len(bottom)) + degree - 1, degree) > MOST_TERMS:
             raise TooLarge
         return top**degree, bottom**degree
@@ -128,6 +141,8 @@ class Ring:
 def _product(polynomials: Iterable[PolyElement]) -> PolyElement:
     first, *rest = polynomials
     for polynomial in rest:
+        if polynomial.is_one:
+            continue
         if len(first) * len(polynomial) > 20 * MOST_TERMS or len(first := first * polynomial) > MOST_TERMS:
             raise TooLarge
     return first
@@ -156,6 +171,7 @@ def vanishes(expression: Expr) -> bool:
         return False
 
 
+@cacheit
 def size(expression: Expr) -> int:
     """The number of names and numbers written, as a measure of how simple a form is."""
     if expression.is_Atom:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 from sympy.polys.rings import PolyElement
 
@@ -14,17 +14,22 @@ PLUS, ZERO, MINUS = Signs({1}), Signs({0}), Signs({-1})
 NOT_MINUS, NOT_PLUS, ANY = PLUS | ZERO, MINUS | ZERO, PLUS | ZERO | MINUS
 
 MOST_RELATIONS_CHAINED = 2
-MOST_ELIMINATIONS = 400
+MOST_ELIMINATIONS = 150
 
 
 def of_product(factors: Iterable[Signs]) -> Signs:
-    return reduce(lambda left, right: Signs(a * b for a in left for b in right), factors, PLUS)
+    return reduce(_times, factors, PLUS)
+
+
+@cache
+def _times(left: Signs, right: Signs) -> Signs:
+    return Signs(a * b for a in left for b in right)
 
 
 def of_sum(terms: Iterable[Signs]) -> Signs:
     result = ZERO
     for term in terms:
-        if -1 in of_product([result, term]):
+        if -1 in _times(result, term):
             return ANY
         result = Signs(a or b for a in result for b in term)
     return result

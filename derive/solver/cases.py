@@ -144,7 +144,7 @@ def at_end(limit: Limit, facts: Facts) -> list[Case]:
     if limit.closed is None:
         return [Case(true, "runaway", limit.open)]
     if limit.open is None:
-        poles = [node > 0 for node in limit.closed.atoms(Greatest) if limit.closed.xreplace({node: 0}).has(zoo)]
+        poles = [node > 0 for node in limit.closed.atoms(Greatest) if limit.closed.xreplace({node: S.Zero}).has(zoo)]
         finite = facts.open_part(And(*poles))
         return [
             Case(finite, "edge", limit.closed),

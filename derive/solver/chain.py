@@ -24,7 +24,7 @@ from derive.solver.shapes import length, polish
 STRATEGIES = (stay_level, climb_to_edge, solve_for_root, take_median, split_at_kink, align_phase)
 
 # Limits on work, not on time, so that a model gets the same answer on every machine.
-MOST_WORK = 2500  # the sizes of the objectives, summed over all attempts
+MOST_WORK = 40_000  # in steps of a proof of sign; a few seconds at most
 LARGEST_OBJECTIVE = 250
 LONGEST_POLISHED = 40
 
@@ -61,7 +61,7 @@ class _Search:
     """The order of parameters that leaves the fewest to iterate."""
 
     def __init__(self, first_size: int) -> None:
-        self.work, self.first_size = 0, first_size
+        self.first_size = first_size
         self.seen: set[tuple[Symbol, ...]] = set()
 
     def best(self, links: tuple[Link, ...], stage: Stage) -> Route:
@@ -83,9 +83,9 @@ class _Search:
     def _links(self, stage: Stage) -> Iterator[Link]:
         cost = size(stage.objective)
         for name in stage.parameters if cost <= LARGEST_OBJECTIVE else ():
-            self.work += cost
+            stage.facts.work["attempts"] += 20 * cost
             try:
-                section = section_of(stage, name) if self.work <= MOST_WORK else None
+                section = section_of(stage, name) if stage.facts.work.total() <= MOST_WORK else None
                 maximum = section and next(filter(None, (strategy(section) for strategy in STRATEGIES)), None)
             except TooLarge:
                 continue

@@ -9,7 +9,7 @@ from derive.algebra.logs import log_of
 from derive.algebra.monotone import slack
 from derive.algebra.rational import cancel, distribute, simplest
 from derive.algebra.totals import holds, separate, split_totals, total
-from derive.expressions import Greatest, Least, Mean, Median, Statistic, Total
+from derive.expressions import Greatest, Least, Mean, Median, Total
 from derive.solver.region import is_inequality
 from derive.solver.section import Maximum, Section, Stage
 from derive.solver.shapes import as_means, length, times, without_constants
@@ -43,10 +43,8 @@ class Link:
         moving = [condition for condition in maximum.conditions if holds(condition, others)]
         weakly_true = all(is_inequality(each) and facts.is_nonnegative(slack(each)[0]) for each in moving)
         ordered = any(holds(node, others) for node in maximum.formula.atoms(Least, Greatest, Median))
-        # Sums of sums, put back inside a square, double in size with every parameter.
-        nested = self.is_location and any(node.term.has(Statistic) for node in maximum.formula.atoms(Total))
         one_formula = sum(case.kind == "stationary" for case in maximum.cases) <= 1
-        return maximum.continuous and weakly_true and one_formula and not ordered and not nested
+        return maximum.continuous and weakly_true and one_formula and not ordered
 
 
 def next_stage(link: Link, earlier: tuple[Link, ...]) -> Stage:

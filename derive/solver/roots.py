@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from sympy import And, Expr, Max, Min, S, false, log, oo, true
+from sympy import Add, And, Expr, Max, Min, S, false, log, oo, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import undo
 from derive.algebra.rational import distribute, vanishes
+from derive.algebra.totals import holds
+from derive.expressions import Statistic, Total
 from derive.solution import Case
 from derive.solver import narration
 from derive.solver.cases import at_end, compare, either, negated, possible, prune, vanishing, when_flat
@@ -40,7 +42,7 @@ def solve_for_root(section: Section) -> Maximum | None:
     if crossing is None or (len(crossing.coefficients) == 3 and not _crosses_once(crossing)):
         return None
     facts, (lower, upper) = section.stage.facts, (section.lower, section.upper)
-    if crossing.coefficients[-1] == 0:
+    if crossing.coefficients[-1] == 0 or _would_swell(crossing):
         return None
     u_root = polish(section.located(crossing.root), facts)
     root = parameter_at(crossing, u_root)
@@ -52,6 +54,12 @@ def solve_for_root(section: Section) -> Maximum | None:
     formula, conditions, continuous = _stated(crossing, root)
     steps = narration.root(crossing, u_root, root, formula, cases[0].when)
     return Maximum(cases, formula, conditions, steps, continuous)
+
+
+def _would_swell(crossing: Crossing) -> bool:
+    """A root in sums of sums and in other parameters doubles the objective's size when it is substituted."""
+    parts = Add(*crossing.coefficients)
+    return holds(parts, crossing.section.others) and any(node.term.has(Statistic) for node in parts.atoms(Total))
 
 
 def parameter_at(crossing: Crossing, u_value: Expr) -> Expr:
