@@ -12,6 +12,8 @@ class ModelError(DeriveError):
 class DataError(DeriveError):
     """The data or constants are missing, malformed or impossible under the model."""
 
+    row: int | None = None  # counted from 0, where one row is at fault
+
 
 class NoEstimate(DeriveError):
     """No maximiser exists: the objective is unbounded, its supremum is not attained, or it is flat."""

@@ -12,7 +12,7 @@ MOST_TERMS = 600
 
 
 class TooLarge(Exception):
-    """Multiplying out would pass `MOST_TERMS`. The caller gives up on a proof or a closed form, the same on every run."""
+    """Multiplying out would pass `MOST_TERMS`. The caller gives up a proof or a closed form, alike on every run."""
 
 
 def power_parts(power: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:

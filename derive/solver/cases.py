@@ -158,5 +158,6 @@ def when_flat(lower: Limit, upper: Limit, integer: bool) -> list[Case]:
     """Between ends that the data set, every point maximises. Otherwise the data say nothing of the parameter."""
     ends = (lower.value, upper.value)
     if any(end.is_infinite for end in ends) or not any(end.has(Statistic) for end in ends):
-        return [Case(true, "flat")]
+        single = lower.open is None and upper.open is None and not (ends[1] - ends[0]).is_number
+        return [*([Case(Eq(*ends), "edge", lower.value)] if single else []), Case(true, "flat")]
     return [Case(true, "edge", upper.value) if integer else Case(true, "midpoint", cancel(sum(ends) / 2), ends)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, Mul, Symbol, log, preorder_traversal
+from sympy import Add, Basic, Expr, Mul, Symbol, Tuple, log, preorder_traversal
 from sympy.logic.boolalg import Boolean
 
 from derive import integrals
@@ -20,9 +20,10 @@ from derive.solver.shapes import gather, without_constants
 
 
 def pose(model: Model) -> Problem:
-    squared = _only_squared(model)
-    region = _region(model, squared, narrowed=True)
-    natural = _region(model, squared, narrowed=False) if model.priors or model.constraints else region
+    positive = _only_squared(model)
+    squared = positive - {statement.subject for statement in model.priors}  # a prior on σ keeps σ on the page
+    region = _region(model, positive, narrowed=True)
+    natural = _region(model, positive, narrowed=False) if model.priors or model.constraints else region
     facts, parameters = region.facts, model.parameters
 
     def logarithm(density: Expr) -> Expr:
@@ -87,13 +88,13 @@ def _prior_density(statement: Statement, model: Model, facts: Facts) -> Expr:
     return AcrossProduct(density, entry.index, entry.array.rows) if each else density
 
 
-def _region(model: Model, squared: set[Symbol], narrowed: bool) -> Region:
+def _region(model: Model, positive: set[Symbol], narrowed: bool) -> Region:
     """What the data's laws imply, `narrowed` by typed constraints and priors."""
     names = [*model.parameters, *model.constants, *(column for sample in model.samples for column in sample.columns)]
     sizes = {sample.size: POSITIVE_INTEGERS for sample in model.samples}
     region = Region(model.parameters, dict.fromkeys(names, REALS) | sizes)
     data = [*observations(model), *model.latent]
-    implied = [name > 0 for name in sorted(squared, key=str)]
+    implied = [name > 0 for name in sorted(positive, key=str)]
     for statement in [*data, *(model.priors if narrowed else ())]:
         implied += _requirements(statement.law, region)
     for statement in data:
@@ -175,12 +176,13 @@ def _reachable(region: Region) -> Iterator[Boolean]:
 def _only_squared(model: Model) -> set[Symbol]:
     """The names that the model only ever squares, or whose square has the prior. They are positive."""
     statements = [*observations(model), *model.latent, *model.priors]
-    typed = [part for statement in statements for part in (statement.subject, *_typed_parts(statement.law))]
     bare, squared = set(), set()
-    for part in typed:
-        walk = preorder_traversal(part)
+    for statement in statements:
+        walk = preorder_traversal(Tuple(*_typed_parts(statement.law)))
         for node in walk:
-            if node.is_Pow and node.exp.is_even and node.base.is_Symbol:
+            if node == statement.subject:  # a typed prior's own variable
+                walk.skip()
+            elif node.is_Pow and node.exp.is_even and node.base.is_Symbol:
                 squared.add(node.base)
                 walk.skip()
             elif node.is_Symbol:

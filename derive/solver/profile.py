@@ -77,7 +77,12 @@ def _profiled(link: Link, facts: Facts) -> Expr:
     for term in Add.make_args(objective):
         term = facts.tidy(term.xreplace({name: formula}))
         fresh = {node: node.args[0] for node in term.atoms(log) - objective.atoms(log)}
-        term = term.xreplace({node: log_of(cancel(of) if of.is_Add else of, facts) for node, of in fresh.items()})
+        term = term.xreplace(
+            {
+                node: log_of(cancel(of) if any(factor.is_Add for factor in Mul.make_args(of)) else of, facts)
+                for node, of in fresh.items()
+            }
+        )
         moved = [node for node in term.atoms(Total) if holds(node, others)]
         term = term.xreplace({node: total(_regrouped(node.term, others), node.size) for node in moved})
         terms.append(distribute(term) if term.has(log) else simplest(term))

@@ -22,7 +22,7 @@ def stay_level(section: Section) -> Maximum | None:
     """An objective that is free of θ is greatest all over θ's range."""
     if not vanishes(section.slope):
         return None
-    (case,) = when_flat(section.lower, section.upper, section.integer)
+    case = when_flat(section.lower, section.upper, section.integer)[-1]
     return Maximum((case,), case.value, (), narration.level(section, case))
 
 
