@@ -44,8 +44,8 @@ def vanishes_with(expression: Expr, zero: Expr, facts: Facts) -> bool:
     def divides(normal: Normaliser) -> bool:
         own, needed = (factorise(normal(each))[1] for each in (expression, zero))
         roots = [factor for factor, power in needed.items() if power > 0]
-        missing = (factor for factor in roots if own.get(factor, 0) <= 0)
-        return bool(roots) and all(facts.is_positive(factor) or facts.is_negative(factor) for factor in missing)
+        missing = [factor for factor in roots if own.get(factor, 0) <= 0]
+        return missing != roots and all(facts.is_positive(factor) or facts.is_negative(factor) for factor in missing)
 
     return _in_every_case(divides, facts, {})
 

@@ -85,7 +85,7 @@ class Evaluation:
         except ZeroDivisionError as error:
             raise Pole from error
         except (ValueError, TypeError, IndexError, OverflowError, mp.NoConvergence) as error:
-            raise Undefined(str(error)) from error
+            raise Unknown(str(error)) from error
 
     def where(self, name: str, value: Value) -> "Evaluation":
         return Evaluation({**self.values, name: value}, self.noise, self.row)

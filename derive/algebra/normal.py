@@ -14,9 +14,12 @@ from sympy import (
     Expr,
     Integer,
     Integral,
+    MatAdd,
+    MatMul,
     Max,
     Min,
     Mul,
+    OneMatrix,
     Piecewise,
     Pow,
     S,
@@ -43,6 +46,7 @@ from derive.expressions import (
     Across,
     AcrossProduct,
     Column,
+    Entry,
     Greatest,
     Group,
     Hat,
@@ -50,6 +54,8 @@ from derive.expressions import (
     Label,
     Least,
     Logistic,
+    MatrixMean,
+    MatrixTotal,
     Mean,
     Median,
     Phi,
@@ -93,6 +99,17 @@ def _magnitude(inner: Expr) -> Expr:
     return Abs(inner, evaluate=False)
 
 
+def _entry_of(vector: Basic, index: Expr) -> Expr:
+    """An entry of a sum or a multiple, from the entries of its parts."""
+    if isinstance(vector, MatAdd):
+        return Add(*(Entry(term, index) for term in vector.args))
+    if isinstance(vector, MatMul) and len((parts := vector.as_coeff_matrices())[1]) == 1:
+        return parts[0] * Entry(parts[1][0], index)
+    if isinstance(vector, MatrixTotal | MatrixMean):
+        return (Total if isinstance(vector, MatrixTotal) else Mean)(Entry(vector.term, index), vector.size)
+    return S.One if isinstance(vector, OneMatrix) else Entry(vector, index)
+
+
 def in_row(term: Expr, values: Mapping[Basic, Basic]) -> Expr:
     """The term with values for its columns. Those inside a nested statistic stay."""
     return term.xreplace({**{inner: inner for inner in term.atoms(Statistic)}, **values})
@@ -125,6 +142,8 @@ class Normaliser:
             return self._exp(self._log(node)) if self.facts.is_nonnegative(node.term) else node
         if isinstance(node, Across):
             return self._across(node)
+        if isinstance(node, Entry) and (opened := _entry_of(*node.args)) != node:
+            return self(opened)
         if isinstance(node, Indicator):
             fixed = all(part.is_number or isinstance(part, Label) for part in node.args)
             return Integer(node.args[0] == node.args[1]) if fixed else node

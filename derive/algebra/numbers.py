@@ -69,7 +69,7 @@ def agree(left: Value, right: Value, noise: Value = NOISE) -> bool:
 
 
 def add(terms: Sequence[Value], noise: Value = NOISE) -> Value:
-    if any(map(is_matrix, terms)):
+    if any(map(is_matrix, terms)) and not all(map(is_matrix, terms)):
         terms = [scalar(term) for term in terms]
     total = sum(terms[1:], terms[0]) if terms else mp.zero
     if is_matrix(total):
@@ -87,7 +87,8 @@ def multiply(left: Value, right: Value) -> Value:
 
 
 def power(base: Value, exponent: Value) -> Value:
-    base, exponent = scalar(base), scalar(exponent)
+    exponent = scalar(exponent)
+    base = base if mp.isint(exponent) else scalar(base)
     if not is_matrix(base):
         if abs(exponent) > LARGEST_ARGUMENT:
             raise Pole

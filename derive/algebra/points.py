@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, Literal
 
-from sympy import Basic, Ge, Gt, Le, Lt, MatrixSymbol, S, Symbol, default_sort_key
+from sympy import Basic, Ge, Gt, Le, Lt, MatrixSymbol, S, Symbol, Tuple, default_sort_key
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
@@ -37,7 +37,7 @@ class Sampler:
     def __init__(
         self, problem: Problem, seed: int = 0, landmarks: Sequence[Value] = (), mentioned: Sequence[Basic] = ()
     ) -> None:
-        """A column of vectors that is `mentioned` but is not in the model is drawn as responsibilities."""
+        """What is `mentioned` may hold responsibilities, or a further observation such as x_new. These are drawn too."""
         self.problem, self.random, self.landmarks = problem, Random(seed), (mp.zero, *landmarks)
         model = problem.model
         self.names = (*model.constants, *model.parameters)
@@ -45,9 +45,13 @@ class Sampler:
         self.conditions = (*problem.checks, *problem.constraints)
         scalars = (name for name in self.names if isinstance(name, Symbol))
         self.ranges = [relation for name in scalars for relation in self._domain(name).relations(name)]
-        self.members = {member.array for member in problem.log_likelihood.atoms(Member)}
+        self.picks = Tuple(*problem.densities.values()).atoms(Entry, Member)
+        self.members = {pick.array for pick in self.picks if isinstance(pick, Member)}
         shares = {column for each in mentioned for column in each.atoms(VectorColumn)} - set(self.columns)
         self.responsibilities = tuple(sorted(shares, key=default_sort_key))
+        new = {f"{column.name}_new": column for column in self.columns}
+        names = Tuple(*mentioned).atoms(Symbol, MatrixSymbol)
+        self.unobserved = {name: new[name.name] for name in sorted(names, key=str) if name.name in new}
         self.simplexes: set[Basic] = set(shares)
         self.labels: dict[Basic, Basic] = {}  # a column that picks entries → how many there are
         self.sums: dict[Basic, Basic] = {}  # a column of counts → what each row adds up to
@@ -57,7 +61,7 @@ class Sampler:
 
     def _read_structure(self) -> None:
         model = self.problem.model
-        for pick in self.problem.log_likelihood.atoms(Entry, Member):
+        for pick in self.picks:
             if isinstance(pick.index, Column):
                 self.labels[pick.index] = pick.array.rows if isinstance(pick, Entry) else S(2)
         for statement in (*model.priors, *model.latent, *(s for sample in model.samples for s in sample.statements)):
@@ -136,6 +140,9 @@ class Sampler:
         point.update({column.name: [row[column.name][0] for row in table] for column in sample.columns})
         point.update({each.name: [self._value(each, point) for _ in table] for each in self.responsibilities})
         point[sample.size.name] = mp.mpf(rows)
+        if wanted := {name: column for name, column in self.unobserved.items() if column in sample.columns}:
+            further = self._row(point, sample, conditions, rows)
+            point.update({name.name: further[column.name][0] for name, column in wanted.items()})
 
     def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int) -> Point:
         for _ in range(ATTEMPTS):

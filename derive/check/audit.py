@@ -14,7 +14,7 @@ from derive.check.constants import compared
 from derive.check.diagnosis import branches, concluded
 from derive.check.estimates import with_formulas
 from derive.check.givens import Givens
-from derive.check.hats import bare, hatted, held, substituted
+from derive.check.hats import bare, hatted, held
 from derive.check.iterations import is_score_equation, is_update, touches
 from derive.check.reading import Link
 from derive.check.slips import Slips
@@ -23,6 +23,7 @@ from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Mark, Note
 from derive.check.world import Unnamed, World
 from derive.expressions import CONST, Column, Entry, Quantity, Rows, Slope, Statistic
+from derive.inference import Inference
 from derive.solution import Solution
 
 INEQUALITIES = {"<": Lt, "≤": Le, ">": Gt, "≥": Ge, "≠": Ne}
@@ -47,20 +48,21 @@ class Audit:
     def __init__(self, solution: Solution, quick: bool = False) -> None:
         self.solution, self.quick, self.parameters = solution, quick, solution.problem.parameters
         self.chain: Chain | None = None
-        self.world, self.slips = World(solution), Slips()
+        self.world, self.slips = World(Inference(solution)), Slips()
         self.e_step: dict[Entry, Expr] = {}
         self.givens, self.trials = Givens(solution.problem), Trials(solution)
 
     def restart(self, head: Basic) -> None:
         self.chain = Chain(head, head)
 
-    def _give(self, givens: Givens) -> None:
+    def give(self, givens: Givens) -> None:
         self.givens, self.trials = givens, Trials(givens.applied(self.solution))
 
     def takes_as_given(self, link: Link) -> bool:
         """Whether the line gives the data or a constant a value: n = 10, Σx = 7, x = (2, 5, 7)."""
         name = self.chain.head if link.continues and self.chain else link.left
-        if name is None or name.has(Quantity, Slope) or link.right.free_symbols:
+        are_tied = {name, link.right} <= {*self.solution.problem.model.constants}  # α = β = 2
+        if name is None or name.has(Quantity, Slope) or (link.right.free_symbols and not are_tied):
             return False
         name, givens = name.term if isinstance(name, Rows) else name, None
         if isinstance(link.right, Tuple | MatrixBase):
@@ -68,9 +70,14 @@ class Audit:
         elif name in self.givens.values or not self.givens.put_in(name).is_number:
             givens = self.givens.with_value(name, link.right)
         if givens is not None:
-            self._give(givens)
-            self.restart(name)
+            self.give(givens)
+            self.restart(link.right if link.right.is_Symbol else name)
         return givens is not None
+
+    def is_true_at_estimate(self, link: Link) -> bool:
+        left = self.chain.head if link.continues and self.chain else link.left
+        claim = Claim(*(self.world.opened(S(side or 0)) for side in (link.right, left)), self.parameters)
+        return bool(self.trials.holds(self._given(claim)))
 
     def mark(self, link: Link, is_final: bool = False) -> Marked:
         """`is_final` says that no later line gives this estimate, so that it may not ignore a restricted range."""
@@ -86,7 +93,7 @@ class Audit:
         except Unnamed:
             return "assumed", UNCHECKED
         chain.last, chain.is_true = link.right, finding.verdict != "wrong"
-        return mark, finding
+        return mark, Finding("wrong") if mark == "follows" else finding
 
     def _equality(self, chain: Chain, link: Link, is_final: bool) -> Marked:
         head, right = chain.head, link.right
@@ -96,7 +103,7 @@ class Audit:
             return "defines", UNCHECKED
         if self._puts_numbers_in(chain, link):
             self.restart(right)
-            return "assumed", UNCHECKED
+            return "unproved", Finding("unproved", remarks=(Note("no-data"),))
         if isinstance(head, Quantity) and not (_is_nil(right) and link.continues):
             return self._function(chain, link)
         if _is_nil(right) or _is_nil(head) or (isinstance(head, Slope) and chain.loose):
@@ -107,11 +114,13 @@ class Audit:
         return self._equation(head, right, chain, link, is_final)
 
     def _puts_numbers_in(self, chain: Chain, link: Link) -> bool:
-        """Σx/n = 400/1000, or p̂ = 0.4 after the formula for p̂, where the data were never stated."""
-        if not link.right.is_number or link.right in (0, 1):
+        """Σx/n = 400/1000, or p̂ = 0.4, where the data were never stated."""
+        if not link.right.is_number or link.right in (0, S.Half, 1):
             return False
-        last = substituted(bare(chain.last), self.world.bound)
-        return (link.continues or last != bare(chain.last)) and self.givens.put_in(last).has(Statistic)
+        last = bare(chain.last)
+        if held(last, self.parameters) and not self.world.binding(last, link.right):
+            return False
+        return self.givens.put_in(with_formulas(self.world.opened(last), self.solution)).has(Statistic)
 
     def _given(self, claim: Claim, rounding: float = 0) -> Claim:
         given, right = self.givens.put_in(claim.given), self.givens.put_in(claim.right)
@@ -151,14 +160,14 @@ class Audit:
         given, truth = (self.world.opened(side).xreplace({CONST: S.One}) for side in (right, head))
         if self.quick or (givens := self.givens.implied(self.trials, given, truth, scale)) is self.givens:
             return ()
-        self._give(givens)
+        self.give(givens)
         return givens.remarks
 
     def _claims(
         self, world: World, head: Basic, right: Basic, scale: Scale, chain: Chain, link: Link
     ) -> Iterator[tuple[Claim, Note | None]]:
         def optional() -> list[Expr]:
-            return [*self.givens.orderings(), *map(self.givens.put_in, normalisers(self.solution, head.kind))]
+            return [*self.givens.orderings(), *map(self.givens.put_in, normalisers(self.world.solved, head.kind))]
 
         for claim in (self._given(each, link.rounding) for each in world.pointwise(head, right)):
             is_number = claim.estimated == self.parameters or not held(claim.right, self.parameters)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, islice, product
 
-from sympy import Abs, Basic, Max, Min, Piecewise, Pow, Rational, S, log, sqrt
+from sympy import Abs, Basic, Integer, Max, Min, Piecewise, Pow, Rational, S, Tuple, log, sqrt
 
 from derive.algebra.equality import normal_form
 from derive.algebra.evaluate import evaluate
@@ -42,6 +42,10 @@ def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note 
     finding = judge(trials, claim)
     if finding.counterexample is None:
         return replace(finding, remarks=(*finding.remarks, *filter(None, [remark])))
+    is_arithmetic = claim.given.is_number and claim.right.is_number
+    has_long_numbers = any(abs(each.p) > 10**6 for each in Tuple(claim.given, claim.right).atoms(Integer))
+    if is_arithmetic or has_long_numbers:
+        return replace(finding, explanations=(remark,) if remark else ())
     explanations = Diagnosis(trials, claim, None if remark else target, finding.counterexample).explanations()
     return replace(finding, explanations=(*filter(None, [remark]), *explanations))
 
@@ -94,7 +98,7 @@ class Diagnosis:
             yield Note("per-observation", {"size": sum(self.sizes)}), right / sum(self.sizes)
             for name in held(unit := self.target.about[0], self.trials.problem.parameters)[: not unit.is_Matrix]:
                 other = name**2 if unit == name else name
-                value = Target(self.target.kind, (other,) * len(self.target.about)).value(self.solution)
+                value = Target(self.target.kind, (other,) * len(self.target.about)).value(self.trials.inference)
                 yield Note("sd-vs-variance", {"value": unit, "other": other}), value
 
     def _spreads(self, subject: Basic) -> Candidates:
@@ -119,19 +123,22 @@ class Diagnosis:
         if not model.priors:
             return
         if target.kind == "estimate":
-            (subject,), subjects = target.about, {prior.subject for prior in model.priors}
-            for unit in subjects if len(names := held(subject, model.parameters)) == 1 else ():
-                if held(unit, names) and (mean := Target("posterior-mean", (unit,)).value(self.solution)) is not None:
-                    value = mean if unit == subject else sqrt(mean) if unit == subject**2 else mean**2
-                    yield Note("posterior-mean", {"mode": self.right}), value
+            (subject,) = target.about
+            means = {
+                unit: Target("posterior-mean", (unit,))
+                for unit in (subject, *(() if subject.is_Matrix else [subject**2]))
+            }
+            for unit, asked in means.items():
+                if (mean := asked.value(self.trials.inference)) is not None:
+                    yield Note("posterior-mean", {"mode": self.right}), mean if unit == subject else sqrt(mean)
         if target.kind == "posterior-mean":
-            yield Note("mode-not-mean"), Target("estimate", target.about).value(self.solution)
+            yield Note("mode-not-mean"), Target("estimate", target.about).value(self.trials.inference)
         if target.kind in ("estimate", "logposterior", "posterior", "score", "second-derivative"):
             key = "mle-not-map" if target.kind == "estimate" else "prior-left-out"
             yield Note(key), value_under(without_priors(model), self.solution, target)
         if target.kind in ("loglik", "likelihood"):
             with_prior = Target("logposterior" if target.kind == "loglik" else "posterior")
-            yield Note("prior-put-in"), with_prior.value(self.solution)
+            yield Note("prior-put-in"), with_prior.value(self.trials.inference)
 
     def _by_edge(self) -> Iterator[Note]:
         """The derivative set to zero, where the maximum lies on the edge of the support."""

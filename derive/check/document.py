@@ -1,43 +1,52 @@
 """Finding the equations in plain text, Markdown or a LaTeX file, each with the number of its line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-_DISPLAYED = r"(?:align|alignat|flalign|equation|eqnarray|gather|multline|displaymath|aligned|split|gathered)\*?"
-_MATHS = re.compile(
-    rf"\\begin\{{(?P<name>{_DISPLAYED})\}}(?:\{{\d\}})?(?P<block>.*?)\\end\{{(?P=name)\}}"
-    r"|\$\$(?P<dollars>.*?)\$\$|(?<!\\)\\\[(?P<brackets>.*?)\\\]|```math(?P<fenced>.*?)```"
-    r"|(?<!\\)\$(?P<inline>[^$]+)\$|\\\((?P<round>.*?)\\\)|(?<!`)`(?P<inline_code>[^`\n]+)`",
-    re.DOTALL,
-)
+from derive import limits
+
+MOST_CHARACTERS = 100_000
+MOST_DELIMITERS = 4_000
+MOST_EQUATIONS = 300
+
 _BRACED = r"\{(?:[^{}]|\{[^{}]*\})*\}"
-_NOT_MATHS = re.compile(r"(?<![\\\d])%.*|\A(?s:.*?)\\begin\{document\}|\\end\{document\}(?s:.*)|<!--(?s:.*?)-->")
+_SPACE = r"(?:\s|\\q?quad|\\[,;: ])"
+_DISPLAY = r"(?:align|alignat|flalign|equation|eqnarray|gather|multline|displaymath|aligned|split|gathered)\*?"
+_DELIMITER = re.compile(r"\\begin|\\[\[(]|[$`]|<!--")
+_HIDDEN = re.compile(r"(?<![\\\d])%[^\n]*|\A.*?\\begin\{document\}|\\end\{document\}.*|<!--.*?-->", re.DOTALL)
+_MATHS = re.compile(
+    rf"""\\begin\{{(?P<name>{_DISPLAY})\}} (?:\{{\d\}})? (?P<block>.*?) \\end\{{(?P=name)\}}
+    | \$\$(?P<dollars>.*?)\$\$ | (?<!\\)\\\[(?P<brackets>.*?)\\\] | ```math(?P<fenced>.*?)```
+    | (?<!\\)\$(?P<inline>[^$]+)\$ | \\\((?P<inline_round>.*?)\\\) | (?<!`)`(?P<inline_code>[^`\n]+)`""",
+    re.DOTALL | re.VERBOSE,
+)
 _LAYOUT = re.compile(
-    rf"\\(?:begin|end)\{{{_DISPLAYED}\}}|\\(?:label|tag\*?|(?:short)?intertext){_BRACED}|\\(?:nonumber|notag|qedhere)"
+    rf"\\(?:begin|end)\{{{_DISPLAY}\}}|\\(?:label|tag\*?|(?:short)?intertext){_BRACED}|\\(?:nonumber|notag|qedhere)"
 )
-_ROW = re.compile(
-    r"(?:\\begin\{(\w+)\}.*?\\end\{\1\}|\\substack" + _BRACED + r"|\\[^\\]|[^\\])+|\\\\(?:\[\w+\])?", re.S
-)
+_ROW = re.compile(rf"\\\\(?:\[\w+\])?|(?:\\begin\{{(\w+)\}}.*?\\end\{{\1\}}|\\substack{_BRACED}|\\[^\\]|[^\\])+", re.S)
 _RELATION = re.compile(r"[=∝≈<>≤≥≠←]|\\(?:propto|approx|leq?|geq?|neq?|leftarrow|gets|lt|gt)(?![a-zA-Z])")
-_WORDS = re.compile(
-    rf"(?<![_^])(?<![_^]\{{)\\(?:text|mbox|textrm)(?!\{{\s*(?:const|otherwise|if)\b|\{{\w+\}}\s*(?:\(|\\left|_)){_BRACED}"
-    r"|\b(?:where|with|and|so|hence|thus|therefore|since|because|then|gives?|giving|yields|which|i\.e\.)\b|\s#.*|(?<!\\);\s(?![^(]*\))"
-    r"|[⇒⟹⇔⟺∴→]|<?==?>|->|\\(?:implies|iff|therefore|(?:Longr|R|r|Leftr|Longleftr)ightarrow)(?![a-zA-Z])",
-    re.IGNORECASE,
+_ENGLISH = (
+    "and are be because but by denotes? for from gets? gives? giving have hence if is let otherwise setting since so "
+    "that the then therefore this thus unless we when where which with yields i\\.e"
 )
-_CONDITIONAL = re.compile(r"\b(?:if|when|unless|otherwise|provided|case|would|not|at|only)\b|면|경우|때", re.IGNORECASE)
-_CASE = re.compile(r"\b(?:if|when|unless|otherwise)\b", re.IGNORECASE)
-_LEAD_IN = re.compile(
-    r"\s*(?:[*•>#]+\s|[-+]\s(?=.*=)|\(?\d+[.)]\s|\(\w\)\s|\\item\b|[^=:{(\[]*\w\W{0,2}:(?!=)\W{0,2}\s)"
+_BETWEEN_EQUATIONS = re.compile(
+    rf"""(?<![_^])(?<![_^]\{{) \\(?:text|mbox|textrm) (?!\{{\s*const | \{{\w+\}}\s*(?:\(|\\left|_)) {_BRACED}
+    | (?<![\\\w{{"]) (?:{"|".join(_ENGLISH.split())}) (?![\w}}"]) | [가-힣]+ | \s\#.* | (?<!\\);\s(?![^(]*\))
+    | [⇒⟹⇔⟺∴→] | <?==?> | -> | \\(?:implies|iff|therefore|(?:Longr|R|r|Leftr|Longleftr)ightarrow)(?![a-zA-Z])""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_WORD = r"(?:[^\W\d_]|['’-]){2,}[,.!]?"
-_RUNS_ON = re.compile(r"(?:\s|\\q?quad|\\[,;: ])*(?:[-+−×·*]|\\(?:times|cdot)\b)")
+_CONDITIONAL = re.compile(r"\b(?:if|when|unless|otherwise|case|would|not)\b|[이라다으]면|경우|때", re.IGNORECASE)
+_LEAD_IN = re.compile(r"\s*(?:[*•>#]+\s|[-+]\s(?=.*=)|\(?\d+[.)]\s|\(\w\)\s|\\item\b|[^=:{(\[]*:(?!=)\**\s)")
+_EQUATION_NUMBER = re.compile(r"(?<!log)(?<!ln)(?<!exp)(?<!sqrt)(?<![-+*/^=])[\s.…]*\s\(\d+\)\s*$")
+_REMARK = re.compile(r"\s[(\[][^()\[\]=]*[^\W\d_]{3}[^()\[\]=]*[)\]]$")
+_WORD = re.compile(r"(?:[^\W\d_]{2,}|[aA0]|\([\w\s]+\))[,:]?\s+")
+_RUNS_ON = re.compile(rf"{_SPACE}*(?:[-+−×·*]|\\(?:times|cdot)\b)")
 
 
 @dataclass(frozen=True)
 class Passage:
-    """Something that may be an equation. One that is `in_prose` may not be meant as a step, or as always true."""
+    """Something that may be an equation. One `in_prose` may not be a step, and a `conditional` one not always true."""
 
     number: int
     text: str
@@ -45,34 +54,27 @@ class Passage:
     conditional: bool = False
 
     def trimmings(self) -> Iterator[str]:
-        """The text, then with more and more words taken from its ends, for a reader to try in turn."""
-        for ending in dict.fromkeys(
-            [self.text, re.sub(rf"(?:\s+{_WORD})*(?:\s\s+[(\[].*|\s[(\[][\w\s]+[)\]])?\W?$", "", self.text)]
-        ):
-            yield ending
-            while (word := re.match(rf"(?:{_WORD}|[aA0]|\([\w\s]+\))[,:]?\s+", ending)) and _RELATION.search(ending):
-                yield (ending := ending[word.end() :])
+        """The text, then without a remark in brackets and with fewer and fewer opening words, to be tried in turn."""
+        for text in dict.fromkeys([self.text, _REMARK.sub("", self.text)]):
+            yield text
+            for _ in range(12):
+                if word := _WORD.match(text):
+                    yield (text := text[word.end() :])
 
 
 def passages(text: str) -> list[Passage]:
-    text = _blanked(_NOT_MATHS, text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    limits.require_within(len(text), MOST_CHARACTERS, "characters in a derivation")
+    limits.require_within(len(_DELIMITER.findall(text)), MOST_DELIMITERS, "delimiters of mathematics in a derivation")
+    lines = re.split(r"\r\n?|\n", text.lstrip("\ufeff"))
+    limits.require_within(max(map(len, lines)), limits.CHARACTERS, "characters in a line")
+    text = _blanked(_HIDDEN, "\n".join(lines))
     prose = _blanked(_MATHS, text).split("\n")
-    found: list[Passage] = []
-    for match in _MATHS.finditer(text):
-        kind = next(name for name, part in reversed(match.groupdict().items()) if part is not None)
-        number = 1 + text.count("\n", 0, match.start(kind))
-        in_prose = kind in ("inline", "round", "inline_code") and bool(re.search(r"[^\W\d_]{2}", prose[number - 1]))
-        sentence = re.split(r"(?<=[\w$)])\.\s", text[max(0, match.start() - 400) : match.start()].split("\n\n")[-1])[-1]
-        sentence += re.split(r"\.\s|\n", text[match.end() : match.end() + 200])[0]
-        conditional = in_prose and bool(_CONDITIONAL.search(_MATHS.sub("", sentence)))
-        found += _joined(Passage(number + down, row, in_prose, conditional) for down, row in _rows(match[kind]))
-    plain = (Passage(number, _without_lead_in(line)) for number, line in enumerate(prose, 1) if line.strip())
-    pieces = (
-        piece
-        for passage in sorted([*found, *_joined(plain)], key=lambda each: each.number)
-        for piece in _pieces(passage)
-    )
-    return [piece for piece in pieces if _RELATION.search(piece.text)]
+    marked = [passage for match in _MATHS.finditer(text) for passage in _delimited(match, prose)]
+    plain = _joined(Passage(number, _without_labels(line)) for number, line in enumerate(prose, 1) if line.strip())
+    ordered = sorted([*marked, *plain], key=lambda passage: passage.number)
+    found = [piece for passage in ordered if _RELATION.search(passage.text) for piece in _pieces(passage)]
+    limits.require_within(len(found), MOST_EQUATIONS, "equations in a derivation")
+    return found
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
@@ -80,67 +82,70 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: " " + "\n" * match[0].count("\n"), text)
 
 
-def _without_lead_in(line: str) -> str:
+def _without_labels(line: str) -> str:
     while lead_in := _LEAD_IN.match(line):
         line = line[lead_in.end() :]
-    return line
+    return _EQUATION_NUMBER.sub("", line) if line.rstrip().endswith(")") and len(line) < 1000 else line
 
 
-def _rows(block: str) -> Iterator[tuple[int, str]]:
-    """Each row of a display, with how many lines down it starts."""
-    block = _blanked(_LAYOUT, block)
-    for row in _ROW.finditer(block):
-        if row[0].strip() and not row[0].startswith("\\\\"):
-            start = row.end() - len(row[0].lstrip())
-            yield block.count("\n", 0, start), row[0]
+def _delimited(match: re.Match[str], prose: list[str]) -> list[Passage]:
+    """The rows of one stretch of marked mathematics."""
+    kind, text = str(match.lastgroup), match.string
+    number = 1 + text.count("\n", 0, match.start(kind))
+    in_prose = kind.startswith("inline") and bool(re.search(r"[^\W\d_]{2}", prose[number - 1]))
+    before = re.split(r"\.\s|\n\n", text[max(0, match.start() - 400) : match.start()])[-1]
+    after = re.split(r"\.\s|\n", text[match.end() : match.end() + 200])[0]
+    conditional = in_prose and bool(_CONDITIONAL.search(_MATHS.sub("", f"{before} {after}")))
+    block = _blanked(_LAYOUT, match[kind])
+    rows = (row for row in _ROW.finditer(block) if row[0].strip() and not row[0].startswith("\\\\"))
+    return _joined(
+        Passage(number + block.count("\n", 0, row.end() - len(row[0].lstrip())), row[0], in_prose, conditional)
+        for row in rows
+    )
 
 
-def _joined(rows: Iterator[Passage]) -> list[Passage]:
-    """A row that starts with a sign and has no relation of its own, or follows one that ends in a sign, runs on."""
+def _joined(rows: Iterable[Passage]) -> list[Passage]:
     joined: list[Passage] = []
     for row in rows:
-        text = row.text if "\\begin" in row.text else row.text.replace("&", " ")
-        text = " ".join(re.sub(r"\\\\\s*$", "", text).split("\n")).strip()
-        outside = re.sub(rf"_{_BRACED}|\[[^\]]*\]", "", text)
-        if joined and (
-            (_RUNS_ON.match(text) and not _RELATION.search(outside))
-            or re.search(r"[-+=×·]$", joined[-1].text)
-            or (
-                not _RELATION.search(joined[-1].text)
-                and _RELATION.match(text)
-                and not re.search(r"[^\W\d_]{3}\W*$", joined[-1].text)
-            )
-        ):
+        text = " ".join(row.text.removesuffix("\\\\").split("\n")).strip()
+        text = re.sub(r"(\\begin\{(\w+)\}.*?\\end\{\2\})|&", lambda part: part[1] or " ", text).strip()
+        if joined and len(joined[-1].text) < limits.CHARACTERS and _runs_on(joined[-1].text, text):
             joined[-1] = replace(joined[-1], text=joined[-1].text + re.sub(r"^(?:\\q?quad)?", " ", text))
         else:
             joined.append(replace(row, text=text))
     return joined
 
 
+def _runs_on(above: str, row: str) -> bool:
+    """A row goes on from a sign, or starts with one and is no equation itself, or equates what stands alone above."""
+    if above.endswith(tuple("+=×·")) or (above.endswith("-") and _RELATION.search(above)):
+        return not above.startswith("==")
+    if _RUNS_ON.match(row):
+        return bool(_RELATION.search(above)) and not _RELATION.search(re.sub(rf"_{_BRACED}|\[[^\]]*\]", "", row))
+    return bool(_RELATION.match(row)) and not _RELATION.search(above) and not re.search(r"\w{3}\W?$", above[-20:])
+
+
 def _pieces(passage: Passage) -> Iterator[Passage]:
     """The equations that words, arrows and commas separate on one line."""
-    conditional = passage.conditional or ("cases" not in passage.text and bool(_CASE.search(passage.text)))
-    for clause in _WORDS.split(passage.text):
+    has_cases = "{cases}" in passage.text
+    conditional = passage.conditional or (not has_cases and bool(_CONDITIONAL.search(passage.text)))
+    for clause in [passage.text] if has_cases else _BETWEEN_EQUATIONS.split(passage.text):
         for piece in _listed(clause):
-            piece = re.sub(r"^(?:[\s,.:]|\\q?quad|\\[,;: ])+|(?:\\[,;: ]|[\s,.]|\\q?quad)+$", "", piece)
-            piece = re.sub(r"\\boxed(?=\{)", "", re.sub(rf"^\\boxed({_BRACED})$", lambda box: box[1][1:-1], piece))
-            if not re.match(r"[ijk]\s*=\s*[01]\b", piece):
+            piece = " ".join(piece.split())
+            piece = re.sub(rf"^(?:{_SPACE}|[,.:])+|(?:{_SPACE}|[,.]){{1,20}}$", "", piece)
+            piece = re.sub(rf"^\\boxed({_BRACED})$", lambda box: box[1][1:-1], piece).replace("\\boxed{", "{")
+            if _RELATION.search(piece) and not re.match(r"[ijk]\s*=\s*[01]\b|[=<>\s]*$", piece):
                 yield replace(passage, text=piece, conditional=conditional)
 
 
-def _listed(clause: str) -> list[str]:
-    """Cut at each comma or wide space, outside brackets, that has a relation on both sides."""
-    pieces, depth, start = [], 0, 0
-    for mark in re.finditer(r"[(\[{]|[)\]}]|(?<!\\),|\\q?quad", clause):
+def _listed(clause: str) -> Iterator[str]:
+    """Cut at each comma or wide space, outside brackets, that has a whole relation on both sides."""
+    depth, start = 0, 0
+    relations = [found.start() for found in _RELATION.finditer(clause)] or [0]
+    for mark in re.finditer(rf"[(\[{{)\]}}]|(?:(?<!\\),|\\q?quad){_SPACE}*", clause):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
-        if depth == 0 and mark[0][0] in ",\\":
-            before, after = clause[start : mark.start()], re.sub(r"^(?:\s|\\q?quad)+", "", clause[mark.end() :])
-            if (
-                _RELATION.search(before)
-                and _RELATION.search(after)
-                and re.match(r"[\w\\(Σ∑]", after)
-                and not _RELATION.match(after)
-            ):
-                pieces.append(before)
-                start = mark.end()
-    return [*pieces, clause[start:]]
+        is_cut = depth == 0 and mark[0][0] in ",\\" and mark.end() < relations[-1] and mark.end() not in relations
+        if is_cut and _RELATION.search(clause, start, mark.start()) and not _RUNS_ON.match(clause, mark.end()):
+            yield clause[start : mark.start()]
+            start = mark.end()
+    yield clause[start:]

@@ -3,13 +3,47 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sympy import Abs, Add, Basic, Expr, Mul, Pow, Symbol, exp, log, sqrt
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Derivative,
+    Expr,
+    Identity,
+    Integral,
+    Mul,
+    OneMatrix,
+    Pow,
+    Sum,
+    Symbol,
+    ZeroMatrix,
+    exp,
+    log,
+    sqrt,
+)
 
 from derive.algebra.rational import size
-from derive.expressions import Column, Greatest, Least, Mean, Median, Product, Statistic, Total, varies
+from derive.expressions import (
+    Column,
+    Entry,
+    Greatest,
+    Indicator,
+    Least,
+    Mean,
+    Median,
+    OverRows,
+    Product,
+    Slope,
+    Statistic,
+    Total,
+    varies,
+)
+from derive.expressions.arrays import OverIndex
+from derive.expressions.labels import Member, Subsample
 from derive.solution import Problem
 
 MOST_PLACES = 60
+OPAQUE = (Entry, Member, Indicator, Subsample, OverRows, Identity, ZeroMatrix, OneMatrix, Integral, Sum, Derivative)
 
 Path = tuple[int, ...]
 Rule = Callable[[Expr, Basic | None], Iterable[Expr]]
@@ -27,8 +61,8 @@ def _places(whole: Basic) -> list[tuple[Path, Basic, Basic | None]]:
     """Each scalar part with its path and its parent, outermost first."""
     found: list[tuple[Path, Basic, Basic | None]] = [((), whole, None)]
     for path, node, _ in found:
-        if len(found) < MOST_PLACES and not node.is_symbol:
-            parts = node.args[:1] if isinstance(node, Statistic) else node.args
+        if len(found) < MOST_PLACES and not node.is_symbol and not isinstance(node, OPAQUE):
+            parts = node.args[:1] if isinstance(node, Statistic | OverIndex | Slope) else node.args
             found += [((*path, place), part, node) for place, part in enumerate(parts) if isinstance(part, Expr)]
     return found
 

@@ -20,7 +20,7 @@ def generic_index(solution: Solution, formula: Basic) -> Basic | None:
     """The j of a formula for the entry j."""
     model = solution.problem.model
     names = formula.free_symbols - {*model.constants, *model.parameters}
-    return min((each for each in names if each.name in INDICES), key=str, default=None)
+    return min((each for each in names if str(each) in INDICES), key=str, default=None)
 
 
 def with_formulas(expression: Basic, solution: Solution, names: Collection[Basic] | None = None) -> Basic:

@@ -1,14 +1,15 @@
 """Judging one formula."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from sympy import Basic, S, Tuple
+from sympy import Basic, Expr, S, Tuple
 
 from derive.algebra.facts import Facts
 from derive.check.asking import asked_for, targets
 from derive.check.constants import compared
 from derive.check.diagnosis import concluded
-from derive.check.estimates import generic_index, with_formulas
+from derive.check.estimates import generic_index
 from derive.check.givens import Givens
 from derive.check.hats import bare, hatted, held
 from derive.check.laws import named_densities
@@ -16,33 +17,48 @@ from derive.check.reading import Link, Notation, links
 from derive.check.targets import EQUATION, SCALES, SLOPES, Target, differentiated, normalisers
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Note, Verdict, data_of
+from derive.domains import BINARY
 from derive.errors import ModelError
-from derive.expressions import Entry, Hat, Quantity, Statistic, symbol, varies
+from derive.expressions import Entry, Hat, Quantity, Statistic, varies
 from derive.expressions.labels import Member
+from derive.inference import Inference
 from derive.solution import Line, Solution
 
 RANKS = ("correct", "unproved", "wrong")
+BAYESIAN = ("prior", "logprior", "posterior", "logposterior", "evidence", "log-evidence", "predictive")
+
+
+class Posed(NamedTuple):
+    """What a formula claims if it is for `target`, with what there is to say of its constants and its numbers."""
+
+    target: Target
+    trials: Trials
+    claim: Claim
+    remark: Note | None = None
+    remarks: tuple[Note, ...] = ()
 
 
 def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdict:
     """Judge a formula for `of`, or for what its left side names, or for the model's one parameter."""
     if not isinstance(text, str) or not isinstance(of, str | None):
         raise ModelError("a formula, and what it is for, must be given as text")
-    model = solution.problem.model
+    model, solved = solution.problem.model, Inference(solution)
     asked = asked_for(model, of) if of else None
     if densities := named_densities(model, text, asked):
-        verdicts = ((law, _verdict(solution, Target("posterior"), Link(None, "∝", each))) for law, each in densities)
-        return _best([replace(verdict, reading=law) for law, verdict in verdicts])
-    first, *rest = _read(solution, text, asked)
+        choices = [(law, Link(None, "∝", density)) for law, density in densities]
+        verdicts = (replace(_verdict(solved, [Target("posterior")], link), reading=law) for law, link in choices)
+        return min(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
+    first, *rest = _read(solved, text, asked)
     if found := targets(model, asked, first.left, first.right):
-        chain = [first, *(link for link in rest if link.right != 0)]
-        return _worst([_best([_verdict(solution, target, link) for target in found]) for link in chain])
-    return _worst([_equation(solution, first.left, link.right) for link in (first, *rest)])
+        verdicts = (_verdict(solved, found, link) for link in (first, *(link for link in rest if link.right != 0)))
+    else:
+        verdicts = (_equation(solution, first.left, link.right) for link in (first, *rest))
+    return max(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
 
 
-def _read(solution: Solution, text: str, asked: Target | None) -> list[Link]:
-    predictive = asked.value(solution) if asked and asked.kind == "predictive" else None
-    formula = Notation(solution, *(predictive.free_symbols if predictive else ())).read(text)
+def _read(solved: Inference, text: str, asked: Target | None) -> list[Link]:
+    predictive = asked.value(solved) if asked and asked.kind == "predictive" else None
+    formula = Notation(solved.solution, *(predictive.free_symbols if predictive else ())).read(text)
     first, *rest = links(formula)
     if first.defines and asked and getattr(first.left, "name", None) == formula.defines:
         first = replace(first, left=None, defines=False)  # `of` says what the new name is
@@ -53,55 +69,86 @@ def _read(solution: Solution, text: str, asked: Target | None) -> list[Link]:
     return [first, *rest]
 
 
-def _best(verdicts: list[Verdict]) -> Verdict:
-    return min(verdicts, key=lambda verdict: (RANKS.index(verdict.verdict), not verdict.explanations))
-
-
-def _worst(verdicts: list[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
-
-
-def _verdict(solution: Solution, target: Target, link: Link) -> Verdict:
-    given, parameters = link.right, solution.problem.parameters
+def _verdict(solved: Inference, choices: list[Target], link: Link) -> Verdict:
+    """For the first of the targets that the formula fits, or else the first for which its mistake can be named."""
+    given, solution = link.right, solved.solution
     if given.has(Quantity):
         raise ModelError("write the formula out in the model's names, or check it as one of several steps")
+    if choices[0].kind == "estimate" and held(given, held(*choices[0].about, solved.problem.parameters)):
+        return _equation(solution, *choices[0].about, given)
+    trials = Trials(solution, given, *filter(None, [choices[0].kind == "predictive" and choices[0].value(solved)]))
+    trials.inference = solved
+    posed = [each for target in choices if (each := _posed(trials, _for_one_entry(solution, target, given), link))]
+    if not posed:
+        raise ModelError(_why_not(solved, choices[0]))
+    fitting = next(([each] for each in posed if each.trials.holds(each.claim)), posed)
+    verdicts = []
+    for target, trials, claim, remark, remarks in fitting:
+        finding = concluded(trials, claim, target, remark)
+        verdicts.append(
+            _reported(
+                solution,
+                target,
+                link.typed.rpartition("= ")[2] or given,
+                claim,
+                replace(finding, remarks=remarks + finding.remarks),
+            )
+        )
+        if {*finding.mistakes} - {"difference"}:
+            return verdicts[-1]
+    return verdicts[0]
+
+
+def _why_not(solved: Inference, target: Target) -> str:
+    if target.kind.startswith(BAYESIAN) and not solved.problem.model.priors:
+        return f"the model has no prior, so it has no {target.kind}"
+    about = "".join(f" of {each}" for each in target.about[:1])
+    return f"no formula was found for the {target.kind}{about} in this model, so there is none to compare with"
+
+
+def _posed(trials: Trials, target: Target, link: Link) -> Posed | None:
+    """None where the model has no such quantity."""
+    given, solved, problem = link.right, trials.inference, trials.problem
+    if (right := target.value(solved)) is None or (target.kind.startswith(BAYESIAN) and not problem.model.priors):
+        return None
+    if given.is_Matrix and not right.is_Matrix and target.about and isinstance(target.about[0], Entry):
+        given = Entry(given, target.about[0].index)
     if target.kind == "estimate":
-        if held(given, held(*target.about, parameters)):
-            return _equation(solution, *target.about, given)
-        return _estimate(solution, _for_one_entry(solution, target, given), given)
-    if (right := target.value(solution)) is None:
-        raise ModelError(f"the {target.kind} of this model was not derived, so a formula for it cannot be checked")
-    scale, trials, givens = SCALES.get(target.kind), Trials(solution, given), Givens(solution.problem)
+        return Posed(target, trials, _about_an_estimate(trials, *target.about, given, right))
+    if target.kind == "predictive" and problem.domains.get(problem.model.samples[0].columns[0]) == BINARY:
+        right = right.xreplace(dict.fromkeys(set(trials.sampler.unobserved) - given.free_symbols, S.One))
+    scale, givens = SCALES.get(target.kind), Givens(problem)
     if scale and (givens := givens.implied(trials, given, right, scale)):
-        trials, right = Trials(givens.applied(solution)), givens.put_in(right)
-    claim = Claim(given, right, parameters if hatted(given) else ())
-    claim, remark = compared(
-        trials, claim, scale, link.relation == "∝", lambda: [*givens.orderings(), *normalisers(solution, target.kind)]
-    )
-    finding = concluded(trials, claim, target, remark)
-    return _reported(solution, target, given, claim, replace(finding, remarks=givens.remarks + finding.remarks))
+        trials, right = Trials(givens.applied(solved.solution)), givens.put_in(right)
+
+    def optional() -> list[Expr]:
+        return [*givens.orderings(), *normalisers(solved, target.kind)]
+
+    claim = Claim(given, right, problem.parameters if hatted(given) else ())
+    return Posed(target, trials, *compared(trials, claim, scale, link.relation == "∝", optional), givens.remarks)
 
 
-def _estimate(solution: Solution, target: Target, given: Basic) -> Verdict:
-    trials, (subject,) = Trials(solution, given), target.about
-    right, estimated = with_formulas(subject, solution), solution.problem.parameters
-    if not held(Tuple(given, right), trials.iterated):  # then nothing need be searched for
-        estimated = tuple(each for each in estimated if each not in trials.iterated)
-    may_tie = subject in estimated and estimated == solution.problem.parameters
-    claim = Claim(given, right, estimated, parameter=subject if may_tie else None)
-    return _reported(solution, target, given, claim, concluded(trials, claim, target))
+def _about_an_estimate(trials: Trials, subject: Basic, given: Basic, right: Basic) -> Claim:
+    parameters = trials.problem.parameters
+    if trials.iterated and not held(Tuple(given, right), trials.iterated):  # then nothing need be searched for
+        return Claim(given, right, tuple(each for each in parameters if each not in trials.iterated))
+    return Claim(given, right, parameters, parameter=subject if subject in parameters else None)
 
 
 def _for_one_entry(solution: Solution, target: Target, given: Basic) -> Target:
-    """A formula in the index j is for the entry j of a vector."""
-    (subject,), names = target.about, held(*target.about, solution.problem.parameters)
-    own = generic_index(solution, solution.estimates.get(names[0].name, S.One))
-    if not subject.is_Matrix or (given.is_Matrix and (own is None or not solution.estimates[names[0].name].is_Matrix)):
+    """A formula in the index j is for the entry j of a vector, or for the array of label j."""
+    if target.kind not in ("estimate", "posterior-mean", "score") or target.about[0] not in solution.problem.parameters:
         return target
-    if subject not in names or not (given.is_Matrix or subject.cols == 1):
+    (subject,), formula = target.about, solution.estimates.get(target.about[0].name, target.about[0])
+    index = generic_index(solution, given) or generic_index(solution, formula)
+    if not subject.is_Matrix or index is None or (given.is_Matrix and target.kind == "score"):
         return target
-    index = generic_index(solution, given) or own or symbol("j")
-    return Target("estimate", ((Member if given.is_Matrix else Entry)(subject, index),))
+    is_member = formula.is_Matrix and given.is_Matrix
+    return (
+        Target(target.kind, ((Member if is_member else Entry)(subject, index),))
+        if is_member or subject.cols == 1
+        else target
+    )
 
 
 def _equation(solution: Solution, left: Basic, right: Basic) -> Verdict:
@@ -116,7 +163,9 @@ def _equation(solution: Solution, left: Basic, right: Basic) -> Verdict:
     return _reported(solution, EQUATION, reading, claim, concluded(trials, claim, EQUATION))
 
 
-def _reported(solution: Solution, target: Target, reading: Basic | Line, claim: Claim, finding: Finding) -> Verdict:
+def _reported(
+    solution: Solution, target: Target, reading: Basic | Line | str, claim: Claim, finding: Finding
+) -> Verdict:
     right = bare(differentiated(claim.right))
     has_formula = target != EQUATION and right not in target.about
     hats = {each: Hat(each) for each in claim.estimated if not each.is_Matrix}

@@ -95,6 +95,10 @@ class Givens:
         (count,) = (sample.size for sample in self.problem.model.samples if column in sample.columns)
         return replace(self._with({count: Integer(len(rows))}), data={**self.data, column: rows})
 
+    def with_one_row(self) -> "Givens":
+        (sample,) = self.problem.model.samples
+        return replace(self._with({sample.size: S.One}), data={column: (column,) for column in sample.columns})
+
     def with_value(self, name: Basic, value: Expr) -> "Givens | None":
         """Take `name = value` as given, unless it is about a parameter or is settled already."""
         if isinstance(name, Column):

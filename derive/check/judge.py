@@ -1,6 +1,6 @@
 """From a claim to a finding: a counterexample if there is one, and otherwise a proof if there is one."""
 
-from sympy import Basic, Dummy, Expr, MatrixSymbol, Tuple, log
+from sympy import Basic, Dummy, Expr, MatrixSymbol, Tuple, ZeroMatrix, log
 
 from derive.algebra.equality import equal_in_size, normal_form, provably_equal, vanishes_with
 from derive.algebra.facts import Facts
@@ -9,7 +9,7 @@ from derive.check.hats import bare, held
 from derive.check.targets import differentiated
 from derive.check.trials import VARIED, Claim, Trials
 from derive.check.verdict import Finding, Note
-from derive.expressions import AcrossProduct, Product, Slope
+from derive.expressions import AcrossProduct, Dot, Product, Slope
 
 AFTER_A_PROOF = 8  # points are still tried, since a proof says nothing of where a formula is defined
 
@@ -29,7 +29,7 @@ def is_proved(trials: Trials, claim: Claim) -> bool:
     if claim.rounding:  # two numbers, so one evaluation settles it
         return bool(trials.holds(claim))
     facts = trials.facts_for(claim)
-    sides = Tuple(*(differentiated(bare(side)) for side in (claim.given, claim.right)))
+    sides = Tuple(*map(differentiated, _as_vectors(bare(claim.given), bare(claim.right))))
     given, right = sides = with_formulas(sides, trials.solution, claim.estimated)
     if given == right or sides.has(Slope):
         return given == right
@@ -40,6 +40,16 @@ def is_proved(trials: Trials, claim: Claim) -> bool:
     if right.has(Product, AcrossProduct) and facts.is_nonnegative(given) and equal_in_size(given, right, facts):
         return True
     return provably_equal(given, right, facts) or _follows_from_a_score(trials, claim, given, right)
+
+
+def _as_vectors(given: Basic, right: Basic) -> tuple[Basic, Basic]:
+    """Zero takes the shape of the other side, and a Hessian is compared by its product with any vector."""
+    if isinstance(right, Slope) and len(right.variables) == 2 and given.is_Matrix:
+        first, second = right.variables
+        if (slope := differentiated(Slope(right.of, first))).is_Matrix and slope.cols == 1:
+            direction = MatrixSymbol("any vector", *slope.shape)
+            return given * direction, Slope(Dot(direction, slope), second)
+    return (ZeroMatrix(*right.shape) if given == 0 and right.is_Matrix else given), right
 
 
 def _is_constant(expression: Expr, trials: Trials, facts: Facts) -> bool:
@@ -56,7 +66,7 @@ def _is_constant(expression: Expr, trials: Trials, facts: Facts) -> bool:
 def _follows_from_a_score(trials: Trials, claim: Claim, given: Basic, right: Basic) -> bool:
     """An equation in the iterated parameters holds at the estimate if it vanishes with one of their scores."""
     facts, is_matrix = trials.facts_for(claim), given.is_Matrix or right.is_Matrix
-    residual = given if right == 0 else -right if given == 0 else given - right
+    residual = given - right if given.is_Matrix == right.is_Matrix else given
     for name in held(Tuple(*claim.estimated), trials.iterated):
         score = with_formulas(differentiated(Slope(trials.problem.objective, name)), trials.solution, claim.estimated)
         if score.has(Slope) or score.is_Matrix != is_matrix:

@@ -9,6 +9,7 @@ from sympy import Abs, Basic, sqrt
 from derive.check.targets import Target
 from derive.check.verdict import Note
 from derive.errors import DeriveError
+from derive.inference import Inference
 from derive.model import Censored, Law, Model, Named, Statement, Truncated
 from derive.solution import Solution
 from derive.solver import solve_model
@@ -74,5 +75,6 @@ def _misread(law: Law) -> Iterator[tuple[Note, Law]]:
 def value_under(model: Model, solution: Solution, target: Target) -> Basic | None:
     """The target under a neighbouring model; None if that model is refused."""
     with suppress(DeriveError):
-        return target.value(solve_model(model) if target.needs_solving else replace(solution, problem=pose(model)))
+        neighbour = solve_model(model) if target.needs_solving else replace(solution, problem=pose(model))
+        return target.value(Inference(neighbour))
     return None

@@ -1,20 +1,24 @@
 """Typed lines as relations between two sides, with the abbreviations that they define."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 
-from sympy import Basic
+from sympy import Basic, Integer, Rational, Tuple
 
 from derive.check.document import Passage
 from derive.check.targets import differentiated
 from derive.errors import ModelError
-from derive.expressions import Entry, Slope, VectorColumn
+from derive.expressions import Entry, Slope, VectorColumn, symbol
 from derive.expressions.labels import Member
 from derive.language import Formula, Side, read_formula
 from derive.solution import Solution
 
+EITHER_SIGN = symbol("plusminus")
+_NUMBER = r"[-−]?\d{1,30}(?:\.\d{1,30})?"
+_DATA = re.compile(rf"([^=]+)=\s*((?:\\left)?(?:\\?[(\[{{])\s*{_NUMBER}(?:\s*,\s*{_NUMBER})+\s*(?:\\right)?\\?[)\]}}])")
 ROUNDED_PLACES = 3  # an input with this many decimal places may itself have been rounded
 
 
@@ -31,6 +35,11 @@ class Link:
     rounding: float = 0
     continues: bool = False
     defines: bool = False
+    typed: str = ""  # the text, where arithmetic has left the reading unlike it
+
+    @property
+    def sides(self) -> Tuple:
+        return Tuple(self.right) if self.left is None else Tuple(self.left, self.right)
 
 
 def links(formula: Formula) -> list[Link]:
@@ -43,9 +52,19 @@ def links(formula: Formula) -> list[Link]:
             _rounding(left) + _rounding(right, relation),
             continues=place > 0 or left is None,
             defines=any(_name(side.value) == formula.defines for side in (left, right) if side and formula.defines),
+            typed=f"{left.text if left and not place else ''} {relation} {right.text}".strip()
+            * _is_worked(left, right),
         )
         for place, ((left, right), relation) in enumerate(zip(pairwise(sides), formula.relations or "=", strict=True))
     ]
+
+
+def _is_worked(*sides: Side | None) -> bool:
+    """Whether 0.4 would be shown as 2/5, or C(1000, 400) as three hundred digits."""
+    return any(
+        side.decimals or side.value.has(EITHER_SIGN) or any(abs(each) > 10**6 for each in side.value.atoms(Integer))
+        for side in filter(None, sides)
+    )
 
 
 def _base(mention: Basic) -> Basic:
@@ -98,7 +117,7 @@ class Notation:
         failures = []
         for text in passage.trimmings():
             try:
-                formula = self.read(text)
+                formula = self._read_data(text) or self._read_signed(text)
             except ModelError as error:
                 failures.append(error)
                 continue
@@ -106,6 +125,22 @@ class Notation:
                 return ModelError("this is not an equation")
             return self._with_definition(formula) if formula.defines else formula
         return failures[0]
+
+    def _read_data(self, text: str) -> Formula | None:
+        """x = (2, 5, 7)."""
+        if not (match := _DATA.fullmatch(text)):
+            return None
+        numbers = Tuple(*(Rational(number.replace("−", "-")) for number in re.findall(_NUMBER, match[2])))
+        return Formula(text, (self.read(match[1]).sides[0], Side(numbers, match[2], ())), ("=",))
+
+    def _read_signed(self, text: str) -> Formula:
+        """± is read as a factor that is 1 or −1."""
+        signed = re.sub(r"±|\\pm(?![a-z])|\+/-", f" + {EITHER_SIGN} * ", text)
+        if signed == text:
+            return self.read(text)
+        formula = read_formula(signed, self.model, {**self.names, EITHER_SIGN.name: EITHER_SIGN})
+        sides = (replace(side, text=side.text.replace(f"+ {EITHER_SIGN} * ", "±")) for side in formula.sides)
+        return replace(formula, sides=tuple(sides))
 
     def _with_definition(self, formula: Formula) -> Formula:
         values = [side.value for side in formula.sides]
@@ -117,7 +152,10 @@ class Notation:
         self.definitions.append((mention, value))
         return formula
 
-    def expanded(self, expression: Basic) -> Basic:
+    def meant(self, link: Link) -> Link:
+        return replace(link, left=link.left and self._expanded(link.left), right=self._expanded(link.right))
+
+    def _expanded(self, expression: Basic) -> Basic:
         """Without abbreviations. Each was read after those that it uses, so the latest goes first."""
         for mention, value in reversed(self.definitions):
             if expression.has(base := _base(mention)):

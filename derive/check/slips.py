@@ -35,8 +35,9 @@ class Slips:
 
     def after_equation(self, world: World, sides: Tuple, solved_for: tuple[Basic, ...], is_true: bool) -> None:
         self.suspects = () if is_true else solved_for or held(sides, world.parameters)
-        if self.suspects and not any(side.is_Matrix for side in sides):
-            self.zeros.append((self.world or world).opened(sides[0] - sides[1]))
+        left, right = (self.world or world).opened(sides)
+        if self.suspects and (right == 0 or left.is_Matrix == right.is_Matrix):
+            self.zeros.append(left if right == 0 else left - right)
 
     def imply(self, trials: Trials, givens: Givens, world: World, sides: Tuple, binding: dict[Basic, Basic]) -> bool:
         """Whether the equation solves an earlier false one, or vanishes with it."""

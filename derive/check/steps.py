@@ -3,73 +3,90 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sympy import Tuple
+
 from derive.check.audit import UNCHECKED, Audit, Marked
 from derive.check.document import Passage, passages
-from derive.check.reading import Link, Notation, links
+from derive.check.hats import hatted
+from derive.check.reading import EITHER_SIGN, Link, Notation, links
 from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict, data_of
 from derive.errors import ModelError
+from derive.expressions import Column, OverRows, Quantity, Slope, Statistic
 from derive.language import Formula
-from derive.limits import require_within
 from derive.solution import Line, Solution
 
-MOST_CHARACTERS = 200_000
-MOST_EQUATIONS = 300
+Entry = tuple[Passage, Link | ModelError]
 
 
 def check_steps(solution: Solution, text: str) -> StepsVerdict:
     """Judge a hand derivation in plain text, Markdown or LaTeX."""
     if not isinstance(text, str):
         raise ModelError("a derivation must be given as text")
-    require_within(len(text), MOST_CHARACTERS, "characters in a derivation")
-    found = passages(text)
-    require_within(len(found), MOST_EQUATIONS, "equations in a derivation")
-    notation = Notation(solution)
-    readings = notation.read_all(found)
-    if not any(isinstance(reading, Formula) for reading in readings):
-        raise ModelError(f"line {found[0].number} cannot be read: {readings[0]}" if found else "no equation was found")
-    return _audited(Audit(solution), notation, found, readings)
+    audit, notation = Audit(solution), Notation(solution)
+    entries = _entries(notation, passages(text))
+    if not (read := [link for _, link in entries if isinstance(link, Link)]):
+        failures = (f"line {passage.number}: {str(error).removeprefix('line 1: ')}" for passage, error in entries)
+        raise ModelError(next(failures, "the derivation holds no equation"))
+    sides, (sample, *others) = Tuple(*(link.sides for link in read)), solution.problem.model.samples
+    if sides.has(Column) and not (others or sides.has(Statistic, OverRows, sample.size) or sample.size.name == "n"):
+        # The model uses n for something else, as Binomial(n, p) does, and the derivation never sums.
+        audit.give(audit.givens.with_one_row())
+    return _audited(audit, notation, entries)
 
 
 def check_lines(solution: Solution, printed: Sequence[str]) -> StepsVerdict:
     """Read a write-up's own lines back and try each at a few points. Nothing is proved, which keeps it quick."""
-    found, notation = [Passage(number, text) for number, text in enumerate(printed, 1)], Notation(solution)
-    return _audited(Audit(solution, quick=True), notation, found, notation.read_all(found))
+    notation, found = Notation(solution), [Passage(number, text) for number, text in enumerate(printed, 1)]
+    return _audited(Audit(solution, quick=True), notation, _entries(notation, found))
 
 
-def _audited(
-    audit: Audit, notation: Notation, found: list[Passage], readings: list[Formula | ModelError]
-) -> StepsVerdict:
-    steps = [
+def _entries(notation: Notation, found: list[Passage]) -> list[Entry]:
+    """What cannot be read is left out if it stands in a sentence, where it need not be a step."""
+    return [
         (passage, link)
-        for passage, reading in zip(found, readings, strict=True)
+        for passage, reading in zip(found, notation.read_all(found), strict=True)
         for link in (links(reading) if isinstance(reading, Formula) else [reading])
         if isinstance(link, Link) or not passage.in_prose
     ]
-    bindings = [audit.world.binding(link.left, link.right) if getattr(link, "left", None) else {} for _, link in steps]
+
+
+def _audited(audit: Audit, notation: Notation, entries: list[Entry]) -> StepsVerdict:
+    last_to_give = {
+        name: link
+        for _, link in entries
+        if isinstance(link, Link) and link.left is not None
+        for name in audit.world.binding(link.left, link.right)
+    }
     lines = []
-    for place, (passage, link) in enumerate(steps):
-        shown: Line | str = passage.text
-        if isinstance(link, ModelError):
-            audit.chain = None
-            mark, finding = (
-                "unread",
-                Finding("unproved", remarks=(Note("unread", {"reason": str(link).split("\n")[0]}),)),
-            )
+    for passage, link in entries:
+        if isinstance(link, Link):
+            is_final = not audit.quick and any(link is each for each in last_to_give.values())
+            mark, finding = _marked(audit, passage, notation.meant(link), is_final)
+            shown = link.typed or Line(None if link.continues else link.left, link.right, link.relation)
         else:
-            is_final = not any(bindings[place].keys() & later.keys() for later in bindings[place + 1 :])
-            mark, finding = _marked(audit, notation, passage, link, is_final and not audit.quick)
-            shown = Line(None if link.continues else link.left, link.right, link.relation)
+            audit.chain, reason = None, str(link).split("\n")[0].removeprefix("line 1: ")
+            mark, finding, shown = (
+                "unread",
+                Finding("unproved", remarks=(Note("unread", {"reason": reason}),)),
+                passage.text,
+            )
         lines.append(MarkedLine(**vars(finding), number=passage.number, mark=mark, reading=shown))
     return StepsVerdict(tuple(lines), data_of(audit.solution))
 
 
-def _marked(audit: Audit, notation: Notation, passage: Passage, link: Link, is_final: bool) -> Marked:
-    meant = replace(link, left=link.left and notation.expanded(link.left), right=notation.expanded(link.right))
+def _marked(audit: Audit, passage: Passage, link: Link, is_final: bool) -> Marked:
     if link.defines:
-        audit.restart(meant.right)
+        audit.restart(link.right)
         return "defines", UNCHECKED
-    if passage.conditional:
-        return "assumed", UNCHECKED
-    if not audit.quick and link.relation == "=" and audit.takes_as_given(meant):
+    if not (audit.quick or passage.conditional) and link.relation == "=" and audit.takes_as_given(link):
         return "given", UNCHECKED
-    return audit.mark(meant, is_final)
+    is_aside = passage.in_prose and not (
+        link.continues or hatted(link.sides) or link.sides.has(Quantity, Slope, Statistic)
+    )
+    if passage.conditional or is_aside:
+        audit.restart(link.right)
+        return "assumed", UNCHECKED
+    if link.right.has(EITHER_SIGN):
+        roots = [replace(link, right=link.right.xreplace({EITHER_SIGN: sign})) for sign in (1, -1)]
+        link = next(filter(audit.is_true_at_estimate, roots), roots[0])
+    return audit.mark(link, is_final)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from sympy import Basic, Dummy, Expr, Mul, S, exp
+from sympy import Basic, Dummy, Expr, Mul, S, Tuple, exp
 
 from derive.algebra.matrices import gradient
-from derive.check.estimates import with_formulas
+from derive.algebra.words import canonical
+from derive.check.estimates import generic_index, with_formulas
 from derive.check.hats import held
-from derive.expressions import Entry, Product, Quantity, Slope, ungroup
+from derive.expressions import Across, Column, Entry, Product, Quantity, Slope, Statistic, ungroup
 from derive.inference import Inference
-from derive.inference.records import Posterior
-from derive.solution import Problem, Solution
+from derive.solution import Problem
 
 Scale = Literal["term", "factor"] | None
 
@@ -26,48 +26,46 @@ SCALES: dict[str, Scale] = {
 SLOPES = {"score": 1, "second-derivative": 2}
 
 
-def _posterior(solution: Solution, unit: Basic | None = None) -> Posterior:
-    posterior = Inference(solution).posterior or Posterior(())
-    return posterior if unit is None else posterior.marginals.get(_parameter(solution, unit).name, posterior)
+def _parameter(solved: Inference, unit: Basic) -> Basic:
+    return held(unit, solved.problem.parameters)[0]
 
 
-def _parameter(solution: Solution, unit: Basic) -> Basic:
-    return held(unit, solution.problem.parameters)[0]
+def _about(solved: Inference, unit: Basic, moment: Basic | None, known: Collection[Basic]) -> Basic | None:
+    """The moment, if it is that of this unit: the mean of σ² is not the mean of σ."""
+    if moment is None or not _parameter(solved, unit).is_Matrix:
+        return moment if unit in known else None
+    if isinstance(unit, Entry) and moment.is_Matrix:
+        return Entry(moment, unit.index) if moment.cols == 1 else None
+    index = generic_index(solved.solution, moment)
+    return moment.subs(index, unit.index) if isinstance(unit, Entry) and index else moment
 
 
-def _about(solution: Solution, unit: Basic, value: Basic | None, known: Collection[Basic]) -> Basic | None:
-    """The value, if it is the moment of this unit: that of σ² is not that of σ."""
-    name = _parameter(solution, unit)
-    if isinstance(unit, Entry) and value is not None and value.is_Matrix:
-        return Entry(value, unit.index)
-    return value if name.is_Matrix or unit in known else None
+def _posterior_moment(solved: Inference, unit: Basic, moment: str) -> Basic | None:
+    posterior = solved.posterior and solved.posterior.marginals.get(_parameter(solved, unit).name, solved.posterior)
+    subjects = [prior.subject for prior in solved.problem.model.priors]
+    return _about(solved, unit, getattr(posterior, moment, None), subjects)
 
 
-def _posterior_moment(solution: Solution, unit: Basic, moment: str) -> Basic | None:
-    subjects = [prior.subject for prior in solution.problem.model.priors]
-    return _about(solution, unit, getattr(_posterior(solution, unit), moment), subjects)
+def _sampling_moment(solved: Inference, unit: Basic, moment: str) -> Basic | None:
+    value = getattr(solved.bias, moment, {}).get(_parameter(solved, unit).name)
+    return _about(solved, unit, value, solved.problem.units.values())
 
 
-def _sampling_moment(solution: Solution, unit: Basic, moment: str) -> Basic | None:
-    value = getattr(Inference(solution).bias, moment, {}).get(_parameter(solution, unit).name)
-    return _about(solution, unit, value, solution.problem.units.values())
-
-
-def normalisers(solution: Solution, kind: str) -> list[Expr]:
+def normalisers(solved: Inference, kind: str) -> list[Expr]:
     """The logarithm of the factor that makes likelihood times prior a density, if `kind` is a posterior."""
-    log_evidence = _posterior(solution).log_evidence if kind.endswith("posterior") else None
+    log_evidence = getattr(solved.posterior, "log_evidence", None) if kind.endswith("posterior") else None
     return [] if log_evidence is None else [-log_evidence]
 
 
 INFERRED: dict[str, Callable[..., Basic | None]] = {
-    "fisher": lambda solution, unit: Inference(solution).fisher(unit),
+    "fisher": Inference.fisher,
     "posterior-mean": partial(_posterior_moment, moment="mean"),
     "posterior-variance": partial(_posterior_moment, moment="variance"),
     "bias": partial(_sampling_moment, moment="bias"),
     "variance": partial(_sampling_moment, moment="variance"),
-    "evidence": lambda solution: next((exp(-each) for each in normalisers(solution, "posterior")), None),
-    "log-evidence": lambda solution: _posterior(solution).log_evidence,
-    "predictive": lambda solution: getattr(Inference(solution).predictive, "value", None),
+    "evidence": lambda solved: next((exp(-each) for each in normalisers(solved, "posterior")), None),
+    "log-evidence": lambda solved: getattr(solved.posterior, "log_evidence", None),
+    "predictive": lambda solved: getattr(solved.predictive, "value", None),
 }
 ABOUT_A_PARAMETER = ("score", "second-derivative", "fisher", "posterior-mean", "posterior-variance", "bias", "variance")
 KINDS = ("likelihood", "loglik", "posterior", "logposterior", "prior", "logprior", *SLOPES, *INFERRED)
@@ -97,15 +95,15 @@ class Target:
     def needs_solving(self) -> bool:
         return self.kind not in SCALES and self.kind not in SLOPES
 
-    def value(self, solution: Solution) -> Basic | None:
+    def value(self, solved: Inference) -> Basic | None:
         """None where it was not derived. An iterated parameter stands for its own estimate."""
         if self.kind == "estimate":
-            return with_formulas(self.about[0], solution)  # by invariance
+            return with_formulas(self.about[0], solved.solution)  # by invariance
         if self.kind in SLOPES:
-            return Slope(solution.problem.objective, *self.about)
+            return Slope(solved.problem.objective, *self.about)
         if self.kind in INFERRED:
-            return INFERRED[self.kind](solution, *self.about)
-        return quantity(solution.problem, self.kind)
+            return INFERRED[self.kind](solved, *self.about)
+        return quantity(solved.problem, self.kind)
 
 
 EQUATION = Target("equation")
@@ -119,7 +117,7 @@ def differentiated(expression: Basic) -> Basic:
             return Slope(term, variable)
         if variable.is_Matrix:
             try:
-                return gradient(term, variable)
+                return gradient(canonical(term) if term.has(Across) else term, variable)
             except NotImplementedError:
                 return Slope(term, variable)
         name, *others = variable.free_symbols or [Dummy()]
@@ -137,7 +135,8 @@ def named_by(side: Basic) -> Target | None:
     """The target that a left side such as ℓ(p) or dℓ/dp names."""
     kinds = {"postmean": "posterior-mean", "postvariance": "posterior-variance"}
     if isinstance(side, Quantity) and (kind := kinds.get(side.kind, side.kind)) in KINDS:
-        return Target(kind, side.at[:1] if kind in ABOUT_A_PARAMETER else ())
+        about = side.at[:1] if kind in ABOUT_A_PARAMETER else ()
+        return None if Tuple(*about).has(Statistic, Column, Slope) else Target(kind, about)
     if isinstance(side, Slope) and isinstance(side.of, Quantity) and SCALES.get(side.of.kind) == "term":
         return next(
             (Target(kind, side.variables) for kind, order in SLOPES.items() if order == len(side.variables)), None

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
-from sympy import Basic, MatrixSymbol, Piecewise, Rational, Symbol, Tuple
+from sympy import Abs, Basic, Le, MatrixSymbol, Piecewise, Rational, Symbol, Tuple, exp
 
-from derive.algebra.evaluate import Point, evaluate, noise_of
+from derive.algebra.evaluate import Point, evaluate, holds, noise_of
 from derive.algebra.facts import Facts
 from derive.algebra.numbers import Pole, Undefined, Unknown, Value, add, agree, is_matrix, mp, scalar, size
 from derive.algebra.points import Sampler, Style
@@ -17,7 +17,8 @@ from derive.check.estimates import generic_index, iterated
 from derive.check.hats import bare, held
 from derive.check.optimum import at_estimate
 from derive.check.verdict import Counterexample
-from derive.expressions import Product
+from derive.expressions import Logistic, Phi, Product
+from derive.inference import Inference
 from derive.solution import Solution
 
 Plan = Sequence[tuple[Style, int]]
@@ -55,10 +56,14 @@ class Trials:
         ends = [end for domain in self.problem.domains.values() for end in (domain.lower, domain.upper)]
         numbers = Tuple(*written, *ends, *solution.estimates.values()).atoms(Rational)
         landmarks = [evaluate(number, {}) for number in sorted(numbers) if 2 < abs(number) < 10**9]
-        self.sampler = Sampler(self.problem, landmarks=landmarks, mentioned=tuple(solution.estimates.values()))
+        self.sampler = Sampler(self.problem, landmarks=landmarks, mentioned=(*written, *solution.estimates.values()))
         self.tied = False  # whether some claim passed only by tying with the estimate
         self._points: dict[object, Point | None] = {}
         self._values: dict[tuple[Basic, int], Value] = {}
+
+    @cached_property
+    def inference(self) -> Inference:
+        return Inference(self.solution)
 
     @cached_property
     def iterated(self) -> tuple[Basic, ...]:
@@ -130,7 +135,8 @@ class Trials:
         effort = min(effort, 4) if self.is_costly(claim) else effort
         generic = list(islice(self.outcomes(claim, self.generic(claim)), 1 if self.is_costly(claim) else 3))
         found = next(filter(None, generic), None) if generic else self._nowhere_defined(claim)
-        found = found or next(filter(None, self.outcomes(claim, self.points(claim, VARIED[:effort]))), None)
+        varied = filter(None, self.outcomes(claim, self.points(claim, VARIED[:effort])))
+        found = found or next((each for each in varied if _is_tame(claim, each.point)), None)
         return self._smallest(claim, found) if found else self._outside_the_support(claim)
 
     def _nowhere_defined(self, claim: Claim) -> Counterexample | None:
@@ -244,6 +250,15 @@ class Trials:
         shown += filter(None, [generic_index(self.solution, claim.right)])
         second = {each.name: self._moved(claim, point)[each.name] for each in free} if claim.up_to else {}
         return Counterexample({each.name: point[each.name] for each in shown}, given, right, claim.up_to, second, point)
+
+
+def _is_tame(claim: Claim, point: Point) -> bool:
+    """Whether no term can have vanished beside another, as e⁻⁴⁰⁰ does beside 1, and so have made a false difference."""
+    tails = Tuple(claim.given, claim.right).atoms(exp, Logistic, Phi)
+    return all(
+        holds(Le(Abs(each.args[0], evaluate=False), 7 if isinstance(each, Phi) else 25, evaluate=False), point)
+        for each in tails
+    )
 
 
 def _weight(value: Value) -> Value:

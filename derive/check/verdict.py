@@ -163,7 +163,7 @@ class Verdict(Finding, _Report):
     """On one formula: "correct" with a proof, "wrong" with a counterexample, and otherwise "unproved"."""
 
     target: Note
-    reading: Basic | Line | Law
+    reading: Basic | Line | Law | str
     right: Basic | None = None
     conditions: tuple[Boolean, ...] = ()
     data: tuple[str, ...] = ("x",)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from sympy import Basic, Expr, Inverse, Mul, S, exp, log, sqrt
 
 from derive.check.hats import bare, hatted, held, substituted
-from derive.check.targets import INFERRED, SCALES, named_by, quantity
+from derive.check.targets import ABOUT_A_PARAMETER, SCALES, named_by, quantity
 from derive.check.trials import Claim
 from derive.expressions import CONST, Entry, Quantity, Slope
 from derive.expressions.labels import Member
-from derive.solution import Solution
+from derive.inference import Inference
 
 
 class Unnamed(Exception):
@@ -21,13 +21,13 @@ class Unnamed(Exception):
 class World:
     """`stated` holds quantities and derivatives as lines gave them, and `bound` each estimate's latest formula."""
 
-    solution: Solution
+    solved: Inference
     stated: Mapping[object, Basic] = field(default_factory=dict)
     bound: Mapping[Basic, Basic] = field(default_factory=dict)
 
     @property
     def parameters(self) -> tuple[Basic, ...]:
-        return self.solution.problem.parameters
+        return self.solved.problem.parameters
 
     def stating(self, head: Basic, value: Basic) -> "World":
         """After the line `head = value`. A likelihood settles its logarithm and the posterior too."""
@@ -67,7 +67,7 @@ class World:
         if self.stated.keys() != plain.stated.keys():
             yield plain
         yield self
-        if self.solution.problem.model.priors:
+        if self.solved.problem.model.priors:
             posterior = {"loglik": plain.meaning("logposterior"), "likelihood": plain.meaning("posterior")}
             yield replace(plain, stated={**plain.stated, **posterior})
 
@@ -78,7 +78,7 @@ class World:
         return ([each for each in free if not each.is_Matrix] or free[:1]) if is_part else []
 
     def meaning(self, kind: str) -> Expr:
-        problem = self.solution.problem
+        problem = self.solved.problem
         if kind in self.stated:
             return self.stated[kind]
         if kind == "density":
@@ -98,17 +98,6 @@ class World:
     def opened(self, side: Basic) -> Basic:
         """The side without hats, and with each quantity written out."""
 
-        def written_out(node: Quantity) -> Basic:
-            target = named_by(node)
-            if target and target.kind in INFERRED and node.kind != "evidence" and node.kind not in self.stated:
-                about = target.about or self.parameters[:1]
-                if (
-                    value := replace(target, about=about if target.kind != "predictive" else ()).value(self.solution)
-                ) is None:
-                    raise Unnamed(node.kind)
-                return value
-            return self.meaning(node.kind).xreplace(self._arguments(node))
-
         side, slopes = bare(side), {}
         for slope in side.atoms(Slope):
             if isinstance(slope.of, Quantity) and SCALES.get(slope.of.kind) == "term":
@@ -116,7 +105,15 @@ class World:
                 if known:
                     value, rest = self.stated[slope.variables[:known]], slope.variables[known:]
                     slopes[slope] = Slope(value, *rest) if rest else value
-        return side.xreplace(slopes).replace(lambda node: isinstance(node, Quantity), written_out)
+        return side.xreplace(slopes).replace(lambda node: isinstance(node, Quantity), self._written_out)
+
+    def _written_out(self, node: Quantity) -> Basic:
+        target = named_by(node)
+        if target is None or target.kind not in ABOUT_A_PARAMETER:
+            return self.meaning(node.kind).xreplace(self._arguments(node))
+        if (value := replace(target, about=target.about or self.parameters[:1]).value(self.solved)) is None:
+            raise Unnamed(node.kind)
+        return value
 
     def pointwise(self, head: Basic, right: Basic) -> Iterator[Claim]:
         """What `head = right` may mean as functions: as it stands, then with earlier estimates put in."""
