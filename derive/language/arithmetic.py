@@ -110,7 +110,11 @@ def power(base: Expr, exponent: Expr) -> Expr:
         raise Undefined("this divides by zero")
     size = _numeric_size(exponent)
     limits.require_within(size, limits.EXPONENT, "for an exponent")
-    limits.require_within(size * sum(map(_digits, _numeric_factors(base))), *_DIGITS)
+    # SymPy may take any coefficient into a numeric base, and it takes 12^(p/q) through 12^p.
+    weight = size + sum(abs(term.as_coeff_Mul()[0]) for term in Add.make_args(exponent) if not term.is_number)
+    limits.require_within(weight * sum(map(_digits, _numeric_factors(base))), *_DIGITS)
+    if not exponent.is_Integer:  # a root is sought by factorising
+        limits.require_within(sum(map(_digits, _numeric_factors(base))), limits.ARGUMENT_DIGITS, "digits under a root")
     result = base**exponent
     for factor in Mul.make_args(result):
         limits.require_within(_numeric_size(factor.exp) if factor.is_Pow else 0, limits.EXPONENT, "for an exponent")
@@ -137,6 +141,12 @@ def exponential(exponent: Expr) -> Expr:
             limits.require_within(weight * max(1, sum(map(_digits, logarithm.atoms(Rational)))), *_POWER_OF_LOG)
         limits.require_within(size, 100 * limits.EXPONENT, "for a power of e")
     return exp(exponent)
+
+
+def require_moderate(value: Expr, digits: int, what: str) -> None:
+    """Bound a number that is not yet written out, such as sinh(10⁶)."""
+    size = abs(value.evalf(5)) if not value.is_Matrix and value.is_number else S.Zero
+    limits.require_within(log(size).evalf(5) / math.log(10) if size.is_Float and size > 1 else 0, digits, what)
 
 
 _DIGITS = (limits.DIGITS, "digits in a number")

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive import limits
 from derive.expressions import Dot, Logistic, Phi, PhiInverse, log_det
-from derive.language.arithmetic import Undefined, describe, exponential, power, scalar
+from derive.language.arithmetic import Undefined, describe, exponential, power, require_moderate, scalar
 
 _LARGEST_FACTORIAL = 1_400  # 1400! is just under the limit on digits
 
@@ -28,6 +28,11 @@ def _as_typed(function: Callable[..., Expr]) -> Callable[..., Expr]:
     return _held_if_large(lambda *arguments, evaluate: function(*arguments, evaluate=False))
 
 
+def _compared(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    """SymPy tries to order symbolic arguments, in time that multiplies as they nest."""
+    return lambda *arguments: function(*arguments, evaluate=all(argument.is_number for argument in arguments))
+
+
 def _log(value: Expr, base: Expr = sp.E) -> Expr:
     return sp.log(value) / sp.log(base)
 
@@ -45,8 +50,14 @@ def _square(matrix: Expr) -> Expr:
 def magnitude(value: Expr) -> Expr:
     """|·| is an absolute value, a vector's length or a determinant."""
     if not value.is_Matrix:
+        require_moderate(value, limits.DIGITS, "digits in a number")
         return value if value.is_Pow and isinstance(value.base, Dot) and value.exp == sp.S.Half else sp.Abs(value)
     return sp.sqrt(Dot(value, value)) if value.cols == 1 else sp.exp(log_det(_square(value)))
+
+
+def _polygamma(order: Expr, value: Expr) -> Expr:
+    limits.require_within(abs(order) if order.is_Rational else 0, limits.NESTING, "for the order of a derivative")
+    return _as_typed(sp.polygamma)(order, value)
 
 
 _gamma = _held_if_large(sp.gamma)
@@ -81,7 +92,7 @@ _OF_NUMBERS: dict[str, dict[int, Callable[..., Expr]]] = {
     "loggamma lgamma gammaln": {1: _held_if_large(sp.loggamma)},
     "psi digamma": {1: lambda value: _polygamma(sp.S.Zero, value)},
     "trigamma": {1: lambda value: _polygamma(sp.S.One, value)},
-    "polygamma": {2: lambda order, value: _polygamma(order, value)},
+    "polygamma": {2: _polygamma},
     "beta Beta B": {2: _as_typed(sp.beta)},
     "factorial": {1: _held_if_large(sp.factorial)},
     "binomial binom choose comb C nCr": {2: _held_if_large(sp.binomial)},
@@ -96,8 +107,8 @@ _OF_NUMBERS: dict[str, dict[int, Callable[..., Expr]]] = {
     "Phi": {1: Phi},
     "phi": {1: _normal_density},
     "probit": {1: PhiInverse},
-    "min": dict.fromkeys(range(2, 9), sp.Min),
-    "max": dict.fromkeys(range(2, 9), sp.Max),
+    "min": dict.fromkeys(range(2, 9), _compared(sp.Min)),
+    "max": dict.fromkeys(range(2, 9), _compared(sp.Max)),
 }
 _OF_ARRAYS: dict[str, dict[int, Callable[..., Expr]]] = {
     "abs norm": {1: magnitude},
@@ -106,7 +117,6 @@ _OF_ARRAYS: dict[str, dict[int, Callable[..., Expr]]] = {
     "tr Tr trace": {1: lambda matrix: sp.Trace(_square(matrix))},
     "inv": {1: lambda matrix: power(matrix, sp.S.NegativeOne)},
 }
-_polygamma = _as_typed(sp.polygamma)
 _FUNCTIONS = {name: forms for names, forms in (_OF_NUMBERS | _OF_ARRAYS).items() for name in names.split()}
 _TAKE_ARRAYS = {name for names in _OF_ARRAYS for name in names.split()}
 
@@ -147,8 +157,9 @@ def apply(name: str, arguments: list[Expr]) -> Expr:
         raise Undefined(f"{name} takes {counts} argument{'' if counts == '1' else 's'}, not {len(arguments)}")
     if name not in _TAKE_ARRAYS:
         arguments = [scalar(argument) for argument in arguments]
-    value = forms[len(arguments)](*arguments)
-    return real(value)
+    for argument in arguments if forms[len(arguments)] is not _log else ():
+        require_moderate(argument, limits.ARGUMENT_DIGITS, "digits in a function's argument")
+    return real(forms[len(arguments)](*arguments))
 
 
 def real(value: Expr) -> Expr:

@@ -126,8 +126,13 @@ class MentionReader(Reader):
                 return self._indexed(value, parts[count:]) if parts[count:] else self._whole(value)
         if head(base) in ("I", "N") and len(parts) == 1 and not accent:
             size = self.vocabulary.sample_sizes[0]
-            return Identity(self.read(parts[0])) if head(base) == "I" else self._indexed(size, parts)
+            return self._identity(parts[0]) if head(base) == "I" else self._indexed(size, parts)
         raise self.unknown("_".join(filter(None, [head(base), spelt(*parts), accent])), base)
+
+    def _identity(self, size: Tree) -> Expr:
+        if (length := self.read(size)) not in (*self.vocabulary.dimensions, *self.vocabulary.sample_sizes):
+            raise Undefined("the subscript of an identity matrix is its size, one of the model's dimensions")
+        return Identity(length)
 
     def _indexed(self, value: Basic, parts: list[Tree]) -> Expr:
         if varies(value):
@@ -155,7 +160,7 @@ class MentionReader(Reader):
 
     def _picked(self, value: Basic, index: Expr, length: Expr) -> Expr:
         for lengths in (self.lengths, *(scope.lengths for scope in self.scopes)):
-            lengths[str(index)] = length
+            lengths[str(index)] = S(length)
         return value
 
     def _of_rows(self, value: Basic, parts: list[Tree]) -> Expr:

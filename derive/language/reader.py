@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from lark import Token, Tree
-from sympy import Expr, ImmutableMatrix, S, ceiling, floor
+from sympy import Expr, ImmutableMatrix, S
 
+from derive import limits
 from derive.errors import DeriveError, LimitExceeded
 from derive.expressions import Label
 from derive.language import arithmetic, functions
@@ -21,6 +22,7 @@ class Reader(ABC):
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self._depth = 0
 
     @abstractmethod
     def read_name(self, node: Tree) -> Expr: ...
@@ -105,7 +107,7 @@ class Reader(ABC):
         value = self.read(inside[0])
         if opener in "|‖":
             return functions.magnitude(value)
-        return {"⌊": floor, "⌈": ceiling}[opener](arithmetic.scalar(value)) if opener in "⌊⌈" else value
+        return functions.apply("floor" if opener == "⌊" else "ceil", [value]) if opener in "⌊⌈" else value
 
     def _array(self, entries: list[Expr]) -> Expr:
         if all(isinstance(row, ImmutableMatrix) and row.shape == (entries[0].rows, 1) for row in entries):
@@ -191,7 +193,7 @@ class Reader(ABC):
                 raise self.error(
                     "two numbers stand side by side; join them, or put '*' between", *run[start - 1 : start + 1]
                 )
-            value = self.take_factor(rest)
+            value = self._take_nested(rest)
             if sign is None and slash is not None and not is_function and not value.is_Matrix:
                 raise self._loose_denominator(run, slash, start)
             slash = start - 1 if sign == "/" and not is_operator(run[start]) else None
@@ -220,13 +222,22 @@ class Reader(ABC):
     def starts_function(self, rest: list[Node]) -> bool:
         return is_operator(rest[0]) or kind(scripts(rest[0])[0]) == "call"
 
+    def _take_nested(self, rest: list[Node]) -> Expr:
+        """Operators nest without brackets, as in ln ln x."""
+        self._depth += 1
+        try:
+            limits.require_within(self._depth, limits.NESTING, "levels of nesting")
+            return self.take_factor(rest)
+        finally:
+            self._depth -= 1
+
     def take_factor(self, rest: list[Node]) -> Expr:
         """Remove and read the next factor, with whatever an operator reaches over."""
         first = rest.pop(0)
         assert isinstance(first, Tree)
         if kind(first) == "signed" and is_operator(first):
             rest.insert(0, operands(first)[0])
-            return self.take_factor(rest) * (S.NegativeOne if head(first) == "-" else S.One)
+            return self._take_nested(rest) * (S.NegativeOne if head(first) == "-" else S.One)
         return self.located([first], self.apply_operator, first, rest) if is_operator(first) else self.read(first)
 
     def apply_operator(self, operator: Tree, rest: list[Node]) -> Expr:
@@ -256,7 +267,7 @@ class Reader(ABC):
         if kind(rest[0]) == "group" and head(rest[0]) in ("(", "[", "{", r"\{"):
             return [self.read(item) for item in items(rest.pop(0))]
         if self.starts_function(rest) or not _is_letter(rest[0]):
-            return [self.take_factor(rest)]
+            return [self._take_nested(rest)]
         letters = [rest.pop(0)]
         while rest and _is_letter(rest[0]) and not self.starts_function(rest):
             letters.append(rest.pop(0))

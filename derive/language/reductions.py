@@ -162,7 +162,7 @@ class ReductionReader(MentionReader):
         if letter is None and not varies(term):
             letter = next((each for each in scope.lengths if not self.is_bound(each)), None)
         if letter is None and term.is_Matrix and term.cols == 1 and not varies(term):
-            letter, scope.lengths["j"], term = "j", term.rows, Entry(term, symbol("j"))
+            letter, scope.lengths["j"], term = "j", S(term.rows), Entry(term, symbol("j"))
         is_counted = last is not None and last not in self.vocabulary.sample_sizes and not varies(term)
         if letter is not None and ((term.has(symbol(letter)) and symbol(letter) in term.free_symbols) or is_counted):
             return self._over_entries(

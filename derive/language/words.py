@@ -13,7 +13,7 @@ from derive.language.tokens import token, unknown_command
 
 INDICES = ("i", "j", "k")
 ESTIMATE_TAGS = frozenset({"MLE", "MAP", "ML", "mle", "map", "ml"})
-_ALWAYS_KNOWN = {*GREEK_NAMES, *BARE_FUNCTIONS, *INDICES, *"edlLIT", "ell", "arg"}
+_ALWAYS_KNOWN = {*GREEK_NAMES, *BARE_FUNCTIONS, *INDICES, *"edlLIQT", "ell", "arg"}
 _SUFFIXES = ("_hat", "hat", "_bar", "bar")
 
 
