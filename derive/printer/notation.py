@@ -68,7 +68,7 @@ def _exponential(exponent: Expr, shown: Box, lay: Lay) -> Box:
         base = Fence(lay(determinant.args[0]), "|", "|")
         return base if power == 1 else raised(base, lay(power))
     is_short = not boxes.holds(shown, Fraction, Big, Call) and len(list(boxes.parts(shown))) < _SHORT_EXPONENT
-    return Scripts(Glyph("e"), above=shown) if is_short else call("exp", shown)
+    return Scripts(lay(S.Exp1), above=shown) if is_short else call("exp", shown)
 
 
 def _logarithm(argument: Box) -> Box:

@@ -116,7 +116,8 @@ def _glyph(glyph: b.Glyph) -> str:
     if style == "word" and text in _OPERATORS:
         return "\\" + text
     if text in _COMMANDS:
-        return f"\\boldsymbol{{{_COMMANDS[text]}}}" if style == "array" else _COMMANDS[text]
+        font = {"array": "boldsymbol", "word": "mathrm"}.get(style)
+        return f"\\{font}{{{_COMMANDS[text]}}}" if font else _COMMANDS[text]
     if not re.fullmatch("[A-Za-z0-9]+", text) or text == "const":
         return f"\\text{{{escape(text)}}}"
     font = {"array": "mathbf", "word": "mathrm"}.get(style, "mathit" if len(text) > 1 else "")
