@@ -18,10 +18,11 @@ TOLERANCE = 1e-7  # of a grid against one of twice its step; its own error is ab
 MOST_NODES = 1 << 19
 MOST_WORK = 4e8  # nodes times rows, past which a grid that is good to 1e-3 is kept
 CHUNK = 512
+NEAR = np.arange(0.9, 7.3, 0.9)  # coarse nodes for the bulk, out to 16 standard deviations
 
 
 class Improper(NoEstimate):
-    """A density's integral is infinite."""
+    """A density's integral is infinite, or too nearly so to find. The message says in which limit."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Grid:
     """The integral of exp(log_density), and the marginal distribution of the first axis."""
 
     def __init__(
-        self, log_density: Callable[..., Array], axes: Sequence[Axis], covariance: Array | None = None, rows: float = 1
+        self, log_density: Callable[..., Array], axes: Sequence[Axis], covariance: Array | None = None, rows: float = 1, is_proper: bool = False
     ) -> None:
         self.log_density, self.axes = log_density, axes
         self.stretches = [_widened(axis) for axis in axes]
@@ -51,7 +52,7 @@ class Grid:
             self.scale = np.sqrt(covariance.diagonal())
             if len(axes) == 2 and abs(tie := covariance[0, 1] / self.scale.prod()) > 0.8:
                 self.shear, self.scale[1] = covariance[0, 1] / covariance[0, 0], self.scale[1] * np.sqrt(1 - tie**2)
-        self._refine(self._extents(), rows)
+        self._refine(self._extents(*self._survey(is_proper)), rows)
 
     def _height(self, z: Sequence[Array]) -> Array:
         """The log-density of the stretched coordinates."""
@@ -98,41 +99,39 @@ class Grid:
 
     def _scan(self, place: int, reach: float) -> Array:
         """Coarse nodes out to a factor of exp(reach), as far as floating point tells values from the ends."""
-        stretch, far = (
-            self.stretches[place],
-            np.exp(reach) * self.scale[place] if self.stretches[place].is_line else reach,
-        )
-        last = self._place_of(place, self.centre[place] + far)
-        half = np.linspace(0, 1, 90 if len(self.axes) == 1 else 22)[1:] ** 1.5 * last
+        stretch, centre = self.stretches[place], self.centre[place]
+        far = np.linspace(0, reach, 90 if len(self.axes) == 1 else 23)[1:]
+        far = self._place_of(place, centre + (self.scale[place] * np.expm1(far) if stretch.is_line else far))
+        half = np.union1d(far[far > NEAR[-1]], NEAR[NEAR < far[-1]])
         nodes = np.concatenate([-half[::-1], [0.0], half])
         values = stretch.value(self._coordinate(place, nodes))
         gaps = [abs(values - end) > 1e-13 * abs(end) for end in (stretch.lower, stretch.upper) if np.isfinite(end)]
         return nodes[np.all([*gaps, np.isfinite(values)], axis=0)]
 
-    def _extents(self) -> list[tuple[float, float]]:
+    def _survey(self, is_proper: bool) -> tuple[list[Array], Array]:
         """Formulas lose their digits at absurd values, so the far tails are looked at only if the near ones matter."""
+        if is_proper and len(self.axes) == 2:
+            nodes = [np.concatenate([-NEAR[::-1], [0.0], NEAR])] * 2
+            if _is_enclosed(heights := self._heights(nodes), 2 * NEGLIGIBLE):
+                return nodes, heights
         for reach in (22.0, 130.0):
-            nodes = [self._scan(place, reach) for place in range(len(self.axes))]
-            heights = self._heights(nodes)
-            margins = [heights] if heights.ndim == 1 else [heights.max(1), heights.max(0)]
-            for axis, margin in zip(self.axes, margins, strict=True):
+            heights = self._heights(nodes := [self._scan(place, reach) for place in range(len(self.axes))])
+            for axis, margin in zip(self.axes, _margins(heights), strict=True):
                 for side, end in ((0, axis.stretch.lower), (-1, axis.stretch.upper)):
                     if _stays_up(margin, side) or (reach > 100 and margin[side] > margin.max() - 12):
-                        where = f"{axis.name} → {end:g}".replace("inf", "∞")
-                        raise Improper(f"its density falls too slowly to be integrated as {where}")
-            if all(margin[[0, -1]].max() < margin.max() - NEGLIGIBLE for margin in margins):
+                        raise Improper(f"{axis.name} → {end:g}".replace("inf", "∞"))
+            if _is_enclosed(heights, NEGLIGIBLE):
                 break
-        measure = self.axes[0].measure(self.stretches[0].value(self._coordinate(0, nodes[0])))
-        size = np.log1p(abs(measure - measure[margins[0].argmax()]) / np.ptp(measure[abs(nodes[0]) < 3]))
-        self.diverges = [[_stays_up(margins[0] + power * size, side) for side in (0, -1)] for power in (1, 2)]
-        weighted = heights + (sum(not any(sides) for sides in self.diverges) * size).reshape(
-            -1, *[1] * (heights.ndim - 1)
-        )
-        margins = [weighted] if heights.ndim == 1 else [weighted.max(1), weighted.max(0)]
-        return [
-            _extent(each, margin, heights.max(), peaks=heights.ndim == 1)
-            for each, margin in zip(nodes, margins, strict=True)
-        ]
+        return nodes, heights
+
+    def _extents(self, nodes: list[Array], heights: Array) -> list[tuple[float, float]]:
+        """Wide enough for the mean and the variance too, if those exist."""
+        measure, first = self._measure(nodes[0]), _margins(heights)[0]
+        size = np.log1p(abs(measure - measure[first.argmax()]) / (np.ptp(measure[abs(nodes[0]) < 3]) or 1.0))
+        self.diverges = [[_stays_up(first + power * size, side) for side in (0, -1)] for power in (1, 2)]
+        weighted = (heights.T + sum(not any(sides) for sides in self.diverges) * size).T
+        pairs = zip(nodes, _margins(weighted), strict=True)
+        return [_extent(each, margin, heights.max(), peaks=heights.ndim == 1) for each, margin in pairs]
 
     def _nodes(self, place: int, extent: tuple[float, float], step: float) -> tuple[Array, Array]:
         """The nodes of one axis, and the logarithm of each one's weight."""
@@ -201,9 +200,18 @@ def _widened(axis: Axis) -> Stretch:
     return Stretch(axis.stretch.lower - 0.5, axis.stretch.upper + 0.5) if axis.integer else axis.stretch
 
 
+def _margins(heights: Array) -> list[Array]:
+    return [heights] if heights.ndim == 1 else [special.logsumexp(heights, axis) for axis in (1, 0)]
+
+
+def _is_enclosed(heights: Array, depth: float) -> bool:
+    return all(margin[[0, -1]].max() < margin.max() - depth for margin in _margins(heights))
+
+
 def _stays_up(margin: Array, side: int) -> bool:
-    last, before = (margin[0], margin[1]) if side == 0 else (margin[-1], margin[-2])
-    return bool(np.isfinite(last) and last > before - 0.05)
+    """Whether a tail fails to fall over its outer part. A coarse grid is too rough to judge by one step."""
+    inwards = margin if side == 0 else margin[::-1]
+    return bool(np.isfinite(inwards[0]) and inwards[0] > inwards[max(len(margin) // 7, 1)] - 0.7)
 
 
 def _extent(nodes: Array, margin: Array, top: float, peaks: bool) -> tuple[float, float]:

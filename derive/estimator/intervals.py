@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -136,12 +137,16 @@ class Profile:
             self.axes = np.diag(
                 [width(lambda step, axis=axis: self.drop(step * axis)) for axis in np.eye(terrain.size)]
             )
+        flat = np.concatenate([estimate.ravel() for estimate in terrain.estimates])
+        moves = [np.concatenate([each.ravel() for each in terrain.point(way)]) - flat for way in self.axes.T]
+        spacing = np.spacing(abs(flat)) / np.maximum(np.abs(moves).max(0), np.spacing(abs(flat)))
+        self.noise = max(np.spacing(abs(self.top)), spacing.max())  # in the objective, from its size or an estimate's
 
     def drop(self, w: Array) -> float:
         fallen = self.top - self.terrain.objective(self.terrain.point(self.axes @ w))
         return float(fallen) if abs(fallen) < 1e6 else 1e6
 
-    def end(self, function: Any, side: int) -> float:
+    def end(self, function: Callable[[Sequence[Array]], float], side: int) -> float:
         """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
         terrain, origin = self.terrain, np.zeros(self.terrain.size)
         centre = function(terrain.estimates)
@@ -185,10 +190,22 @@ class Profile:
         )
         return any((abs(z) > 18).any() for z in stretched)
 
-    def _slide(self, gain: Any, start: Array) -> Array:
-        inside = {"type": "ineq", "fun": lambda w: np.arcsinh(self.fall - self.drop(w))}
-        options = {"ftol": 1e-12, "eps": 1e-5, "maxiter": 60}
-        end = optimize.minimize(lambda w: -gain(w), start, method="SLSQP", constraints=inside, options=options).x
-        if self.drop(end) <= self.fall or not self.drop(end * 0.99) < self.fall:
-            return end if self.drop(end) <= self.fall + 1e-6 else start
-        return self._rim(end * 0.99, end / np.linalg.norm(end))[0]
+    def _slide(self, gain: Callable[[Array], float], start: Array) -> Array:
+        def loss(w: Array) -> float:
+            return -gain(w)
+
+        def room(w: Array) -> float:
+            return np.arcsinh(self.fall - self.drop(w))
+
+        inside = {"type": "ineq", "fun": room, "jac": partial(self._slopes, room)}
+        options = {"ftol": max(self.noise, 1e-12), "maxiter": 60}
+        slopes = partial(self._slopes, loss)
+        end = optimize.minimize(loss, start, method="SLSQP", jac=slopes, constraints=inside, options=options).x
+        if not self.drop(end * 0.99) < self.fall:
+            return start
+        return end if self.drop(end) <= self.fall else self._rim(end * 0.99, end / np.linalg.norm(end))[0]
+
+    def _slopes(self, function: Callable[[Array], float], w: Array) -> Array:
+        """Central differences, over a step that rounding cannot swamp."""
+        step = np.clip(self.noise ** (1 / 3), 1e-5, 0.1)
+        return np.array([function(w + way) - function(w - way) for way in step * np.eye(w.size)]) / (2 * step)

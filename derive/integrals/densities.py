@@ -89,6 +89,8 @@ def mass(law: Law, part: Domain, facts: Facts | None = None) -> Expr:
         return Add(*(density(law, part.lower + step, facts) for step in range(part.upper - part.lower + 1)))
     if (part.lower, part.upper) == (whole.lower, whole.upper):
         return S.One
+    if isinstance(law, Named) and law.family.period and (part.upper - part.lower).has(oo):
+        raise ModelError(f"{law.family.name} is a law of angles, which have no upper or lower tail: give both limits")
     declared = declared_mass(law, part) if isinstance(law, Named) else None
     if whole.integer and part.upper == whole.upper and _is_short(whole.lower, part.lower - 1):
         return (

@@ -78,7 +78,6 @@ def conditions_of(law: Named) -> tuple[Boolean, ...]:
     return tuple(condition for conditions in nested for condition in conditions)
 
 
-@cache
 def generic(family: Family) -> tuple[Named, Facts]:
     """A family with a placeholder for each parameter, and what is known of those."""
     law = named(family, [Dummy(parameter.keyword, real=True) for parameter in family.parameters])
@@ -86,9 +85,12 @@ def generic(family: Family) -> tuple[Named, Facts]:
     return law, Facts(domains, family.requires(*law.values) if family.requires else ())
 
 
+_placeholders = cache(generic)  # never handed out, so no kernel can hold them
+
+
 @cache
 def _pattern(family: Family) -> Pattern:
-    (law, facts), x = generic(family), Dummy("x", real=True)
+    (law, facts), x = _placeholders(family), Dummy("x", real=True)
     facts = facts.within({x: support(law)})
     return Pattern(law.values, *_described(log_of(family.density(x, *law.values), facts), x, facts))
 
@@ -113,7 +115,7 @@ def _shape(function: Expr, x: Symbol, facts: Facts) -> tuple[tuple[object, ...],
 
 def _end_equations(family: Family, domain: Domain, truncating: bool) -> list[Equation] | None:
     """What a family's parameters must satisfy for its support to be the domain, or to hold it."""
-    if family.rank or family.labelled or family.restricts or (own := support(generic(family)[0])).outcomes:
+    if family.rank or family.labelled or family.restricts or (own := support(_placeholders(family)[0])).outcomes:
         return None
     if own.integer != domain.integer or (truncating and not (family.cdf or family.survival)):
         return None
