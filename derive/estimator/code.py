@@ -15,7 +15,7 @@ from derive.runtime.quadrature import add_up, integrate
 FUNCTIONS = {
     **{name: f"np.{name}" for name in "exp log log1p expm1 sin cos tan sinh cosh tanh sign floor".split()},
     **{f"a{name}": f"np.arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
-    **{name: f"special.{name}" for name in "gamma beta erf erfc erfinv factorial zeta".split()},
+    **{name: f"special.{name}" for name in "gamma gammainc gammaincc beta erf erfc erfinv factorial zeta".split()},
     "IsFinite": "np.isfinite",
     "Entries": "",
     "Abs": "np.abs",

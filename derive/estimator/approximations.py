@@ -1,0 +1,209 @@
+"""A posterior that no kernel matched: by quadrature in one or two parameters, and by Laplace beyond."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sympy import Abs, And, Dummy, log
+
+from derive.errors import NoEstimate
+from derive.estimator.charts import Definite, Entries, Stretch
+from derive.estimator.fit import Fit
+from derive.estimator.grids import Axis, Grid, Improper, limit_of
+from derive.estimator.marginals import FittedPosterior, Marginal, compiled, normal_marginal
+from derive.estimator.terrain import Terrain
+from derive.expressions import Entry, varies
+from derive.inference.posterior import Bayes, has_whole_priors
+from derive.inference.space import prior_subjects
+from derive.solution import Chain
+
+Point = list[Any]
+
+
+def approximation_of(fit: Fit) -> "Approximation":
+    terrain = Terrain(fit)
+    is_small = terrain.size <= 2 and all(isinstance(chart, Entries) for chart in terrain.charts)
+    return (Quadrature if is_small else Laplace)(fit, terrain)
+
+
+def improper(limit: str) -> NoEstimate:
+    return NoEstimate(f"the posterior is improper, or too nearly so to integrate: it falls too slowly as {limit}")
+
+
+class Approximation:
+    """The objective is a density of what the priors are on, so over σ it gains the slope of σ²."""
+
+    method: str
+
+    def __init__(self, fit: Fit, terrain: Terrain) -> None:
+        self.fit, self.terrain, self.problem = fit, terrain, terrain.problem
+        self.constants = [fit.constants[name.name] for name in self.problem.model.constants]
+
+    @cached_property
+    def measures(self) -> dict[int, Callable[[Any], tuple]]:
+        """For each parameter whose prior is on a function of it: that function, and the logarithm of its slope."""
+        found, x = {}, Dummy("x", real=True)
+        for place, (name, subject) in enumerate(prior_subjects(self.problem).items()):
+            own = subject.xreplace(dict.fromkeys(subject.atoms(Entry), x) if name.is_Matrix else {name: x})
+            if own != x and own.has(x):
+                function = compiled(self.problem, [*self.problem.model.constants, x], [own, log(Abs(own.diff(x)))])
+                found[place] = partial(function, *self.constants)
+        return found
+
+    def log_slopes(self, point: Point) -> Any:
+        slopes = {place: measure(point[place])[1] + 0 * point[place] for place, measure in self.measures.items()}
+        return sum(slope.sum() if self.terrain.estimates[place].ndim else slope for place, slope in slopes.items())
+
+    @cached_property
+    def log_prior_mass(self) -> float | None:
+        """The logarithm of the prior's integral over the parameters' range; None if it is not finite."""
+        if has_whole_priors(self.problem):
+            return 0.0
+        if isinstance(bayes := self.fit.inference.bayes, Bayes) and bayes.log_prior_mass.value is not None:
+            return self.fit.statistic(bayes.log_prior_mass.value)
+        return self._prior_integral()
+
+    def posterior(self) -> FittedPosterior:
+        self._require_proper()
+        makers = {name.name: partial(self._marginal, place) for place, name in enumerate(self.terrain.parameters)}
+        return FittedPosterior(self.method, makers, partial(self.log_evidence, self._log_integral))
+
+    def log_evidence(self, log_integral: Callable[[], float]) -> float | None:
+        return None if self.log_prior_mass is None else log_integral() - self.log_prior_mass
+
+    def _prior_integral(self) -> float | None:
+        return None
+
+    def _require_proper(self) -> None:
+        raise NotImplementedError
+
+    def _marginal(self, place: int) -> Marginal:
+        raise NotImplementedError
+
+    def _log_integral(self) -> float:
+        raise NotImplementedError
+
+
+class Quadrature(Approximation):
+    """One grid for each entry, with that entry as its first axis."""
+
+    method = "quadrature"
+
+    def __init__(self, fit: Fit, terrain: Terrain) -> None:
+        super().__init__(fit, terrain)
+        self.entries = [(place, at) for place, each in enumerate(terrain.estimates) for at in np.ndindex(each.shape)]
+        self._grids: dict[int, Grid] = {}
+
+    def _on_entries(self, log_density: Callable[[Point], Any], order: list[int]) -> Callable[..., Any]:
+        """As a function of arrays of each entry's values, in this order. Only a chain's module takes whole arrays."""
+        shapes = [estimate.shape for estimate in self.terrain.estimates]
+
+        def at(*values: Any) -> Any:
+            flat = (values[order.index(k)] for k in range(len(order)))
+            point = [np.reshape([next(flat) for _ in np.ndindex(shape)], shape) if shape else next(flat) for shape in shapes]
+            return log_density(point) + self.log_slopes(point)
+
+        return at if isinstance(self.fit.solution.plan, Chain) else np.vectorize(at, otypes=[float])
+
+    def _axis(self, entry: int, stretches: list[Stretch]) -> Axis:
+        place, at = self.entries[entry]
+        name, measure = self.terrain.parameters[place], self.measures.get(place)
+        axis = Axis(name.name, stretches[place], self.terrain.estimates[place][at], self.terrain.domains[name].integer)
+        return replace(axis, measure=lambda value: measure(value)[0]) if measure else axis
+
+    def _grid(self, first: int) -> Grid:
+        if first not in self._grids:
+            terrain, order = self.terrain, sorted(range(len(self.entries)), key=lambda k: k != first)
+            axes, covariance = [self._axis(k, terrain.stretches) for k in order], terrain.covariance[np.ix_(order, order)]
+            density = self._on_entries(terrain.objective, order)
+            try:
+                self._grids[first] = Grid(density, axes, covariance, self.fit.n, has_whole_priors(self.problem))
+            except Improper as limit:
+                raise improper(str(limit)) from None
+        return self._grids[first]
+
+    def _prior_integral(self) -> float | None:
+        problem, order = self.problem, list(range(len(self.entries)))
+        stretches = [self.terrain.stretch(problem.domains[name]) for name in problem.parameters]
+        ties = And(*(constraint for constraint in problem.constraints if not varies(constraint)))
+        allowed = compiled(problem, [*problem.model.constants, *problem.parameters], [ties])
+
+        def log_prior(point: Point) -> Any:
+            return np.where(allowed(*self.constants, *point)[0], self.terrain.outcome.log_prior(*point), -np.inf)
+
+        try:
+            return Grid(self._on_entries(log_prior, order), [self._axis(k, stretches) for k in order]).log_integral
+        except Improper:
+            return None
+
+    def _require_proper(self) -> None:
+        self._grid(0)
+
+    def _log_integral(self) -> float:
+        return self._grid(0).log_integral
+
+    def _marginal(self, place: int) -> Marginal:
+        grids = [self._grid(k) for k, (own, _) in enumerate(self.entries) if own == place]
+
+        def gathered(values: Any) -> Any:
+            return np.array(values) if self.terrain.estimates[place].shape else values[0]
+
+        def ends(tail: float) -> tuple[Any, Any]:
+            lower, upper = zip(*(grid.interval(tail) for grid in grids), strict=True)
+            return gathered(lower), gathered(upper)
+
+        return Marginal(gathered([grid.mean for grid in grids]), gathered([grid.variance for grid in grids]), ends)
+
+
+class Laplace(Approximation):
+    """The Normal density with the posterior's mode and curvature."""
+
+    method = "Laplace approximation"
+
+    def _require_proper(self) -> None:
+        """Under an improper prior, the density must at least fall away along each coordinate."""
+        terrain = self.terrain
+        if not np.isfinite(terrain.free_covariance).all():
+            raise NoEstimate(
+                "with more than two parameters the posterior is taken from its curvature at the mode,"
+                " and a mode at an edge, a kink or a whole number has none"
+            )
+        for axis, side in product(range(terrain.size), (1, -1)) if self.log_prior_mass is None else ():
+            place = terrain.place_of(axis)
+            if isinstance(terrain.charts[place], Entries):
+                near, far = (self._log_height(axis, side, reach) for reach in (10.0, 16.0))
+                if np.isfinite(far) and far > near - 0.05:
+                    end = terrain.stretches[place].upper if side > 0 else terrain.stretches[place].lower
+                    raise improper(limit_of(terrain.parameters[place].name, end))
+
+    def _log_height(self, axis: int, side: int, reach: float) -> float:
+        """The log-density of the logarithm of the distance, a factor of exp(reach) out along one coordinate."""
+        terrain = self.terrain
+        way, stretch = side * np.eye(1, terrain.size, axis)[0], terrain.stretches[place := terrain.place_of(axis)]
+        point = terrain.point(way * (np.sqrt(terrain.free_covariance[axis, axis]) * np.exp(reach) if stretch.is_line else reach))
+        slope = reach if stretch.is_line else stretch.log_slope(stretch.coordinate(point[place])).sum()
+        return terrain.objective(point) + slope + self.log_slopes(point)
+
+    def _marginal(self, place: int) -> Marginal:
+        terrain = self.terrain
+        start, estimate = sum(each.size for each in terrain.estimates[:place]), terrain.estimates[place]
+        variance = self.fit.covariance.diagonal()[start : start + estimate.size].reshape(estimate.shape)
+        measure = self.measures.get(place, lambda value: (value, 0.0))
+        value, log_slope = measure(estimate)
+        normal = normal_marginal(value[()], (variance * np.exp(2 * log_slope))[()])
+        if isinstance(terrain.charts[place], Definite):
+            return normal
+        # The interval is taken where the range is the whole line, so that it cannot leave the range.
+        centre = (stretch := terrain.stretches[place]).coordinate(estimate)
+        stretched = normal_marginal(centre, variance * np.exp(-2 * stretch.log_slope(centre)))
+        return replace(normal, ends=lambda tail: (*np.sort([measure(stretch.value(z))[0] for z in stretched.ends(tail)], 0),))
+
+    def _log_integral(self) -> float:
+        terrain = self.terrain
+        if self.problem.model.latent:
+            raise NoEstimate("a mixture has a mode for each order of its labels, so one mode does not give its evidence")
+        _, spread = np.linalg.slogdet(2 * np.pi * terrain.free_covariance)
+        return float(terrain.objective(terrain.estimates) + self.log_slopes(terrain.estimates) + spread / 2)
