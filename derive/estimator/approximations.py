@@ -103,7 +103,9 @@ class Quadrature(Approximation):
 
         def at(*values: Any) -> Any:
             flat = (values[order.index(k)] for k in range(len(order)))
-            point = [np.reshape([next(flat) for _ in np.ndindex(shape)], shape) if shape else next(flat) for shape in shapes]
+            point = [
+                np.reshape([next(flat) for _ in np.ndindex(shape)], shape) if shape else next(flat) for shape in shapes
+            ]
             return log_density(point) + self.log_slopes(point)
 
         return at if isinstance(self.fit.solution.plan, Chain) else np.vectorize(at, otypes=[float])
@@ -117,7 +119,10 @@ class Quadrature(Approximation):
     def _grid(self, first: int) -> Grid:
         if first not in self._grids:
             terrain, order = self.terrain, sorted(range(len(self.entries)), key=lambda k: k != first)
-            axes, covariance = [self._axis(k, terrain.stretches) for k in order], terrain.covariance[np.ix_(order, order)]
+            axes, covariance = (
+                [self._axis(k, terrain.stretches) for k in order],
+                terrain.covariance[np.ix_(order, order)],
+            )
             density = self._on_entries(terrain.objective, order)
             try:
                 self._grids[first] = Grid(density, axes, covariance, self.fit.n, has_whole_priors(self.problem))
@@ -183,7 +188,9 @@ class Laplace(Approximation):
         """The log-density of the logarithm of the distance, a factor of exp(reach) out along one coordinate."""
         terrain = self.terrain
         way, stretch = side * np.eye(1, terrain.size, axis)[0], terrain.stretches[place := terrain.place_of(axis)]
-        point = terrain.point(way * (np.sqrt(terrain.free_covariance[axis, axis]) * np.exp(reach) if stretch.is_line else reach))
+        point = terrain.point(
+            way * (np.sqrt(terrain.free_covariance[axis, axis]) * np.exp(reach) if stretch.is_line else reach)
+        )
         slope = reach if stretch.is_line else stretch.log_slope(stretch.coordinate(point[place])).sum()
         return terrain.objective(point) + slope + self.log_slopes(point)
 
@@ -199,11 +206,15 @@ class Laplace(Approximation):
         # The interval is taken where the range is the whole line, so that it cannot leave the range.
         centre = (stretch := terrain.stretches[place]).coordinate(estimate)
         stretched = normal_marginal(centre, variance * np.exp(-2 * stretch.log_slope(centre)))
-        return replace(normal, ends=lambda tail: (*np.sort([measure(stretch.value(z))[0] for z in stretched.ends(tail)], 0),))
+        return replace(
+            normal, ends=lambda tail: (*np.sort([measure(stretch.value(z))[0] for z in stretched.ends(tail)], 0),)
+        )
 
     def _log_integral(self) -> float:
         terrain = self.terrain
         if self.problem.model.latent:
-            raise NoEstimate("a mixture has a mode for each order of its labels, so one mode does not give its evidence")
+            raise NoEstimate(
+                "a mixture has a mode for each order of its labels, so one mode does not give its evidence"
+            )
         _, spread = np.linalg.slogdet(2 * np.pi * terrain.free_covariance)
         return float(terrain.objective(terrain.estimates) + self.log_slopes(terrain.estimates) + spread / 2)

@@ -69,17 +69,17 @@ class Entries(Chart):
 
 
 class Simplex(Chart):
-    """Shares as squares over their sum, so that a share of 0 is no edge. The largest root stays where it is."""
+    """Weights over their sum. The largest stays where it is, and a weight of 0 moves by a square."""
 
     def __init__(self, estimate: Array) -> None:
-        self.estimate, self.roots = estimate, np.sqrt(estimate)
-        self.moving = np.arange(estimate.shape[-1]) != estimate.argmax(-1, keepdims=True)
-        self.size = int(self.moving.sum())
+        self.estimate, self.moving = estimate, np.arange(estimate.shape[-1]) != estimate.argmax(-1, keepdims=True)
+        self.weights = Entries(estimate[self.moving], Stretch(lower=0.0))
+        self.size = self.weights.size
 
     def value(self, z: Array) -> Array:
-        roots = self.roots.copy()
-        roots[self.moving] += z
-        return roots**2 / (roots**2).sum(-1, keepdims=True)
+        weights = self.estimate.copy()
+        weights[self.moving] = self.weights.value(z)
+        return weights / weights.sum(-1, keepdims=True)
 
     def free_entries(self) -> Array:
         return np.flatnonzero(self.moving)

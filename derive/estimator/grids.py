@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from derive.errors import LimitExceeded, NoEstimate
+from derive.errors import LimitExceeded
 from derive.estimator.charts import Stretch
 from derive.estimator.terrain import width
 from derive.runtime.inputs import Array
@@ -21,7 +21,7 @@ CHUNK = 512
 NEAR = np.arange(0.9, 7.3, 0.9)  # coarse nodes for the bulk, out to 16 standard deviations
 
 
-class Improper(NoEstimate):
+class Improper(ArithmeticError):
     """A density's integral is infinite, or too nearly so to find. The message says in which limit."""
 
 
@@ -40,7 +40,12 @@ class Grid:
     """The integral of exp(log_density), and the marginal distribution of the first axis."""
 
     def __init__(
-        self, log_density: Callable[..., Array], axes: Sequence[Axis], covariance: Array | None = None, rows: float = 1, is_proper: bool = False
+        self,
+        log_density: Callable[..., Array],
+        axes: Sequence[Axis],
+        covariance: Array | None = None,
+        rows: float = 1,
+        is_proper: bool = False,
     ) -> None:
         self.log_density, self.axes = log_density, axes
         self.stretches = [_widened(axis) for axis in axes]
@@ -102,7 +107,7 @@ class Grid:
         stretch, centre = self.stretches[place], self.centre[place]
         far = np.linspace(0, reach, 90 if len(self.axes) == 1 else 23)[1:]
         far = self._place_of(place, centre + (self.scale[place] * np.expm1(far) if stretch.is_line else far))
-        half = np.union1d(far[far > NEAR[-1]], NEAR[NEAR < far[-1]])
+        half = np.union1d(far[far > NEAR[-1]], NEAR[far[-1] > NEAR])
         nodes = np.concatenate([-half[::-1], [0.0], half])
         values = stretch.value(self._coordinate(place, nodes))
         gaps = [abs(values - end) > 1e-13 * abs(end) for end in (stretch.lower, stretch.upper) if np.isfinite(end)]
@@ -119,7 +124,7 @@ class Grid:
             for axis, margin in zip(self.axes, _margins(heights), strict=True):
                 for side, end in ((0, axis.stretch.lower), (-1, axis.stretch.upper)):
                     if _stays_up(margin, side) or (reach > 100 and margin[side] > margin.max() - 12):
-                        raise Improper(f"{axis.name} → {end:g}".replace("inf", "∞"))
+                        raise Improper(limit_of(axis.name, end))
             if _is_enclosed(heights, NEGLIGIBLE):
                 break
         return nodes, heights
@@ -193,6 +198,10 @@ class Grid:
 
         low, high = self.nodes[place] - 3 * self.step, self.nodes[place] + 3 * self.step
         return optimize.brentq(excess, low, high, xtol=1e-13) if excess(low) < 0 < excess(high) else self.nodes[place]
+
+
+def limit_of(name: str, end: float) -> str:
+    return f"{name} → " + f"{end:g}".replace("inf", "∞")
 
 
 def _widened(axis: Axis) -> Stretch:

@@ -201,9 +201,9 @@ class Profile:
         options = {"ftol": max(self.noise, 1e-12), "maxiter": 60}
         slopes = partial(self._slopes, loss)
         end = optimize.minimize(loss, start, method="SLSQP", jac=slopes, constraints=inside, options=options).x
-        if not self.drop(end * 0.99) < self.fall:
-            return start
-        return end if self.drop(end) <= self.fall else self._rim(end * 0.99, end / np.linalg.norm(end))[0]
+        if self.drop(end) <= self.fall + 1e-9:
+            return end
+        return self._rim(end * 0.99 if self.drop(end * 0.99) < self.fall else 0 * end, end / np.linalg.norm(end))[0]
 
     def _slopes(self, function: Callable[[Array], float], w: Array) -> Array:
         """Central differences, over a step that rounding cannot swamp."""

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
-from sympy import Basic, Dummy, Expr, Piecewise, log
+from scipy import special
+from sympy import Basic, Dummy, Expr, Function, Piecewise, gamma, lowergamma, uppergamma
 
 from derive.errors import ModelError
 from derive.estimator.charts import Stretch
@@ -118,32 +118,29 @@ def compiled(problem: Problem, arguments: list[Basic], results: list[Expr]) -> C
 def equal_tails(problem: Problem, family: Family, values: list[Any]) -> Callable[[float], tuple[Any, Any]]:
     """The ends of an interval, by inverting the family's own tails. Values may be arrays, one law an entry."""
     (law, _), x = generic(family), Dummy("x", real=True)
-    logs = [log(tail(law, x), evaluate=False) for tail in (cdf, survival)]
-    tails, range_of = (
-        compiled(problem, [x, *law.values], logs),
-        compiled(problem, [*law.values], [support(law).lower, support(law).upper]),
-    )
+    domain, tails = support(law), [_regularised(tail(law, x)) for tail in (cdf, survival)]
+    beyond = compiled(problem, [x, *law.values], tails)
+    stretch = Stretch(*compiled(problem, [*law.values], [domain.lower, domain.upper])(*values))
 
-    def quantile(side: int, share: float, *own: float) -> float:
-        stretch = Stretch(*map(float, range_of(*own)))
+    def value(w: Any) -> Any:
+        return stretch.value(np.sinh(w / 2.5) if stretch.is_line else w)
 
-        def value(w: float) -> float:
-            return float(stretch.value(np.sinh(w / 2.5) if stretch.is_line else w))
+    def quantile(side: int, share: float) -> Any:
+        """By bisection over every order of magnitude, which no skewness can upset."""
+        w = np.zeros(np.broadcast(*values).shape)
+        for step in 750 / 2.0 ** np.arange(1, 72):
+            w = w + np.where((beyond(value(w), *values)[side] < share) != side, step, -step)
+        found = np.ceil(value(w) - 1e-9) if domain.integer else value(w)
+        return found if found.ndim else float(found)
 
-        def excess(w: float) -> float:
-            beyond = np.exp(tails(np.float64(value(w)), *own)[side])
-            return (1 - 2 * side) * (np.nan_to_num(beyond, nan=float((w > 0) != side)) - share)
+    return lambda tail: (quantile(0, tail / 2), quantile(1, tail / 2))
 
-        if excess(-700) >= 0 or excess(700) <= 0:
-            return stretch.lower if excess(-700) >= 0 else stretch.upper
-        found = value(optimize.brentq(excess, -700, 700, xtol=1e-300, maxiter=2000))
-        return float(np.ceil(found - 1e-9)) if support(law).integer else found
 
-    def ends(tail: float) -> tuple[Any, Any]:
-        lower, upper = (np.vectorize(quantile)(side, tail / 2, *values) for side in (0, 1))
-        return (lower, upper) if lower.ndim else (float(lower), float(upper))
-
-    return ends
+def _regularised(tail: Expr) -> Expr:
+    """γ(a, z)/Γ(a) as one function, since each part overflows in a large sample."""
+    for whole, share in ((lowergamma, "gammainc"), (uppergamma, "gammaincc")):
+        tail = tail.replace(whole, lambda shape, end, share=share: gamma(shape) * Function(share)(shape, end))
+    return tail
 
 
 def normal_marginal(mean: Any, variance: Any) -> Marginal:

@@ -51,6 +51,10 @@ class Terrain:
         pairs = ((domain.lower, stretch.lower), (domain.upper, stretch.upper))
         return any(end.has(Statistic) and np.isclose(estimate, value, 1e-14, 0) for end, value in pairs)
 
+    def place_of(self, axis: int) -> int:
+        """The parameter that a coordinate belongs to."""
+        return int(np.searchsorted(self.stops, axis, side="right"))
+
     def point(self, z: Array) -> list[Array]:
         return [chart.value(part) for chart, part in zip(self.charts, np.split(z, self.stops[:-1]), strict=True)]
 
@@ -84,8 +88,7 @@ class Terrain:
         return inverse @ self.free_covariance @ inverse.T
 
     def _tangent(self, axis: int) -> Array:
-        place = int(np.searchsorted(self.stops, axis, side="right"))
-        chart, direction = self.charts[place], np.eye(1, self.size, axis)[0]
+        chart, direction = self.charts[self.place_of(axis)], np.eye(1, self.size, axis)[0]
         step = 1e-5
         if isinstance(chart, Entries) and chart.stretch.is_line:
             step *= 1 + abs(chart.estimate).max()

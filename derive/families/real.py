@@ -15,8 +15,8 @@ def _laplace_cdf(z: Expr) -> Expr:
 
 
 def _student_cdf(z: Expr, df: Expr) -> Expr:
-    """The form with equal shapes, which is smooth through z = 0."""
-    return betainc_regularized(df / 2, df / 2, 0, (1 + z / sqrt(df + z**2)) / 2)
+    """The form with equal shapes, which is smooth through z = 0, with a limit that cannot round out of (0, 1)."""
+    return betainc_regularized(df / 2, df / 2, 0, df / (df + (sqrt(df + z**2) - z) ** 2))
 
 
 def _gev_base(x: Expr, loc: Expr, scale: Expr, shape: Expr) -> Expr:
