@@ -10,6 +10,7 @@ from derive.errors import ModelError, NoEstimate
 from derive.estimator.approximations import Approximation, approximation_of
 from derive.estimator.array_posterior import array_posterior
 from derive.estimator.fit import Fit
+from derive.estimator.label_posterior import groups_posterior, simplex_posterior
 from derive.estimator.marginals import (
     FittedPosterior,
     exact_marginal,
@@ -19,10 +20,13 @@ from derive.inference.posterior import Bayes
 from derive.inference.space import prior_subjects
 from derive.solution import Plan
 from derive.solution.arrays import Covariance, Squares
+from derive.solution.labels import Groups, Simplex
 
 EXACT: dict[type[Plan], Callable[[Fit], FittedPosterior | None]] = {
     Covariance: array_posterior,
     Squares: array_posterior,
+    Simplex: simplex_posterior,
+    Groups: groups_posterior,
 }
 """For each kind of plan with array parameters, what gives its exact posterior or declines."""
 

@@ -9,6 +9,7 @@ from derive.inference.array_information import array_information
 from derive.inference.arrays import ArrayBayes, array_bayes
 from derive.inference.bias import bias
 from derive.inference.information import information
+from derive.inference.labels import Conjugate, conjugate
 from derive.inference.posterior import Bayes
 from derive.inference.predictive import predictive
 from derive.inference.records import Bias, Derived, Information, Posterior, Sufficiency
@@ -29,10 +30,10 @@ class Inference:
         self._scalar = not model.latent and not any(name.is_Matrix for name in (*model.parameters, *model.constants))
 
     @cached_property
-    def bayes(self) -> Bayes | ArrayBayes | None:
+    def bayes(self) -> Bayes | ArrayBayes | Conjugate | None:
         if not self.problem.model.priors:
             return None
-        return Bayes(self.problem) if self._scalar else array_bayes(self.solution)
+        return Bayes(self.problem) if self._scalar else conjugate(self.solution) or array_bayes(self.solution)
 
     @cached_property
     def posterior(self) -> Posterior | None:

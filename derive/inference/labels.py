@@ -64,11 +64,15 @@ class SimplexKernel:
         self.argument, entry = Entry(unknown, plan.index), Entry(plan.parameter, plan.index)
         self.offset = self.argument - entry * entry_slope(log_density, entry)
         self.log_normaliser = _free_of(log_density, plan.parameter)
+        inner = next(term for term in self.log_normaliser.args if isinstance(term, Across))
+        self.normaliser_parts = self.log_normaliser - inner, inner.term  # of the whole vector, and of each entry
+
+    def variance(self) -> Expr:
+        return factored(self.moment(2) - self.moment(1) ** 2, Facts({}))
 
     def moment(self, order: int) -> Expr:
         """E pₖᵐ is a ratio of normalisers, in which each Γ(z + m)/Γ(z) is z(z + 1)…"""
-        terms = (term.term if isinstance(term, Across) else term for term in Add.make_args(self.log_normaliser))
-        pairs = (term.as_coeff_Mul() for term in terms)
+        pairs = (term.as_coeff_Mul() for term in self.normaliser_parts)
         return Mul(*((part.args[0] + step) ** -sign for sign, part in pairs for step in range(order)))
 
 
@@ -82,7 +86,7 @@ def _of_simplex(plan: Simplex, solution: Solution, whole: Expr, free: Expr) -> C
         return expression.xreplace({Across(kernel.argument, index, length): sums[argument], kernel.argument: argument})
 
     mean = at(kernel.moment(1), after)
-    variance = at(_spread(kernel), after)
+    variance = at(kernel.variance(), after)
     log_evidence = free + at(kernel.log_normaliser, before) - at(kernel.log_normaliser, after)
     updated = vector.func(unused(model, "a", "b", "c").name, *vector.shape)
     law = Named(kernel.family, {kernel.family.parameters[0].keyword: updated})
@@ -106,10 +110,6 @@ def _of_simplex(plan: Simplex, solution: Solution, whole: Expr, free: Expr) -> C
     evidence = Derived(exp_of(log_evidence), steps=(Step("evidence", "simplex-evidence", (line,)),))
     coming = Step("predictive", "simplex-predictive", (), {"index": index, "chance": mean})
     return Conjugate(posterior, evidence, Derived(mean, steps=(coming,)))
-
-
-def _spread(kernel: SimplexKernel) -> Expr:
-    return factored(kernel.moment(2) - kernel.moment(1) ** 2, Facts({}))
 
 
 def _of_groups(plan: Groups, solution: Solution) -> Conjugate | None:

@@ -115,5 +115,6 @@ def labelled_outcome(
         unknown = np.isnan(np.hstack([variances()[name] for name in names]))
         return np.where(unknown | unknown[:, None], np.nan, whole)
 
-    outcome.variances, outcome.covariance = variances, covariance
+    outcome.variances, outcome.covariance, outcome.groups = variances, covariance, groups
+    outcome.statistics = lambda: dict([shares] if shares else [])
     return outcome

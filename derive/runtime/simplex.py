@@ -20,6 +20,7 @@ class WideOutcome(Outcome):
     """An outcome with so many entries that its standard errors must not wait for the whole covariance matrix."""
 
     variances: Callable[[], dict[str, Any]]
+    groups: Any  # the rows by label, where there are labels
 
     def standard_errors(self, *_: Any) -> dict[str, Any]:
         with np.errstate(all="ignore"):
@@ -66,6 +67,7 @@ def simplex_outcome(name: str, powers: Array) -> WideOutcome:
     outcome, shares = WideOutcome(), proportions(powers)
     outcome.refuse(np.isnan(shares).any(), NoEstimate, f"no category has any count, so nothing singles out one {name}")
     outcome.estimates, outcome.free_parameters = {name: shares}, len(shares) - 1
+    outcome.statistics = lambda: {name: powers}
     outcome.variances = lambda: {name: simplex_variances(powers)}
     outcome.covariance = lambda: simplex_covariance(powers)
     outcome.note((powers < 0).any(), f"the posterior density is infinite where an entry of {name} is 0")
