@@ -87,7 +87,8 @@ def _of_simplex(plan: Simplex, solution: Solution, whole: Expr, free: Expr) -> C
 
     mean = at(kernel.moment(1), after)
     variance = at(kernel.variance(), after)
-    log_evidence = free + at(kernel.log_normaliser, before) - at(kernel.log_normaliser, after)
+    ratio = at(kernel.log_normaliser, before) - at(kernel.log_normaliser, after)
+    log_evidence = (free + ratio).replace(Across, across)
     updated = vector.func(unused(model, "a", "b", "c").name, *vector.shape)
     law = Named(kernel.family, {kernel.family.parameters[0].keyword: updated})
     product = AcrossProduct(entry ** (plan.count + plan.added), index, length)

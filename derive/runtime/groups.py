@@ -17,10 +17,10 @@ class LabelledRows:
     """Rows that each belong to one label. A value for each label is a vector, in the labels' sorted order."""
 
     def __init__(self, rows: Observations, label: str, read: list[str]) -> None:
-        counted = slice(None) if rows.weights is None else np.asarray(rows.weights) > 0
-        columns = {name: np.asarray(column)[counted] for name, column in zip(rows.names, rows.columns, strict=True)}
+        rows = rows.subsample(rows.count)  # in memory
+        rows = rows if rows.weights is None else rows.at(np.flatnonzero(rows.weights))
+        columns, self.weights = dict(zip(rows.names, rows.columns, strict=True)), rows.weights
         self.label, (self.labels, self.codes) = label, code_labels(label, columns[label])
-        self.weights = None if rows.weights is None else np.asarray(rows.weights)[counted]
         self.rows = Observations({name: columns[name] for name in read}, self.weights)
         self.columns, self.count = self.rows.columns, len(self.labels)
         self.sizes = np.bincount(self.codes, self.weights).astype(float)

@@ -107,14 +107,14 @@ def entrywise_outcome(name: str, count: int, slopes: Callable[[Array], tuple]) -
 
 def unrolled(rows: Observations, entries: dict[str, list[str]], categories: dict[str, int]) -> Observations:
     """Each vector's `entries` as columns of their own, and each label as its rank among so many `categories`."""
-    columns = {}
+    columns, rows = {}, rows.subsample(rows.count)  # in memory
     for name, column in zip(rows.names, rows.columns, strict=True):
         if name in entries:
             if column.shape[1] != len(entries[name]):
                 raise DataError(f"{name} has {column.shape[1]} columns, but the model lists {len(entries[name])}")
             columns |= {entry: column[:, place] for place, entry in enumerate(entries[name])}
         elif name in categories:
-            labels, codes = code_labels(name, np.asarray(column))
+            labels, codes = code_labels(name, column)
             if len(labels) != categories[name]:
                 raise DataError(
                     f"{name} has {len(labels)} different labels, but the model lists {categories[name]} "
@@ -123,4 +123,4 @@ def unrolled(rows: Observations, entries: dict[str, list[str]], categories: dict
             columns[name] = codes + 1
         else:
             columns[name] = column
-    return type(rows)(columns, rows.weights)
+    return Observations(columns, rows.weights)
