@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, oo, true
 
@@ -77,6 +78,10 @@ def _kernel(script: Script, tape: Tape, hint: str, arguments: Sequence[Basic], r
     return script.define(script.identifier(hint), arguments, [*lines, f"return {as_tuple(map(script.code, results))}"])
 
 
+def _of_columns(script: Script, problem: Problem, expression: Basic) -> str:
+    return f"lambda {', '.join(map(script.name, problem.model.samples[0].columns))}: {script.code(expression)}"
+
+
 def _may_narrow(part: Component, own: Sequence[Basic]) -> bool:
     """Whether one of its own parameters sets the height of the density, through a term that holds no data."""
     return part.continuous and any(holds(term, own) and not varies(term) for term in Add.make_args(part.log_density))
@@ -102,6 +107,8 @@ def _search(
         + f"    [\n{priors}    ],\n" * bool(priors)
         + ")"
     )
+    if corners := solution.plan.corners:
+        options["corners"] = as_dict({name.name: _of_columns(script, problem, term) for name, term in corners.items()})
     arguments = [blend, m_step, *(f"{key}={value}" for key, value in options.items())]
     lines.append(f"{search} = {script.use(MixtureSearch)}({', '.join(arguments)})")
     lines.append(f"outcome = {search}.fit({script.rows[problem.model.samples[0].size]})")
@@ -131,8 +138,8 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
         others = names_in(tuple(each.log_density for each in plan.components if each is not part))
         narrows = _may_narrow(part, [name for name in problem.parameters if name not in others])
         options: dict[str, object] = {"continuous": part.continuous, "may_narrow": narrows}
-        if part.inside is not true:
-            options["inside"] = f"lambda {', '.join(map(script.name, sample.columns))}: {script.code(part.inside)}"
+        if (fixed := And(*(c for c in And.make_args(part.inside) if not holds(c, problem.parameters)))) is not true:
+            options["inside"] = _of_columns(script, problem, fixed)
         components.append(term_code(script, "component", part, sample.columns, problem.parameters, **options))
     joint = [each for each in problem.constraints if not varies(each)]
     unknowns = [unknown_code(script, name, problem.domains[name]) for name in problem.parameters]
@@ -156,7 +163,7 @@ def write_latent_labels(script: Script, solution: Solution) -> None:
         "continuous": plan.component.continuous,
         "may_narrow": _may_narrow(plan.component, writer.own),
     }
-    part = Component(log(weight), plan.component.log_density, plan.component.continuous)
+    part = replace(plan.component, log_weight=log(weight))
     components = [term_code(script, "component", part, sample.columns, parameters, **options)]
     priors = _prior_terms(
         script, pooled, own.log_prior, [each for each in pooled.constraints if not varies(each)], count

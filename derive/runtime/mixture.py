@@ -1,7 +1,7 @@
 """The best regular maximum of a mixture: EM from many partitions of a sketch, then Newton's method on every row."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, pairwise
 from typing import Any
@@ -40,7 +40,8 @@ class MixtureSearch:
 
     It is `explicit` if it costs one pass. Interchangeable components are put in order by the vectors `ordered_by`;
     other ties go to the least of the parameters `tied_by`. `simplex` names the vector of weights, if there is one.
-    If the objective is `symmetric`, no other order of the components need be tried.
+    If the objective is `symmetric`, no other order of the components need be tried. A parameter in `corners`, such
+    as a median or an end of a support, peaks at one of the values that its function gives for the columns.
     """
 
     blend: Blend
@@ -50,6 +51,7 @@ class MixtureSearch:
     tied_by: Sequence[str] = ()
     simplex: str | None = None
     symmetric: bool = False
+    corners: Mapping[str, Callable[..., Array]] = field(default_factory=dict)
 
     def fit(self, rows: Observations) -> Outcome:
         (sample, *finer), exact = sketches(rows)
@@ -90,6 +92,8 @@ class MixtureSearch:
     def settled(self, sample: Observations, shares: Array) -> tuple[Array, Array]:
         """Where a few rounds of EM take each partition, and the objective there; NaN if it fails or collapses."""
         unknowns, shares = self.blend.unknowns, self.blend.possible(sample.columns, shares)
+        if self.corners:  # the least share of a far row would stretch a support to it
+            shares = np.where(shares < 1e-4, 0, shares)
         point, value = np.full((len(shares), unknowns.size), np.nan), np.zeros(len(shares))
         for _ in range(ROUNDS if self.explicit else 1):
             found = unknowns.inward(unknowns.pack(self.m_step(sample, shares)), 1e-6)
@@ -114,11 +118,42 @@ class MixtureSearch:
             peaks += self.ascend(sample, starts, self.blend.spread(sample, starts))
             if any(peak.failure is None for peak in (*peaks, *known)):
                 break
+        return self.cornered(sample, self.ranked(peaks))
+
+    @property
+    def at_corner(self) -> Array:
+        places = self.blend.unknowns.places
+        return np.isin(np.arange(self.blend.unknowns.size), [p for name in self.corners for p in places[name]])
+
+    def cornered(self, rows: Observations, peaks: list[Peak]) -> list[Peak]:
+        """Move each corner of the best peaks to other rows' values, and climb again, for as long as that gains."""
+        columns = rows.subsample(rows.count).columns if self.corners else []
+        values = {name: np.unique(function(*columns)) for name, function in self.corners.items()}
+        places = [(name, place) for name in values for place in self.blend.unknowns.places[name]]
+        for peak in peaks[: 3 * bool(values)]:
+            reached = -np.inf
+            while _exceeds(peak.value, reached):
+                reached = peak.value
+                for name, place in places:
+                    peak = self.ranked([peak, *self.moved(rows, peak.point, place, values[name])])[0]
+            peaks = [*peaks, peak]
         return self.ranked(peaks)
+
+    def moved(self, rows: Observations, point: Array, place: int, values: Array) -> list[Peak]:
+        """Climbs from the best few other values of one coordinate: all the near ones, and ever fewer beyond."""
+        unknowns, steps = self.blend.unknowns, np.geomspace(1, len(values), max(20_000 // rows.count, 16)).astype(int)
+        values = values[
+            np.unique(np.clip(values.searchsorted(point[place]) + np.r_[-steps, 0, steps], 0, len(values) - 1))
+        ]
+        trials = unknowns.inward(np.tile(point, (len(values), 1)), 1e-6)
+        trials[:, place] = np.clip(values, unknowns.lower[place], unknowns.upper[place])
+        heights = self.blend.log_likelihood(rows, trials) + self.blend.log_prior(trials)
+        starts = trials[np.argsort(-heights)[: 1 + 3000 // max(rows.count, 300)]]
+        return self.ascend(rows, starts, self.blend.spread(rows.subsample(1000), starts))
 
     def ascend(self, rows: Observations, starts: Array, spread: Array, tolerance: float = 1e-6) -> list[Peak]:
         unknowns = self.blend.unknowns
-        summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, tolerance=tolerance)
+        summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, self.at_corner, tolerance=tolerance)
         points, ridge, heading = unknowns.snapped(summit.point), summit.ridge, summit.heading
         loglik, collapsed = self.blend.appraised(rows, summit.point)
         regular = np.isfinite(summit.value) & (summit.converged | ~summit.steep) & ~collapsed
@@ -153,7 +188,7 @@ class MixtureSearch:
                 break
             start = self.blend.unknowns.inward(peak.point[None], 1e-6)
             found = self.ranked(found + self.ascend(rows, start, self.blend.spread(sample, start), 3e-2))
-        return found
+        return self.cornered(rows, found[:1]) if self.corners else found
 
     def outcome(self, peak: Peak, rows: Observations) -> Outcome:
         unknowns, order = self.blend.unknowns, self.order(peak.point)
@@ -188,7 +223,7 @@ class MixtureSearch:
 
     def covariance(self, peak: Peak) -> Array:
         """The inverse of the observed information, given that the weights sum to 1."""
-        covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point))
+        covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point) | self.at_corner)
         if self.simplex:
             places = self.blend.unknowns.places[self.simplex]
             with_sum = covariance[:, places].sum(1)

@@ -114,6 +114,7 @@ class ListedMixture(Plan):
 
     components: tuple[Component, ...]
     m_step: Solution
+    corners: Mapping[Symbol, Expr]  # parameters that peak at some row's value of a term
     closed_form = False
 
 
@@ -125,4 +126,5 @@ class LatentLabels(Plan):
     weights: MatrixSymbol
     m_step: Sharing
     shares: Simplex | None
+    corners: Mapping[Symbol, Expr]
     closed_form = False

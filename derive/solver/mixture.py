@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from sympy import Abs, Add, Basic, Expr, MatrixSymbol, Max, Min, Mul, Piecewise, S, log, true
+from sympy import Abs, Add, And, Basic, Expr, MatrixSymbol, Max, Min, Mul, Piecewise, S, Symbol, log, true
 
 from derive import integrals
 from derive.algebra.facts import Facts
@@ -14,9 +14,12 @@ from derive.errors import ModelError
 from derive.expressions import (
     Column,
     Entry,
+    Greatest,
     Group,
     Hat,
     Indicator,
+    Least,
+    Median,
     Quantity,
     Total,
     VectorColumn,
@@ -61,12 +64,21 @@ def _flattened(law: Law) -> Mixture:
     return Mixture(tuple(weights), tuple(each for part in inner for each in part.components))
 
 
-def _is_smooth(problem: Problem) -> bool:
-    """Whether Newton's method can finish: no end of a support moves, no kink does, and no parameter is whole."""
+def _corners(problem: Problem, parts: Iterable[Solution | None]) -> dict[Symbol, Expr] | None:
+    """The parameters whose M-step is a median or an extreme, each with the term among whose values it lies.
+
+    None if Newton's method cannot finish the rest: a kink or an end of a support moves with one, or one is whole.
+    """
+    found = {}
+    for plan in (part.plan for part in parts if part):
+        for maximiser in (*plan.before, *plan.after):
+            nodes = found_in(tuple(case.value for case in maximiser.cases if case.exists), Least, Greatest, Median)
+            if len(nodes) == 1 and not holds(nodes[0], problem.parameters):
+                found[maximiser.parameter] = nodes[0].term
     moving = [each for each in problem.constraints if varies(each) and not holds(each, _covariates(problem.model))]
-    rough = (*moving, *found_in(problem.objective, Abs, Min, Max))
+    rough = names_in((*moving, *found_in(problem.objective, Abs, Min, Max, Indicator))) & {*problem.parameters}
     whole = any(problem.domains[name].integer for name in problem.parameters)
-    return not whole and not any(holds(part, problem.parameters) for part in rough)
+    return None if whole or rough - found.keys() else {name: found[name] for name in found if name in rough}
 
 
 def _covariates(model: Model) -> set[Basic]:
@@ -92,15 +104,11 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         samples.append(restated(Sample(size, tuple(statements), sample.columns), own))
         back |= {size: Subsample(Entry(shares, place), sample.size), **{copy: name for name, copy in own.items()}}
     complete = pose(replace(model, samples=tuple(samples)))
-    if not _is_smooth(complete) or any(
-        holds(node, model.parameters) for node in found_in(complete.objective, Indicator)
-    ):
-        return None
     m_step = _listed_m_step(complete.model)
+    if (corners := _corners(complete, [m_step])) is None:
+        return None
     problem, parts = pose(model), integrals.parts(law, mixed.subject)
-    components = tuple(
-        _component(own, part, Facts.of(complete), back) for own, part in zip(samples, parts, strict=True)
-    )
+    components = tuple(_component(own, part, complete, back) for own, part in zip(samples, parts, strict=True))
     sizes = Add(*(own.size for own in samples))
     summed = {node: node.subs(sizes, sample.size) for node in found_in((m_step.steps, m_step.estimates), Add)}
     shown = restated(replace(m_step, plan=None), {node: value for node, value in summed.items() if node != value})
@@ -120,7 +128,7 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         *argued(shown, "m-step", back, "expected"),
         *_closing(problem, _updates(problem.units, estimates), any(each.continuous for each in components)),
     )
-    return Solution(problem, ListedMixture(components, m_step), estimates, (), steps)
+    return Solution(problem, ListedMixture(components, m_step, restated(corners, back)), estimates, (), steps)
 
 
 def _listed_m_step(complete: Model) -> Solution:
@@ -134,13 +142,15 @@ def _listed_m_step(complete: Model) -> Solution:
     return maximise(pose(replace(complete, samples=tuple(map(unknown, complete.samples)), constraints=tuple(joint))))
 
 
-def _component(sample: Sample, masked: Expr, facts: Facts, back: dict[Basic, Basic]) -> Component:
+def _component(sample: Sample, masked: Expr, complete: Problem, back: dict[Basic, Basic]) -> Component:
+    facts = Facts.of(complete)
     weight, density = (
         Mul(*(facts.tidy(integrals.density(each.law, each.subject, facts)) for each in statements))
         for statements in (sample.statements[:1], sample.statements[1:])
     )
     log_weight, log_density = (as_loggamma(log_of(each, facts)).xreplace(back) for each in (weight, density))
     inside = masked.args[0].cond if isinstance(masked, Piecewise) else true
+    inside = And(inside, *(each.xreplace(back) for each in complete.constraints if holds(each, sample.columns)))
     return Component(log_weight, log_density, _is_continuous(sample.statements[1:]), inside)
 
 
@@ -156,8 +166,10 @@ def _solve_latent(model: Model) -> Solution:
         raise ModelError(f"beside the latent {drawn.subject}, derive cannot also fit the labels of {stray[0].index}")
     sharing = share(without_probabilities(model, vector, []))
     pooled, index = sharing.pooled, unused(model, "k", "j", "l")
-    if not _is_smooth(pooled) or drawn.subject in names_in(pooled.model.samples):
-        raise ModelError("the components must be smooth in their parameters, with a fixed support")
+    if drawn.subject in names_in(pooled.model.samples):
+        raise ModelError(f"the latent {drawn.subject} may only pick entries, as in mu[{drawn.subject}[i]]")
+    if (corners := _corners(pooled, [sharing.own, sharing.shared])) is None:
+        raise ModelError("derive cannot fit components with a whole-number parameter, or a kink that several move")
     shares = VectorColumn(unused(model, "r", "rho").name, vector.rows, 1)
     generic = Generic(sharing, index, vector.rows, Entry(shares, index))
     term = Entry(vector, index) * pooled.densities[sample.size].xreplace(generic.entries(index))
@@ -180,12 +192,17 @@ def _solve_latent(model: Model) -> Solution:
     estimates = {name.name: estimates[name.name] for name in model.parameters}
     units = {**pooled.units, symbol(vector.name): Entry(vector, index)}
     units = restated({name: units[symbol(name.name)] for name in model.parameters}, generic.entries(index))
-    component = Component(S.Zero, pooled.log_densities[sample.size], _is_continuous(sample.statements))
+    component = Component(
+        S.Zero,
+        pooled.log_densities[sample.size],
+        _is_continuous(sample.statements),
+        And(*filter(varies, pooled.constraints)),
+    )
     steps += [
         *generic.steps("m-step", "m-step", "expected"),
         *_closing(problem, _updates(units, estimates), component.continuous),
     ]
-    return Solution(problem, LatentLabels(component, vector, sharing, simplex), estimates, (), tuple(steps))
+    return Solution(problem, LatentLabels(component, vector, sharing, simplex, corners), estimates, (), tuple(steps))
 
 
 def _e_step(problem: Problem, shares: tuple[Line, ...], expected: Expr, counts: tuple[Subsample, ...]) -> list[Step]:

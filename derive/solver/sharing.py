@@ -12,7 +12,7 @@ from sympy import Abs, Expr, MatrixSymbol, Max, Min, Symbol
 from derive.algebra.totals import holds
 from derive.domains import REALS
 from derive.errors import ModelError
-from derive.expressions import Column, Entry, Mean, Statistic, Total, symbol
+from derive.expressions import Column, Entry, Mean, Statistic, Total, symbol, varies
 from derive.model import Model
 from derive.solution import Problem
 from derive.solution.labels import Sharing
@@ -129,7 +129,11 @@ def _shared_first(sharing: Sharing) -> Sharing | None:
 
 def _nested(sharing: Sharing) -> Sharing:
     pooled, shared = sharing.pooled, shared_names(sharing)
-    rough = (*pooled.constraints, *found_in(pooled.objective, Abs, Min, Max))
+    own = sharing.own.problem.parameters
+    rough = (
+        *(each for each in pooled.constraints if varies(each) or holds(each, own)),
+        *found_in(pooled.objective, Abs, Min, Max),
+    )
     for name in shared:
         if pooled.domains[name].integer or any(holds(part, [name]) for part in rough):
             raise ModelError(
