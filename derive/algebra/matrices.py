@@ -1,6 +1,6 @@
 """Proving matrix formulas equal, and differentiating scalars by vectors and symmetric matrices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from sympy import (
     Add,
@@ -39,25 +39,36 @@ def matrices_equal(left: Basic, right: Basic, is_zero: Callable[[Expr], bool] = 
 
 
 def _reduced(terms: Words) -> Words:
-    """With J = (A + B)⁻¹, rewrite JA as I − JB and AJ as I − BJ until neither is left."""
+    """Shorten the words by the `_rules` of their inverses, until none applies."""
     return collect((new, scale * factor) for word, scale in terms.items() for new, factor in _rewritten(word).items())
 
 
 def _rewritten(word: Word) -> Words:
     for place, letter in enumerate(word):
-        if isinstance(letter, Inverse) and isinstance(letter.arg, MatAdd):
-            first = leading(inner := words(letter.arg))
-            rest = assemble({each: scale for each, scale in inner.items() if each != first}, letter.shape)
-            before, after = word[:place], word[place + 1 :]
-            if first and after[: len(first)] == first:
-                before, middle, after = before, (letter, rest), after[len(first) :]
-            elif first and before[-len(first) :] == first:
-                before, middle, after = before[: -len(first)], (rest, letter), after
+        before, after = word[:place], word[place + 1 :]
+        for neighbours, value in _rules(letter):
+            if after[: len(neighbours)] == neighbours:
+                whole = MatMul(*before, value, *after[len(neighbours) :])
+            elif before[-len(neighbours) :] == transposed(neighbours) and transposed((letter,)) == (letter,):
+                whole = MatMul(*before[: -len(neighbours)], Transpose(value), *after)
             else:
                 continue
-            whole = MatAdd(product(before + after, letter.rows), MatMul(-1, *before, *middle, *after))
             return _reduced(words(whole)) if whole.shape != (1, 1) else {(): _reduced_scalar(words(whole))}
     return {word: S.One}
+
+
+def _rules(letter: MatrixExpr) -> Iterator[tuple[Word, MatrixExpr]]:
+    """Words that can follow J = (A + cB)⁻¹, each with the product: JA = I − cJB, and JBA⁻¹ = (A⁻¹ − J)/c."""
+    if (
+        isinstance(letter, Inverse)
+        and isinstance(letter.arg, MatAdd)
+        and (first := leading(inner := words(letter.arg)))
+    ):
+        rest = {each: scale for each, scale in inner.items() if each != first}
+        yield first, MatAdd(product((), letter.rows), MatMul(-1, letter, assemble(rest, letter.shape)))
+        if len(rest) == len(first) == 1 and first[0].is_symbol:
+            ((other, scale),) = rest.items()
+            yield (*other, Inverse(first[0])), MatMul(1 / scale, MatAdd(Inverse(first[0]), MatMul(-1, letter)))
 
 
 def _reduced_scalar(terms: Words) -> Expr:

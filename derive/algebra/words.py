@@ -213,7 +213,7 @@ def _inverse(terms: Words, size: Expr) -> Words:
         return reduce(_times, map(_inverse_letter, reversed(word)), {(): 1 / scale})
     if len(others) == 1 and all(len(each) == 1 and isinstance(each[0], Inverse) for each in terms):
         # (A⁻¹ + B⁻¹)⁻¹ = A(A + B)⁻¹B
-        first, second = (_inverse({each: factor}, size) for each, factor in terms.items())
+        first, second = (_inverse({each: factor}, size) for each, factor in ((word, scale), *others))
         return _times(_times(first, _inverse(collect([*first.items(), *second.items()]), size)), second)
     if len(others) == 1 and not others[0][0] and isinstance(word[0], Rows) and word[1:] == transposed(word[:1]):
         # (XXᵀ + λI)⁻¹ = (I − X(XᵀX + λI)⁻¹Xᵀ)/λ

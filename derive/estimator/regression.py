@@ -6,17 +6,19 @@ from itertools import combinations_with_replacement
 from sympy import Abs, Add, And, Basic, Dummy, Expr, Piecewise, S, Symbol, log, oo, ordered, sqrt
 from sympy.logic.boolalg import Boolean
 
+from derive.algebra.logs import as_loggamma
 from derive.algebra.monotone import slack
 from derive.algebra.rational import simplest
 from derive.algebra.totals import holds
 from derive.errors import ModelError
 from derive.estimator.arrays import array_code, closure_line, column_code, shape_guards
+from derive.estimator.gathering import through_zero, with_stirling
 from derive.estimator.guards import write_guards
 from derive.estimator.script import Script, as_dict, as_tuple
 from derive.estimator.stable import stabilise
 from derive.expressions import Dot, Entry, VectorColumn
 from derive.printer import text
-from derive.runtime.ascent import Terrain
+from derive.runtime.cornered import Thresholds, follow_blurs
 from derive.runtime.layout import Layout
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
@@ -27,8 +29,6 @@ from derive.solution import Problem, Solution
 from derive.solution.arrays import Regression, RowTerm, VectorPrior
 from derive.solver.predictors import with_absolute_values
 from derive.solver.shapes import without_constants
-
-BARRIER_SHARE = S(1) / 100  # of the blur; a barrier as strong as the rows' own terms can outweigh them
 
 
 def write_regression(script: Script, solution: Solution) -> None:
@@ -46,14 +46,17 @@ def write_regression(script: Script, solution: Solution) -> None:
     sums += writer.of_scalars(plan.scalar_prior, [each for each in plan.constraints if not each.has(Entry)])
     lines += [*writer.take_lines(), f"{priors} = [{', '.join(sums)}]"]
     lines.append(f"{layout} = {layout_code(script, problem, plan, problem.parameters, sizes)}")
-    options = [f"kinks=lambda {', '.join(map(script.name, problem.parameters))}: {kinks_code(script, plan, sizes)}"]
-    options = (
-        options * any(prior.kink for prior in plan.priors)
-        + ["rough=True"] * writer.rough
-        + ["concave=True"] * plan.concave
+    arguments = ["outcome", layout, samples, priors, *["concave=True"] * plan.concave]
+    ends = (
+        end
+        for name in plan.coefficients
+        for end in (problem.domains[name].lower_closed, problem.domains[name].upper_closed)
     )
-    terrain = f"{script.use(Terrain)}({', '.join(options)})"
-    lines.append(f"{script.use(maximise_regression)}(outcome, {layout}, {samples}, {priors}, {terrain})")
+    if any(ends) or any(prior.kink for prior in plan.priors):
+        kinks = f"lambda {', '.join(map(script.name, problem.parameters))}: {kinks_code(script, plan, sizes)}"
+        arguments.append(f"settle={script.use(Thresholds)}({kinks})")
+    arguments += [f"follow={script.use(follow_blurs)}"] if writer.rough else []
+    lines.append(f"{script.use(maximise_regression)}({', '.join(arguments)})")
     if not script.standalone:
         lines.append(f"{script.use(keep_likelihood)}(outcome, {layout}, {samples})")
         lines.append(log_prior_line(script, problem, plan, sizes))
@@ -187,12 +190,13 @@ class _Summands:
         moving = Add(*(part for part in Add.make_args(term) if holds(part, variables)))
         smooth = self._barriers(constraints) + (moving if sharp else self._blurred(moving, variables))
         self.rough |= smooth.has(self.blur)
-        stable = stabilise(smooth, script.facts.assuming(*constraints))
+        facts = script.facts.assuming(*constraints)
+        stable = with_stirling(through_zero(stabilise(smooth, facts), scalars, facts), variables, facts)
         first = {name: stable.diff(name) for name in variables}
         second = [first[one].diff(other) for one, other in combinations_with_replacement(variables, 2)]
         names = [script.identifier(f"{hint}_{part}") for part in ("designs", "value", "slopes")]
         self.lines.append(script.function(names[0], columns, [f"return [{', '.join(map(as_dict, designs.values()))}]"]))
-        lines, (code,) = script.shared([_within(term, allowed)])
+        lines, (code,) = script.shared([_within(as_loggamma(term), allowed)])
         self.lines.append(script.function(names[1], [*columns, *variables], [*lines, f"return {code}"]))
         lines, codes = script.shared([_within(stable, allowed), *first.values(), *second])
         self.lines.append(
@@ -201,8 +205,9 @@ class _Summands:
         return f"{script.use(Summand)}({rows}, {', '.join(names)})"
 
     def _barriers(self, constraints: Sequence[Boolean]) -> Expr:
-        closed = (each for each in constraints if each.is_Relational and each.rel_op in ("<=", ">="))
-        return Add(*(BARRIER_SHARE * self.blur * log(slack(each)[0]) for each in closed))
+        """Together they stay weaker than a row's own term, which they could otherwise outweigh."""
+        closed = [each for each in constraints if each.is_Relational and each.rel_op in ("<=", ">=")]
+        return Add(*(self.blur * log(slack(each)[0]) / (4 * len(closed)) for each in closed))
 
     def _blurred(self, term: Expr, variables: Sequence[Basic]) -> Expr:
         """Each −c|r| rounded off by the blur μ: with s = √(c²r² + μ²), it becomes μ log(μ + s) − s.

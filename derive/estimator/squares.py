@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sympy import Basic, ordered
 
+from derive.algebra.logs import as_loggamma
 from derive.estimator.arrays import array_code, closure_line, gram_lines, scalar_lines
 from derive.estimator.guards import constant_guards
 from derive.estimator.regression import (
@@ -17,7 +18,7 @@ from derive.estimator.script import Script, as_dict, as_tuple
 from derive.expressions import Total
 from derive.runtime.layout import joined_blocks
 from derive.runtime.outcome import Outcome
-from derive.runtime.squares import LeastSquares
+from derive.runtime.squares import CorneredSquares, LeastSquares
 from derive.solution import Solution
 from derive.solution.arrays import Squares
 from derive.solver.squares import rest_of
@@ -27,7 +28,7 @@ def write_squares(script: Script, solution: Solution) -> None:
     problem, plan = solution.problem, solution.plan
     assert isinstance(plan, Squares)
     regression, (sample,) = plan.regression, script.model.samples
-    names, rest = list(regression.coefficients), rest_of(problem, plan, priors=False)
+    names, rest = list(regression.coefficients), as_loggamma(rest_of(problem, plan, priors=False))
     data, layout, squares = map(script.identifier, ("data", "layout", "squares"))
     sizes = {name: script.identifier(f"{name.name}_size") for name in names if name.is_Matrix}
     totals = {} if script.standalone else {part: script.fresh("total") for part in ordered(rest.atoms(Total))}
@@ -43,9 +44,9 @@ def write_squares(script: Script, solution: Solution) -> None:
         *prior_guards(script, regression, sizes),
         f"{layout} = {layout_code(script, problem, regression, names, sizes)}",
     ]
-    corners = [f"{layout}.corners({kinks_code(script, regression, sizes, plan.scale)})"] * plan.cornered
-    arguments = [data, layout, _priors_code(script, plan, sizes), *corners]
-    lines += [f"{squares} = {script.use(LeastSquares)}({', '.join(arguments)})"]
+    kinks = [kinks_code(script, regression, sizes, plan.scale)] * plan.cornered
+    arguments = ", ".join([data, layout, _priors_code(script, plan, sizes), *kinks])
+    lines += [f"{squares} = {script.use(CorneredSquares if plan.cornered else LeastSquares)}({arguments})"]
     lines += [f"{as_tuple(map(script.name, names))} = {squares}.estimates.values()"]
     blocks = {repr(tuple(name.name for name in names)): f"{squares}.inverse() / ({script.code(plan.scale)})"}
     if plan.scalars:

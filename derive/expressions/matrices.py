@@ -27,7 +27,8 @@ class OverRows(MatrixExpr):
 
     @property
     def free_symbols(self) -> set[Basic]:
-        return {name for name in self.term.free_symbols if not isinstance(name, Column | VectorColumn)} | {self.size}
+        names = {name for name in self.term.free_symbols if not isinstance(name, Column | VectorColumn)}
+        return names | self.size.free_symbols
 
     def _eval_subs(self, old: Basic, new: Basic) -> Basic | None:
         return self if varies(old) else None

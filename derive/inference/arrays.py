@@ -28,7 +28,7 @@ from derive.integrals.kernels import conditions_of, named
 from derive.model import Named, Statement
 from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Covariance, Squares
-from derive.solver.array_priors import array_of, log_density_of
+from derive.solver.array_priors import array_of, vector_priors
 from derive.solver.covariance import put_back, scatter_of
 from derive.solver.normal_equations import normal_equations, sum_of_squares
 from derive.solver.quadratic import free_name, times
@@ -162,7 +162,7 @@ class ArrayBayes:
         statements = tuple(each for each in model.priors if not each.subject.atoms(MatrixSymbol))
         if isinstance(plan, Covariance):
             kernel = self._with_sums(kernel, plan)
-        log_prior = Add(*(log_density_of(each, self.problem, self.facts) for each in statements))
+        _, log_prior = vector_priors(self.problem, self.facts)
         own = replace(
             plan.scalars.problem,
             model=replace(plan.scalars.problem.model, priors=statements),

@@ -28,7 +28,8 @@ OBSTACLES = {
 def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: bool = False) -> str | None:
     """Why the information about these parameters cannot be derived, as a key of `OBSTACLES`."""
     statements = [statement for sample in model.samples for statement in sample.statements]
-    if model.latent or (not arrays and any(name.is_Matrix for name in model.parameters)):
+    names = (*(() if arrays else parameters), *(each.subject for each in statements))
+    if model.latent or any(name.is_Matrix for name in names):
         return "arrays"
     if any(facts.bounds(parameter).integer for parameter in parameters):
         return "integer"

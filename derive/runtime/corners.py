@@ -1,11 +1,13 @@
 """A quadratic less Σ cⱼ|wⱼ − mⱼ| within bounds, maximised by the soft threshold of one entry at a time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from derive.runtime.inputs import Array
+from derive.runtime.unknowns import Unknowns
 
 MOST_SWEEPS = 20  # between exact solutions
 
@@ -18,6 +20,15 @@ class Corners:
     centre: Array
     lower: Array
     upper: Array
+
+    @classmethod
+    def within(cls, unknowns: Unknowns, kinks: Mapping[str, tuple[Any, Any]]) -> "Corners":
+        """`kinks` has (c, m) for a parameter w whose prior holds −c|wⱼ − m|."""
+        strength, centre = (
+            unknowns.pack({name: kinks.get(name, (0, 0))[k] for name in unknowns.places}) for k in (0, 1)
+        )
+        lower, upper = np.where(unknowns.closed, [unknowns.lower, unknowns.upper], [[-np.inf], [np.inf]])
+        return cls(strength, centre, lower, upper)
 
     def hold(self, point: Array) -> Array:
         return ((point == self.centre) & (self.strength > 0)) | (point == self.lower) | (point == self.upper)

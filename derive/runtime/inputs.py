@@ -60,7 +60,7 @@ def as_labels(name: str, values: Any) -> Array:
 def as_matrix(name: str, values: Any) -> Array:
     """One vector a row."""
     matrix = as_numbers(name, values)
-    if matrix.ndim not in (1, 2):
+    if matrix.ndim not in (1, 2) or 0 in matrix.shape[1:]:
         raise DataError(f"{name} must be a matrix with one row an observation, but has shape {matrix.shape}")
     return matrix if matrix.ndim == 2 else matrix[:, None]
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError, NoEstimate
-from derive.runtime.corners import Corners
 from derive.runtime.gram import Dependent, Gram, exceeds
 from derive.runtime.inputs import Array
 from derive.runtime.unknowns import Unknown, Unknowns
@@ -27,18 +26,8 @@ class Layout(Unknowns):
         self.owners = np.array([name for name, places in self.places.items() for _ in places])
         self.mixed = np.flatnonzero([name in columns for name in self.owners])
 
-    def sparse(self, values: Mapping[str, Any]) -> Array:
-        """Packed, with 0 for the parameters that are left out."""
-        return self.pack({**dict.fromkeys(self.places, 0.0), **values})
-
     def allows(self, points: Array) -> Array:
         return ((self.lower <= points) & (points <= self.upper)).all(-1)
-
-    def corners(self, kinks: Mapping[str, tuple[Any, Any]]) -> Corners:
-        """`kinks` has (c, m) for a parameter w whose prior holds −c|wⱼ − m|."""
-        strength, centre = (self.sparse({name: kink[k] for name, kink in kinks.items()}) for k in (0, 1))
-        lower, upper = np.where(self.closed, [self.lower, self.upper], [[-np.inf], [np.inf]])
-        return Corners(strength, centre, lower, upper)
 
     def whitener(self, products: Gram, places: Array) -> Array:
         """That of the Gram matrix of the coefficients at `places`, which must be identified."""

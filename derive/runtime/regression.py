@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from derive.errors import DataError, NoEstimate
-from derive.runtime.ascent import Ascent, Terrain
+from derive.runtime.ascent import Ascent, Peak
 from derive.runtime.gram import Gram
 from derive.runtime.inputs import Array
 from derive.runtime.layout import Layout, listed
@@ -19,26 +20,24 @@ DECADES = 10.0 ** np.arange(-12, 13)
 
 
 def maximise_regression(
-    outcome: Outcome, layout: Layout, samples: Sequence[Summand], priors: Sequence[Summand], terrain: Terrain
+    outcome: Outcome, layout: Layout, samples: Sequence[Summand], priors: Sequence[Summand], **terrain: Any
 ) -> None:
-    """Give the outcome its estimates and their covariance."""
-    objective = Objective(samples, priors, Frame(layout))
-    few = max(FEW_ROWS, 50 * layout.size)
-    ascent = Ascent(replace(objective, frame=choose_frame(objective, terrain, few)), terrain)
-    summit, covariance = search_in_stages(ascent, few) if objective.count > 2 * few else search_all(ascent)
-    if not summit.converged:
-        raise NoEstimate(why_no_maximum(layout, summit))
-    point, frame = summit.point, ascent.objective.frame
-    if terrain.rough and (point := middle_of_ties(ascent.objective, summit)) is not summit.point:
-        outcome.note(True, "a whole set of coefficients maximises; this is its middle")
-    if frame.basis is not None:
-        covariance = frame.parameters(frame.parameters(covariance).T)
-    outcome.estimates, outcome.covariance = layout.unpack(frame.parameters(point)), lambda: covariance
+    """Give the outcome its estimates and their covariance. `terrain` is as `Ascent` takes it."""
+    ascent, few = Ascent(Objective(samples, priors, Frame(layout)), **terrain), max(FEW_ROWS, 50 * layout.size)
+    frame = choose_frame(ascent, few)
+    ascent = replace(ascent, objective=replace(ascent.objective, frame=frame))
+    peak = search_in_stages(ascent, few) if ascent.objective.count > 2 * few else search_all(ascent)
+    if not peak.summit.converged:
+        raise NoEstimate(why_no_maximum(layout, peak.summit))
+    outcome.note(peak.tied, "a whole set of coefficients maximises; the estimate is its middle")
+    outcome.note(not ascent.concave, "the objective may have other maxima; this is the highest that the search found")
+    outcome.estimates = layout.unpack(frame.parameters(peak.summit.point))
+    outcome.covariance = lambda: frame.parameters(frame.parameters(peak.covariance).T)
 
 
-def choose_frame(objective: Objective, terrain: Terrain, few: int) -> Frame:
+def choose_frame(ascent: Ascent, few: int) -> Frame:
     """Refuse collinear columns, and search along orthogonal ones where they nearly are."""
-    frame, layout = objective.frame, objective.frame.layout
+    objective, frame, layout = ascent.objective, ascent.objective.frame, ascent.layout
     if not len(layout.mixed):
         return frame
     with_prior = [name for prior in objective.priors for design in prior.head() for name in design]
@@ -51,46 +50,46 @@ def choose_frame(objective: Objective, terrain: Terrain, few: int) -> Frame:
     products = objective.products() if objective.count > few else products
     prior = Gram.holding(np.diag(held * np.where(products.norms == 0, 1.0, 1e-7 * products.norms) ** 2))
     basis = layout.whitener(products + prior, layout.mixed)
-    cornered = terrain.kinks or np.isfinite([layout.lower, layout.upper])[:, layout.mixed].any()
+    cornered = ascent.settle or np.isfinite([layout.lower, layout.upper])[:, layout.mixed].any()
     return frame if cornered else replace(frame, basis=basis)
 
 
-def search_in_stages(ascent: Ascent, few: int) -> tuple[Summit, Array]:
+def search_in_stages(ascent: Ascent, few: int) -> Peak:
     """Find the maximum on a subsample, and follow it to all the rows in as few passes as will do."""
     objective = ascent.objective
-    summit, covariance = search_all(replace(ascent, objective=objective.thinned(few)))
-    if summit.converged:
-        spread = ascent.spread(summit.point)
+    peak = search_all(replace(ascent, objective=objective.thinned(few), tolerance=1e-2))
+    if peak.summit.converged:
+        spread = ascent.spread(peak.summit.point)
         if objective.count > 32 * few:
-            middle = replace(ascent, objective=objective.thinned(objective.count // 16), tolerance=10.0)
-            summit, covariance = middle.run(summit.point, spread * 1e4)
-        start = approach(ascent, summit.point, covariance) if np.isfinite(covariance).all() else summit.point
-        # Newton's last step squares an error of this size, and a maximum is known to be near.
-        summit, covariance = replace(ascent, tolerance=5e-5 * objective.count**0.5).run(start, spread * 10)
-    return (summit, covariance) if summit.converged and np.isfinite(summit.value) else search_all(ascent)
+            middle = replace(ascent, objective=objective.thinned(objective.count // 16), tolerance=30.0)
+            peak = middle.run(peak.summit.point, spread)
+        last = replace(ascent, tolerance=1e-4, lasting=1e-4 * objective.count**0.5)
+        peak = last.run(approach(ascent, peak), spread)
+    return peak if peak.summit.converged and np.isfinite(peak.summit.value) else search_all(ascent)
 
 
-def approach(ascent: Ascent, point: Array, covariance: Array) -> Array:
-    """Two steps with the subsample's curvature, which cost a third of one with the full Hessian."""
-    best, highest = point, -np.inf
-    for _ in range(0 if ascent.terrain.rough or ascent.terrain.kinks else 2):
+def approach(ascent: Ascent, peak: Peak) -> Array:
+    """Two steps with the subsample's curvature. Each costs a third of one with the full Hessian."""
+    best = point = peak.summit.point
+    highest = -np.inf
+    for _ in range(0 if ascent.settle or ascent.follow or np.isnan(peak.covariance).any() else 2):
         value, gradient, _ = ascent.objective.slopes(point, curved=False)
         if not value > highest:
             return best
-        best, highest, point = point, value, point + covariance @ gradient
+        best, highest, point = point, value, point + peak.covariance @ gradient
     return point if ascent.layout.allows(point) else best
 
 
-def search_all(ascent: Ascent) -> tuple[Summit, Array]:
+def search_all(ascent: Ascent) -> Peak:
     """The best regular maximum from the most promising starts, or else the highest point that was reached."""
     starts = starting_points(ascent)
     if not len(starts):
         raise DataError("no values of the parameters were found under which these data are possible")
-    tries = 6 if not ascent.terrain.concave else 1
-    ends = [ascent.run(start, ascent.spread(start)) for start in starts[:tries]]
-    if not any(summit.converged for summit, _ in ends) and len(ascent.layout.mixed) < starts.shape[1]:
-        ends += [ascent.run(start, ascent.spread(start)) for start in starts[tries : tries + 3]]
-    return max(ends, key=lambda end: (bool(end[0].converged), end[0].value))
+    tries = 1 if ascent.concave else 6
+    peaks = [ascent.run(start, ascent.spread(start)) for start in starts[:tries]]
+    if not any(peak.summit.converged for peak in peaks) and len(ascent.layout.mixed) < ascent.layout.size:
+        peaks += [ascent.run(start, ascent.spread(start)) for start in starts[tries : tries + 3]]
+    return max(peaks, key=lambda peak: (bool(peak.summit.converged), peak.summit.value))
 
 
 def starting_points(ascent: Ascent) -> Array:
@@ -99,7 +98,7 @@ def starting_points(ascent: Ascent) -> Array:
     grid = trial_values(lower, upper)
     scalars = [j for j in range(len(lower)) if j not in objective.frame.layout.mixed]
     points = grid[None, len(grid) // 2].copy()
-    for places, guesses in guessed_coefficients(objective, 0 if ascent.terrain.concave else 24):
+    for places, guesses in guessed_coefficients(objective, 0 if ascent.concave else 24):
         new = np.repeat(points[:1], len(guesses), 0)
         inside = (lower[places] < guesses) & (guesses < upper[places])
         new[:, places] = np.where(inside, guesses, new[:, places])
@@ -148,29 +147,14 @@ def guessed_coefficients(objective: Objective, subsets: int) -> Iterator[tuple[A
                 yield places, np.array(guesses)
 
 
-def middle_of_ties(objective: Objective, summit: Summit) -> Array:
-    """Along each axis on which the objective is level, go to the middle of the level stretch."""
-    point, mixed = summit.point, objective.frame.layout.mixed
-    curvatures, axes = np.linalg.eigh(-summit.hessian[np.ix_(mixed, mixed)])
-    for axis in axes.T[curvatures < 1e-4 + 1e-13 * curvatures.max(initial=0)]:
-        ways = np.zeros((2, len(point)))
-        ways[:, mixed] = np.outer([-1, 1], axis * summit.unit[mixed])
-        near, far, floor = np.zeros((2, 1)), np.full((2, 1), 1e3), objective.value(point) - 1e-13 * objective.count
-        for _ in range(55):
-            level = objective.value(point + (half := (near + far) / 2) * ways)[:, None] >= floor
-            near, far = np.where(level, half, near), np.where(level, far, half)
-        if near.sum() > 1e-5:
-            point = point + (near * ways).sum(0) / 2
-    return point
-
-
 def why_no_maximum(layout: Layout, summit: Summit) -> str:
     names = list(dict.fromkeys(layout.owners[summit.heading != 0]))
     scalars = summit.heading * ~np.isin(layout.owners, list(layout.columns))
     if summit.ridge or not names:
         return layout.failure(summit.heading, summit.ridge)
     if scalars.any():
-        return layout.failure(scalars, False) + ", because the predictor fits the data exactly" * bool(summit.steep)
+        exact = bool(summit.steep and (scalars < 0).any())
+        return layout.failure(scalars, False) + ", because the predictor fits the data exactly" * exact
     matrices = listed(layout.columns[name] for name in layout.columns if layout.counts[name])
     return (
         f"the objective keeps rising as {listed(names)} grow{'s' * (len(names) == 1)} without bound, because the "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from derive.errors import DataError
 from derive.runtime.corners import Corners
 from derive.runtime.gram import Gram
 from derive.runtime.inputs import Array
@@ -15,37 +16,27 @@ from derive.runtime.layout import Layout
 class LeastSquares:
     """Minimises ‖y − Aβ‖² + Σ (w − m)ᵀP(w − m), where `data` is the Gram matrix of [A y].
 
-    `priors` has (P, m) for a coefficient w. With `corners`, it is half that sum that their penalty is added to.
+    `priors` has (P, m) for a coefficient w.
     """
 
-    def __init__(
-        self, data: Gram, layout: Layout, priors: Mapping[str, tuple[Array, Array]], corners: Corners | None = None
-    ) -> None:
+    def __init__(self, data: Gram, layout: Layout, priors: Mapping[str, tuple[Array, Array]]) -> None:
+        if 0 < data.norms[-1] < 1e-145 or data.norms[-1] > 1e150:
+            raise DataError("the data's squares leave the range of floating point: rescale the data")
         self.data, self.layout, self.products = data, layout, data
         for name, (precision, mean) in priors.items():
             rows = np.column_stack([np.eye(layout.size)[layout.places[name]], mean])
             self.products += Gram.holding(rows.T @ precision @ rows)
         self.flat, self.free = np.zeros(layout.size), np.arange(layout.size)
-        pull = 0 * self.flat
-        if corners:
-            pull = self._find_corners(corners)
+        pull = self._penalty()
         self.root = layout.whitener(self.products[self.free], self.free) if len(self.free) else np.zeros((0, 0))
         # The first step solves the normal equations, and the others refine it.
         for _ in range(1 if self.products.is_safe else 3):
             self.flat[self.free] += self.root @ (self.root.T @ (self._moments(self.products)[:-1] - pull)[self.free])
         self.estimates = layout.unpack(self.flat)
 
-    def _find_corners(self, corners: Corners) -> Array:
-        whole = self.products.value
-        start = np.clip(corners.centre, corners.lower, corners.upper)
-        self.flat = corners.maximise(whole[:-1, :-1], whole[:-1, -1] - whole[:-1, :-1] @ start, start)
-        self.free = np.flatnonzero(~corners.hold(self.flat))
-        # An entry on the verge of moving can trade places with the free ones if its column depends on theirs.
-        slopes = abs(abs(self._moments(self.products)[:-1]) - corners.strength)
-        verge = np.flatnonzero(~corners.hold(self.flat) | (slopes < 1e-9 * corners.strength))
-        if len(verge) > len(self.free):
-            self.layout.whitener(self.products[verge], verge)
-        return corners.slope(self.flat)
+    def _penalty(self) -> Array:
+        """The slope of any further penalty on half the sum."""
+        return np.zeros(self.layout.size)
 
     def _moments(self, products: Gram, flat: Array | None = None) -> Array:
         """[A y]ᵀr for the residuals r."""
@@ -74,3 +65,23 @@ class LeastSquares:
     def log_determinant(self) -> Any:
         """Of that inverse."""
         return 2 * np.log(self.root.diagonal()).sum()
+
+
+class CorneredSquares(LeastSquares):
+    """Minimises half that sum plus the penalty of some `kinks`, within the coefficients' ranges."""
+
+    def __init__(self, data: Gram, layout: Layout, priors: Mapping[str, tuple[Array, Array]], kinks: Mapping) -> None:
+        self.corners = Corners.within(layout, kinks)
+        super().__init__(data, layout, priors)
+
+    def _penalty(self) -> Array:
+        whole, corners = self.products.value, self.corners
+        start = np.clip(corners.centre, corners.lower, corners.upper)
+        self.flat = corners.maximise(whole[:-1, :-1], whole[:-1, -1] - whole[:-1, :-1] @ start, start)
+        self.free = np.flatnonzero(~corners.hold(self.flat))
+        # An entry on the verge of moving can trade places with the free ones if its column depends on theirs.
+        slopes = abs(abs(self._moments(self.products)[:-1]) - corners.strength)
+        verge = np.flatnonzero(~corners.hold(self.flat) | (slopes < 1e-9 * corners.strength))
+        if len(verge) > len(self.free):
+            self.layout.whitener(self.products[verge], verge)
+        return corners.slope(self.flat)
