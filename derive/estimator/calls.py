@@ -40,6 +40,13 @@ class LogRatio(Call):
         return (1 if argindex == 1 else -1) / self.args[argindex - 1]
 
 
+class PlusRoot(Call):
+    implementation = staticmethod(elementary.plus_root)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return (self if argindex == 1 else S.Half) / (self - self.args[0])
+
+
 class Softplus(Call):
     implementation = staticmethod(elementary.softplus)
 

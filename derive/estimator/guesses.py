@@ -4,10 +4,9 @@ A sum such as x − μ is ordinary near 0, and a product such as x/s near 1. Not
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from sympy import Abs, Add, Basic, Expr, Function, Mul, S, Symbol, Tuple, exp, log, postorder_traversal, sqrt
+from sympy import Abs, Add, Basic, Expr, Function, Mul, S, Symbol, Tuple, exp, log, sqrt
 
 from derive.algebra.totals import holds
 from derive.domains import Domain
@@ -21,8 +20,7 @@ from derive.solution import Problem
 DRIVERS: dict[str, Callable] = {"location": located, "scale": scaled, "slope": sloped}
 
 
-@dataclass(frozen=True)
-class Clue:
+class Clue(NamedTuple):
     """What one bracket says of a parameter, row by row.
 
     location  the parameter is near `values`
@@ -111,10 +109,11 @@ def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mappin
     while found:
         waiting = {clue.name for clue in found}
         best = min(
-            found, key=lambda clue: (len(waiting & Add(clue.values, clue.beside).free_symbols), clue.kind == "slope")
+            found, key=lambda clue: (len(waiting & Tuple(*clue[2:]).free_symbols), list(DRIVERS).index(clue.kind))
         )
         unknown = {name: value for name, value in defaults.items() if name not in [clue.name for clue in chosen]}
-        values, beside = (part.xreplace(unknown) for part in (best.values, best.beside))
+        unknown |= {name: S.One for name, value in unknown.items() if value == 0 and best.kind == "scale"}
+        values, beside = (part.xreplace(unknown) for part in best[2:])
         usable = varies(values) and not values.has(S.ComplexInfinity, S.NaN)
         chosen += [Clue(best.name, best.kind, values, beside)] if usable else []
         found = [clue for clue in found if (clue.name != best.name if usable else clue is not best)]
@@ -134,13 +133,17 @@ def _default(domain: Domain) -> Expr:
     return domain.lower + 1 if domain.lower.is_finite else domain.upper - 1 if domain.upper.is_finite else S.Zero
 
 
-def _brackets(density: Expr) -> Iterator[Expr]:
-    """The sums and products inside functions and powers, innermost first. xᵏ has the product k·log x."""
-    for node in postorder_traversal(density):
-        if (node.is_Add or node.is_Mul) and node is not density:
-            yield node
-        elif node.is_Pow and not node.exp.is_number and varies(node.base):
-            yield from (term * log(node.base) for term in Add.make_args(node.exp))
+def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:
+    """The sums and products inside functions and powers, innermost first. xᵏ has the product k·log x.
+
+    A product is not `whole`, and so need not be near 1, if it is added to anything but a number.
+    """
+    for part in node.args:
+        yield from _brackets(part, not node.is_Add or (node - part).is_number)
+    if node.is_Add or (node.is_Mul and whole):
+        yield node
+    elif node.is_Pow and not node.exp.is_number and varies(node.base):
+        yield from (term * log(node.base) for term in Add.make_args(node.exp))
 
 
 def _pure_numbers(problem: Problem, names: Collection[Symbol]) -> set[Basic]:
@@ -159,7 +162,9 @@ def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]
             continue
         rest, own = bracket.as_independent(name, as_Add=False)
         base, power = own.as_base_exp()
-        if base == name and not power.has(name):
+        if own == name and domains[name].lower.is_infinite:
+            yield Clue(name, "slope", rest)
+        elif base == name and not power.has(name):
             roots = (factor.as_base_exp() for factor in Mul.make_args(rest))
             yield Clue(name, "scale", Mul(*(Abs(part, evaluate=False) ** (-own / power) for part, own in roots)))
         elif isinstance(own, exp) and rest != 1:

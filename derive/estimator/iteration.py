@@ -49,7 +49,7 @@ class SearchWriter:
         objective, barriers, intercepts = self.prepare()
         if not objective.has(*self.widths.values()):
             self.widths = {}
-        jets = {hint: tape.jet(part).parts for hint, part in {"objective": objective, **barriers}.items()}
+        jets = {hint: tape.results(part) for hint, part in {"objective": objective, **barriers}.items()}
         passes = Passes(tape, self.problem.model.samples)
         guesses = Guesses(script, self.problem, self.domains, self.sums, intercepts, tuple(passes.features))
         prior = self.sums.condition(self.own_prior().xreplace(intercepts))
@@ -58,7 +58,7 @@ class SearchWriter:
         local = [*tape.lines, *tape.along_rows, *tape.moving, *self.units.values(), *guesses.local]
         given = [name for name in script.arguments(used, local) if not varies(name)]
         arguments = [*given, *names, *self.units.values(), *self.widths.values()]
-        doc = "The value, then the gradient and the Hessian's upper triangle, per unit of each parameter."
+        doc = "The value, the gradient and the Hessian's upper triangle per unit, and the size of the value's terms."
         functions = {hint: passes.define(hint, arguments, parts, doc) for hint, parts in jets.items()}
         held, point, covariance = map(script.identifier, ("given", "point", "covariance"))
         lines = [
@@ -113,7 +113,9 @@ class SearchWriter:
         ]
         allowed += [self.conditioned(part.xreplace(intercepts)) for part in constraints if part not in relations]
         objective += Add(*(self.over_rows(Piecewise((0, condition), (-oo, True))) for condition in allowed))
-        walls = [self.over_rows(Piecewise((log(slack), slack > 0), (0, True))) for slack in slacks]
+        # A barrier weighs as much as the data do, so that a climb keeps well clear of it at first.
+        weights = (1 if varies(slack) else Add(*self.problem.densities) for slack in slacks)
+        walls = [next(weights) * self.over_rows(Piecewise((log(slack), slack > 0), (0, True))) for slack in slacks]
         strict = [wall for wall, part in zip(walls, relations, strict=True) if "=" not in part.rel_op]
         return objective, {hint: Add(*own) for hint, own in (("barrier", walls), ("strict", strict)) if own}, intercepts
 

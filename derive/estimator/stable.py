@@ -1,6 +1,7 @@
 """Forms that keep their accuracy in floating point, matched by expression."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 
 from sympy import (
@@ -26,6 +27,7 @@ from sympy import (
 )
 
 from derive.algebra.facts import Facts
+from derive.algebra.rational import TooLarge, cancel, size
 from derive.estimator import calls
 from derive.expressions import Logistic, Phi
 
@@ -49,14 +51,28 @@ NEGLIGIBLE = -700  # the log of a ratio that no longer shows in a difference
 
 
 def stabilise(expression: Basic, facts: Facts) -> Basic:
-    """The same value, with each logarithm and each eᶻ − 1 in a form that does not cancel."""
-    if not expression.has(log, exp):
+    """The same value, with each logarithm, each eᶻ − 1 and each root of a quadratic in a form that does not cancel."""
+    if not expression.has(log, exp, S.Half):
         return expression
     if isinstance(expression, log):
         return stable_log(expression.args[0].replace(erf, lambda z: 2 * Phi(sqrt(2) * z) - 1), facts)
     parts = [stabilise(part, facts) for part in expression.args]
     rebuilt = expression if parts == list(expression.args) else expression.func(*parts)
-    return _with_expm1(rebuilt) if rebuilt.is_Add else rebuilt
+    return _with_root(rebuilt) or _with_expm1(rebuilt) if rebuilt.is_Add else rebuilt
+
+
+def _with_root(total: Expr) -> Expr | None:
+    """b ± √B, where B is b² and something shorter than itself."""
+    for term in total.args:
+        multiple, root = term.as_coeff_Mul()
+        if root.is_Pow and root.exp == S.Half and root.base.is_Add:
+            b = (total - term) / multiple
+            squares = [part for part in root.base.args if part in (b**2, (-b) ** 2)]
+            with suppress(TooLarge):
+                rest = root.base - squares[0] if squares else cancel(root.base - b**2)
+                if squares or size(rest) < size(root.base):
+                    return multiple * calls.PlusRoot(b, rest)
+    return None
 
 
 def _with_expm1(total: Expr) -> Expr:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations_with_replacement
 
-from sympy import Add, Basic, Dummy, Expr, Gt, Integral, Mul, Piecewise, S, Sum, Symbol
+from sympy import Abs, Add, Basic, Dummy, Expr, Gt, Integral, Mul, Piecewise, S, Sum, Symbol
 from sympy.core.sorting import ordered
 
 from derive.algebra.totals import holds, split_factors
@@ -57,6 +57,11 @@ class Tape:
             name: Jet(name, tuple(unit if other == name else S.Zero for other in units), self.flat[1])
             for name, unit in units.items()
         }
+
+    def results(self, expression: Expr) -> tuple[Expr, ...]:
+        """The value and its derivatives, and then the size of the terms that were added up for the value."""
+        jet = self.jet(expression)
+        return (*jet.parts, Add(*(Abs(term, evaluate=False) for term in Add.make_args(jet.value))))
 
     def jet(self, node: Expr) -> Jet:
         if node not in self._jets:

@@ -35,6 +35,13 @@ def log_ratio(value: Any, origin: Any) -> Any:
     return patched(result, abs(result) < 1e-4, lambda a, b: np.log1p((a - b) / b), value, origin)
 
 
+def plus_root(b: Any, e: Any) -> Any:
+    """b + √(b² + e), a root of a quadratic."""
+    scale = np.maximum(abs(b), np.sqrt(abs(e))) + 1e-300
+    root = scale * np.sqrt((b / scale) ** 2 + e / scale / scale)
+    return np.where(b < 0, e / (root - b), b + root)[()]
+
+
 def softplus(z: Any) -> Any:
     """log(1 + eᶻ)."""
     return np.maximum(z, 0.0) + np.log1p(np.exp(-abs(z)))

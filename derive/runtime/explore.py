@@ -1,7 +1,7 @@
 """The careful search of one data set: climb from many starts, and judge where the climbs end."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,11 @@ def end_of(axis: Box, side: int) -> Any:
 def beside_end(axis: Axis, side: int, value: Any) -> Any:
     """Much nearer to an end than the value is, but not on it, where the objective may be 0·log 0."""
     end = end_of(axis, side)
-    return end + (value - end) * NEAR_END - side * 2 * np.spacing(abs(end))
+    return (
+        end
+        - side * np.maximum(abs(value - end) * NEAR_END, 1e-100 * abs(axis.centre - end))
+        - side * 2 * np.spacing(abs(end))
+    )
 
 
 def ascend(surface: Surface, box: Box, starts: Any, frozen: Any) -> list[Top]:
@@ -98,8 +102,7 @@ def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any =
     tops = [top for top in tops if top.value > -np.inf]
     if not tops:
         raise DataError(f"no values of {listed(question.names)} were found under which these data are possible")
-    for _ in question.closed:
-        tops = with_ends(tops, surface, axes, question)
+    tops = with_ends(rescaled(tops, surface, box, question), surface, axes, question)
     best, *others = judged(tops, surface, axes, question)
     if question.refine:
         best = question.refine(best, surface, axes, question)
@@ -127,6 +130,16 @@ def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any
     return points[[*range(len(fixed)), *ranked[:kept]]]
 
 
+def rescaled(tops: list[Top], surface: Surface, box: Box, question: Question) -> list[Top]:
+    """If the best climb failed after a scale grew a thousandfold, it goes on with the locations' units as much larger."""
+    best, free = max(tops, key=lambda top: top.value), np.isinf(box.lower) & np.isinf(box.upper)
+    growth = np.exp(abs(np.log(box.chart(best.point)[0] / box.chart(box.centre)[0]))[~free].max(initial=0))
+    if best.reached or not (free.any() and 1e3 < growth < 1e100):
+        return tops
+    (again,) = question.ascend(surface, replace(box, spread=box.spread * growth), best.point[None], best.frozen)
+    return [again, *tops] if again.reached else tops
+
+
 def with_ends(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:
     """Hold each climb that ran into a closed end there, and climb again in the other parameters."""
     held, rest = [], []
@@ -144,14 +157,17 @@ def with_ends(tops: list[Top], surface: Surface, axes: list[Axis], question: Que
         return tops
     points, frozen, sources = zip(*held, strict=True)
     again = question.ascend(surface, box_of(axes), np.array(points), np.array(frozen))
-    return rest + [at_end(new, old, surface, axes, question) for new, old in zip(again, sources, strict=True)]
+    ends = [at_end(new, old, surface, axes, question) for new, old in zip(again, sources, strict=True)]
+    rest += [top for top, old in zip(ends, sources, strict=True) if top is old]
+    return rest + with_ends([top for top in ends if all(top is not old for old in sources)], surface, axes, question)
 
 
 def at_end(top: Top, before: Top, surface: Surface, axes: list[Axis], question: Question) -> Top:
     """A climb that was held at an end, unless the objective falls towards it. There it may also be infinite."""
     unit = box_of(axes).chart(top.point)[0]
-    gradient = surface.slopes(top.point[None], unit[None])[1][0]
-    for k, side in question.closed:
+    exact = varied(top.point, [(k, end_of(axes[k], side)) for k, side in question.closed])
+    values, (gradient, *_), _ = surface.slopes(np.array([top.point, *exact]), np.tile(unit, (1 + len(exact), 1)))
+    for (k, side), value in zip(question.closed, values[1:], strict=True):
         if top.frozen[k] and abs(top.point[k] - end_of(axes[k], side)) <= 2 * unit[k]:
             rise = side * gradient[k]
             if rise < -1e-6 or not top.value > -np.inf:
@@ -160,11 +176,19 @@ def at_end(top: Top, before: Top, surface: Surface, axes: list[Axis], question: 
                 infinite = (k, side) not in question.moving
                 top.value, top.steep = (np.inf if infinite else top.value), True
                 top.reached, top.heading[k] = top.reached and infinite, side
+            elif np.isnan(value) and question.collapses and (k, side) in question.moving:
+                top.reached, top.heading[k] = False, side  # a limit of collapses
     return top
 
 
 def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:
     """The distinct maxima, best first, unless a climb that found none went higher."""
+    for top, noise in zip(tops, surface.noise(np.array([top.point for top in tops])), strict=True):
+        if noise < np.inf:
+            top.value -= 4 * noise
+            if top.reached and (np.diagonal(top.covariance) / unit_at(top, axes) ** 2 * noise > 1e-3).any():
+                top.reached, top.heading = False, np.sign(top.point - box_of(axes).centre)
+            top.steep &= noise < 1e-5
     tops = sorted(tops, key=lambda top: -top.value)
     maxima: list[Top] = []
     for top in tops:
@@ -183,7 +207,7 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
     if rivals:
         collapse = f"the {question.objective} is unbounded as {movement(rivals[0], axes, question)}"
         maxima[0].notes.append(f"{collapse}, by collapsing onto data points; this is the best regular maximum")
-    if len(maxima) > 1 and maxima[1].value > floor - margin / 100:
+    if len(maxima) > 1 and not maxima[1].notes and maxima[1].value > floor - margin / 100:
         maxima[:2] = sorted(maxima[:2], key=lambda top: tuple(-top.point))
         other = listed(
             [f"{name} = {spell(value)}" for name, value in zip(question.names, maxima[1].point, strict=True)]
@@ -212,22 +236,20 @@ def why_none(top: Top, axes: list[Axis], question: Question) -> str:
         return (
             f"{listed(names)} are not identified: they can change together and leave the {question.objective} as it is"
         )
-    if not names:
-        return f"the {question.objective} has no regular maximum in {listed(question.names)}"
-    trend = "grows without bound" if top.steep else "keeps rising towards a limit that it never reaches"
-    return f"no estimate exists: the {question.objective} {trend} as {movement(top, axes, question)}"
+    trend = "grows without bound" if top.steep else "keeps rising, and reaches no maximum,"
+    return f"the {question.objective} {trend} as {movement(top, axes, question)}"
 
 
 def movement(top: Top, axes: list[Axis], question: Question) -> str:
-    """Which parameter goes where. A climb that stopped short of an infinite end had met a constraint."""
+    """Which parameter goes where. A climb that stopped short of every end had met a constraint or a pole."""
     moves = []
     for name, axis, at, side in zip(question.names, axes, top.point, top.heading, strict=True):
         end = end_of(axis, side)
-        if np.isinf(end) and abs(at - axis.centre) < 10 * axis.spread:
-            moves += [f"{name} {'rises' if side > 0 else 'falls'}"] * bool(side)
-        elif side:
+        if side and (
+            abs(at - axis.centre) > 4 * axis.spread if np.isinf(end) else abs(at - end) < abs(axis.centre - end) / 50
+        ):
             moves.append(f"{name} goes to {spell(end).replace('-inf', 'minus inf').replace('inf', 'infinity')}")
-    return listed(moves or ["the parameters near the edge of their range"])
+    return listed(moves or [f"{name} nears {at:.6g}" for name, at in zip(question.names, top.point, strict=True)])
 
 
 def listed(words: Any) -> str:

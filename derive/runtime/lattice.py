@@ -23,9 +23,7 @@ def on_lattice(top: Top, surface: Surface, axes: list[Axis], question: Question,
         starts[:, places] = centre + moves
         starts = starts[((box.lower <= starts) & (starts <= box.upper)).all(-1)]
         tops = question.ascend(surface, box, off_ends(starts, box), frozen)
-        for _ in question.closed:
-            tops = with_ends(tops, surface, axes, question)
-        tops = [found for found in tops if found.reached]
+        tops = [found for found in with_ends(tops, surface, axes, question) if found.reached]
         if not tops:
             names = listed([question.names[k] for k in whole])
             raise DataError(f"no whole values of {names} were found under which these data are possible")

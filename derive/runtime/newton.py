@@ -60,6 +60,7 @@ class Summit:
     heading: Any
 
 
+@np.errstate(all="ignore")
 def climb(
     evaluate: Callable[[Any, Any], Slopes], start: Any, box: Box, frozen: Any = False, tolerance: float = 1e-6
 ) -> Summit:
@@ -68,41 +69,32 @@ def climb(
     `evaluate(point, unit)` gives the value, the gradient times `unit`, and the Hessian times `unit` on both sides.
     Outside the feasible set its value is −inf or NaN. Coordinates that are `frozen` stay where they start.
     """
-    with np.errstate(all="ignore"):
-        point = np.array(start, float)
-        frozen = np.broadcast_to(frozen, point.shape)
-        value, gradient, hessian, unit = charted_slopes(evaluate, point, box, frozen)
-        radius, promised = np.full(value.shape, 2.0), np.full(value.shape, np.inf)
-        travel, converged, ended = np.zeros(point.shape), np.zeros(value.shape, bool), ~np.isfinite(value)
-        for _ in range(MOST_STEPS):
-            grain = np.minimum(EPSILON * abs(point) / unit, 1e-2)  # the spacing of floats
-            step, full, curved, spent, level = newton_step(gradient, hessian, radius, 4 * grain + 1e-14)
-            promise = np.vecdot(gradient, step)
-            floor = np.vecdot(abs(hessian.diagonal(0, -2, -1)), grain**2)
-            close = (np.vecdot(gradient, full) <= tolerance**2 + floor) & (abs(full) <= 2 * tolerance + grain).all(-1)
-            # Rounding noise in the gradient shows as tiny steps that have stopped shrinking.
-            noisy = (promise > promised / 2) & (np.vecdot(gradient, full) < 1e-9) & (abs(full) < 1e-5).all(-1)
-            converged |= ~ended & curved & (close | noisy)
-            ended |= converged | spent | (radius < 1e-15)
-            if ended.all():
-                break
-            trial = np.where(frozen, point, box.move(point, step))
-            found = charted_slopes(evaluate, trial, box, frozen)
-            better = ~ended & improves(value, found[0], promise, np.vecdot(found[1], step)) & (trial != point).any(-1)
-            point, value, gradient, hessian, unit, travel, promised = (
-                np.where(better.reshape(better.shape + (1,) * (new.ndim - better.ndim)), new, old)
-                for new, old in zip(
-                    (trial, *found, travel + step, promise),
-                    (point, value, gradient, hessian, unit, travel, promised),
-                    strict=True,
-                )
-            )
-            length = abs(step).max(-1)
-            radius = np.where(better, np.minimum(np.maximum(radius, 2 * length), LONGEST_STEP), length / 4)
-        point = np.where(converged[..., None] & ~frozen, box.move(point, full), point)
-        ridge = ~converged & level.any(-1) & (abs(full).max(-1) < 1e-3)
-        heading = np.where(ridge[..., None], level, heading_of(travel, full)) * ~converged[..., None]
-        return Summit(point, value, hessian, unit, converged, ridge, abs(gradient).max(-1) > 1e-3, heading)
+    point = np.array(start, float)
+    frozen = np.broadcast_to(frozen, point.shape)
+    value, gradient, hessian, unit = charted_slopes(evaluate, point, box, frozen)
+    radius, promised = np.full(value.shape, 2.0), np.full(value.shape, np.inf)
+    converged, ended = np.zeros(value.shape, bool), ~np.isfinite(value)
+    for remaining in reversed(range(MOST_STEPS)):
+        model = Quadratic(gradient, hessian, np.minimum(EPSILON * abs(point) / unit, 1e-2))
+        step = model.step(radius)
+        promise, length = np.vecdot(gradient, step), abs(step).max(-1)
+        converged |= ~ended & model.is_maximum(tolerance, stuck=promise > promised / 2)
+        ended |= converged | model.is_spent() | (radius < 1e-15)
+        if ended.all() or not remaining:
+            break
+        trial = np.where(frozen, point, box.move(point, step))
+        found = charted_slopes(evaluate, trial, box, frozen)
+        better = ~ended & improves(value, found[0], promise, np.vecdot(found[1], step)) & (trial != point).any(-1)
+        state = zip((trial, *found, promise), (point, value, gradient, hessian, unit, promised), strict=True)
+        point, value, gradient, hessian, unit, promised = (np.where(better.T, new.T, old.T).T for new, old in state)
+        radius = np.where(better, np.minimum(np.maximum(radius, 2 * length), LONGEST_STEP), length / 4)
+    home = np.where((box.lower < box.centre) & (box.centre < box.upper), box.centre, start)
+    distance = np.where(frozen, 0.0, abs(np.log(unit / box.chart(home)[0])))
+    ridge, heading = model.outlook(distance, np.sign(point - home))
+    point = np.where(converged[..., None] & ~frozen, box.move(point, model.full), point)
+    return Summit(
+        point, value, hessian, unit, converged, ridge & ~converged, model.is_steep(), heading * ~converged[..., None]
+    )
 
 
 def charted_slopes(evaluate: Callable[[Any, Any], Slopes], point: Any, box: Box, frozen: Any) -> tuple[Any, ...]:
@@ -118,41 +110,59 @@ def charted_slopes(evaluate: Callable[[Any, Any], Slopes], point: Any, box: Box,
     return value, np.where(usable[..., None], gradient, 0.0), np.where(usable[..., None, None], hessian, 0.0), unit
 
 
-def newton_step(gradient: Any, hessian: Any, radius: Any, grain: Any) -> tuple[Any, ...]:
-    """Newton's step along each axis of the Hessian, uphill even where that axis curves upwards.
+class Quadratic:
+    """The objective near a point, along the axes of its Hessian. `grain` is the spacing of floats there, in units."""
 
-    Returns the step within `radius`, the full step, whether every axis curves down, whether nothing more can be
-    gained although one does not, and the coordinates of the axes along which the objective is level.
-    """
-    scale = 1 / np.sqrt(np.maximum(abs(hessian.diagonal(0, -2, -1)), 1e-20 * abs(gradient) + 1e-200))
-    curvature, axes = np.linalg.eigh(-hessian * scale[..., None] * scale[..., None, :])
-    singular = abs(curvature) < SINGULAR_CURVATURE
-    involved = abs(axes) > 1e-3
-    axes = axes * scale[..., None]
-    length = abs(axes).max(-2)
-    slope = np.vecdot(axes, gradient[..., None], axis=-2)
-    level = singular & (abs(slope) < 1e-7)
-    reach = np.where(level, 0.0, abs(slope) / np.maximum(abs(curvature), SINGULAR_CURVATURE) * length)
-    stride = np.where((curvature > 0) | level, np.minimum(reach, radius[..., None]), radius[..., None])
-    axes = axes * (np.copysign(1.0, slope) / length)[..., None, :]
-    firm = (curvature > FLAT_CURVATURE * length**2) & ~singular
-    faded = level | ((curvature > 0) & (abs(slope) < FLAT_CURVATURE * length))
-    spent = np.where(firm, slope**2 < 1e-14 * curvature, faded).all(-1) & ~firm.all(-1)
-    step, full = np.vecdot(axes, stride[..., None, :]), np.vecdot(axes, reach[..., None, :])
-    # Beside a curved ridge, the curvature along it is as large as the distance from it.
-    curved = firm.all(-1) & (curvature[..., 0] > 30 * (abs(gradient) * scale**2 - grain).max(-1))
-    weak = ~firm & (abs(slope) < 1e-6 * length) | level
-    return step, full, curved, spent, (involved & weak[..., None, :]).any(-1)
+    def __init__(self, gradient: Any, hessian: Any, grain: Any) -> None:
+        self.gradient, self.grain, self.diagonal = gradient, grain, abs(hessian.diagonal(0, -2, -1))
+        scale = 1 / np.sqrt(np.maximum(self.diagonal, 1e-20 * abs(gradient) + 1e-200))
+        self.curvature, self.turns = np.linalg.eigh(-hessian * scale[..., None] * scale[..., None, :])
+        axes = self.turns * scale[..., None]
+        slope, self.length = np.vecdot(axes, gradient[..., None], axis=-2), abs(axes).max(-2)
+        self.slope, self.uphill = abs(slope), axes * (np.copysign(1.0, slope) / self.length)[..., None, :]
+        self.level = (abs(self.curvature) < SINGULAR_CURVATURE) & (self.slope < 1e-7)
+        self.firm = self.curvature > np.maximum(FLAT_CURVATURE * self.length**2, SINGULAR_CURVATURE)
+        self.reach = ~self.level * self.slope / np.maximum(abs(self.curvature), SINGULAR_CURVATURE) * self.length
+        self.full = np.vecdot(self.uphill, self.reach[..., None, :])
+
+    def step(self, radius: Any) -> Any:
+        """Newton's step along each axis, up to the radius; the whole radius where the objective curves upwards."""
+        stride = np.minimum(np.where((self.curvature > 0) | self.level, self.reach, np.inf), radius[..., None])
+        # Axes of like curvature mix coordinates of unlike scale, and only their sum is a sensible step.
+        strong = (self.curvature > 0.1)[..., None, :]
+        together = np.vecdot(self.uphill, np.where(strong, self.reach[..., None, :], 0.0))
+        together *= np.minimum(1.0, radius / (abs(together).max(-1) + 1e-300))[..., None]
+        return together + np.vecdot(self.uphill, np.where(strong, 0.0, stride[..., None, :]))
+
+    def is_steep(self) -> Any:
+        return np.vecdot(self.gradient, self.step(np.ones(self.gradient.shape[:-1]))) > 1e-3
+
+    def is_maximum(self, tolerance: float, stuck: Any) -> Any:
+        """Rounding noise in the gradient shows as tiny steps that are `stuck` at one size."""
+        gain, floor = np.vecdot(self.gradient, self.full), np.vecdot(self.diagonal, self.grain**2)
+        size = (abs(self.full) - self.grain).max(-1)
+        close = (gain <= tolerance**2 + floor) & (size <= 2 * tolerance) | stuck & (gain < 1e-8) & (size < 1e-4)
+        # Beside a curved ridge, the curvature along it is as large as the distance from it.
+        beside = (abs(self.gradient) / self.diagonal - 4 * self.grain).max(-1) - 1e-14
+        # A peak as narrow as the floats is a pole.
+        return close & self.firm.all(-1) & (self.curvature[..., 0] > 30 * beside) & (floor < 1e-3)
+
+    def is_spent(self) -> Any:
+        """Whether nothing more can be gained, although some axis does not curve down."""
+        faded = self.level | (self.curvature > 0) & (self.slope < FLAT_CURVATURE * self.length)
+        return np.where(self.firm, self.slope**2 < 1e-14 * self.curvature, faded).all(-1) & ~self.firm.all(-1)
+
+    def outlook(self, distance: Any, side: Any) -> tuple[Any, Any]:
+        """Whether this is a ridge, and the heading, for a point that is `distance` e-folds to a `side` of home."""
+        weak = self.level | ~self.firm & (self.slope < 1e-6 * self.length)
+        loose = ((abs(self.turns) > 1e-3) & weak[..., None, :]).any(-1)
+        ridge = loose.any(-1) & ~self.is_steep() & (abs(self.full).max(-1) < 1e-3) & ((distance * loose).max(-1) < 8)
+        far = distance > distance.max(-1, keepdims=True) / 3
+        moving = far & (self.full * side > 0.02 + abs(self.full).max(-1, keepdims=True) / 20)
+        return ridge, np.where(ridge[..., None], loose, side * np.where(moving.any(-1, keepdims=True), moving, far))
 
 
 def improves(value: Any, reached: Any, slope: Any, slope_reached: Any) -> Any:
     """Whether a step went uphill. Near the top, rounding hides the gain, but the slope along the step still falls."""
     flattened = (slope < 1e-4) & (abs(slope_reached) < slope / 2) & (reached > value - 1e-4)
     return (reached >= value - 4 * EPSILON * abs(value)) | flattened
-
-
-def heading_of(travel: Any, step: Any) -> Any:
-    """The sign of each coordinate that has come far and is still moving that way."""
-    far = abs(travel) > abs(travel).max(-1, keepdims=True) / 4
-    moving = far & (step * np.sign(travel) > abs(step).max(-1, keepdims=True) / 20)
-    return np.sign(travel) * np.where(moving.any(-1, keepdims=True), moving, far)

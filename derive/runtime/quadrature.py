@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 REACH = 4.5  # of the transformed variable: e^(sinh(4.5)·π/2) is 5e30
-FINEST_LEVEL = 10
+FINEST_LEVEL = 7
 MOST_VALUES = 1 << 18  # evaluated at a time
 EXACT_TERMS = 256
 

@@ -82,13 +82,13 @@ def sprint(surface: Surface, axes: list[Axis], point: list[Any], size: Any, tole
     for _ in range(16):
         charts = [axis.chart(value) for axis, value in zip(axes, point, strict=True)]
         units = [unit for unit, _, _ in charts]
-        value, *slopes = surface.at(point, units)
+        value, *slopes, terms = surface.at(point, units)
         gradient, bends = slopes[:count], slopes[count:]
         turns = [slope * (below - above) for slope, (_, below, above) in zip(gradient, charts, strict=True)]
         step, firm = eliminate(gradient, bends, turns)
         length = sum(part * part for part in step) ** 0.5
         gain = sum(part * slope for part, slope in zip(step, gradient, strict=True))
-        settled = firm & (length < 3 * tolerance) & (gain < tolerance**2 * size) & (abs(value) < np.inf)
+        settled = firm & (length < 3 * tolerance) & (gain < tolerance**2 * size) & (terms < 1e10) & (value > -np.inf)
         damping = pick(length > 2, 2 / length, 1.0)
         point = [
             axis.move(at, part * damping, chart)
@@ -144,5 +144,4 @@ def transformed(covariance: Any, *jacobian: Any) -> Any:
     """The covariance of linear functions of the parameters, whose matrix is given by rows."""
     entries = np.stack(np.broadcast_arrays(*jacobian), -1)
     matrix = entries.reshape(*entries.shape[:-1], *covariance.shape[-2:])
-    unknown = (matrix != 0) @ np.isnan(covariance) @ (matrix != 0).mT
-    return np.where(unknown, np.nan, matrix @ np.nan_to_num(covariance) @ matrix.mT)
+    return np.where(np.isnan(covariance), np.nan, matrix @ np.nan_to_num(covariance) @ matrix.mT)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.explore import Top, ascend, tops_of
-from derive.runtime.newton import EPSILON, Box, Slopes, climb
+from derive.runtime.newton import EPSILON, Box, Slopes, Summit, climb
 from derive.runtime.surface import Surface
 
-SOFTEST, SHARPEST = 1e-2, 1e-9
+SOFTEST, SHARPEST = 1e-1, 1e-9
 MIDPOINT = "a whole interval of values is equally good; this is its midpoint"
 
 
@@ -28,13 +28,13 @@ def ascend_corners(
     """
     frozen = np.broadcast_to(frozen, starts.shape)
     plain = [] if surface.widths else ascend(surface, box, starts, frozen)
-    left = [k for k in range(len(starts)) if not plain or (plain[k].steep and not plain[k].reached)]
+    left = [k for k in range(len(starts)) if not plain or (not plain[k].reached and (plain[k].steep or plain[k].ridge))]
     followed = iter(follow(surface, box, starts[left], frozen[left], barrier, strict) if left else ())
     return [next(followed) if k in left else plain[k] for k in range(len(starts))]
 
 
 def softened(surface: Surface, box: Box, softness: float, barrier: Callable | None) -> Callable[[Any, Any], Slopes]:
-    soft = replace(surface, widths=tuple(softness * box.spread)[: len(surface.widths)])
+    soft = replace(surface, widths=tuple(min(softness, 1e-2) * box.spread)[: len(surface.widths)])
     if barrier is None:
         return soft.slopes
     walls = replace(soft, objective=barrier)
@@ -45,37 +45,42 @@ def follow(
     surface: Surface, box: Box, starts: Any, frozen: Any, barrier: Callable | None, strict: Callable | None
 ) -> list[Top]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
-    softness = SOFTEST
-    last = summit = climb(softened(surface, box, softness, barrier), starts, box, frozen)
-    sharpest = max(SHARPEST, 100 * EPSILON * (abs(box.centre) / box.spread).max())
-    lost = ~summit.converged & summit.steep
-    while softness > 2 * sharpest and not lost.all():
+    softness, sharpest = SOFTEST, max(SHARPEST, 100 * EPSILON * (abs(box.centre) / box.spread).max())
+    summit = climb(softened(surface, box, softness, barrier), starts, box, frozen)
+    tops, middle = tops_of(summit, frozen), summit.point.copy()
+    alive = np.flatnonzero(summit.converged | ~summit.steep & np.isfinite(summit.value))
+    last = summit = Summit(*(part[alive] for part in vars(summit).values()))
+    while softness > 2 * sharpest and len(alive):
         softness /= 10
         evaluate = softened(surface, box, softness, barrier)
-        ahead = summit.point + (summit.point - last.point) / 10
-        unit = box.chart(summit.point)[0]
-        better = (evaluate(ahead, unit)[0] >= evaluate(summit.point, unit)[0]) & inside(box, ahead).all(-1)
-        last, summit = (
-            summit,
-            climb(evaluate, np.where(better[:, None], ahead, summit.point), box, frozen | lost[:, None]),
-        )
-        for name in ("converged", "steep", "heading"):
-            getattr(summit, name)[lost] = getattr(last, name)[lost]
-        summit.heading = np.where(summit.converged[:, None] | (last.heading == 0), summit.heading, last.heading)
-        summit.ridge &= last.ridge | last.converged
-        lost = ~summit.converged & summit.steep
-    stiff = abs(summit.hessian.diagonal(0, 1, 2)) > 3 * abs(last.hessian.diagonal(0, 1, 2))
-    tops = tops_of(summit, frozen)
-    for k, top in enumerate(tops):
-        if not top.steep or top.reached:
-            sharpen(top, last.point[k], summit.hessian[k], summit.unit[k], stiff[k], surface, box)
-        if top.reached and strict and presses(strict, surface, top.point, last.point[k]):
-            top.reached, top.steep, top.heading = False, False, np.sign(summit.point[k] - last.point[k])
+        here, ahead = summit.point, summit.point + (summit.point - last.point) / 10
+        values = evaluate(np.array([ahead, here]), np.ones((2, *here.shape)))[0]
+        better = (values[0] >= values[1]) & inside(box, ahead)
+        last, summit = summit, climb(evaluate, np.where(better[:, None], ahead, here), box, frozen[alive])
+        middle[alive] = np.where(summit.converged[:, None], summit.point, middle[alive])
+    for own, (k, top) in enumerate(zip(alive, tops_of(summit, frozen[alive]), strict=True)):
+        tops[k], softer = top, last.point[own]
+        if summit.value[own] > last.value[own] + 1e-3 + 100 * softness * abs(top.value):
+            top.reached, top.steep = False, True  # it rises with each sharpening
+        elif top.reached or not top.steep:
+            stiff = abs(summit.hessian[own].diagonal()) > 3 * abs(last.hessian[own].diagonal())
+            pressed = strict is not None and presses(strict, surface, top.point, softer)
+            sharpen(top, softer, stiff, surface, box)
+            level_out(top, summit.hessian[own], summit.unit[own], middle[k], surface, box)
+            top.steep = not (top.reached or top.ridge) and barrier is not None and stiff.any()
+            top.reached &= not pressed
+    for top, value in zip(tops, height(surface, box, np.array([top.point for top in tops])), strict=True):
+        top.value = value
     return tops
 
 
 def inside(box: Box, point: Any) -> Any:
-    return (box.lower <= point) & (point <= box.upper)
+    return ((box.lower <= point) & (point <= box.upper)).all(-1)
+
+
+def height(surface: Surface, box: Box, points: Any) -> Any:
+    value = surface.slopes(points, np.ones(points.shape))[0]
+    return np.where(inside(box, points) & (value == value), value, -np.inf)
 
 
 def presses(strict: Callable, surface: Surface, point: Any, softer: Any) -> bool:
@@ -84,51 +89,43 @@ def presses(strict: Callable, surface: Surface, point: Any, softer: Any) -> bool
     return not slack[0] > slack[1] - 1
 
 
-def sharpen(top: Top, softer: Any, hessian: Any, unit: Any, stiff: Any, surface: Surface, box: Box) -> None:
-    """Take a climb to the limit of no softness, and to the middle of any level stretch through it."""
-
-    def height(points: Any) -> Any:
-        value = surface.slopes(points, np.ones(points.shape))[0]
-        return np.where(inside(box, points).all(-1) & (value == value), value, -np.inf)
-
+def sharpen(top: Top, softer: Any, stiff: Any, surface: Surface, box: Box) -> None:
+    """Take a climb to the limit of no softness. A `stiff` parameter is at a corner, where it has no curvature."""
     limit = top.point + (top.point - softer) / 9
     limit = np.where(stiff & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
     choices = np.array([limit, limit + (top.point - limit) / 1000, top.point])
-    heights = height(choices)
+    heights = height(surface, box, choices)
     best = np.argmax(heights >= heights.max() - 1e-12 * (1 + abs(heights.max())))
     top.point, top.value = choices[best], heights[best]
-    smooth = ~(stiff | top.frozen)
-    top.covariance = np.full(hessian.shape, np.nan)
-    if top.reached:
-        top.covariance[np.ix_(smooth, smooth)] = (
-            np.linalg.inv(-hessian[smooth][:, smooth]) * np.outer(unit, unit)[smooth][:, smooth]
-        )
+    top.covariance[stiff] = top.covariance[:, stiff] = np.nan
+
+
+def level_out(top: Top, hessian: Any, unit: Any, middle: Any, surface: Surface, box: Box) -> None:
+    """Move to the midpoint of each level stretch through a top, starting from the `middle` that softness gave it."""
     curvatures, directions = np.linalg.eigh(-hessian)
-    level = directions.T[curvatures < 1e-5 + 1e-14 * curvatures.max()] * unit
+    level = directions.T[curvatures < 1e-5 + 1e-14 * curvatures.max()]
+    centred = top.point + (middle - top.point) / unit @ level.T @ level * unit
+    if height(surface, box, centred[None])[0] >= top.value - 1e-13 * (1 + abs(top.value)):
+        top.point = centred
     for direction in level:
-        ends = np.array([extent(height, top.point, side * direction, top.value) for side in (-1, 1)])
-        if not np.isfinite(ends).all():
-            top.reached, top.ridge = False, np.isinf(ends).all()
-            top.heading = np.sign(direction * np.sign(ends[1] - ends[0]) if not top.ridge else 1) * (
-                abs(direction / unit) > 1e-3
-            )
+        (back, behind), (forth, beyond) = (extent(surface, box, top, side * direction * unit) for side in (-1, 1))
+        if np.isinf(back + forth):
+            top.reached, top.ridge = False, np.isinf(back) and np.isinf(forth)
+            top.heading = np.sign(direction if back < forth else -direction) * (abs(direction) > 1e-3)
             return
-        if (
-            ends.sum() > 1e-6
-            and top.value - height(top.point + 1.01 * ends[1] * direction[None] + 1e-6 * direction)[0] > 1e-10
-        ):
-            top.point = top.point + direction * (ends[1] - ends[0]) / 2
+        if back + forth > 1e-6 and max(behind, beyond) < top.value - 1e-10:
+            top.point = top.point + direction * unit * (forth - back) / 2
             top.reached, top.ridge, top.notes = True, False, [MIDPOINT]
             top.covariance[:] = np.nan
 
 
-def extent(height: Callable[[Any], Any], point: Any, direction: Any, value: float) -> float:
-    """How far along a direction the objective keeps its value."""
+def extent(surface: Surface, box: Box, top: Top, direction: Any) -> tuple[float, float]:
+    """How far along a direction the objective keeps its value, and its value a little further on."""
     steps = np.concatenate([[0.0], 4.0 ** np.arange(-12, 6)])
     for _ in range(11):
-        level = height(point + steps[:, None] * direction) >= value - 1e-13 * (1 + abs(value))
-        if level.all():
-            return np.inf if steps[0] == 0 else steps[-1]
+        level = height(surface, box, top.point + steps[:, None] * direction) >= top.value - 1e-13 * (1 + abs(top.value))
+        if level.all() and steps[-1] > 1000:
+            return np.inf, top.value
         first = max(np.argmin(level), 1)
         steps = np.linspace(steps[first - 1], steps[first], 17)
-    return steps[0]
+    return steps[0], height(surface, box, top.point + (1.01 * steps[:1, None] + 1e-6) * direction)[0]

@@ -71,7 +71,8 @@ def near(lower: Any, upper: Any, value: Any = 0.0, spread: Any = 1.0, hints: tup
 def located(lower: Any, upper: Any, values: Any, hints: tuple = ()) -> Axis:
     """A parameter that lies among the values."""
     ordered = np.sort(values)
-    axis = near(lower, upper, rank(ordered, 0.5), spread_of(ordered), hints)
+    median = rank(ordered, 0.5)
+    axis = near(lower, upper, pick(abs(median) < np.inf, median, 0.0), spread_of(ordered), hints)
     axis.marks = ordered
     return axis
 

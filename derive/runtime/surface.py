@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.newton import Slopes
+from derive.runtime.newton import EPSILON, Slopes
 from derive.runtime.observations import BLOCK, Observations
 from derive.runtime.starts import Axis
 
@@ -93,8 +93,8 @@ def tallied(rows: Observations, least: Any, greatest: Any) -> Observations:
 
 @dataclass
 class Surface:
-    """`objective(*samples, *given, *point, *units, *widths)` gives the value, the gradient and the Hessian's upper
-    triangle in one tuple, with derivatives per unit. `widths` round off its corners, if it has any.
+    """`objective(*samples, *given, *point, *units, *widths)` gives the value, the gradient, the Hessian's upper
+    triangle and the size of the value's terms, in one tuple. Derivatives are per unit. `widths` round off any corners.
 
     `guess(*rows, *given)` gives an `Axis` for each parameter. `samples` are the same rows as `Features`.
     """
@@ -126,7 +126,12 @@ class Surface:
         table = np.empty((*point.shape[:-1], len(results)))
         for place, result in enumerate(results):
             table[..., place] = result
+        table[EPSILON * table[..., -1] > 0.03 + 1e-9 * abs(table[..., 0]), 0] = np.nan  # rounding has swamped it
         return table[..., 0], table[..., 1 : count + 1], table[..., count + 1 + triangle_places(count)]
+
+    def noise(self, point: Any) -> Any:
+        """How far rounding may have moved the value."""
+        return EPSILON * self.at(list(point.T), list(np.ones(point.T.shape)))[-1]
 
     def subsample(self, count: int) -> "Surface":
         return replace(self, samples=tuple(sample.subsample(count) for sample in self.samples))

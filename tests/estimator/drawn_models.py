@@ -1,0 +1,196 @@
+"""Random models with small data sets, each with its objective written in `scipy.stats`."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special, stats
+
+# name: (kinds of the parameters, the arguments as typed, the SciPy law, its arguments)
+FAMILIES = {
+    "Normal": ("loc scale", "{}, sd={}", stats.norm, lambda m, s: (m, s)),
+    "Laplace": ("loc scale", "{}, {}", stats.laplace, lambda m, s: (m, s)),
+    "Cauchy": ("loc scale", "{}, {}", stats.cauchy, lambda m, s: (m, s)),
+    "StudentT": ("shape loc scale", "{}, {}, {}", stats.t, lambda v, m, s: (v, m, s)),
+    "Logistic": ("loc scale", "{}, {}", stats.logistic, lambda m, s: (m, s)),
+    "Gumbel": ("loc scale", "{}, {}", stats.gumbel_r, lambda m, s: (m, s)),
+    "GEV": ("loc scale tail", "{}, {}, {}", stats.genextreme, lambda m, s, xi: (-xi, m, s)),
+    "Exponential": ("scale", "scale={}", stats.expon, lambda s: (0, s)),
+    "Gamma": ("shape scale", "{}, scale={}", stats.gamma, lambda a, s: (a, 0, s)),
+    "InverseGamma": ("shape scale", "{}, {}", stats.invgamma, lambda a, s: (a, 0, s)),
+    "ChiSquared": ("shape", "{}", stats.chi2, lambda k: (k,)),
+    "LogNormal": ("tail shape", "{}, sd={}", stats.lognorm, lambda m, s: (s, 0, np.exp(m))),
+    "HalfNormal": ("scale", "{}", stats.halfnorm, lambda s: (0, s)),
+    "HalfCauchy": ("scale", "{}", stats.halfcauchy, lambda s: (0, s)),
+    "Weibull": ("shape scale", "{}, {}", stats.weibull_min, lambda k, s: (k, 0, s)),
+    "Frechet": ("shape scale", "{}, {}", stats.invweibull, lambda k, s: (k, 0, s)),
+    "LogLogistic": ("shape scale", "{}, {}", stats.fisk, lambda k, s: (k, 0, s)),
+    "Rayleigh": ("scale", "{}", stats.rayleigh, lambda s: (0, s)),
+    "Maxwell": ("scale", "{}", stats.maxwell, lambda s: (0, s)),
+    "InverseGaussian": ("scale scale", "{}, {}", stats.invgauss, lambda m, k: (m / k, 0, k)),
+    "Nakagami": ("shape shape", "{}, {}", stats.nakagami, lambda m, w: (m, 0, np.sqrt(w))),
+    "Pareto": ("scale shape", "{}, {}", stats.pareto, lambda m, a: (a, 0, m)),
+    "Lomax": ("shape scale", "{}, {}", stats.lomax, lambda a, s: (a, 0, s)),
+    "Levy": ("loc scale", "{}, {}", stats.levy, lambda m, c: (m, c)),
+    "Beta": ("shape shape", "{}, {}", stats.beta, lambda a, b: (a, b)),
+    "Bernoulli": ("chance", "{}", stats.bernoulli, lambda p: (p,)),
+    "Binomial": ("chance", "12, {}", stats.binom, lambda p: (12, p)),
+    "Poisson": ("shape", "{}", stats.poisson, lambda rate: (rate,)),
+    "Geometric": ("chance", "{}", stats.geom, lambda p: (p,)),
+    "NegativeBinomial": ("shape chance", "{}, {}", stats.nbinom, lambda r, p: (r, p)),
+    "BetaBinomial": ("shape shape", "12, {}, {}", stats.betabinom, lambda a, b: (12, a, b)),
+    "Logarithmic": ("chance", "{}", stats.logser, lambda p: (p,)),
+}
+RANGES = {"loc": "real", "tail": "real", "scale": "positive", "shape": "positive", "chance": "unit"}
+TRUTHS = {"loc": (-3, 3), "tail": (-0.3, 0.5), "scale": (0.5, 3), "shape": (0.8, 5), "chance": (0.2, 0.8)}
+CHARTS = {"real": (lambda u: u, lambda x: x), "positive": (np.exp, np.log), "unit": (special.expit, special.logit)}
+PRIORS = {
+    "real": {
+        "Normal(1, sd=2)": stats.norm(1, 2),
+        "Cauchy(-2, 1/2)": stats.cauchy(-2, 0.5),
+        "Laplace(0, 1/2)": stats.laplace(0, 0.5),
+    },
+    "positive": {
+        "Gamma(3, 2)": stats.gamma(3, 0, 0.5),
+        "Exponential(1/2)": stats.expon(0, 2),
+        "LogNormal(0, 1)": stats.lognorm(1),
+        "HalfCauchy(2)": stats.halfcauchy(0, 2),
+        "InverseGamma(2, 3)": stats.invgamma(2, 0, 3),
+    },
+    "unit": {"Beta(2, 3)": stats.beta(2, 3), "Beta(3/2, 1)": stats.beta(1.5, 1)},
+}
+# range: {as typed: (the new parameter's range, the old value from the new, the new from the old)}
+REPARAMETRISATIONS = {
+    "real": {"2*{} + 1": ("real", lambda u: 2 * u + 1, lambda x: (x - 1) / 2)},
+    "positive": {"exp({})": ("real", np.exp, np.log), "1/{}": ("positive", lambda u: 1 / u, lambda x: 1 / x)},
+    "unit": {"logistic({})": ("real", special.expit, special.logit)},
+}
+
+
+@dataclass
+class Unknown:
+    name: str
+    kind: str
+    range: str
+    truth: float
+    value: object = lambda u: u
+    prior: object = None
+    limits: tuple = (-np.inf, np.inf)
+
+
+@dataclass
+class Draw:
+    family: str
+    model: str = ""
+    data: dict = field(default_factory=dict)
+    arguments: list = field(default_factory=list)  # a number, or an Unknown
+    view: str = "plain"
+    limits: tuple = ()
+    plain: bool = True  # whether the estimates follow a change of the data's units
+
+    @property
+    def unknowns(self):
+        return [argument for argument in self.arguments if isinstance(argument, Unknown)]
+
+    def objective(self, point):
+        _, _, law, convert = FAMILIES[self.family]
+        values = iter(point)
+        shapes = convert(*(a.value(next(values)) if isinstance(a, Unknown) else a for a in self.arguments))
+        discrete, x = isinstance(law, stats.rv_discrete), self.data["x"]
+        rows = (law.logpmf if discrete else law.logpdf)(x, *shapes)
+        if self.view == "truncated":
+            rows = rows - np.log(mass(law, shapes, self.limits[0] - discrete, self.limits[1]))
+        elif self.view == "interval":
+            rows = np.log(mass(law, shapes, x, self.data["u"]))
+        elif self.view != "plain":
+            rows = np.where(self.data["d"], rows, (law.logsf if self.view == "right" else law.logcdf)(x, *shapes))
+        total = rows.sum() + sum(u.prior.logpdf(at) for u, at in zip(self.unknowns, point, strict=True) if u.prior)
+        return total if total == total else -np.inf
+
+
+def mass(law, shapes, lower, upper):
+    below = law.cdf(lower, *shapes)
+    between = np.where(below < 0.5, law.cdf(upper, *shapes) - below, law.sf(lower, *shapes) - law.sf(upper, *shapes))
+    return np.where(between > 1e-7 * np.minimum(below, 1 - below) + 1e-250, between, np.nan)
+
+
+def choose(random, options):
+    return list(options)[random.integers(len(options))]
+
+
+def draw_model(seed):
+    random = np.random.default_rng(seed)
+    draw = Draw(choose(random, FAMILIES))
+    kinds, typed, law, convert = FAMILIES[draw.family]
+    truths = [round(random.uniform(*TRUTHS[kind]), 2) for kind in kinds.split()]
+    always, texts, statements = random.integers(len(truths)), [], []
+    for place, (kind, truth) in enumerate(zip(kinds.split(), truths, strict=True)):
+        name = "abc"[place]
+        if place != always and random.random() < 0.25:
+            draw.arguments.append(truth)
+            draw.data[name], draw.plain = truth, False
+            texts.append(name)
+            statements.append(f"known {name}")
+        else:
+            texts.append(add_unknown(random, draw, Unknown(name, kind, RANGES[kind], truth), statements))
+    values = draw_values(random, law(*convert(*truths)))
+    head = add_view(random, draw, f"{draw.family}({typed.format(*texts)})", values)
+    draw.model = "; ".join([f"x[i] ~ {head}", *statements, "estimate " + ", ".join(u.name for u in draw.unknowns)])
+    return draw
+
+
+def add_unknown(random, draw, unknown, statements):
+    text = name = unknown.name
+    draw.arguments.append(unknown)
+    if random.random() < 0.2:
+        form = choose(random, REPARAMETRISATIONS[unknown.range])
+        unknown.range, unknown.value, inverse = REPARAMETRISATIONS[unknown.range][form]
+        text, unknown.truth, draw.plain = form.format(name), inverse(unknown.truth), False
+    if random.random() < 0.3:
+        prior = choose(random, PRIORS[unknown.range])
+        unknown.prior, draw.plain = PRIORS[unknown.range][prior], False
+        statements.append(f"{name} ~ {prior}")
+    if random.random() < 0.2:
+        above, draw.plain = random.random() < 0.5, False
+        end = round(unknown.truth + (-0.1 if above else 0.1) * abs(unknown.truth) * random.random(), 3)
+        unknown.limits = (end, np.inf) if above else (-np.inf, end)
+        statements.append(f"{name} {'>=' if above else '<='} {end}")
+    return text
+
+
+def draw_values(random, law):
+    """Mostly an ordinary sample, but sometimes tiny, constant, tied or with a far value."""
+    values = law.rvs(choose(random, (1, 2, 3, 5, 8, 8, 15, 15, 40, 40)), random_state=random).astype(float)
+    fault = random.random()
+    if fault < 0.05:
+        values[:] = values[0]
+    elif fault < 0.15:
+        values[: len(values) // 3] = values[-1]
+    elif fault < 0.25:
+        values[0] = law.ppf(0.9999)
+    return values
+
+
+def add_view(random, draw, law, values):
+    """See the values whole, truncated or censored."""
+    discrete = isinstance(FAMILIES[draw.family][2], stats.rv_discrete)
+    views = (
+        ("plain",) * 4 + ("truncated",) * (draw.family != "Bernoulli") + ("right", "left", "interval") * (not discrete)
+    )
+    draw.view, draw.data["x"] = choose(random, views), values
+    room = (1 - values) / 2 if draw.family == "Beta" else abs(values) / 2 + 0.1
+    if draw.view == "truncated":
+        slack = 0 if discrete else abs(values.min()) * 0.1
+        upper = values.max() + (2 if discrete else room[values.argmax()])
+        draw.limits, draw.plain = (values.min() - slack, upper if random.random() < 0.5 else np.inf), False
+        return (
+            f"Truncated({law}, lower={draw.limits[0]:.17f}"
+            + f", upper={upper:.17f}" * bool(draw.limits[1] == upper)
+            + ")"
+        )
+    if draw.view == "interval":
+        draw.data["u"] = values + room * random.uniform(0.2, 1, len(values))
+        return f"Censored({law}, upper=u[i])"
+    if draw.view != "plain":
+        draw.data["d"] = (random.random(len(values)) < 0.7).astype(float)
+        return f'Censored({law}, event=d[i], side="{draw.view}")'
+    return law

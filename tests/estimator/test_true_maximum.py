@@ -1,0 +1,98 @@
+"""An independent optimiser never beats the fit. DERIVE_DRAWS sets the number of models, from DERIVE_FIRST_DRAW on."""
+
+import os
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+import derive
+from tests.estimator.drawn_models import CHARTS, draw_model
+
+FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", 12)))
+FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def point_of(draw, chart):
+    return [np.clip(CHARTS[u.range][0](at), *u.limits) for u, at in zip(draw.unknowns, chart, strict=True)]
+
+
+def chart_of(draw, point):
+    return np.clip([CHARTS[u.range][1](at) for u, at in zip(draw.unknowns, point, strict=True)], -FAR, FAR)
+
+
+def rivals(draw, seed, *points):
+    """Where Nelder–Mead ends from the truth, from beside it and from the points, best first."""
+    truth = chart_of(draw, [unknown.truth for unknown in draw.unknowns])
+    starts = [truth, truth + np.random.default_rng(seed).normal(size=len(truth)), *(chart_of(draw, p) for p in points)]
+
+    def loss(chart):
+        return min(-draw.objective(point_of(draw, chart)), 1e300) if abs(chart).max() <= 1.5 * FAR else 1e300
+
+    def descend(start):
+        options = {"xatol": 1e-5, "fatol": 1e-9, "initial_simplex": [start, *(start + 0.2 * np.eye(len(start)))]}
+        return optimize.minimize(loss, start, method="Nelder-Mead", options=options)
+
+    return sorted(((-found.fun, found.x) for found in map(descend, starts)), key=lambda pair: -pair[0])
+
+
+def has_collapsed(draw, chart):
+    """A scale of almost 0, or a density that is infinite at the end of its support."""
+    values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, point_of(draw, chart), strict=True)}
+    return values.get("scale", 1) < 1e-3 or (draw.family == "GEV" and not -0.98 < values.get("tail", 0) < 3)
+
+
+def is_regular_maximum(draw, value, chart):
+    """Whether the objective falls in every direction, even with the other parameters chosen afresh."""
+    if abs(chart).max() > FAR / 2 or has_collapsed(draw, chart) or value < -1e200:
+        return False
+
+    def profile(place, step):
+        def loss(others):
+            return min(-draw.objective(point_of(draw, np.insert(others, place, chart[place] + step))), 1e300)
+
+        others = np.delete(chart, place)
+        return -optimize.minimize(loss, others, method="Nelder-Mead").fun if len(others) else -loss(others)
+
+    return all(profile(place, step) < value - 1e-3 for place in range(len(chart)) for step in (-4, -0.5, 0.5, 4))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_optimiser_finds_a_higher_objective(seed):
+    draw = draw_model(seed)
+    derivation = derive.solve(draw.model)
+    try:
+        fit = derivation.fit(draw.data)
+    except (derive.NoEstimate, derive.DataError) as refusal:
+        value, chart = rivals(draw, seed)[0]
+        wrong = value > -1e200 if isinstance(refusal, derive.DataError) else is_regular_maximum(draw, value, chart)
+        assert not wrong, f"{draw.model} has a maximum at {point_of(draw, chart)}, but: {refusal}"
+        return
+    point = [fit[unknown.name] for unknown in draw.unknowns]
+    # The fit may be on an end of the support, where SciPy's rounding can put it just outside.
+    reached = max(draw.objective(np.multiply(point, 1 + nudge)) for nudge in (0, 1e-13, -1e-13))
+    assert all(u.limits[0] <= at <= u.limits[1] for u, at in zip(draw.unknowns, point, strict=True))
+    for value, chart in rivals(draw, seed, point):
+        better = value > reached + 1e-7 * (1 + abs(value)) and not has_collapsed(draw, chart)
+        assert not better, f"{draw.model}: {value} at {point_of(draw, chart)} beats {reached} at {point}"
+    if draw.plain:
+        check_units(draw, derivation, point)
+
+
+def check_units(draw, derivation, point):
+    """Rescaling the data rescales locations and scales, and shifting them shifts the location."""
+    kinds = [unknown.kind for unknown in draw.unknowns]
+    changes = [(2.0**400, 0), (2.0**-400, 0)] * ("scale" in kinds) + [(1, 2.0**20)] * ("loc" in kinds)
+    for factor, shift in changes:
+        moved = derivation.fit(
+            {key: column if key == "d" else column * factor + shift for key, column in draw.data.items()}
+        )
+        for unknown, want in zip(draw.unknowns, point, strict=True):
+            got = moved[unknown.name] - shift * (unknown.kind == "loc")
+            got /= factor if unknown.kind in ("loc", "scale") else 1
+            assert got == pytest.approx(want, rel=1e-6, abs=1e-7), (
+                f"{draw.model}: {unknown.name} under {factor}·x + {shift}"
+            )
