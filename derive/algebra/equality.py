@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
-from sympy import Add, Basic, Determinant, Expr, Mul, S, Trace, log
+from sympy import Add, Basic, Determinant, Expr, Mul, S, Trace, Tuple, log
 from sympy.core.relational import Relational
 
 from derive.algebra.factors import factorise, is_zero
@@ -11,7 +12,8 @@ from derive.algebra.facts import Facts
 from derive.algebra.matrices import matrices_equal
 from derive.algebra.normal import Normaliser, Undecided, Vacuous
 from derive.algebra.rational import TooLarge, distribute, generators
-from derive.expressions import Dot, Greatest, Least, LogDet, Total, ungroup, varies
+from derive.algebra.words import words
+from derive.expressions import Dot, Greatest, Least, LogDet, MatrixTotal, Total, ungroup, varies
 
 MOST_SPLITS = 6
 
@@ -21,16 +23,30 @@ def provably_equal(left: Basic, right: Basic, facts: Facts) -> bool:
         return True
     if left.is_Matrix or right.is_Matrix:
         with suppress(TooLarge):
-            return matrices_equal(left, right, lambda part: _vanishes(part, facts))
+            return matrices_equal(left, right, partial(_vanishes, facts=facts)) or _same_rows(left, right, facts)
         return False
     if _vanishes(left - right, facts):
         return True
     if (left - right).has(Dot, Trace, LogDet, Determinant):
         with suppress(TooLarge):
             opened = normal_form(left - right, facts) or left - right
-            return matrices_equal(opened, S.Zero, lambda part: _vanishes(part, facts))
+            return matrices_equal(opened, S.Zero, partial(_vanishes, facts=facts))
     rooted = any(factor.is_Pow and factor.exp == S.Half for side in (left, right) for factor in Mul.make_args(side))
     return rooted and all(map(facts.is_nonnegative, (left, right))) and _vanishes(left**2 - right**2, facts)
+
+
+def _same_rows(left: Basic, right: Basic, facts: Facts) -> bool:
+    """Σ uᵢxᵢ = Σ vᵢxᵢ where uᵢ = vᵢ, which may take more than multiplying out to see."""
+    if not (left.is_Matrix and right.is_Matrix and left.shape == right.shape):
+        return False
+    weights: dict[Basic, Expr] = {}
+    for word, scale in words(left - right).items():
+        key = Tuple(*word)
+        if len(word) == 1 and isinstance(word[0], MatrixTotal):
+            weight, factors = word[0].term.as_coeff_mmul()
+            key, scale = Tuple(word[0].size, *factors.args), scale * weight
+        weights[key] = weights.get(key, S.Zero) + scale
+    return all(_vanishes(weight, facts) for weight in weights.values())
 
 
 def equal_in_size(left: Expr, right: Expr, facts: Facts) -> bool:

@@ -70,6 +70,7 @@ from derive.expressions.labels import Subsample
 
 MOST_OUTCOMES = 8
 LARGEST_SHIFT = 8
+LARGEST_FACTORIAL = 200
 
 DEFINITIONS: dict[type, Callable[..., Expr]] = {
     Group: lambda inner: inner,
@@ -80,7 +81,7 @@ DEFINITIONS: dict[type, Callable[..., Expr]] = {
     factorial: lambda z: gamma(z + 1),
     binomial: lambda m, k: gamma(m + 1) / (gamma(k + 1) * gamma(m - k + 1)),
     beta: lambda a, b=None: gamma(a) * gamma(b := a if b is None else b) / gamma(a + b),
-    loggamma: lambda z: log(gamma(z), evaluate=False),
+    loggamma: lambda z: log(gamma(z, evaluate=False), evaluate=False),
     sign: lambda z: _magnitude(z) / z,
     Max: lambda *parts: reduce(lambda a, b: (a + b + _magnitude(a - b)) / 2, parts),
     Min: lambda *parts: reduce(lambda a, b: (a + b - _magnitude(a - b)) / 2, parts),
@@ -242,7 +243,7 @@ class Normaliser:
         inner = distribute(cancel(self(inner)))
         shift = inner.as_coeff_Add()[0].ceiling() - 1
         if inner.is_number or abs(shift) > LARGEST_SHIFT:
-            return gamma(inner)
+            return gamma(inner, evaluate=not inner.is_Rational or abs(inner) < LARGEST_FACTORIAL)
         start = inner - shift
         return gamma(start) * Mul(*(start + k for k in range(shift))) / Mul(*(inner + k for k in range(-shift)))
 

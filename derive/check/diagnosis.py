@@ -9,7 +9,6 @@ from sympy import Abs, Basic, Integer, Max, Min, Piecewise, Pow, Rational, S, Tu
 
 from derive.algebra.equality import normal_form
 from derive.algebra.evaluate import evaluate
-from derive.algebra.normal import in_row
 from derive.algebra.numbers import Undefined
 from derive.algebra.rational import simplest, size
 from derive.check.edits import edits, rules
@@ -21,11 +20,24 @@ from derive.check.neighbours import misreadings, squares, value_under, without_p
 from derive.check.targets import EQUATION, KINDS, SCALES, SLOPES, Target, differentiated
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Counterexample, Finding, Note
-from derive.expressions import Dot, Greatest, Least, Mean, Slope, Statistic, Total, row_columns, ungroup, varies
+from derive.expressions import (
+    Dot,
+    Greatest,
+    Least,
+    Mean,
+    OverRows,
+    Slope,
+    Statistic,
+    Total,
+    row_columns,
+    ungroup,
+    varies,
+)
 
 MOST_EXPLANATIONS = 3
 MOST_BRANCHES = 16
 LONGEST_DIFFERENCE = 12
+LONGEST_FORMULA = 200
 
 Candidates = Iterator[tuple[Note, Basic | None]]
 
@@ -44,7 +56,7 @@ def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note 
         return replace(finding, remarks=(*finding.remarks, *filter(None, [remark])))
     is_arithmetic = claim.given.is_number and claim.right.is_number
     has_long_numbers = any(abs(each.p) > 10**6 for each in Tuple(claim.given, claim.right).atoms(Integer))
-    if is_arithmetic or has_long_numbers:
+    if is_arithmetic or has_long_numbers or size(claim.given) > LONGEST_FORMULA:
         return replace(finding, explanations=(remark,) if remark else ())
     explanations = Diagnosis(trials, claim, None if remark else target, finding.counterexample).explanations()
     return replace(finding, explanations=(*filter(None, [remark]), *explanations))
@@ -93,6 +105,8 @@ class Diagnosis:
         if self.target.kind == "estimate":
             for root in in_order([each for each in right.atoms(Pow) if each.exp == S.Half and each != right]):
                 yield Note("other-root"), right.xreplace({root: -root})
+            centres = {each: S.Zero for each in right.atoms(Mean) if each.term.is_Atom}
+            yield Note("not-centred"), right.xreplace(centres) if centres and right.has(Total) else None
             yield from self._spreads(*self.target.about)
         elif self.target.kind in ("fisher", *SLOPES):
             yield Note("per-observation", {"size": sum(self.sizes)}), right / sum(self.sizes)
@@ -179,7 +193,8 @@ class Diagnosis:
             if self._fits(given=given.xreplace({first: second, second: first})):
                 yield Note("swapped", {"first": first, "second": second})
         means = right.replace(lambda node: type(node) is Total, lambda node: Mean(*node.args))
-        if len(self.sizes) == 1 and self._fits(right=in_row(means, {self.sizes[0]: S.One})):
+        statistics = {each: each for each in means.atoms(Statistic, OverRows)}
+        if len(self.sizes) == 1 and self._fits(right=means.xreplace(statistics | {self.sizes[0]: S.One})):
             yield Note("missing-n", {"yours": S.One, "right": self.sizes[0]})
 
     def _by_difference(self) -> Iterator[Note]:

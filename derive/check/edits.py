@@ -129,6 +129,26 @@ def _moved_inside(node: Expr, parent: Basic | None) -> Iterator[Expr]:
             yield node.term.xreplace({column: kind(column, node.size) for column in node.term.atoms(Column)})
 
 
+def _bracketed(node: Expr, parent: Basic | None) -> Iterator[Expr]:
+    """a + b/c for (a + b)/c."""
+    for term in node.args if node.is_Add else ():
+        top, bottom = term.as_numer_denom()
+        if bottom != 1:
+            yield (node - term + top) / bottom
+
+
+def _absolute(node: Expr, parent: Basic | None) -> Iterator[Expr]:
+    if isinstance(node, Abs):
+        yield node.args[0]
+    elif isinstance(parent, Statistic):
+        yield Abs(node)
+
+
+def _without_factor(node: Expr, parent: Basic | None) -> Iterator[Expr]:
+    if node.is_Mul:
+        yield from (Mul(*(other for other in node.args if other != factor)) for factor in node.args)
+
+
 def _other_statistic(node: Expr, parent: Basic | None) -> Iterator[Expr]:
     for kinds in ((Mean, Median), (Least, Greatest), (Total, Product)):
         if type(node) in kinds:
@@ -165,8 +185,11 @@ def rules(problem: Problem, right: Basic) -> Sequence[tuple[str, Rule]]:
         ("factor", _doubled),
         ("sum-order", _moved_inside),
         ("power", _squared),
+        ("brackets", _bracketed),
+        ("absolute-value", _absolute),
         ("wrong-statistic", _other_statistic),
         ("wrong-name", renamed),
         ("", _dropped),
+        ("one-term", _without_factor),
         ("one-term", borrowed),
     )

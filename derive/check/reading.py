@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 
-from sympy import Basic, Integer, Rational, Tuple
+from sympy import Basic, Integer, Tuple
 
 from derive.check.document import Passage
 from derive.check.targets import differentiated
@@ -17,8 +17,6 @@ from derive.language import Formula, Side, read_formula
 from derive.solution import Solution
 
 EITHER_SIGN = symbol("plusminus")
-_NUMBER = r"[-−]?\d{1,30}(?:\.\d{1,30})?"
-_DATA = re.compile(rf"([^=]+)=\s*((?:\\left)?(?:\\?[(\[{{])\s*{_NUMBER}(?:\s*,\s*{_NUMBER})+\s*(?:\\right)?\\?[)\]}}])")
 ROUNDED_PLACES = 3  # an input with this many decimal places may itself have been rounded
 
 
@@ -117,7 +115,7 @@ class Notation:
         failures = []
         for text in passage.trimmings():
             try:
-                formula = self._read_data(text) or self._read_signed(text)
+                formula = self._read_signed(text)
             except ModelError as error:
                 failures.append(error)
                 continue
@@ -125,13 +123,6 @@ class Notation:
                 return ModelError("this is not an equation")
             return self._with_definition(formula) if formula.defines else formula
         return failures[0]
-
-    def _read_data(self, text: str) -> Formula | None:
-        """x = (2, 5, 7)."""
-        if not (match := _DATA.fullmatch(text)):
-            return None
-        numbers = Tuple(*(Rational(number.replace("−", "-")) for number in re.findall(_NUMBER, match[2])))
-        return Formula(text, (self.read(match[1]).sides[0], Side(numbers, match[2], ())), ("=",))
 
     def _read_signed(self, text: str) -> Formula:
         """± is read as a factor that is 1 or −1."""
