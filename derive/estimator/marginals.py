@@ -11,6 +11,7 @@ from sympy import Basic, Dummy, Expr, Function, Piecewise, gamma, lowergamma, up
 
 from derive.errors import ModelError
 from derive.estimator.charts import Stretch
+from derive.estimator.fit import entry_name
 from derive.estimator.intervals import tail_of
 from derive.estimator.program import executed
 from derive.estimator.report import as_html, as_text, digits
@@ -55,6 +56,7 @@ class FittedPosterior:
     ) -> None:
         self.method, self.family, self.parameters = method, family, dict(parameters or {})
         self.subjects = {name: name for name in marginals}  # what each marginal describes: σ² under a prior on σ²
+        self.labels: Mapping[str, Any] = {}
         self._makers, self._log_evidence = marginals, log_evidence
         self._made: dict[str, Marginal] = {}
 
@@ -95,8 +97,8 @@ class FittedPosterior:
             spread = np.sqrt(spread if spread.shape == mean.shape else spread.diagonal())
             columns = np.broadcast_arrays(mean, spread, *marginal.interval())
             for place in np.ndindex(mean.shape):
-                entry = f"[{', '.join(str(k + 1) for k in place)}]" if place else ""
-                rows.append([subject + entry, *(digits(column[place], spread[place], 5) for column in columns)])
+                cells = (digits(column[place], spread[place], 5) for column in columns)
+                rows.append([entry_name(subject, place, self.labels.get(name)), *cells])
         numbers = ", ".join(f"{key}={value:.7g}" for key, value in self.parameters.items() if not np.ndim(value))
         title = f"{self.family}({numbers})" if numbers else self.family
         return f"Posterior: {title}" if title else f"Posterior, by {self.method}", rows, []
@@ -151,17 +153,26 @@ def normal_marginal(mean: Any, variance: Any) -> Marginal:
     return Marginal(mean, variance, ends)
 
 
-def exact_marginal(problem: Problem, statistic: Callable[[Expr], float], found: Posterior) -> Marginal:
-    """A mean that does not exist is infinite on a half-line, and NaN on the whole line."""
+def exact_marginal(problem: Problem, statistic: Callable[[Expr], Any], found: Posterior) -> Marginal:
+    """A mean that does not exist is infinite on a half-line, and NaN on the whole line. Statistics may be arrays."""
     assert isinstance(found.law, Named)
     parameters = {key: statistic(value) for key, value in found.parameters.items()}
-    has_mean = found.mean is not None and is_met(found.mean_exists, statistic)
-    has_variance = found.variance is not None and is_met(found.variance_exists, statistic)
-    mean = statistic(found.mean) if has_mean else np.nan if support(found.law).lower.is_infinite else np.inf
-    variance = statistic(found.variance) if has_variance else np.inf
+
+    def moment(value: Expr | None, exists: Any, otherwise: float) -> Any:
+        met = value is not None and is_met(exists, statistic)
+        return (
+            statistic(value)
+            if np.all(met)
+            else np.where(met, statistic(value), otherwise)
+            if np.any(met)
+            else otherwise
+        )
+
+    mean = moment(found.mean, found.mean_exists, np.nan if support(found.law).lower.is_infinite else np.inf)
+    variance = moment(found.variance, found.variance_exists, np.inf)
     ends = equal_tails(problem, found.law.family, list(parameters.values()))
     return Marginal(mean, variance, ends, found.family, parameters)
 
 
-def is_met(condition: Any, statistic: Callable[[Expr], float]) -> bool:
-    return bool(statistic(Piecewise((1, condition), (0, True))))
+def is_met(condition: Any, statistic: Callable[[Expr], Any]) -> Any:
+    return statistic(Piecewise((1, condition), (0, True))) == 1

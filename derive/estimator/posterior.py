@@ -11,11 +11,7 @@ from derive.estimator.approximations import Approximation, approximation_of
 from derive.estimator.array_posterior import array_posterior
 from derive.estimator.fit import Fit
 from derive.estimator.label_posterior import groups_posterior, simplex_posterior
-from derive.estimator.marginals import (
-    FittedPosterior,
-    exact_marginal,
-    is_met,
-)
+from derive.estimator.marginals import FittedPosterior, exact_marginal, is_met
 from derive.inference.posterior import Bayes
 from derive.inference.space import prior_subjects
 from derive.solution import Plan
@@ -39,7 +35,7 @@ def posterior_of(fit: Fit) -> FittedPosterior:
     with np.errstate(all="ignore"):
         numeric = approximation_of(fit)
         posterior = (exact and exact(fit)) or _recognised(fit, numeric) or numeric.posterior()
-    subjects = prior_subjects(problem).items()
+    posterior.labels, subjects = fit.labels, prior_subjects(problem).items()
     posterior.subjects |= {name.name: printer.text(subject) for name, subject in subjects if not name.is_Matrix}
     return posterior
 

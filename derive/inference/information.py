@@ -3,7 +3,7 @@
 from sympy import Abs, Expr, ImmutableMatrix, Integral, Sum, diag
 
 from derive.algebra.facts import Facts
-from derive.algebra.rational import simplest, vanishes
+from derive.algebra.rational import simplest, size, vanishes
 from derive.algebra.totals import holds
 from derive.expressions import Hat, Quantity, Slope, Statistic, varies
 from derive.inference.records import Information
@@ -13,6 +13,7 @@ from derive.solution import Line, Problem, Step
 
 SECTION = "information"
 LARGEST_INVERTED = 3
+LONGEST_SHOWN = 30
 
 
 def information(problem: Problem) -> Information:
@@ -23,19 +24,21 @@ def information(problem: Problem) -> Information:
         return Information(units, irregular=reason, steps=(Step(SECTION, f"irregular_{reason}"),))
     chain = ImmutableMatrix(diag(*(1 / unit.diff(name) for name, unit in zip(parameters, units, strict=True))))
     rows = {sample.size: chain * row_information(sample, parameters, facts) * chain for sample in model.samples}
-    rows = {size: row.applyfunc(lambda entry: reduced(entry, facts)) for size, row in rows.items()}
+    rows = {n: row.applyfunc(lambda entry: reduced(entry, facts)) for n, row in rows.items()}
     whole = summed_information(rows)
     single = next(iter(rows.values())) if len(rows) == 1 else None
     per_observation = single if single is not None and not any(map(varies, single)) else None
     bound = _inverse(whole, facts)
-    steps = (*_expectation_steps(problem, units, whole, per_observation), *_bound_steps(units, bound))
-    return Information(units, whole, per_observation, bound, steps=steps)
+    steps = _expectation_steps(problem, units, whole)
+    if per_observation is not None and len(units) == 1 and size(per_observation[0]) <= LONGEST_SHOWN // 3:
+        steps.append(Step(SECTION, "information_per_observation", values={"share": per_observation[0]}))
+    return Information(units, whole, per_observation, bound, steps=(*steps, *_bound_steps(units, bound)))
 
 
 def _inverse(matrix: ImmutableMatrix, facts: Facts) -> ImmutableMatrix | None:
     if matrix.is_diagonal():
         return None if 0 in matrix.diagonal() else matrix.applyfunc(lambda entry: entry and reduced(1 / entry, facts))
-    if matrix.rows > LARGEST_INVERTED or matrix.has(Integral, Sum):
+    if matrix.rows > LARGEST_INVERTED or not all(map(_is_short, matrix)):
         return None
     determinant = matrix.det(method="laplace")
     if vanishes(determinant):
@@ -43,36 +46,38 @@ def _inverse(matrix: ImmutableMatrix, facts: Facts) -> ImmutableMatrix | None:
     return matrix.adjugate(method="laplace").applyfunc(lambda entry: reduced(entry / determinant, facts))
 
 
-def _expectation_steps(
-    problem: Problem, units: tuple[Expr, ...], whole: ImmutableMatrix, per_observation: ImmutableMatrix | None
-) -> list[Step]:
+def _is_short(expression: Expr) -> bool:
+    """Whether a lecturer would write it out."""
+    return size(expression) <= LONGEST_SHOWN and not expression.has(Integral, Sum)
+
+
+def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: ImmutableMatrix) -> list[Step]:
     fisher, loglik = Quantity("fisher", *units), Quantity("loglik", *units)
     cornered = any(holds(node, problem.parameters) for node in problem.log_likelihood.atoms(Abs))
     if len(units) > 1:
         reason = "information_matrix_of_scores" if cornered else "information_matrix"
-        steps = [Step(SECTION, reason, (Line(fisher, whole),), {"units": units})]
-    elif cornered:
-        lines = (Line(fisher, Quantity("mean", Slope(loglik, *units) ** 2)), Line(None, whole[0]))
-        steps = [Step(SECTION, "information_of_score", lines)]
+        if all(map(_is_short, whole)):
+            return [Step(SECTION, reason, (Line(fisher, whole),), {"units": units})]
+        return [Step(SECTION, f"{reason}_long", values={"information": fisher})]
+    (name,), (unit,) = problem.parameters, units
+    if cornered:
+        lines = [Line(fisher, Quantity("mean", Slope(loglik, unit) ** 2))]
     else:
-        (name,), (unit,), facts = problem.parameters, units, Facts.of(problem)
         second = (problem.log_likelihood.diff(name) / unit.diff(name)).diff(name) / unit.diff(name)
-        lines = (
-            Line(fisher, -Quantity("mean", Slope(loglik, unit, unit))),
-            Line(None, Quantity("mean", simplest(facts.tidy(-second)))),
-            Line(None, whole[0]),
-        )
-        steps = [Step(SECTION, "information_of_curvature", lines if second.has(Statistic) else lines[::2])]
-    if per_observation is not None and len(units) == 1:
-        steps.append(Step(SECTION, "information_per_observation", values={"share": per_observation[0]}))
-    return steps
+        lines = [Line(fisher, -Quantity("mean", Slope(loglik, unit, unit)))]
+        if second.has(Statistic) and _is_short(second := simplest(Facts.of(problem).tidy(-second))):
+            lines.append(Line(None, Quantity("mean", second)))
+    lines += [Line(None, whole[0])] if size(whole[0]) <= 2 * LONGEST_SHOWN else []
+    return [Step(SECTION, "information_of_score" if cornered else "information_of_curvature", tuple(lines))]
 
 
 def _bound_steps(units: tuple[Expr, ...], bound: ImmutableMatrix | None) -> list[Step]:
-    if bound is None:
-        return []
-    lines = tuple(Line(Quantity("variance", Hat(unit)), bound[place, place], "≥") for place, unit in enumerate(units))
+    shown = bound is not None and all(map(_is_short, bound.diagonal()))
+    variances = list(bound.diagonal()) if bound is not None and shown else [1 / Quantity("fisher", *units)]
+    pairs = zip(units, variances, strict=False)
+    lines = tuple(Line(Quantity("variance", Hat(unit)), variance, "≥") for unit, variance in pairs)
     if len(units) == 1:
-        values = {"estimate": Hat(units[0]), "unit": units[0], "variance": bound[0]}
+        values = {"estimate": Hat(units[0]), "unit": units[0], "variance": 1 / Quantity("fisher", *units)}
         return [Step(SECTION, "cramer_rao", lines), Step(SECTION, "asymptotic", values=values)]
-    return [Step(SECTION, "cramer_rao_matrix", lines), Step(SECTION, "asymptotic_matrix")]
+    first = Step(SECTION, "cramer_rao_matrix", lines) if shown else Step(SECTION, "cramer_rao_matrix_long")
+    return [first, Step(SECTION, "asymptotic_matrix")]

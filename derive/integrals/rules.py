@@ -31,7 +31,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log, log_of
-from derive.algebra.rational import TooLarge, cancel
+from derive.algebra.rational import TooLarge, cancel, vanishes
 from derive.algebra.totals import split_factors
 from derive.domains import POSITIVE, Domain
 from derive.integrals.antiderivatives import Limits, antiderivative
@@ -182,7 +182,7 @@ def split_sum(task: Task) -> Found | None:
     if not 1 < len(terms) <= MOST_PARTS:
         return None
     value, conditions = S.Zero, ()
-    for function, weight in terms.items():
+    for function, weight in (pair for pair in terms.items() if not vanishes(pair[1])):
         if (part := _apply_rules(replace(task, integrand=function))) is None:
             return None
         value, conditions = value + weight * part.value, conditions + part.conditions
