@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -16,7 +17,7 @@ from derive.model import Model
 if TYPE_CHECKING:
     from derive.tables.reading import Chunk, TableReader
 
-_STREAMED_BYTES = 2**24
+_LONG_BYTES = 2**24
 
 data_options = together(
     pairs_option("--set", "values", metavar="NAME=VALUE", help="A constant, or a short column: alpha=2, x=[1,0,1]."),
@@ -49,18 +50,11 @@ class Data:
         constants = self.constants(model)
         if self.path is None:
             return derivation.fit(constants)
-        with self._reader(model) as (reader, file, size):
-            may_stream = size > _STREAMED_BYTES and self.by is None and len(model.samples) == 1
-            accumulator = _accumulator(derivation, constants) if may_stream else None
+        with self._reader(model) as (reader, is_long):
+            accumulator = _accumulator(derivation, constants) if is_long and self.by is None else None
             if accumulator is None:
-                with _progress(file, size, reader):
-                    whole = reader.whole()
-                return _by_lines(whole, reader.unit, 0, derivation.fit, constants)
-            with _progress(file, size, reader):
-                seen = 0
-                for chunk in reader.chunks():
-                    _by_lines(chunk, reader.unit, seen, accumulator.update, {})
-                    seen += len(next(iter(chunk.lines.values())))
+                return _by_lines(reader.whole(), reader.unit, Counter(), derivation.fit, constants)
+            _stream(reader, accumulator)
         return accumulator.fit()
 
     def for_example(self, derivation: Derivation) -> dict[str, Any] | None:
@@ -69,9 +63,9 @@ class Data:
         constants = self.constants(model)
         if self.path is None:
             return constants or None
-        with self._reader(model) as (reader, _, _):
+        with self._reader(model) as (reader, _):
             whole = reader.whole()
-            _by_lines(whole, reader.unit, 0, derivation.fit, constants)
+            _by_lines(whole, reader.unit, Counter(), derivation.fit, constants)
         return constants | {name.lstrip("-"): values for name, values in whole.columns.items()}
 
     def constants(self, model: Model) -> dict[str, Any]:
@@ -82,7 +76,7 @@ class Data:
         return read_values(self.values, model)
 
     @contextmanager
-    def _reader(self, model: Model) -> Iterator[tuple["TableReader", BinaryIO, int]]:
+    def _reader(self, model: Model) -> Iterator[tuple["TableReader", bool]]:
         from derive.tables.opening import opened
         from derive.tables.reading import TableReader
         from derive.tables.request import BY, WEIGHTS, request_for
@@ -94,8 +88,9 @@ class Data:
         with opened(self.path) as file:
             size = file.seek(0, 2)
             file.seek(0)
-            reader = TableReader(file, self.path, request)
-            yield reader, file, size
+            with _progress(file, size) as advance:
+                reader = TableReader(file, self.path, request, advance)
+                yield reader, size > _LONG_BYTES
             if self.drop_missing:
                 click.echo(
                     f"derive: left out {reader.dropped:,} row{'s' * (reader.dropped != 1)} with a missing value",
@@ -105,30 +100,41 @@ class Data:
 
 def _accumulator(derivation: Derivation, constants: Mapping[str, Any]) -> Any:
     try:
-        return derivation.accumulator(constants)
+        return derivation.accumulator(constants or None)
     except DeriveError:  # it needs the data again; any other refusal recurs in the fit
         return None
 
 
-def _by_lines(chunk: "Chunk", unit: str, seen: int, use: Callable[..., Any], constants: Mapping[str, Any]) -> Any:
+def _stream(reader: "TableReader", accumulator: Any) -> None:
+    from threadpoolctl import threadpool_limits
+
+    seen: Counter[str] = Counter()
+    with threadpool_limits(1):  # idle BLAS threads spin, and would take the cores from Arrow's
+        for chunk in reader.chunks():
+            _by_lines(chunk, reader.unit, seen, accumulator.update, {})
+            seen.update({name: len(lines) for name, lines in chunk.lines.items()})
+
+
+def _by_lines(
+    chunk: "Chunk", unit: str, seen: Counter[str], use: Callable[..., Any], constants: Mapping[str, Any]
+) -> Any:
     """Use a chunk. If one of its rows is refused, name the file's line in place of the row."""
     extras = {name.lstrip("-"): values for name, values in chunk.columns.items() if name.startswith("-")}
     columns = {name: values for name, values in chunk.columns.items() if not name.startswith("-")}
     try:
         return use({**constants, **columns}, **extras)
     except DataError as error:
-        named = (chunk.lines[word] for word in re.findall(r"\w+", str(error)) if word in chunk.lines)
-        lines: Sequence[int] = next(named, next(iter(chunk.lines.values())))
+        name = next(word for word in (*re.findall(r"\w+", str(error)), *chunk.lines) if word in chunk.lines)
+        lines = chunk.lines[name]
         found = re.search(r"\brow ([\d,]*\d)", str(error))
-        row = int(found[1].replace(",", "")) - 1 - seen if found else -1
+        row = int(found[1].replace(",", "")) - 1 - seen[name] if found else -1
         if not found or not 0 <= row < len(lines):
             raise
         raise DataError(str(error).replace(found[0], f"{unit} {lines[row]}", 1)) from None
 
 
 @contextmanager
-def _progress(file: BinaryIO, size: int, reader: "TableReader") -> Iterator[None]:
-    is_hidden = size <= _STREAMED_BYTES or not sys.stderr.isatty()
+def _progress(file: BinaryIO, size: int) -> Iterator[Callable[[], None]]:
+    is_hidden = size <= _LONG_BYTES or not sys.stderr.isatty()
     with click.progressbar(length=size, label="reading", file=sys.stderr, hidden=is_hidden) as bar:
-        reader.on_block = lambda: bar.update(file.tell() - bar.pos)
-        yield
+        yield lambda: bar.update(file.tell() - bar.pos)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -23,8 +24,10 @@ class _Scanned(Lexer):
 
 @cache
 def _parser() -> Lark:
+    """Building the tables takes 30 ms, so Lark keeps them beside this module's bytecode, if it may write there."""
     grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
-    return Lark(grammar, start="list", parser="lalr", lexer=_Scanned, maybe_placeholders=False)
+    tables = str(Path(cache_from_source(__file__)).with_suffix(".lark"))
+    return Lark(grammar, start="list", parser="lalr", lexer=_Scanned, cache=tables)
 
 
 def parse(source: Source, tokens: list[Token]) -> Tree:

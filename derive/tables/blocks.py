@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from derive.errors import DataError
 from derive.tables.cells import TRUTHS
@@ -100,8 +101,16 @@ class TextBlock:
         return list(tail.rows(separator))[-ROWS_AT_EACH_END:]
 
     @cached_property
+    def content(self) -> bytes:
+        return self.text.encode()
+
+    def marks(self, character: str) -> NDArray[np.bool_]:
+        """Where an ASCII character is. Counting these is several times faster than `str.count`."""
+        return np.frombuffer(self.content, np.uint8) == ord(character)
+
+    @cached_property
     def line_count(self) -> int:
-        return self.text.count("\n")
+        return int(np.count_nonzero(self.marks("\n")))
 
     def bulk(
         self, separator: str, width: int, types: Mapping[int, Any], mark: str | None
@@ -109,7 +118,6 @@ class TextBlock:
         from pyarrow import csv as arrow_csv
         from pyarrow import py_buffer
 
-        content = self.text.encode()
         spellings = {
             truth: [
                 case(word) for word in TRUTHS if TRUTHS[word] == truth for case in (str.lower, str.upper, str.title)
@@ -117,7 +125,7 @@ class TextBlock:
             for truth in (0, 1)
         }
         table = arrow_csv.read_csv(
-            py_buffer(content),
+            py_buffer(self.content),
             arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
             arrow_csv.ParseOptions(delimiter=separator),
             arrow_csv.ConvertOptions(
@@ -131,7 +139,7 @@ class TextBlock:
         )
         lines: Any = range(self.first_line, self.first_line + self.line_count)
         if len(table) != len(lines):
-            ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+            ends = np.flatnonzero(self.marks("\n"))
             lines = self.first_line + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
         if len(table) != len(lines):
             return None

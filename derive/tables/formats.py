@@ -10,12 +10,15 @@ from itertools import chain, islice, zip_longest
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from derive.errors import DataError
 from derive.extras import import_extra
 from derive.tables.blocks import ONE_COLUMN, SPACES, ArrowBlock, Block, CellBlock, Row, TextBlock, cell_text
 from derive.tables.opening import decoded
 
 FIRST_CHARACTERS, BLOCK_CHARACTERS, BLOCK_ROWS = 2**15, 2**22, 2**16
+_LINES_IN_A_CELL = 1000
 _SEPARATORS = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)
 
 
@@ -56,15 +59,22 @@ def open_sheets(file: BinaryIO, name: str) -> list[Sheet]:
 def _text_blocks(text: io.TextIOBase) -> Iterator[TextBlock]:
     line, size = 1, FIRST_CHARACTERS
     while piece := text.read(size):
-        pieces = [piece, text.readline()]
-        quotes = sum(each.count('"') for each in pieces if '"' in each)
-        while quotes % 2 and len(pieces) < 1000:  # a quoted cell may hold line breaks
-            pieces.append(text.readline())
-            quotes += pieces[-1].count('"')
-        whole = "".join(pieces)
-        block = TextBlock(line, whole if whole.endswith("\n") else whole + "\n")
+        block = TextBlock(line, _ended(piece + text.readline()))
+        if '"' in block.text and np.count_nonzero(block.marks('"')) % 2:  # a quoted cell may hold line breaks
+            block = TextBlock(line, _ended(block.text + "".join(_lines_to_quote(text))))
         yield block
         line, size = line + block.line_count, BLOCK_CHARACTERS
+
+
+def _ended(text: str) -> str:
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _lines_to_quote(text: io.TextIOBase) -> Iterator[str]:
+    for line in islice(iter(text.readline, ""), _LINES_IN_A_CELL):
+        yield line
+        if line.count('"') % 2:
+            return
 
 
 def _json(text: str) -> Sheet:

@@ -30,12 +30,14 @@ class Chunk:
 class TableReader:
     """Refusals name a line, but not the file."""
 
-    def __init__(self, file: BinaryIO, name: str, request: Request) -> None:
+    def __init__(
+        self, file: BinaryIO, name: str, request: Request, on_block: Callable[[], None] = lambda: None
+    ) -> None:
         self.request = request
         self.layout = find_layout(open_sheets(file, name), request)
         self.unit = self.layout.sheet.unit
         self.dropped = 0
-        self.on_block: Callable[[], None] = lambda: None
+        self.on_block = on_block
         self._mark = request.decimal
         self._samples = sorted({each.sample for each in request.wanted})
         self._ended: dict[int, tuple[int, int]] = {}  # where a sample's cells first ran out, and for how many rows
