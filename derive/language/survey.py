@@ -143,5 +143,6 @@ def _counts_labels(family: Family) -> bool:
 def _share_dimension(names: Names, draft: Draft) -> None:
     """The arrays of a statement about labels, proportions or one entry for each label all have the labels' length."""
     over_labels = any(call.family and _counts_labels(call.family) for call in draft.call.walk())
-    if over_labels or draft.about.name in names.over_labels:
+    is_within_label = any(each.name in names.by_label for each in (draft.about, *draft.uses))
+    if (over_labels and not is_within_label) or draft.about.name in names.over_labels:
         names.over_labels |= {each.name for each in (draft.about, *draft.uses) if names.ranks.get(each.name)}

@@ -45,7 +45,7 @@ class CellBlock:
     def last_rows(self, separator: str) -> list[Row]:
         return self.listed[-ROWS_AT_EACH_END:]
 
-    def bulk(self, separator: str, width: int, types: Mapping[int, Any], mark: str | None) -> None:
+    def bulk(self, separator: str, width: int, types: Mapping[int, str], mark: str | None) -> None:
         return None
 
 
@@ -65,9 +65,10 @@ class ArrowBlock:
         return list(ArrowBlock(self.first_line + start, self.batch[start:]).rows(separator))
 
     def bulk(
-        self, separator: str, width: int, types: Mapping[int, Any], mark: str | None
+        self, separator: str, width: int, types: Mapping[int, str], mark: str | None
     ) -> tuple[dict[int, Any], Sequence[int]]:
-        columns = {place: self.batch.column(place).cast(kind) for place, kind in types.items()}
+        columns = {place: self.batch.column(place) for place in types}
+        columns |= {place: columns[place].cast(kind) for place, kind in types.items() if kind != "string"}
         return columns, range(self.first_line, self.first_line + len(self.batch))
 
 
@@ -113,7 +114,7 @@ class TextBlock:
         return int(np.count_nonzero(self.marks("\n")))
 
     def bulk(
-        self, separator: str, width: int, types: Mapping[int, Any], mark: str | None
+        self, separator: str, width: int, types: Mapping[int, str], mark: str | None
     ) -> tuple[dict[int, Any], Sequence[int]] | None:
         from pyarrow import csv as arrow_csv
         from pyarrow import py_buffer

@@ -36,8 +36,25 @@ def possible_marks(cell: str) -> set[str]:
     return {mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_plain(cell))}
 
 
-def certain_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark of the first cell that can be read in only one way."""
+def decimal_mark(own: list[str], everything: list[str], separator: str) -> str | None:
+    """The mark of the model's cells, or None if they have none or leave it open.
+
+    Where no number settles it, 1.234 has a decimal point, unless the file gives a reason for doubt: semicolons, a
+    decimal comma in another column, or 1.200 beside whole numbers, which no format for decimals would write.
+    """
+    marked = [cell for cell in own if "." in cell or "," in cell]
+    mark = _certain_mark(marked)
+    if mark or not marked:
+        return mark
+    elsewhere = _certain_mark(cell for cell in everything if "," in cell) or _certain_mark(everything)
+    wholes = [len(cell) for cell in own if cell.isdigit() and cell != "0"]
+    looks_grouped = bool(wholes) and (max(wholes) == 3 or any(cell.endswith("0") for cell in marked))
+    is_text = separator != ""
+    is_doubtful = separator == ";" or (is_text and looks_grouped) or any("," in cell for cell in marked)
+    return elsewhere if is_doubtful or (is_text and separator != "," and elsewhere) else "."
+
+
+def _certain_mark(cells: Iterable[str]) -> str | None:
     marks = (possible_marks(cell) for cell in cells if not cell.isdigit())
     return next((found.pop() for found in marks if len(found) == 1), None)
 

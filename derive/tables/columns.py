@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derive.tables import cells
+from derive.tables.blocks import cell_text
 from derive.tables.cells import BadCell
 
 Array = NDArray[Any]
-_GENOTYPE = re.compile(r"(?:(\w)\1)+")  # AA, Aa and aa differ on purpose
+_GENOTYPE = re.compile(r"(?:([a-z])\1)+")  # AA, Aa and aa differ on purpose
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]{1,9})?")  # not 007, which would lose its spelling
 
 
 def _as_numpy(column: Any) -> Array:
@@ -37,11 +39,12 @@ class Numbers:
             raise BadCell("is not a number" if is_truth else "does not fit the yes/no values above it")
         return value
 
-    def arrow_type(self, arrow: Any) -> Any:
-        return arrow.bool_() if self.has_truths else arrow.float64()
+    def arrow_type(self, mark: str | None) -> str:
+        """Until the decimal mark is known, only whole numbers are safe to read in bulk."""
+        return "bool" if self.has_truths else "float64" if mark else "int64"
 
     def of_arrow(self, column: Any) -> Array:
-        values = _as_numpy(column.cast("float64") if self.has_truths else column)
+        values = _as_numpy(column.cast("float64") if self.has_truths else column).astype(float, copy=False)
         if np.isinf(values).any():
             raise BadCell
         return values
@@ -67,31 +70,34 @@ class Labels:
             return self.codes[text]
         if not text or (not self.is_exact and cells.is_gap(text, among_labels=True)):
             return np.nan
-        key = cells.loose(text)
-        if not self.is_exact and text == self.header:
-            raise BadCell("repeats the header; remove the row, or give --exact-labels if it is a label")
-        if not self.is_exact and self.spellings.setdefault(key, text) != text and not _GENOTYPE.fullmatch(key):
-            raise BadCell(
-                f"is nearly {self.spellings[key]!r} above; spell them alike, or give --exact-labels if they differ"
-            )
-        # 007 is a name: as a number it would lose its spelling.
-        if len(self.numbers) == len(self.codes) and re.fullmatch(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]{1,9})?", text):
+        if self.may_be_numbers and _NUMERAL.fullmatch(text):
             self.numbers.append(float(text.replace(",", ".")))
+        if not self.is_exact:
+            self._require_distinct(text)
         return self.codes.setdefault(text, len(self.codes))
 
-    def arrow_type(self, arrow: Any) -> Any:
-        return arrow.string()
+    def _require_distinct(self, text: str) -> None:
+        if text == self.header:
+            raise BadCell("repeats the header; remove the row, or give --exact-labels if it is a label")
+        key = str(self.numbers[-1]) if _NUMERAL.fullmatch(text) else cells.loose(text)
+        earlier = self.spellings.setdefault(key, text)
+        if earlier != text and not _GENOTYPE.fullmatch(key):
+            raise BadCell(f"is nearly {earlier!r} above; spell them alike, or give --exact-labels if they differ")
+
+    def arrow_type(self, mark: str | None) -> str:
+        return "string"
 
     def of_arrow(self, column: Any) -> Array:
-        encoded = (column.fill_null("") if column.null_count else column).dictionary_encode()
-        if any('"' in text for text in encoded.dictionary.to_pylist()):
+        encoded = column.dictionary_encode()
+        texts = [cell_text(value) for value in encoded.dictionary.to_pylist()]
+        if column.null_count or any('"' in text for text in texts):
             raise BadCell  # Arrow does not take a quotation mark after a space as opening a cell
-        codes = np.array([self.of_cell(text, None) for text in encoded.dictionary.to_pylist()], float)
+        codes = np.array([self.of_cell(text, None) for text in texts], float)
         return codes[_as_numpy(encoded.indices)]
 
     def finished(self, codes: Array) -> Array:
         """Labels that are all numbers sort as numbers."""
-        if not (self.may_be_numbers and len(set(self.numbers)) == len(self.codes)):
+        if len(set(self.numbers)) < len(self.codes):
             return np.array(list(self.codes), str)[codes.astype(np.intp)]
         numbers = np.array(self.numbers)
         return (numbers.astype(int) if (numbers % 1 == 0).all() else numbers)[codes.astype(np.intp)]

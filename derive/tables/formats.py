@@ -14,7 +14,17 @@ import numpy as np
 
 from derive.errors import DataError
 from derive.extras import import_extra
-from derive.tables.blocks import ONE_COLUMN, SPACES, ArrowBlock, Block, CellBlock, Row, TextBlock, cell_text
+from derive.tables.blocks import (
+    ONE_COLUMN,
+    ROWS_AT_EACH_END,
+    SPACES,
+    ArrowBlock,
+    Block,
+    CellBlock,
+    Row,
+    TextBlock,
+    cell_text,
+)
 from derive.tables.opening import decoded
 
 FIRST_CHARACTERS, BLOCK_CHARACTERS, BLOCK_ROWS = 2**15, 2**22, 2**16
@@ -157,21 +167,21 @@ def _worksheet(sheet: Any) -> Sheet:
 
 
 def _parquet(file: BinaryIO) -> Sheet:
+    rest = _parquet_blocks(file)
+    if (first := next(rest, None)) is None:
+        return Sheet(CellBlock([]))
+    top, below = ArrowBlock(1, first.batch[:ROWS_AT_EACH_END]), first.batch[ROWS_AT_EACH_END:]
+    head = CellBlock([Row(0, first.batch.schema.names), *top.rows("")])
+    return Sheet(head, chain([ArrowBlock(ROWS_AT_EACH_END + 1, below)], rest), unit="row", has_header=True)
+
+
+def _parquet_blocks(file: BinaryIO) -> Iterator[ArrowBlock]:
     from pyarrow import ArrowException, parquet
 
-    def blocks() -> Iterator[ArrowBlock]:
-        line = 1
-        for batch in table.iter_batches(BLOCK_ROWS):
+    line = 1
+    try:
+        for batch in parquet.ParquetFile(file).iter_batches(BLOCK_ROWS):
             yield ArrowBlock(line, batch)
             line += len(batch)
-
-    try:
-        table = parquet.ParquetFile(file)
-        rest = blocks()
-        first = next(rest, None)
     except (ArrowException, OSError) as error:
         raise DataError(f"this cannot be read as Parquet ({error})") from None
-    if first is None:
-        return Sheet(CellBlock([]))
-    head = CellBlock([Row(0, first.batch.schema.names), *ArrowBlock(1, first.batch[:1000]).rows("")])
-    return Sheet(head, chain([ArrowBlock(1001, first.batch[1000:])], rest), unit="row", has_header=True)

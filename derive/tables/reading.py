@@ -82,27 +82,27 @@ class TableReader:
         return Chunk(columns, chunk.lines)
 
     def _coded_chunks(self) -> Iterator[Chunk]:
-        sheet, last = self.layout.sheet, None
+        sheet, has_data = self.layout.sheet, False
         latest: list[Block] = []
         for block in chain([sheet.head], sheet.rest):
             latest = [*latest[-1:], block]
             self.on_block()
             chunk = self._assembled(*((block is not sheet.head and self._in_bulk(block)) or self._cell_by_cell(block)))
             if any(map(len, chunk.columns.values())):
-                last = chunk.lines
+                has_data = True
                 for name, running in self._sums.items():
                     running.add(chunk.columns[name])
                 yield chunk
-        if last is None:
-            raise DataError(
-                "every row has a missing value" if self.dropped else "there is a header, but no data under it"
-            )
+        if not has_data:
+            raise DataError("every row has a missing value" if self.dropped else "there are no data under the header")
+        self._refuse_total_at_foot(latest)
+
+    def _refuse_total_at_foot(self, latest: list[Block]) -> None:
         tail = self._data_rows(chain.from_iterable(block.last_rows(self.layout.separator) for block in latest))
         self._refuse_summary(tail[-ROWS_AT_EACH_END:], at_end=True)
         if self._sums and all(running.ends_in_total for running in self._sums.values()):
-            raise DataError(
-                f"{self.unit} {tail[-1].line} is the sum of the rows above it; remove it, or if it is data, move it up"
-            )
+            advice = "remove it, or if it is data, move it up"
+            raise DataError(f"{self.unit} {tail[-1].line} is the sum of the rows above it; {advice}")
 
     def _data_rows(self, rows: Iterator[Row]) -> list[Row]:
         is_typed = self.layout.sheet.has_header  # then an empty row is a record of missing values, not a blank line
@@ -118,9 +118,9 @@ class TableReader:
 
     def _in_bulk(self, block: Block) -> tuple[dict[tuple[str, int], Array], Sequence[int]] | None:
         """None if anything is out of the ordinary, for the cell-by-cell reading to sort out."""
-        import pyarrow
+        from pyarrow import ArrowException
 
-        types = {place: converter.arrow_type(pyarrow) for (_, place), converter in self._converters.items()}
+        types = {place: converter.arrow_type(self._mark) for (_, place), converter in self._converters.items()}
         if len(types) < len(self._converters):
             return None
         try:
@@ -128,11 +128,8 @@ class TableReader:
             if found is None:
                 return None
             values = {key: converter.of_arrow(found[0][key[1]]) for key, converter in self._converters.items()}
-        except (pyarrow.ArrowException, BadCell):
+        except (ArrowException, BadCell):
             return None
-        is_open = self._mark is None and any((each % 1 > 0).any() for each in values.values())
-        if is_open and self.layout.separator != ",":
-            return None  # these are the first decimals, and 1.234 may be a thousand
         has_gaps = any(np.isnan(each).any() for each in values.values())
         may_have_gaps = self.request.drop_missing or len(self._samples) > 1
         return None if has_gaps and not may_have_gaps else (values, found[1])
@@ -149,35 +146,18 @@ class TableReader:
         return {key: np.array(each, float) for key, each in values.items()}, np.array([row.line for row in rows], int)
 
     def _decimal_mark(self, rows: list[Row]) -> str | None:
-        """Where no number settles it, 1.234 has a decimal point, unless semicolons suggest a decimal comma."""
         places = [place for (_, place), converter in self._converters.items() if isinstance(converter, Numbers)]
         own = [cell for row in rows for place in places for cell in row.cells[place : place + 1]]
-        if mark := cells.certain_mark(own):
-            return mark
-        marks = {mark for mark in ".," if any(mark in cell for cell in own)}
-        if (
-            marks == {"."}
-            and self.layout.separator != ";"
-            and (self.layout.separator == "," or not self._others_use_commas(rows))
-        ):
-            return "."
-        return cells.certain_mark(cell for row in rows for cell in row.cells) if marks else None
-
-    def _others_use_commas(self, rows: list[Row]) -> bool:
-        return (
-            bool(self.layout.separator)
-            and cells.certain_mark(cell for row in rows for cell in row.cells if "," in cell) == ","
-        )
+        return cells.decimal_mark(own, [cell for row in rows for cell in row.cells], self.layout.separator)
 
     def _require_width(self, row: Row) -> None:
-        header = self.layout.header
-        is_short = len(row.cells) < (header.width or len(header.cells) - 1) and len(self._samples) == 1
-        if row.width > len(header.cells) or is_short:
-            hint = "; a comma inside a number or text needs quotation marks" * (
-                self.layout.separator == "," and not is_short
-            )
-            counts = f"{len(row.cells)} cell{'s' * (len(row.cells) != 1)}, but the table has {header.width or len(header.cells)}"
-            raise DataError(f"{self.unit} {row.line} has {counts}{hint}")
+        header, has_commas = self.layout.header, self.layout.separator == ","
+        width, beyond = header.width or len(header.cells), "".join(row.cells[header.width :])
+        is_split = row.width > len(header.cells) or (has_commas and header.width > 0 and beyond.isdigit())
+        if is_split or (len(row.cells) < (header.width or width - 1) and len(self._samples) == 1):
+            count = row.width if is_split else len(row.cells)
+            hint = "; a cell that holds a comma needs quotation marks" if is_split and has_commas else ""
+            raise DataError(f"{self.unit} {row.line} has {count} cell{'s' * (count != 1)}, not {width}{hint}")
 
     def _value(self, converter: Numbers | Labels, row: Row, name: str, place: int) -> float:
         cell = row.cells[place] if place < len(row.cells) else ""
