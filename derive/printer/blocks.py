@@ -13,7 +13,7 @@ from derive.solution import Line
 Spelling = Literal["text", "latex", "typst"]
 
 TERMINAL_COLUMNS = 94
-PAGE_LETTERS = 74
+PAGE_LETTERS = 82
 
 
 class _Entry(NamedTuple):
@@ -81,7 +81,9 @@ def _spelt(block: list[_Entry], spelling: Spelling) -> str:
             for left, _, runs_on in block
         )
         return "\n".join((left + unicode.spell(entry.right)).rstrip() for left, entry in zip(lefts, block, strict=True))
-    spell, indent, newline = (tex.spell, "\\quad ", " \\\\\n") if spelling == "latex" else (typ.spell, "quad ", " \\\n")
+    spell, indent, newline = (
+        (tex.spell, "\\quad ", " \\\\\n") if spelling == "latex" else (typ.spell, 'quad "" ', " \\\n")
+    )
     if len(block) == 1:
         return spell(Row((block[0].left or row(), block[0].right))).strip()
     rows = (

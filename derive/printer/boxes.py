@@ -127,7 +127,11 @@ def is_unit(box: Box) -> bool:
     if isinstance(box, Scripts):
         return box.above is None
     if isinstance(box, Call):
-        return isinstance(box.argument, Fence) and isinstance(box.function, Glyph) and box.function.text != "log"
+        return (
+            isinstance(box.argument, Fence)
+            and isinstance(box.function, Glyph)
+            and box.function.text not in ("log", "exp")
+        )
     return isinstance(box, Glyph | Accent | Fence | Choose | Grid)
 
 

@@ -63,6 +63,15 @@ def _pieces(box: Box, room: float, measure: Measure) -> list[Box]:
             return _factor_pieces(factors, room, measure)
         case b.Fence(body, left, right) if left in "([":
             return inside(lambda first: row(Glyph(left, "bracket"), first), body, Glyph(right, "bracket"))
+        case b.Scripts(b.Fence() as base):
+            *front, last = _pieces(base, room - 2, measure)
+            return [*front, _with_scripts(last, box)] if front else [box]
+        case b.Fraction(top, bottom):
+            divisor = b.Scripts(b.Fence(bottom, "[", "]"), above=b.Terms(((True, b.ONE),)))
+            return _pieces(divisor if top == b.ONE else b.multiplied([top, divisor]), room, measure)
+        case b.Grid(rows, False):
+            lists = (entries.items[0] if len(entries.items) == 1 else _listed(entries.items) for entries in rows)
+            return _pieces(_listed(tuple(lists)), room, measure)
         case b.Big(body=body):
             return inside(lambda first: box._replace(body=first), body)
         case b.Call(function, argument):
@@ -70,6 +79,16 @@ def _pieces(box: Box, room: float, measure: Measure) -> list[Box]:
         case b.Row(items):
             return _row_pieces(items, room, measure)
     return [box]
+
+
+def _listed(items: tuple[Box, ...]) -> Box:
+    return b.Fence(b.joined(items), "[", "]")
+
+
+def _with_scripts(last: Box, scripts: b.Scripts) -> Box:
+    """The exponent of a broken bracket goes on its closing half."""
+    assert isinstance(last, b.Row)
+    return row(*last.items[:-1], scripts._replace(base=last.items[-1]))
 
 
 def _factor_pieces(factors: tuple[Box, ...], room: float, measure: Measure) -> list[Box]:
@@ -88,7 +107,7 @@ def _row_pieces(items: tuple[Box, ...], room: float, measure: Measure) -> list[B
     """A comma stays with what is before it, and a relation sign with what follows."""
     pieces: list[Box] = []
     for before, item in zip((None, *items), items, strict=False):
-        if isinstance(before, Glyph) and before.style == "infix":
+        if before == b.SPACE or (isinstance(before, Glyph) and before.style == "infix"):
             first, *rest = _pieces(item, room - 3, measure)
             pieces += [row(pieces.pop(), first), *rest]
         elif pieces and isinstance(item, Glyph) and item.style == "mark":

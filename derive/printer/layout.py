@@ -167,7 +167,7 @@ class Layout:
     def _integral(self, integrand: Expr, *limits: sp.Tuple) -> Box:
         box = self.lay(integrand)
         for variable, *ends in limits:
-            body = row(operand(box), boxes.SPACE, Glyph("d"), self.lay(variable))
+            body = row(operand(box), boxes.SPACE, row(Glyph("d"), self.lay(variable)))
             box = Big("∫", body, None, *map(self.lay, ends))
         return box
 

@@ -1,6 +1,7 @@
 """Boxes as LaTeX that pdflatex, KaTeX, MathJax and math-core all accept."""
 
 import re
+import unicodedata
 from itertools import pairwise
 
 from derive.printer import boxes as b
@@ -100,6 +101,8 @@ def escape(text: str) -> str:
 def _prose_letter(letter: str) -> str:
     if letter.isascii():
         return letter if letter.isprintable() else " "
+    if shift := re.match("<(super|sub)>", unicodedata.decomposition(letter)):
+        return f"\\text{shift[1]}script{{{escape(unicodedata.normalize('NFKC', letter))}}}"
     return f"${_COMMANDS[letter]}$" if letter in _COMMANDS else letter
 
 

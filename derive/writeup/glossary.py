@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sympy import Basic, default_sort_key, exp
+from sympy import Basic, EulerGamma, default_sort_key, exp, uppergamma
 
 from derive import printer
 from derive.expressions import Column, Logistic, MatrixMean, MatrixTotal, Mean, Rows, Total, VectorColumn, symbol
@@ -65,6 +65,14 @@ def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
             yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
         yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values={"logistic": _LOGISTIC})
+    yield from _named_by_kind(sides)
+
+
+def _named_by_kind(sides: list[object]) -> Iterator[tuple[object, Step]]:
+    """What shares its letter with something else."""
+    for kind, reason in ((EulerGamma, "euler"), (uppergamma, "upper_gamma")):
+        if any(isinstance(side, Basic) and side.has(kind) for side in sides):
+            yield reason, Step("", f"gloss.{reason}")
 
 
 def _foretold(node: Basic) -> str | None:

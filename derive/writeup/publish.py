@@ -1,5 +1,6 @@
 """Every format that a document can take, and the templates that lay it out."""
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache, partial
@@ -75,12 +76,14 @@ class Publishable:
         fragment: bool = False,
         **options: Any,
     ) -> tuple[str, Sequence[Story]]:
-        voice, preamble = Voice(lang, "terminal" if form == "text" else form), phrase_book(lang)["latex.preamble"]
+        voice = Voice(lang, "terminal" if form == "text" else form)
         title, stories = self.stories(**options | ({"figures": False} if place is None and "data" in options else {}))
         parts = [part_of(story, voice, place) for story in stories]
         if title is None:
             title, parts = stories[0].title, [parts[0]._replace(title="")]
         titles = {"title": sentence(title, voice), "plain_title": sentence(title, Voice(lang))}
+        # A Korean name or label needs the Korean fonts in a document of any language.
+        preamble = phrase_book("ko" if re.search("[가-힣]", str((titles, parts))) else lang)["latex.preamble"]
         context = {**titles, "parts": parts, "lang": lang, "fragment": fragment, "preamble": preamble}
         return _environment().get_template(form).render(context) if template is None else _own(
             template, context
