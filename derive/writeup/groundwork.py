@@ -7,7 +7,7 @@ from functools import reduce
 from operator import mul
 from typing import Any, Self
 
-from sympy import Basic, Expr, Integral, MatrixBase, MatrixExpr, Rational, S, Sum, ceiling, floor, oo
+from sympy import Basic, Expr, Integral, Rational, S, Sum, ceiling, floor, oo
 
 from derive.algebra.evaluate import evaluate, holds
 from derive.algebra.facts import Facts
@@ -17,7 +17,7 @@ from derive.errors import DataError, ModelError
 from derive.expressions import Group, Label, symbol
 from derive.integrals import density, inside, mass, require_normalised, requirements, restrictions, support
 from derive.language import read_law
-from derive.model import Censored, Flat, Jeffreys, Named, Statement, Table, Typed
+from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Statement, Table, Typed
 from derive.printer import Applied, InOrder, Substituted, Within, text
 from derive.solution import Line, Step
 from derive.writeup.document import Story
@@ -50,6 +50,12 @@ class Distribution:
         self.law = read_law(law)
         if isinstance(self.law, Flat | Jeffreys | Censored):
             raise ModelError(f"{text(self.law)} has a meaning only inside a model")
+        if isinstance(self.law, Named) and self.law.family.rank:
+            raise ModelError(
+                f"{self} is a distribution of vectors or matrices, and only one of numbers can be used here"
+            )
+        if isinstance(self.law, Named) and self.law.family.labelled:
+            self.law = Table({S(rank): chance for rank, chance in enumerate(self.law.values[0], 1)})
         if isinstance(self.law, Typed):
             self.law = replace(self.law, variable=VARIABLE, density=density(self.law, VARIABLE))
         self.support = support(self.law)
@@ -73,18 +79,25 @@ class Distribution:
         if low > high:
             raise DataError(f"the interval's lower end, {text(low)}, is above its upper end, {text(high)}")
         event = Applied("P", Within(X, Domain(low, high, low != -oo, high != oo)))
-        first, last = max(low, self.support.lower), min(high, self.support.upper)
-        if self.support.integer:
-            first, last = ceiling(first), floor(last)
-        if self.support.outcomes:
-            first, last = low, high
-        if first > last or (first == last and not self._is_discrete):
-            return Worked.of(0, "probability", [*self._opening(), Step("", "ground.empty", (Line(event, S.Zero),))])
-        part = replace(self.support, lower=first, upper=last, lower_closed=True, upper_closed=True)
-        value = mass(self.law, part, Facts({}))
-        working = self._terms(part) if self._is_discrete else Integral(self._formula(), (VARIABLE, first, last))
-        step = Step("", "ground.sum" if self._is_discrete else "ground.area", _chain(event, working, value))
+        part = self._part(low, high)
+        value = S.Zero if part.lower > part.upper else mass(self.law, part, Facts({}))
+        if value == 0:
+            reason, working = "empty", []
+        elif self._is_discrete:
+            reason, working = "sum", [self._terms(part)]
+        elif isinstance(self.law, Mixture):  # a component may be a point with mass, which has no area
+            reason, working = "parts", []
+        else:
+            reason, working = "area", [Integral(self._formula(), (VARIABLE, part.lower, part.upper))]
+        step = Step("", f"ground.{reason}", _chain(event, *working, value))
         return Worked.of(_number(value), "probability", [*self._opening(), step])
+
+    def _part(self, low: Expr, high: Expr) -> Domain:
+        """What of the support lies between two numbers."""
+        if not self.support.outcomes:
+            low, high = max(low, self.support.lower), min(high, self.support.upper)
+            low, high = (ceiling(low), floor(high)) if self.support.integer else (low, high)
+        return replace(self.support, lower=low, upper=high, lower_closed=True, upper_closed=True)
 
     def likelihood(self, outcomes: Iterable[object]) -> Worked:
         """The product of the densities or masses of independent outcomes."""
@@ -104,8 +117,6 @@ class Distribution:
     def _require_proper(self) -> None:
         for requirement in requirements(self.law):
             argument, domain = requirement if isinstance(requirement, tuple) else (requirement, None)
-            if argument.is_Matrix or argument.has(MatrixExpr, MatrixBase):
-                raise ModelError(f"{self} has a vector for an argument; list outcomes as in pmf({{1: 0.2, 2: 0.8}})")
             self._require_numeric(argument)
             if not holds(inside(domain, argument) if domain else argument, {}):
                 cause = (

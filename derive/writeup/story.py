@@ -42,8 +42,9 @@ def tell(
     """`sections` names further results from `derive.inference.SECTIONS`, and `data` adds a worked example."""
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
-    proof = solution.steps if detail == "full" else tuple(_without_routine(solution.steps))
-    result, closing = result_steps(solution), (*case_steps(solution), *meaning_steps(solution))
+    proof = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
+    result, closing = result_steps(solution), case_steps(solution)
+    closing += meaning_steps(solution) if detail == "full" else []
     observed = observed_names(solution)
     require_checked(solution, (*proof, *result, *closing), observed)
     steps = [*assumption_steps(solution.problem), *result, *proof, *closing, *_inference_steps(solution, sections)]
@@ -83,6 +84,14 @@ def _without_routine(steps: Iterable[Step]) -> Iterator[Step]:
             dropped = None
         else:
             yield step
+
+
+def _without_working(step: Step) -> Step:
+    """a = b = c becomes a = c."""
+    lines: list[Line] = []
+    for line in step.lines:
+        lines.append(continued(lines.pop(), line) if lines and line.left is None and line.relation == "=" else line)
+    return replace(step, lines=tuple(lines))
 
 
 def _inference_steps(solution: Solution, sections: Iterable[str]) -> tuple[Step, ...]:

@@ -62,7 +62,10 @@ def test_markdown_mathematics_parses_in_katex():
         r"\$\$(.*?)\$\$|(?<!\\)\$(.*?)\$", rendered("markdown", "en") + rendered("markdown", "ko"), re.S
     )
     assert len(formulas) > 100
-    assert "katex-error" not in run("katex", "--display-mode", input=" ".join({f"{{{a or b}}}" for a, b in formulas}))
+    script = "const katex = require(process.argv[1]), formulas = JSON.parse(require('fs').readFileSync(0));"
+    script += "console.log(formulas.map(tex => katex.renderToString(tex, {displayMode: true})).length)"
+    library = Path(shutil.which("katex")).resolve().parent
+    assert int(run("node", "-e", script, library, input=json.dumps([a or b for a, b in formulas]))) == len(formulas)
 
 
 @needs("chromium")
@@ -111,7 +114,9 @@ def test_a_letter_that_no_font_has_is_refused_and_the_old_file_is_kept(tmp_path)
 def test_a_notebook_is_valid_and_runs(data, tmp_path):
     solve(COIN + "  # ''' \"\"\" \\").save(tmp_path / "coin.ipynb", data=data, figures=False)
     nbformat.validate(book := nbformat.read(tmp_path / "coin.ipynb", 4))
-    exec("\n".join(cell.source for cell in book.cells if cell.cell_type == "code"), names := {})
+    names = {}
+    for cell in (cell for cell in book.cells if cell.cell_type == "code"):
+        exec(cell.source, names)
     x, alpha, beta = (names["data"][name] for name in DATA)
     assert names["estimate"](**names["data"])["p"] == pytest.approx((sum(x) + alpha - 1) / (len(x) + alpha + beta - 2))
 

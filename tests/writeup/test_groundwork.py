@@ -33,6 +33,12 @@ def test_the_numbers_of_a_first_lesson():
     assert derive.distribution('pmf({"H": 0.3, "T": 0.7})').likelihood(["H", "T", "H"]) == pytest.approx(0.063)
 
 
+def test_a_point_with_mass_inside_a_continuous_law_is_counted():
+    law = derive.distribution("Mixture([0.3, 0.7], [Constant(0), Exponential(2)])")
+    assert law.probability(0, 0) == pytest.approx(0.3)
+    assert law.probability(0, 1) == pytest.approx(0.3 + 0.7 * stats.expon.cdf(2))
+
+
 def test_the_working_is_shown():
     assert "= 1/216" in derive.distribution("DiscreteUniform(1, 6)").likelihood([1, 4, 4]).render()
     assert "Φ(1.96) − Φ(−1.96)" in derive.distribution("Normal(0, 1)").probability(-1.96, 1.96).render(lang="ko")
@@ -45,7 +51,7 @@ def test_the_working_is_shown():
         ("Bernoulli(2)", "outside"),
         ("density(x, 0 < x < 1)", "integrates to 1/2"),
         ("Flat()", "inside a model"),
-        ("Categorical([0.2, 0.8])", "vector"),
+        ("MVN([0, 0], cov=I)", "vector"),
     ],
 )
 def test_what_is_no_distribution_is_refused(law, cause):

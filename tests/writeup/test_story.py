@@ -33,7 +33,7 @@ def test_the_story_is_told_in_order():
         ("x ~ Normal(mu, sigma^2); mu ~ Normal(mu_0, tau^2)", "(τ → ∞)"),
         ("x ~ Normal(mu, sigma^2)", "σ̂² = (1/n) ∑(xᵢ − x̄)²"),
         ("x ~ Normal(mu, sigma^2)", "If ∑(xᵢ − μ̂)² = 0, the likelihood keeps rising as σ² tends to 0"),
-        ("y[i] ~ Normal(a + b*x[i], sigma^2)", "â = ȳ − b̂ x̄"),
+        ("y[i] ~ Normal(a + b*x[i], sigma^2)", "â = ȳ − b̂ x̄"),
         ("y[i] ~ Normal(a + b*x[i], sigma^2)", "least squares"),
         ("x ~ Categorical(p)", "p̂ₖ = nₖ/n, where nₖ counts the observations with xᵢ = k"),
         ("x ~ Cauchy(m, 1)", "rests on a numerical search"),
