@@ -5,19 +5,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sympy import And, Dummy, Expr, Piecewise, log
+from sympy import And, Dummy, Expr, log
 
 from derive import printer
 from derive.algebra.facts import Facts
 from derive.domains import OPEN_UNIT, POSITIVE
 from derive.estimator.fit import Fit
 from derive.estimator.grids import Improper
-from derive.estimator.marginals import FittedPosterior, Marginal, compiled, equal_tails
+from derive.estimator.marginals import FittedPosterior, Marginal, compiled, equal_tails, exact_marginal, is_met
 from derive.estimator.program import Program
 from derive.expressions import Across
-from derive.inference import Posterior
 from derive.inference.labels import SimplexKernel
-from derive.integrals import support
 from derive.integrals.kernels import match_kernel
 from derive.runtime.inputs import Array
 from derive.runtime.outcome import spell
@@ -72,22 +70,8 @@ class EachLabel:
 
         return self.groups.sums(values, *self.constants.values()).T
 
-    def holds(self, condition: Any) -> Array:
-        return self([Piecewise((1, condition), (0, True))])[0] > 0
-
-    def marginal(self, found: Posterior) -> Marginal:
-        """A mean that does not exist is infinite on a half-line, and NaN on the whole line."""
-        parameters = dict(zip(found.parameters, self([*found.parameters.values()]), strict=True))
-        missing = np.nan if support(found.law).lower.is_infinite else np.inf
-        mean, variance = (
-            np.full(self.groups.count, lack) if value is None else np.where(self.holds(exists), self([value])[0], lack)
-            for value, exists, lack in (
-                (found.mean, found.mean_exists, missing),
-                (found.variance, found.variance_exists, np.inf),
-            )
-        )
-        ends = equal_tails(self.program.solution.problem, found.law.family, list(parameters.values()))
-        return Marginal(mean, variance, ends, found.family, parameters)
+    def value(self, expression: Expr) -> Array:
+        return self([expression])[0]
 
 
 def groups_posterior(fit: Fit) -> FittedPosterior | None:
@@ -99,12 +83,14 @@ def groups_posterior(fit: Fit) -> FittedPosterior | None:
     found, names = bayes.posterior, [name.name for name in bayes.problem.parameters]
     if bayes.short is None or any(found.marginals.get(name, found).law is None for name in names):
         return None
-    if not (proper := each.holds(And(*found.conditions))).all():
+    if not (proper := is_met(And(*found.conditions), each.value)).all():
         raise Improper(
             f"the posterior is improper where {plan.label} is {spell(each.groups.labels[proper.argmin()])}: "
             f"its integral is finite only if {printer.text(And(*found.conditions))}"
         )
-    makers = {name: partial(each.marginal, found.marginals.get(name, found)) for name in names}
+    makers = {
+        name: partial(exact_marginal, bayes.problem, each.value, found.marginals.get(name, found)) for name in names
+    }
     parameters = dict(zip(found.parameters, each([*found.parameters.values()]), strict=True))
     log_ratio = 0.0
     if plan.shares:

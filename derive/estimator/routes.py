@@ -11,9 +11,19 @@ from derive.estimator.regression import write_regression
 from derive.estimator.script import Script
 from derive.estimator.simplex import write_entrywise, write_listed, write_proportions
 from derive.estimator.squares import write_squares
+from derive.estimator.stacks import write_stacked_groups, write_stacked_mixture
 from derive.solution import Chain, Plan, Solution
 from derive.solution.arrays import Covariance, Regression, Squares
-from derive.solution.labels import Entrywise, Groups, LatentLabels, Listed, ListedMixture, Simplex
+from derive.solution.labels import (
+    Entrywise,
+    Groups,
+    LatentLabels,
+    Listed,
+    ListedMixture,
+    Simplex,
+    StackedGroups,
+    StackedLatentLabels,
+)
 
 GENERATORS: dict[type[Plan], Callable[[Script, Any], None]] = {
     Chain: write_chain_module,
@@ -23,6 +33,8 @@ GENERATORS: dict[type[Plan], Callable[[Script, Any], None]] = {
     Groups: write_groups,
     ListedMixture: write_listed_mixture,
     LatentLabels: write_latent_labels,
+    StackedGroups: write_stacked_groups,
+    StackedLatentLabels: write_stacked_mixture,
     Covariance: write_covariance_module,
     Regression: write_regression,
     Squares: write_squares,

@@ -39,7 +39,7 @@ def conjugate(solution: Solution) -> Conjugate | None:
         (sample,) = model.samples
         free = _free_of(solution.problem.log_likelihood, plan.parameter)
         return _of_simplex(plan, solution, total(row_sum(sample.statements[0]), sample.size), free)
-    if isinstance(plan, Groups) and model.priors and plan.sharing.shared is None:
+    if type(plan) is Groups and model.priors and plan.sharing.shared is None:
         return _of_groups(plan, solution)
     return None
 

@@ -20,6 +20,7 @@ from derive.runtime.unknowns import inverse_curvature
 ROUNDS = 20
 MOST_ROWS_KEPT = 1 << 18  # only intervals and plots read them again
 COLLAPSE = "a component collapses onto a few data points"
+REGULAR = f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}"
 
 
 @dataclass
@@ -201,10 +202,7 @@ class MixtureSearch:
         if rows.count > MOST_ROWS_KEPT:
             outcome.peak = lambda: (self.loglik_of(peak, rows.size),)
         outcome.loglik = partial(self.at, partial(self.blend.log_likelihood, rows))
-        outcome.note(
-            self.may_collapse,
-            f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}",
-        )
+        outcome.note(self.may_collapse, REGULAR)
         return outcome
 
     def loglik_of(self, peak: Peak, size: float) -> float:

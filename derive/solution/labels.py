@@ -128,3 +128,11 @@ class LatentLabels(Plan):
     shares: Simplex | None
     corners: Mapping[Symbol, Expr]
     closed_form = False
+
+
+class StackedGroups(Groups):
+    """Each label has vectors or matrices, so that `own` and `shared` are not chains."""
+
+
+class StackedLatentLabels(LatentLabels):
+    """Each component has vectors or matrices."""

@@ -12,7 +12,6 @@ from derive.expressions.labels import Member
 from derive.families.family import Family
 from derive.model import Model
 from derive.solution import Line, Solution, Step
-from derive.solver.opening import opening_steps
 
 Record = TypeVar("Record")
 
@@ -66,7 +65,7 @@ def unused(model: Model, *wishes: str, besides: Iterable[Basic] = ()) -> Symbol:
 
 def argued(solution: Solution, section: str, changes: Mapping[Basic, Basic], kind: str | None = None) -> list[Step]:
     """The steps that maximise a part of the objective, restated for the whole, which is a `Quantity` of this `kind`."""
-    steps = restated(solution.steps[len(opening_steps(solution.problem)) :], changes)
+    steps = restated(tuple(step for step in solution.steps if step.section not in ("likelihood", "posterior")), changes)
     if kind:
         steps = restated(steps, {each: Quantity(kind, *each.at) for each in found_in(steps, Quantity)})
     return [replace(step, section=section, lines=tuple(map(_up_to_constant, step.lines))) for step in steps]

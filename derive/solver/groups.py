@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 
-from sympy import Basic, MatrixSymbol, log
+from sympy import Basic, Expr, MatrixSymbol, Symbol, log
 
 from derive.errors import ModelError
 from derive.expressions import Column, Entry, Indicator, symbol
+from derive.expressions.labels import Member
 from derive.model import Model, Sample, Statement
 from derive.solution import Problem, Solution, Step
-from derive.solution.labels import Groups
-from derive.solver.generic import names_in, picks, restated, unused
+from derive.solution.labels import Groups, StackedGroups
+from derive.solver.generic import found_in, names_in, picks, restated, unused
 from derive.solver.labelled import Generic
 from derive.solver.lagrange import lagrange_steps, prior_on, prior_ranges, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
 from derive.solver.shapes import join_logs, without_constants
 from derive.solver.sharing import share
+from derive.solver.stacks import StackedGeneric, share_arrays
 
 
 def solve_groups(model: Model) -> Solution | None:
@@ -30,8 +32,9 @@ def solve_groups(model: Model) -> Solution | None:
     drawn = [each for each in sample.statements if each.subject == label and _is_vector(probabilities_of(each.law))]
     vector = probabilities_of(drawn[0].law) if drawn else None
     index = unused(model, "j", "k", "l")
-    sharing = share(without_probabilities(model, vector, drawn))
-    generic = Generic(sharing, index, next(iter(sharing.scalars)).rows, Indicator(label, index))
+    generic = generic_of(
+        without_probabilities(model, vector, drawn), index, Indicator(label, index), vector.rows if drawn else None
+    )
     problem, estimates = _problem(model, generic, label, vector), {n.name: e for n, e in generic.estimates.items()}
     shares = simplex_of(vector, index, generic.count, model) if vector in model.parameters else None
     counted = Step("likelihood", "group-rows", (), {"index": index, "label": label, "count": generic.count})
@@ -41,7 +44,22 @@ def solve_groups(model: Model) -> Solution | None:
         estimates[shares.parameter.name] = proportion(shares, sample.size)
         steps += lagrange_steps(shares, sample.size, model, "label-shares")
     ordered = {name.name: estimates[name.name] for name in model.parameters}
-    return Solution(problem, Groups(label, sharing, shares, vector), ordered, generic.conditions, tuple(steps))
+    return Solution(
+        problem,
+        (StackedGroups if isinstance(generic, StackedGeneric) else Groups)(label, generic.sharing, shares, vector),
+        ordered,
+        generic.conditions,
+        tuple(steps),
+    )
+
+
+def generic_of(model: Model, index: Symbol, weight: Expr, length: Expr | None) -> Generic:
+    """The solution for the label `index`, whose rows have this weight."""
+    entries = [each for each in picks(model.samples) if isinstance(each, Entry)]
+    length = length or (entries[0].array.rows if entries else unused(model, "K", "J"))
+    if found_in(model.samples, Member) or any(column.is_Matrix for column in model.samples[0].columns[:1]):
+        return StackedGeneric(share_arrays(model), index, length, weight)
+    return Generic(share(model), index, length, weight)
 
 
 def _is_vector(argument: Basic | None) -> bool:
@@ -52,9 +70,12 @@ def without_probabilities(model: Model, vector: MatrixSymbol | None, drawn: list
     """The model less the labels' own probabilities, which part from the rest in the logarithm."""
     (sample,) = model.samples
     statements = tuple(each for each in sample.statements if each not in drawn)
+    # A label that only picks entries is no column of numbers.
     read = names_in(
-        restated(statements, {each: symbol(each.array.name) for each in picks(statements)})
-    )  # a label that only picks is no number
+        restated(
+            statements, {each: each.array if each.is_Matrix else symbol(each.array.name) for each in picks(statements)}
+        )
+    )
     rest = replace(
         model,
         samples=(Sample(sample.size, statements, tuple(column for column in sample.columns if column in read)),),

@@ -23,23 +23,22 @@ from derive.expressions import (
     Quantity,
     Total,
     VectorColumn,
-    symbol,
     varies,
 )
 from derive.expressions.labels import Subsample
 from derive.families.family import Family, Parameter
 from derive.model import Censored, Law, Mixture, Model, Named, Sample, Statement
 from derive.solution import Line, Problem, Solution, Step
-from derive.solution.labels import Component, LatentLabels, ListedMixture
+from derive.solution.labels import Component, LatentLabels, ListedMixture, StackedLatentLabels
 from derive.solver.chain import maximise
 from derive.solver.generic import argued, found_in, names_in, picks, restated, unused
-from derive.solver.groups import with_probabilities, without_probabilities
-from derive.solver.labelled import Generic
+from derive.solver.groups import generic_of, with_probabilities, without_probabilities
 from derive.solver.lagrange import lagrange_steps, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
 from derive.solver.pose import observations, pose
 from derive.solver.shapes import join_logs
-from derive.solver.sharing import share
+from derive.solver.simplex import runs_over_entries
+from derive.solver.stacks import StackedGeneric
 
 WEIGHT = Family("Weight", (Parameter("weight", PROBABILITY),), REALS, lambda _, weight: weight)
 """A component's weight, as one more factor of each row's density."""
@@ -164,14 +163,14 @@ def _solve_latent(model: Model) -> Solution:
         )
     if stray := [entry for entry in picks(model.samples) if entry.index != drawn.subject]:
         raise ModelError(f"beside the latent {drawn.subject}, derive cannot also fit the labels of {stray[0].index}")
-    sharing = share(without_probabilities(model, vector, []))
-    pooled, index = sharing.pooled, unused(model, "k", "j", "l")
+    index = unused(model, *("j", "l") if any(map(runs_over_entries, sample.statements)) else ("k", "j", "l"))
+    shares = VectorColumn(unused(model, "r", "rho").name, vector.rows, 1)
+    generic = generic_of(without_probabilities(model, vector, []), index, Entry(shares, index), vector.rows)
+    sharing, pooled, is_stacked = generic.sharing, generic.sharing.pooled, isinstance(generic, StackedGeneric)
     if drawn.subject in names_in(pooled.model.samples):
         raise ModelError(f"the latent {drawn.subject} may only pick entries, as in mu[{drawn.subject}[i]]")
-    if (corners := _corners(pooled, [sharing.own, sharing.shared])) is None:
+    if (corners := {} if is_stacked else _corners(pooled, [sharing.own, sharing.shared])) is None:
         raise ModelError("derive cannot fit components with a whole-number parameter, or a kink that several move")
-    shares = VectorColumn(unused(model, "r", "rho").name, vector.rows, 1)
-    generic = Generic(sharing, index, vector.rows, Entry(shares, index))
     term = Entry(vector, index) * pooled.densities[sample.size].xreplace(generic.entries(index))
     density, other = generic.over_labels(term), unused(model, "l", "j", besides=[index])
     problem = generic.problem(model, density, log(density), Total(log(density), sample.size))
@@ -190,8 +189,9 @@ def _solve_latent(model: Model) -> Solution:
         estimates[vector.name] = proportion(simplex, sample.size)
         steps += lagrange_steps(simplex, sample.size, model, "m-step")
     estimates = {name.name: estimates[name.name] for name in model.parameters}
-    units = {**pooled.units, symbol(vector.name): Entry(vector, index)}
-    units = restated({name: units[symbol(name.name)] for name in model.parameters}, generic.entries(index))
+    units = {name.name: unit for name, unit in pooled.units.items()}
+    units = restated(units, generic.entries(index)) | {vector.name: Entry(vector, index)}
+    units = {name: units[name.name] for name in model.parameters}
     component = Component(
         S.Zero,
         pooled.log_densities[sample.size],
@@ -202,7 +202,13 @@ def _solve_latent(model: Model) -> Solution:
         *generic.steps("m-step", "m-step", "expected"),
         *_closing(problem, _updates(units, estimates), component.continuous),
     ]
-    return Solution(problem, LatentLabels(component, vector, sharing, simplex, corners), estimates, (), tuple(steps))
+    return Solution(
+        problem,
+        (StackedLatentLabels if is_stacked else LatentLabels)(component, vector, sharing, simplex, corners),
+        estimates,
+        (),
+        tuple(steps),
+    )
 
 
 def _e_step(problem: Problem, shares: tuple[Line, ...], expected: Expr, counts: tuple[Subsample, ...]) -> list[Step]:

@@ -34,13 +34,13 @@ def share(model: Model) -> Sharing:
     if not own:
         raise ModelError("no unknown depends on the label; give each row's known value as a column, such as s[i]")
     problem = pose(pooled)
-    sharing = Sharing(scalars, problem, maximise(pose(_own_model(pooled, own))))
+    sharing = Sharing(scalars, problem, maximise(pose(own_model(pooled, own))))
     if len(own) == len(pooled.parameters):
         return sharing
     return next(filter(None, (order(sharing) for order in (_own_first, _substituted, _shared_first, _nested))))
 
 
-def _own_model(pooled: Model, own: tuple[Symbol, ...]) -> Model:
+def own_model(pooled: Model, own: tuple[Symbol, ...]) -> Model:
     (sample,) = pooled.samples
     statements = tuple(each for each in sample.statements if not names_in(each).isdisjoint(own))
     return replace(

@@ -36,7 +36,7 @@ Entries = dict[Basic, tuple[Column, ...]]
 
 
 def solve_simplex(model: Model) -> Solution | None:
-    statements = [statement for statement in observations(model) if _runs_over_entries(statement)]
+    statements = [statement for statement in observations(model) if runs_over_entries(statement)]
     if not statements:
         return None
     if all(isinstance(statement.law.values[-1], ImmutableMatrix) for statement in statements):
@@ -51,7 +51,7 @@ def solve_simplex(model: Model) -> Solution | None:
     return solve(model, statements[0], vector, unused(model, "k", "j", "l"))
 
 
-def _runs_over_entries(statement: Statement) -> bool:
+def runs_over_entries(statement: Statement) -> bool:
     law = statement.law
     return isinstance(law, Named) and (law.family.simplex or probabilities_of(law) is not None)
 

@@ -1,0 +1,182 @@
+"""The modules for labels that each have their own vectors or matrices, whether the labels are seen or latent."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sympy import Add, Basic, Expr, Identity
+from sympy.printing.precedence import PRECEDENCE
+
+from derive.algebra.logs import as_loggamma
+from derive.algebra.totals import holds
+from derive.estimator.arrays import ArrayPrinter, array_code
+from derive.estimator.covariance import write_covariance_module
+from derive.estimator.groups import label_guards, somewhere_in
+from derive.estimator.polish import without_zero_logs
+from derive.estimator.script import Script
+from derive.estimator.simplex import all_entries, write_entrywise, write_proportions
+from derive.expressions import Across, varies
+from derive.runtime.clusters import ClusterSearch
+from derive.runtime.inputs import as_labels
+from derive.runtime.layout import at_each_point
+from derive.runtime.mixture import as_count
+from derive.runtime.simplex import normalised, require_sum
+from derive.runtime.stacks import StackSolver, labelled_loglik, log_determinant, member
+from derive.solution import Problem, Solution
+from derive.solution.arrays import Covariance
+from derive.solution.labels import Entrywise, Groups, Simplex
+from derive.solver.sharing import shared_names
+
+WRITERS = {Covariance: write_covariance_module, Simplex: write_proportions, Entrywise: write_entrywise}
+
+
+class Part(Script):
+    """Writes a whole module into another, with its `solve` under another name."""
+
+    def __init__(self, outer: Script, problem: Problem, solve: str) -> None:
+        super().__init__(problem, standalone=True)
+        outer._taken |= self._taken
+        self.definitions, self.imports, self._taken, self.solve = outer.definitions, outer.imports, outer._taken, solve
+
+    def define(self, name: str, *rest: Any, **options: Any) -> str:
+        return super().define(self.solve if name == "solve" else name, *rest, **options)
+
+
+class RowPrinter(ArrayPrinter):
+    """Vectors lie along the last axis, so that one formula serves every row of a block."""
+
+    def _print_MatMul(self, expr: Basic) -> str:
+        scale, (*matrices, last) = expr.as_coeff_matrices()
+        if last.cols != 1:
+            return super()._print_MatMul(expr)
+        product = " @ ".join([self.factor(last), *(f"{self.factor(each)}.T" for each in reversed(matrices))])
+        return product if scale == 1 else f"{self.parenthesize(scale, PRECEDENCE['Mul'])}*({product})"
+
+    def _print_Dot(self, expr: Expr) -> str:
+        return self.call("np.vecdot", *expr.args)
+
+    def _print_LogDet(self, expr: Expr) -> str:
+        return self.call(self.use(log_determinant), *expr.args)
+
+    def _print_Across(self, expr: Expr) -> str:
+        return super()._print_Across(expr).removesuffix(")") + ", -1)"
+
+
+class StackWriter:
+    def __init__(self, script: Script, solution: Solution) -> None:
+        self.script, self.problem, self.plan = script, solution.problem, solution.plan
+        self.sharing = self.plan.sharing if isinstance(self.plan, Groups) else self.plan.m_step
+        self.pooled, self.shared = self.sharing.pooled, shared_names(self.sharing)
+        (self.sample,) = self.pooled.model.samples
+        self.solver, self.place, self.width = map(script.identifier, ("solver", "place", "width"))
+        for array, name in self.sharing.scalars.items():
+            script.alias(name, array)
+
+    def names(self, symbols: Iterable[Basic]) -> str:
+        return ", ".join(map(self.script.name, symbols))
+
+    def picked(self, name: Basic) -> str:
+        """A name's value for the label at `place`."""
+        code = self.script.name(name)
+        if name not in self.sharing.scalars.values():
+            return code
+        if name in self.pooled.parameters:
+            return f"{code}[{self.place}]"
+        rank = (1 + name.is_square) if name.is_Matrix else 0
+        return f"{self.script.use(member)}({name.name!r}, {code}, {self.place}, {rank})"
+
+    def embedded(self, solution: Solution, hint: str, rows: str) -> str:
+        """Add the module of a part as a function of this one, and give the code that calls it."""
+        name = self.script.identifier(hint)
+        WRITERS[type(solution.plan)](Part(self.script, solution.problem, name), solution)
+        return f"{name}({', '.join([rows, *map(self.picked, solution.problem.model.constants)])})"
+
+    def solver_line(self) -> str:
+        script, rows, shares = self.script, self.script.identifier("part"), self.plan.shares
+        arguments = [repr([name.name for name in self.problem.parameters])]
+        stacked = [*self.sharing.own.problem.parameters, *[self.plan.weights] * bool(shares)]
+        arguments.append(repr([name.name for name in stacked]))
+        own = self.embedded(self.sharing.own, "solve_one_label", rows)
+        arguments.append(f"lambda {', '.join([rows, self.place, *map(script.name, self.shared)])}: {own}")
+        if self.shared:
+            values = (Identity(n.rows) if n.is_Matrix else somewhere_in(self.pooled.domains[n]) for n in self.shared)
+            arguments.append(f"lambda {rows}: {self.embedded(self.sharing.shared, 'solve_shared', rows)}")
+            codes = ", ".join(f"np.float64({array_code(script, value, self.width)})" for value in values)
+            arguments.append(f"lambda {self.width}: [{codes}]")
+        if shares:
+            added = script.code(all_entries(script, shares.added))
+            arguments.append(f"weights={self.plan.weights.name!r}, added={added}")
+        return f"{self.solver} = {script.use(StackSolver)}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+
+    def formula(self, hint: str, columns: list[Basic], expression: Expr) -> str:
+        """Add a function of one label's values, and give the code that calls it with `columns` spread first."""
+        script, names = self.script, [*self.pooled.model.constants, *self.pooled.parameters]
+        expression = as_loggamma(expression).replace(
+            Across, lambda term, *rest: Across(without_zero_logs(term, script.facts), *rest)
+        )
+        array = next(name for name in (*columns, *self.sharing.own.problem.parameters) if name.is_Matrix)
+        width = f"{script.name(array)}.shape[-1]"
+        code = RowPrinter(script, width, {self.sample.columns[0].rows: width}).doprint(expression)
+        name = script.define(script.identifier(hint), [*columns, *names], [f"return {code}"])
+        return f"{name}({', '.join(['*columns'] * bool(columns) + [*map(self.picked, names)])})"
+
+    def log_prior(self, count: str) -> str:
+        script, own, shared = self.script, self.sharing.own, self.sharing.shared
+        parts = [script.code(all_entries(script, self.plan.shares.log_prior)) if self.plan.shares else "0"]
+        if own.problem.model.priors:
+            each = self.formula("own_prior", [], getattr(own.plan, "log_prior", own.problem.log_prior))
+            parts.append(f"sum({each} for {self.place} in range({count}))")
+        if shared and shared.problem.model.priors:
+            parts.append(
+                array_code(script, shared.plan.log_prior, f"{script.name(own.problem.parameters[0])}.shape[-1]")
+            )
+        return f"lambda {self.names(self.problem.parameters)}: {' + '.join(parts)}"
+
+    def logs(self) -> str:
+        """A function that gives one label's log-weight and log-densities."""
+        weights = self.plan.weights
+        weight = (
+            "0.0"
+            if weights is None
+            else f"np.log({self.script.use(normalised)}({self.script.name(weights)})[{self.place}])"
+        )
+        density = self.formula("log_density", list(self.sample.columns), self.pooled.log_densities[self.sample.size])
+        return f"lambda columns, {self.place}, {self.names(self.problem.parameters)}: ({weight}, {density})"
+
+    def opening(self) -> list[str]:
+        line, weights = self.solver_line(), self.plan.weights
+        known = weights is not None and not self.plan.shares
+        checks = [f"{self.script.use(require_sum)}({weights.name!r}, {self.script.name(weights)})"] if known else []
+        return [*label_guards(self.script, self.problem, self.pooled), *checks, line]
+
+    def finish(self, lines: list[str], loglik: str, log_prior: str) -> None:
+        script = self.script
+        for hint, code in () if script.standalone else (("loglik", loglik), ("log_prior", log_prior)):
+            lines.append(f"outcome.{hint} = {script.use(at_each_point)}({code}, outcome.estimates)")
+        script.define("solve", script.signature(), [*lines, "return outcome"])
+
+
+def write_stacked_groups(script: Script, solution: Solution) -> None:
+    plan, writer = solution.plan, StackWriter(script, solution)
+    script.readers[plan.label] = as_labels
+    lines = [
+        *writer.opening(),
+        f"outcome = {writer.solver}.by_label({script.rows[writer.sample.size]}, {plan.label.name!r})",
+    ]
+    count = script.name(plan.weights.rows) if plan.weights is not None else script.identifier("count")
+    lines.append(f"{count} = len(outcome.groups)")
+    loglik = f"{script.use(labelled_loglik)}(outcome.groups, {writer.logs()})"
+    writer.finish(lines, loglik, writer.log_prior(count))
+
+
+def write_stacked_mixture(script: Script, solution: Solution) -> None:
+    plan, writer = solution.plan, StackWriter(script, solution)
+    count, own, model = script.name(plan.weights.rows), plan.m_step.own.problem.parameters, solution.problem.model
+    lines = [*writer.opening(), f"{count} = {script.use(as_count)}({plan.weights.rows.name!r}, {count})"]
+    density = writer.pooled.log_densities[writer.sample.size]
+    narrows = plan.component.continuous and any(holds(t, own) and not varies(t) for t in Add.make_args(density))
+    known = [name for name in model.constants if name == plan.weights or name in plan.m_step.scalars]
+    arguments = [writer.solver, count, writer.logs(), writer.log_prior(count), narrows, not known]
+    search = script.identifier("search")
+    lines.append(f"{search} = {script.use(ClusterSearch)}(\n" + "".join(f"    {each},\n" for each in arguments) + ")")
+    lines.append(f"outcome = {search}.fit({script.rows[writer.sample.size]})")
+    writer.finish(lines, "outcome.loglik", f"{search}.log_prior")

@@ -1,0 +1,132 @@
+"""Labels that each have their own vectors or matrices: one array estimator, run on each label's rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, DeriveError
+from derive.runtime.grouping import grouped
+from derive.runtime.inputs import Array
+from derive.runtime.labels import code_labels, each_entry
+from derive.runtime.observations import Observations, total
+from derive.runtime.outcome import Outcome, spell
+from derive.runtime.simplex import WideOutcome, simplex_outcome
+
+
+@dataclass
+class StackSolver:
+    """`own(rows, place, *shared)` solves one label, and `shared(rows)` the deviations from the labels' means.
+
+    The own estimates are the same for all shared values, so `any_shared` will do to find them. `weights` names the
+    labels' probabilities, if they are unknown, and `added` is their prior's power of each.
+    """
+
+    names: Sequence[str]
+    stacked: Sequence[str]  # those with an axis over the labels
+    own: Callable[..., Outcome]
+    shared: Callable[[Observations], Outcome] | None = None
+    any_shared: Callable[[int], Sequence[Any]] = lambda _: ()
+    weights: str | None = None
+    added: Any = 0
+
+    def solve(self, parts: Sequence[Observations], titles: Sequence[str] = ()) -> WideOutcome:
+        """The estimates, each with a leading axis over the labels unless it is shared."""
+        own, others = self._each(parts, titles, self.any_shared(parts[0].columns[0].shape[1])), []
+        if self.shared:
+            means = (mean for each in own for mean in each.estimates.values())
+            deviations = np.concatenate([rows.columns[0] - mean for rows, mean in zip(parts, means, strict=True)])
+            weights = None if parts[0].weights is None else np.concatenate([rows.weights for rows in parts])
+            others.append(self.shared(Observations({parts[0].names[0]: deviations}, weights)))
+        common = [value for each in others for value in each.estimates.values()]
+        if self.weights:
+            others.append(
+                simplex_outcome(
+                    self.weights,
+                    np.array([rows.size for rows in parts])
+                    + each_entry(f"the prior on {self.weights}", self.added, len(parts), "labels"),
+                )
+            )
+        outcome = WideOutcome()
+        outcome.estimates = self._joined([each.estimates for each in (*own, *others)], len(own))
+        outcome.free_parameters = sum(map(_freedom, (*own, *others)))
+
+        def found() -> list[Outcome]:
+            return [*(self._each(parts, titles, common) if common else own), *others]
+
+        def variances() -> dict[str, Any]:
+            return {k: v**2 for k, v in self._joined([each.standard_errors() for each in found()], len(own)).items()}
+
+        outcome.variances, outcome.covariance = variances, lambda: self._covariance(found(), len(own))
+        return outcome
+
+    def _each(self, parts: Sequence[Observations], titles: Sequence[str], shared: Sequence[Any]) -> list[Outcome]:
+        found = []
+        for place, rows in enumerate(parts):
+            try:
+                found.append(self.own(rows, place, *shared))
+            except DeriveError as error:
+                raise type(error)(f"{titles[place]}: {error}" if titles else str(error)) from None
+        return found
+
+    def _joined(self, values: list[dict[str, Any]], count: int) -> dict[str, Any]:
+        joined = {name: np.array([each[name] for each in values[:count]]) for name in values[0]}
+        joined |= {name: value for each in values[count:] for name, value in each.items()}
+        return {name: joined[name] for name in self.names}
+
+    def _covariance(self, found: list[Outcome], count: int) -> Array:
+        places, start = [], 0
+        for each in found:
+            sizes = np.cumsum([start, *map(np.size, each.estimates.values())])
+            places.append(dict(zip(each.estimates, map(np.arange, sizes[:-1], sizes[1:]), strict=True)))
+            start = sizes[-1]
+        order = flattened(self._joined(places, count)).astype(int)
+        whole = np.zeros((start, start))
+        for own, each in zip(map(flattened, places), found, strict=True):
+            whole[np.ix_(own, own)] = each.covariance()
+        return whole[np.ix_(order, order)]
+
+    def by_label(self, rows: Observations, label: str) -> WideOutcome:
+        """Rows whose labels are seen. The outcome keeps each label's rows, for the log-likelihood."""
+        rows = rows.subsample(rows.count)  # in memory
+        rows = rows if rows.weights is None else rows.at(np.flatnonzero(rows.weights))
+        columns = dict(zip(rows.names, rows.columns, strict=True))
+        labels, codes = code_labels(label, columns.pop(label))
+        parts = [part for _, part in grouped(codes, columns, rows.weights, batched=False)]
+        outcome = self.solve(parts, [f"where {label} is {spell(each)}" for each in labels])
+        outcome.groups = parts
+        outcome.labels = dict.fromkeys(self.stacked, labels)
+        return outcome
+
+
+def labelled_loglik(parts: Sequence[Observations], logs: Callable[..., tuple]) -> Callable[..., Any]:
+    """From `logs(columns, place, *parameters)`, which gives one label's log-weight and log-densities."""
+
+    def of_label(place: int, parameters: tuple) -> Any:
+        *columns, weights = parts[place].block()
+        return total(sum(logs(columns, place, *parameters)), weights)
+
+    return lambda *parameters: sum(of_label(place, parameters) for place in range(len(parts)))
+
+
+def _freedom(outcome: Outcome) -> int:
+    """A symmetric matrix counts each pair of entries once."""
+    sizes = (len(v) * (len(v) + 1) // 2 if np.ndim(v) == 2 else np.size(v) for v in outcome.estimates.values())
+    return outcome.free_parameters or sum(sizes)
+
+
+def flattened(values: dict[str, Any]) -> Array:
+    return np.concatenate([np.ravel(value) for value in values.values()])
+
+
+def member(name: str, stack: Array, place: int, rank: int) -> Any:
+    """One label's known number, vector or matrix."""
+    if np.ndim(stack) != rank + 1 or len(stack) <= place:
+        raise DataError(f"{name} must hold one {('number', 'vector', 'matrix')[rank]} for each label")
+    return stack[place]
+
+
+def log_determinant(matrix: Array) -> Any:
+    """NaN unless the matrix is positive definite."""
+    return np.log(np.linalg.eigvalsh(matrix / np.outer(*[np.sqrt(matrix.diagonal())] * 2)) * matrix.diagonal()).sum()

@@ -1,0 +1,115 @@
+"""Labels that each have their own mean vector, covariance matrix or probabilities."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from sympy import Basic, Expr, MatrixSymbol, Symbol, ZeroMatrix
+
+from derive.algebra.totals import holds
+from derive.errors import ModelError
+from derive.expressions import Entry, Indicator, MatrixTotal, Quantity, symbol
+from derive.expressions.labels import Member
+from derive.model import Model, Named
+from derive.solution import Solution, Step
+from derive.solution.arrays import Covariance
+from derive.solution.labels import Sharing
+from derive.solver.covariance import scatter_of, solve_covariance
+from derive.solver.generic import argued, found_in, picks, restated, unused
+from derive.solver.labelled import Generic
+from derive.solver.pose import observations, pose
+from derive.solver.quadratic import hat
+from derive.solver.sharing import own_model, shared_names
+from derive.solver.simplex import solve_simplex
+
+
+def share_arrays(model: Model) -> Sharing:
+    """Solve a model of vector observations for one generic label, and then for a covariance that all of them share."""
+    plain = {each: each.array if isinstance(each, Member) else symbol(each.array.name) for each in picks(model.samples)}
+    scalars = {each.array: name for each, name in plain.items()}
+    pooled = restated(model, {each: scalars[each.array] for each in picks(model) if each.array in scalars} | scalars)
+    own = tuple(name for name in pooled.parameters if name in scalars.values())
+    one = own_model(pooled, own)
+    is_vector = len(observations(pooled)) == 1 and observations(pooled)[0].subject.is_Matrix
+    if not (solution := own and is_vector and (solve_simplex(one) or solve_covariance(one))):
+        raise ModelError(
+            "a vector for each label needs one data statement whose observations are vectors, "
+            "such as x[i] ~ MultivariateNormal(mu[g[i]], Sigma[g[i]]) or x[i] ~ Multinomial(m, p[g[i]])"
+        )
+    sharing = Sharing(scalars, pose(pooled), solution)
+    return replace(sharing, shared=_of_deviations(sharing)) if shared_names(sharing) else sharing
+
+
+def _of_deviations(sharing: Sharing) -> Solution:
+    """Where the labels differ only in their means, the deviations from those are one sample with mean zero."""
+    model, shared, own = sharing.pooled.model, shared_names(sharing), sharing.own.problem.parameters
+    (statement,) = observations(model)
+    is_mean = isinstance(sharing.own.plan, Covariance) and isinstance(statement.law, Named)
+    if not (is_mean and own == statement.law.values[:1] == tuple(sharing.scalars.values())) or holds(
+        sharing.own.estimates[own[0].name], shared
+    ):
+        raise ModelError(
+            f"vector observations can share {shared[0]} only as a covariance, beside a mean for each label "
+            "that has no prior; declare it known, or give each label its own"
+        )
+    samples = restated(model.samples, {own[0]: ZeroMatrix(*own[0].shape)})
+    return solve_covariance(replace(model, samples=samples, parameters=shared))
+
+
+class StackedGeneric(Generic):
+    def entries(self, index: Expr) -> dict[Basic, Basic]:
+        pairs = self.sharing.scalars.items()
+        return {name: (Member if name.is_Matrix else Entry)(array, index) for array, name in pairs}
+
+    @cached_property
+    def within(self) -> dict[Basic, Basic]:
+        """The estimates and the scatter matrices belong to the label too."""
+        own = self.sharing.own
+        scatters = [each.name for each in getattr(own.plan, "scatters", ())]
+        arrays = [*(hat(name) for name in own.problem.parameters if name.is_Matrix), *scatters]
+        return {
+            **self.entries(self.index),
+            **{name: Member(name, self.index) for name in arrays},
+            self.size: self.count,
+        }
+
+    @cached_property
+    def pooled_scatter(self) -> dict[Basic, Basic]:
+        """The shared solution's scatter matrix under a name of its own, and spelt out where the labels are seen."""
+        (scatter,), (mean,) = self.sharing.shared.plan.scatters, self.sharing.own.problem.parameters
+        name = MatrixSymbol(
+            unused(self.sharing.pooled.model, "W", "V", besides=self._own_names).name, *scatter.name.shape
+        )
+        if not isinstance(self.weight, Indicator):
+            return {scatter.name: name, scatter_of(scatter): name}
+        deviation = scatter.column - Member(hat(mean), self.weight.args[0])
+        return {scatter.name: name, scatter_of(scatter): MatrixTotal(deviation * deviation.T, self.size)}
+
+    @property
+    def _own_names(self) -> list[Basic]:
+        return found_in(self.sharing.own.steps, MatrixSymbol)
+
+    @cached_property
+    def estimates(self) -> dict[Symbol, Expr]:
+        own, shared = self.sharing.own, self.sharing.shared
+        found = {name: own.estimates[name.name].xreplace(self.within) for name in own.problem.parameters}
+        common = shared.problem.parameters if shared else ()
+        return found | {name: shared.estimates[name.name].xreplace(self.pooled_scatter) for name in common}
+
+    @property
+    def conditions(self) -> tuple[Basic, ...]:
+        return restated(self.sharing.own.conditions, self.within)
+
+    def steps(self, own_section: str, shared_section: str, kind: str | None = None) -> list[Step]:
+        sharing, kind = self.sharing, kind or ("logposterior" if self.sharing.pooled.model.priors else "loglik")
+        units = restated(tuple(sharing.own.problem.units.values()), self.within)
+        values = {"own": units, "shared": tuple(sharing.pooled.units[n] for n in shared_names(sharing))}
+        steps = [Step(own_section, "one-label", (), values | {"index": self.index, "alone": True})]
+        steps += argued(sharing.own, own_section, self.within, kind)
+        if not sharing.shared:
+            return steps
+        shared = tuple(argued(sharing.shared, shared_section, self.pooled_scatter, kind))
+        means = restated(tuple(map(hat, sharing.own.problem.parameters)), self.within)
+        first, *rest = restated(shared, {each: Quantity(kind, *means, *each.at) for each in found_in(shared, Quantity)})
+        lines = tuple(line for line in first.lines if line.left != line.right)
+        values |= {"scatter": first.lines[0].left}
+        return [*steps, Step(shared_section, "shared-scatter", lines, values), *rest]
