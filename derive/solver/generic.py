@@ -71,6 +71,11 @@ def argued(solution: Solution, section: str, changes: Mapping[Basic, Basic], kin
     return [replace(step, section=section, lines=tuple(map(_up_to_constant, step.lines))) for step in steps]
 
 
+def headed(steps: Iterable[Step], heading: object) -> list[Step]:
+    """The steps under one heading, which names what they maximise in."""
+    return [replace(step, values={**step.values, "heading": heading}) for step in steps]
+
+
 def _up_to_constant(line: Line) -> Line:
     whole = isinstance(line.left, Quantity) and not line.right.has(CONST)
     return replace(line, right=line.right + CONST) if whole else line

@@ -8,7 +8,7 @@ from derive.errors import ModelError
 from derive.expressions import Column, Entry, Indicator, symbol
 from derive.expressions.labels import Member
 from derive.model import Model, Sample, Statement
-from derive.solution import Problem, Solution, Step
+from derive.solution import Problem, Solution
 from derive.solution.labels import Groups, StackedGroups
 from derive.solver.generic import found_in, names_in, picks, restated, unused
 from derive.solver.labelled import Generic
@@ -37,9 +37,12 @@ def solve_groups(model: Model) -> Solution | None:
     )
     problem, estimates = _problem(model, generic, label, vector), {n.name: e for n, e in generic.estimates.items()}
     shares = simplex_of(vector, index, generic.count, model) if vector in model.parameters else None
-    counted = Step("likelihood", "group-rows", (), {"index": index, "label": label, "count": generic.count})
-    first, *opening = opening_steps(problem)
-    steps = [first, counted, *opening, *generic.steps("each-group", "shared")]
+    values = {"index": index, "label": label, "count": generic.count}
+    steps = [
+        replace(step, reason="group-rows", values=values) if step.reason == "likelihood.counts" else step
+        for step in opening_steps(problem)
+    ]
+    steps += generic.steps("each-group", "shared")
     if shares:
         estimates[shares.parameter.name] = proportion(shares, sample.size)
         steps += lagrange_steps(shares, sample.size, model, "label-shares")

@@ -12,7 +12,7 @@ from derive.expressions.labels import Subsample
 from derive.model import Model
 from derive.solution import Line, Problem, Step
 from derive.solution.labels import Sharing
-from derive.solver.generic import argued, found_in, restated
+from derive.solver.generic import argued, found_in, headed, restated
 from derive.solver.section import differentiate
 from derive.solver.shapes import gather, without_constants
 from derive.solver.sharing import shared_names, shared_priors
@@ -91,11 +91,12 @@ class Generic:
         kind = kind or ("logposterior" if sharing.pooled.model.priors else "loglik")
         part = sharing.own.problem.objective.xreplace(self.within)
         opening = Step(own_section, "one-label", (Line(Quantity(kind, *units), part + CONST),), values)
-        own = [opening, *argued(sharing.own, own_section, self.within, kind)]
+        own = headed([opening, *argued(sharing.own, own_section, self.within, kind)], units)
         if sharing.shared is None:
             return own
         if sharing.order == "nested":
-            return [*own, Step(shared_section, "shared-nested", self._shared_scores(kind), values)]
+            nested = Step(shared_section, "shared-nested", self._shared_scores(kind), values)
+            return [*own, *headed([nested], values["shared"])]
         hats = {name: Hat(name.xreplace(self.within)) for name in sharing.own.problem.parameters}
         known = self.estimates if sharing.order == "own-first" and sharing.own.plan.closed_form else hats
         objective = sharing.shared.problem.objective
@@ -107,7 +108,7 @@ class Generic:
         if sharing.order != "shared-first":
             wider = {q: Quantity(kind, *at[: len(units)], *q.at) for q in found_in(tuple(shared), Quantity)}
             shared = list(restated(tuple(shared), wider))
-        shared.insert(0, Step(shared_section, f"shared-{sharing.order}", lines, values))
+        shared = headed([Step(shared_section, f"shared-{sharing.order}", lines, values), *shared], values["shared"])
         return [*shared, *own] if sharing.order == "shared-first" else [*own, *shared]
 
     def _shared_scores(self, kind: str) -> tuple[Line, ...]:

@@ -15,7 +15,7 @@ from derive.expressions.labels import Subsample
 from derive.model import Flat, Jeffreys, Law, Model, Named
 from derive.solution import Line, Step
 from derive.solution.labels import Simplex
-from derive.solver.generic import found_in, names_in, unused
+from derive.solver.generic import found_in, headed, names_in, unused
 from derive.solver.narration import chain_of
 
 
@@ -132,4 +132,4 @@ def lagrange_steps(simplex: Simplex, whole: Expr, model: Model, section: str | N
         Step("stationary", "lagrange-sum", solved, values),
         Step("maximum", "simplex-concave" if simplex.added == 0 else "simplex-edges", (), values),
     ]
-    return [replace(step, section=section or step.section) for step in steps]
+    return headed((replace(step, section=section) for step in steps), vector) if section else steps

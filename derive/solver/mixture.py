@@ -31,7 +31,7 @@ from derive.model import Censored, Law, Mixture, Model, Named, Sample, Statement
 from derive.solution import Line, Problem, Solution, Step
 from derive.solution.labels import Component, LatentLabels, ListedMixture, StackedLatentLabels
 from derive.solver.chain import maximise
-from derive.solver.generic import argued, found_in, names_in, picks, restated, unused
+from derive.solver.generic import argued, found_in, headed, names_in, picks, restated, unused
 from derive.solver.groups import generic_of, with_probabilities, without_probabilities
 from derive.solver.lagrange import lagrange_steps, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
@@ -75,7 +75,7 @@ def _corners(problem: Problem, parts: Iterable[Solution | None]) -> dict[Symbol,
             if len(nodes) == 1 and not holds(nodes[0], problem.parameters):
                 found[maximiser.parameter] = nodes[0].term
     moving = [each for each in problem.constraints if varies(each) and not holds(each, _covariates(problem.model))]
-    rough = names_in((*moving, *found_in(problem.objective, Abs, Min, Max, Indicator))) & {*problem.parameters}
+    rough = names_in((*moving, *found_in(problem.objective, Abs, Min, Max))) & {*problem.parameters}
     whole = any(problem.domains[name].integer for name in problem.parameters)
     return None if whole or rough - found.keys() else {name: found[name] for name in found if name in rough}
 
@@ -103,6 +103,10 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
         samples.append(restated(Sample(size, tuple(statements), sample.columns), own))
         back |= {size: Subsample(Entry(shares, place), sample.size), **{copy: name for name, copy in own.items()}}
     complete = pose(replace(model, samples=tuple(samples)))
+    if any(holds(node, model.parameters) for node in found_in(complete.objective, Indicator)):
+        raise ModelError(
+            "the value of a constant component must be known: the likelihood jumps wherever it meets a row"
+        )
     m_step = _listed_m_step(complete.model)
     if (corners := _corners(complete, [m_step])) is None:
         return None
@@ -124,7 +128,7 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
     steps = (
         *opening_steps(problem),
         *_e_step(problem, shared, expected.xreplace(back), tuple(back[own.size] for own in samples)),
-        *argued(shown, "m-step", back, "expected"),
+        *headed(argued(shown, "m-step", back, "expected"), None),
         *_closing(problem, _updates(problem.units, estimates), any(each.continuous for each in components)),
     )
     return Solution(problem, ListedMixture(components, m_step, restated(corners, back)), estimates, (), steps)
@@ -200,7 +204,7 @@ def _solve_latent(model: Model) -> Solution:
     )
     steps += [
         *generic.steps("m-step", "m-step", "expected"),
-        *_closing(problem, _updates(units, estimates), component.continuous),
+        *_closing(problem, _updates(units, estimates), component.continuous, is_stacked),
     ]
     return Solution(
         problem,
@@ -227,8 +231,8 @@ def _updates(units: Mapping[Basic, Expr], estimates: Mapping[str, Expr]) -> tupl
     )
 
 
-def _closing(problem: Problem, updates: tuple[Line, ...], continuous: bool) -> list[Step]:
-    values = {"posterior": bool(problem.model.priors), "explicit": bool(updates)}
+def _closing(problem: Problem, updates: tuple[Line, ...], continuous: bool, stacked: bool = False) -> list[Step]:
+    values = {"stacked": stacked, "posterior": bool(problem.model.priors), "explicit": bool(updates)}
     return [
         Step("em", "em-updates", updates, values),
         Step("em", "em-search", (), values),

@@ -9,7 +9,6 @@ from derive.algebra.facts import Facts
 from derive.algebra.totals import holds, raw_totals, total
 from derive.errors import ModelError
 from derive.expressions import Across, AcrossProduct, Column, Entry, Hat, Indicator, Quantity, Slope, Total
-from derive.expressions.labels import Subsample
 from derive.families.family import Family
 from derive.model import Model, Named, Statement, Table
 from derive.solution import Line, Problem, Solution, Step
@@ -99,10 +98,7 @@ def _solve_proportions(model: Model, statement: Statement, vector: MatrixSymbol,
         objective=Across(power * log(entry), index, vector.rows),
         domains={**likelihood.domains, **prior_ranges(model, vector)},
     )
-    opening = list(opening_steps(problem))
-    if isinstance(simplex.count, Subsample):
-        opening.insert(1, Step("likelihood", "label-counts", (), {"count": simplex.count, "index": index}))
-    steps = (*opening, *lagrange_steps(simplex, whole, model))
+    steps = (*opening_steps(problem), *lagrange_steps(simplex, whole, model))
     conditions = () if simplex.added == 0 else (power >= 0,)
     return Solution(problem, simplex, {vector.name: proportion(simplex, whole)}, conditions, steps)
 

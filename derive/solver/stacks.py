@@ -14,7 +14,7 @@ from derive.solution import Solution, Step
 from derive.solution.arrays import Covariance
 from derive.solution.labels import Sharing
 from derive.solver.covariance import scatter_of, solve_covariance
-from derive.solver.generic import argued, found_in, picks, restated, unused
+from derive.solver.generic import argued, found_in, headed, picks, restated, unused
 from derive.solver.labelled import Generic
 from derive.solver.pose import observations, pose
 from derive.solver.quadratic import hat
@@ -84,6 +84,14 @@ class StackedGeneric(Generic):
         deviation = scatter.column - Member(hat(mean), self.weight.args[0])
         return {scatter.name: name, scatter_of(scatter): MatrixTotal(deviation * deviation.T, self.size)}
 
+    @cached_property
+    def _own_sums(self) -> dict[Basic, Basic]:
+        """Other letters for the names that the own steps define, since EM and the labels' shares define theirs."""
+        model, lines = self.sharing.pooled.model, (line for step in self.sharing.own.steps for line in step.lines)
+        defined = dict.fromkeys(line.left for line in lines if line.left is not None and line.left.is_Symbol)
+        spare = {"Q": ("T", "U"), "Lambda": ("G", "H"), "lambda": ("eta", "xi")}
+        return {name: unused(model, *spare[name.name]) for name in defined if name.name in spare}
+
     @property
     def _own_names(self) -> list[Basic]:
         return found_in(self.sharing.own.steps, MatrixSymbol)
@@ -103,8 +111,8 @@ class StackedGeneric(Generic):
         sharing, kind = self.sharing, kind or ("logposterior" if self.sharing.pooled.model.priors else "loglik")
         units = restated(tuple(sharing.own.problem.units.values()), self.within)
         values = {"own": units, "shared": tuple(sharing.pooled.units[n] for n in shared_names(sharing))}
-        steps = [Step(own_section, "one-label", (), values | {"index": self.index, "alone": True})]
-        steps += argued(sharing.own, own_section, self.within, kind)
+        opening = Step(own_section, "one-array", (), values | {"index": self.index, "count": self.count})
+        steps = headed([opening, *argued(sharing.own, own_section, self.within | self._own_sums, kind)], units)
         if not sharing.shared:
             return steps
         shared = tuple(argued(sharing.shared, shared_section, self.pooled_scatter, kind))
@@ -112,4 +120,4 @@ class StackedGeneric(Generic):
         first, *rest = restated(shared, {each: Quantity(kind, *means, *each.at) for each in found_in(shared, Quantity)})
         lines = tuple(line for line in first.lines if line.left != line.right)
         values |= {"scatter": first.lines[0].left}
-        return [*steps, Step(shared_section, "shared-scatter", lines, values), *rest]
+        return [*steps, *headed([Step(shared_section, "shared-scatter", lines, values), *rest], values["shared"])]
