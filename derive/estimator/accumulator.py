@@ -40,7 +40,7 @@ class Summary:
         return self
 
 
-class Recorded(Exception):  # noqa: N818
+class Recorded(Exception):
     """Ends `solve` as soon as the chunk has been summed and checked."""
 
 

@@ -1,12 +1,30 @@
 """What a chain's fit works out only when it is asked: the covariance, and the log-likelihood anywhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from sympy import Add, And, Basic, Dummy, Expr, Ge, Gt, Le, Lt, Piecewise, S, Symbol, false, nan, true
+from sympy import (
+    Add,
+    And,
+    Basic,
+    DiracDelta,
+    Dummy,
+    Expr,
+    Ge,
+    Gt,
+    Le,
+    Lt,
+    Piecewise,
+    S,
+    Symbol,
+    default_sort_key,
+    false,
+    nan,
+    true,
+)
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.monotone import isolate
-from derive.estimator.polish import without_zero_logs
+from derive.estimator.polish import widened, without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.estimator.stable import stabilise
 from derive.estimator.sums import Sums
@@ -20,16 +38,18 @@ def whole_loglik(problem: Problem) -> Expr:
     return Add(*(Total(density, size) for size, density in problem.log_densities.items()))
 
 
-def summed(script: Script, problem: Problem, expressions: Sequence[Expr]) -> tuple[list[str], list[str]]:
+def summed(
+    script: Script, problem: Problem, expressions: Sequence[Expr], finish: Callable[[Expr], Expr] = S
+) -> tuple[list[str], list[str]]:
     """Lines that take the totals still left in `expressions` over the rows, and then the code of each expression."""
     lines, names = [], {}
     for sample in problem.model.samples:
         found = {node for expression in expressions for node in expression.atoms(Total) if node.size == sample.size}
-        if totals := sorted(found, key=str):
+        if totals := sorted(found, key=default_sort_key):
             names |= {node: script.fresh("row_sum") for node in totals}
             call = script.totals("row_sums", script.rows[sample.size], sample.columns, [node.term for node in totals])
             lines.append(f"{as_tuple(names[node].name for node in totals)} = {call}")
-    steps, codes = script.shared([expression.xreplace(names) for expression in expressions])
+    steps, codes = script.shared([finish(expression.xreplace(names)) for expression in expressions])
     return [*lines, *steps], codes
 
 
@@ -50,8 +70,22 @@ def write_covariance(
         sums.moving = parameters
         objective = stabilise(sums.centred(whole_loglik(problem) + problem.log_prior), script.facts).xreplace(moved)
         terms = [-term.diff(s).diff(t).xreplace({s: 0, t: 0}) for term in Add.make_args(objective) if term.has(s)]
-        terms = [part for term in terms for part in Add.make_args(term.xreplace(sums.later)) if part != 0]
-        steps_taken, codes = summed(script, problem, terms)
+        terms = [
+            sums.at_estimates(
+                term.replace(DiracDelta, lambda *_: S.Zero).replace(
+                    Total, lambda row, size: Total(row, size) if varies(row) else size * row
+                )
+            )
+            for term in terms
+        ]
+        terms = [part for term in terms for part in Add.make_args(term) if part != 0]
+        sums.moving = ()
+        steps_taken, codes = summed(
+            script,
+            problem,
+            [sums.polished(term, again=True) for term in terms],
+            lambda term: widened(term, lambda name: 0 if name in (*us, *vs) else sums.degree(name)),
+        )
         bend = script.identifier("bend")
         lines.append(script.function(bend, [*us, *vs], [*steps_taken, f"return {as_tuple(codes) or '()'}"]))
     arguments = [
@@ -60,7 +94,7 @@ def write_covariance(
         *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)),
         *[searched] * bool(searched),
     ]
-    return [*lines, f"outcome.covariance = lambda: {script.use(covariance_from)}({', '.join(arguments)})"]
+    return [*lines, f"outcome.spread = lambda: {script.use(covariance_from)}({', '.join(arguments)})"]
 
 
 def write_loglik(script: Script, problem: Problem, sums: Sums) -> list[str]:
@@ -72,7 +106,9 @@ def write_loglik(script: Script, problem: Problem, sums: Sums) -> list[str]:
         loglik = Add(*(Total(without_zero_logs(row, facts), size) for size, row in problem.log_densities.items()))
     allowed, unless = ranges(problem, sums)
     sums.moving = ()
-    loglik = without_zero_logs(sums.polished(loglik, lambda found: found.anchor.name in " ".join(sums.lines)), facts)
+    peak, loglik = (
+        without_zero_logs(sums.polished(each, again=True), facts) for each in (sums.at_estimates(loglik), loglik)
+    )
 
     def function(hint: str, arguments: Sequence[Basic], expressions: Sequence[Expr], result: str) -> str:
         lines, codes = summed(script, problem, expressions)
@@ -81,7 +117,7 @@ def write_loglik(script: Script, problem: Problem, sums: Sums) -> list[str]:
         return f"{script.function(name, arguments, body)}\noutcome.{hint} = {name}"
 
     return [
-        function("peak", [], Add.make_args(loglik.xreplace(sums.later)), "{all}"),
+        function("peak", [], Add.make_args(peak), "{all}"),
         function("loglik", parameters, [loglik + unless, allowed], script.use(within_range) + "({}, {})"),
         function("log_prior", parameters, [without_zero_logs(problem.log_prior, facts)], "{}"),
     ]

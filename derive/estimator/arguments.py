@@ -22,7 +22,7 @@ class Names:
         """The inputs by name, with each option under its name and a "*". A frame may hold other columns too."""
         offered = self._offered(data)
         found = {name: data[key] for name, key in offered.items() if name in self.inputs}
-        if data is not None and not offered:
+        if data is not None and not offered and not isinstance(data, Mapping):
             if len(self.columns) > 1:
                 raise DataError(f"name the columns, as in fit({', '.join(f'{name}=…' for name in self.columns)})")
             found = {self.columns[0]: data}

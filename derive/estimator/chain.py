@@ -12,6 +12,7 @@ from derive.errors import DataError, NoEstimate
 from derive.estimator.aftermath import write_covariance, write_loglik
 from derive.estimator.code import IsFinite
 from derive.estimator.guards import constant_guards, is_plain, negation, row_guard, row_rules, shown
+from derive.estimator.polish import rationalised, widened
 from derive.estimator.reasons import why_none
 from derive.estimator.script import Script, as_dict
 from derive.estimator.sums import Sums
@@ -54,6 +55,7 @@ class ChainWriter:
         self.lines = self.sums.lines
         self.regular: dict[Basic, Boolean] = {}  # where each closed form is a root of the derivative
         self.refused: set[Boolean] = set()
+        self.ties: list[tuple[Symbol, Case, Boolean, Expr]] = []
         self.streams = False
 
     def write(self, name: str) -> None:
@@ -133,7 +135,12 @@ class ChainWriter:
             searched = f"({[*map(problem.parameters.index, chain.iteration.parameters)]}, {covariance})"
         for maximiser in chain.after:
             self.write_cases(maximiser)
+        for tie in self.ties:
+            self.write_notes(*tie)
         return searched
+
+    def code(self, formula: Basic) -> str:
+        return self.script.code(widened(rationalised(formula), self.sums.degree))
 
     def is_of_sample(self, check: Boolean) -> bool:
         """Whether neither the guards on rows nor those on constants test it."""
@@ -143,7 +150,7 @@ class ChainWriter:
         where = self.sums.condition(condition)
         if where != false and where not in self.refused:
             self.refused.add(where)
-            self.lines.append(f"outcome.refuse({self.script.code(where)}, {self.script.use(error)}, {message!r})")
+            self.lines.append(f"outcome.refuse({self.code(where)}, {self.script.use(error)}, {message!r})")
 
     def write_refusals(self, maximiser: Maximiser, unknown: Sequence[Basic] = ()) -> None:
         for case, applies in applicable(maximiser.cases, self.script.facts):
@@ -158,17 +165,17 @@ class ChainWriter:
         cases = [(case, applies) for case, applies in applicable(maximiser.cases, script.facts) if case.exists]
         values = [sums.condition(case.value) for case, _ in cases]
         conditions = [sums.condition(case.when) for case, _ in cases[:-1]]
-        code = script.code(values[-1]) if values else "np.nan"
+        code = self.code(values[-1]) if values else "np.nan"
         code = f"np.float64({code})" if len(values) == 1 and values[0].is_number else code
         for condition, value in reversed([*zip(conditions, values, strict=False)]):
-            code = f"np.where({script.code(condition)}, {script.code(value)}, {code})"
+            code = f"np.where({self.code(condition)}, {self.code(value)}, {code})"
         self.lines.append(f"{name} = {code}" + "[()]" * bool(conditions))
         if len(values) == 1:
-            sums.found(maximiser.parameter, values[0])
+            sums.found(maximiser.parameter, sums.centred(cases[0][0].value))
         stationary = [true if len(cases) == 1 else applies for case, applies in cases if case.kind == "stationary"]
         self.regular[maximiser.parameter] = sums.condition(Or(*stationary))
         for (case, applies), value in zip(cases, values, strict=True):
-            self.write_notes(maximiser.parameter, case, true if len(cases) == 1 else applies, value)
+            self.ties.append((maximiser.parameter, case, true if len(cases) == 1 else applies, value))
 
     def write_notes(self, parameter: Symbol, case: Case, applies: Boolean, value: Expr) -> None:
         code = self.script.code

@@ -13,11 +13,16 @@ from derive.expressions.scalar import Scalar
 from derive.runtime.quadrature import add_up, integrate
 
 FUNCTIONS = {
-    **{name: f"np.{name}" for name in "exp log log1p expm1 sin cos tan sinh cosh tanh sign floor".split()},
-    **{f"a{name}": f"np.arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
-    **{name: f"special.{name}" for name in "gamma gammainc gammaincc beta erf erfc erfinv factorial zeta".split()},
+    **{name: f"np.{name}" for name in ("exp", "log", "log1p", "expm1", "sign", "floor")},
+    **{name: f"np.{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"a{name}": f"np.arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{name: f"special.{name}" for name in ("gamma", "gammainc", "gammaincc", "beta", "factorial", "zeta")},
+    **{name: f"special.{name}" for name in ("erf", "erfc", "erfinv")},
     "IsFinite": "np.isfinite",
     "Entries": "",
+    "Group": "",
+    "Wide": "np.longdouble",
+    "Narrow": "np.float64",
     "Abs": "np.abs",
     "ceiling": "np.ceil",
     "Mod": "np.mod",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sympy import Basic, Dummy, Expr, Function, Mul, S, Symbol, gamma, log, loggamma, polygamma
+from sympy import Basic, Dummy, Expr, Function, Mul, Pow, S, Symbol, gamma, log, loggamma, polygamma
 
 from derive.algebra.rational import simplest
 from derive.estimator.script import Script, as_tuple
@@ -48,7 +48,11 @@ class Variable:
 
     @property
     def origin(self) -> Expr:
-        return log(self.anchor) if isinstance(self.term, log) else self.anchor
+        return log(self.anchor) if is_log(self.term) else self.anchor
+
+    def readings(self, part: str = "{0}") -> dict[Symbol, str]:
+        origin = f"np.log({part}.anchor)" if is_log(self.term) else f"{part}.anchor"
+        return {self.mean: f"{origin} + {part}.rest", self.anchor: f"{part}.anchor", self.rest: f"{part}.rest"}
 
 
 @dataclass
@@ -70,7 +74,16 @@ class Pass:
     def simple(self, kind: str, term: Expr, write: Callable[[Spell], str], reading: str, proof: str = "") -> Symbol:
         def make() -> Symbol:
             (symbol,) = self.fresh(term, kind)
-            self.parts.append(Part(symbol.name, [term], write, [symbol], {symbol: reading}, proof=proof))
+            self.parts.append(
+                Part(
+                    symbol.name if reading == "{0}" else kind,
+                    [operand(term) if kind == "sum" else term],
+                    write,
+                    [symbol],
+                    {symbol: reading},
+                    proof=proof,
+                )
+            )
             return symbol
 
         return self.once((kind, term), make)
@@ -85,7 +98,7 @@ class Pass:
         )
 
     def sum_code(self, term: Expr, spell: Spell, weights: str = "weights") -> str:
-        if not isinstance(term, log):
+        if not is_log(term):
             return f"{self.script.use(total)}({spell(term)}, {weights})"
         inner = term.args[0]
         less_one = f", lambda: {self.script.code(inner - 1)}" if inner.as_coeff_Add()[0] == 1 else ""
@@ -99,10 +112,7 @@ class Pass:
 
     def new_variable(self, term: Expr, weight: Expr) -> Variable:
         found = Variable(term, *self.fresh(term, "mean", "anchor", "rest", "scatter"))
-        is_log = isinstance(term, log)
-        values, kind = (term.args[0], LogMoments) if is_log else (term, Moments)
-        origin = "np.log({0}.anchor)" if is_log else "{0}.anchor"
-        readings = {found.mean: origin + " + {0}.rest", found.anchor: "{0}.anchor", found.rest: "{0}.rest"}
+        values, kind, readings = operand(term), kind_of(term), found.readings()
 
         def by(method: str) -> Callable[[Spell], str]:
             return lambda spell: (
@@ -111,11 +121,11 @@ class Pass:
 
         hint, terms = f"{stem(term)}_moments", [values, weight]
         centring = [found.anchor, found.rest]
-        own = [found.scatter, *centring * (not is_log), *[found.mean] * (weight != 1)]
+        own = [found.scatter, *centring * (not is_log(term)), *[found.mean] * (weight != 1)]
         self.parts.append(
             Part(hint, terms, by("of"), own, {**readings, found.scatter: "{0}.scatter"}, 2, "{0}.scatter")
         )
-        if is_log:
+        if is_log(term):
             self.parts.append(Part(hint, terms, by("mean_of"), centring, readings, 1, "{0}.rest"))
         mean = {found.mean: "{0} / " + self.script.name(self.sample.size)}
         proof = "{0}" * values.is_Atom
@@ -132,17 +142,14 @@ class Pass:
             entries = {(row, column): self.script.fresh(f"root_{row}_{column}") for row, column in places}
             readings = {symbol: f"{{0}}.entry{place}" for place, symbol in entries.items()}
             for place, term in enumerate(terms):
-                found = self.variable(term, weight)
-                readings[found.mean] = f"({{0}}.anchor + {{0}}.rest).T[{place}]"
-                if not isinstance(term, log):
-                    readings |= {found.anchor: f"{{0}}.anchor.T[{place}]", found.rest: f"{{0}}.rest.T[{place}]"}
+                readings |= self.variable(term, weight).readings(f"{{0}}.each[{place}]")
 
             def write(spell: Spell) -> str:
-                return f"{self.script.use(JointMoments)}.of([{', '.join(map(spell, terms))}], {self.weights_code(weight, spell)})"
+                variables = ", ".join(f"({self.script.use(kind_of(term))}, {spell(operand(term))})" for term in terms)
+                return f"{self.script.use(JointMoments)}.of([{variables}], {self.weights_code(weight, spell)})"
 
-            self.parts.append(
-                Part("moments", [*terms, weight], write, [*entries.values()], readings, 4, "{0}.root.sum((-2, -1))")
-            )
+            operands, proof = [*map(operand, terms), weight], "{0}.root.sum((-2, -1))"
+            self.parts.append(Part("moments", operands, write, [*entries.values()], readings, 4, proof))
             return entries
 
         return self.once(("root", terms, weight), make)
@@ -160,10 +167,9 @@ class Pass:
         def make() -> Symbol:
             (gap,) = self.fresh(term, "gap")
             readings = {gap: "{0}.gap"}
-            if not inner.is_Add:
-                found = self.variable(inner)
-                readings |= {found.mean: "{0}.anchor + {0}.rest", found.anchor: "{0}.anchor", found.rest: "{0}.rest"}
-            terms = [inner] if isinstance(term, log) else [inner, term]
+            if not (inner.is_Add or is_log(inner)):
+                readings |= self.variable(inner).readings()
+            terms = [inner, operand(term)]
             self.parts.append(Part(f"{stem(term)}_jensen", terms, write, [gap], readings, 3, "{0}.gap"))
             return gap
 
@@ -241,6 +247,24 @@ class Pass:
             return []
         name = self.script.name(column)
         return [f"{name}, weights = {self.script.use(tally)}({name}, weights)"]
+
+
+def is_log(term: Expr) -> bool:
+    """Whether it is the logarithm of a value that is safe to form: log(1 − xᵃ) has a stable form of its own."""
+    return (
+        isinstance(term, log)
+        and all(power.exp.is_Integer for power in term.atoms(Pow))
+        and not term.args[0].has(Function)
+    )
+
+
+def kind_of(term: Expr) -> type[Moments]:
+    return LogMoments if is_log(term) else Moments
+
+
+def operand(term: Expr) -> Expr:
+    """What a kernel works out for each row. Logarithms are summed from their arguments."""
+    return term.args[0] if is_log(term) else term
 
 
 def stem(term: Basic) -> str:

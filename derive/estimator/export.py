@@ -9,11 +9,11 @@ from functools import cache
 from importlib import import_module
 
 from derive.estimator.script import Script
+from derive.expressions import Hat, symbol
 from derive.printer import text
 from derive.runtime.inputs import as_column
 from derive.runtime.observations import Observations
 from derive.solution import Solution
-from derive.expressions import Hat, symbol
 
 
 @dataclass(frozen=True)

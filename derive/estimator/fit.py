@@ -167,7 +167,7 @@ class Fit(ByName):
         """With the log-likelihood and log-prior as functions of the parameters."""
         outcome, quietly = copy(self._outcome), np.errstate(all="ignore")
         outcome.loglik, outcome.log_prior = quietly(outcome.loglik), quietly(outcome.log_prior)
-        outcome.covariance = lambda: self.covariance
+        outcome.covariance = lambda: self.covariance  # type: ignore[method-assign]
         is_shared = outcome.peak and not self._program.script.streams
         if is_shared and not isclose(
             outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6

@@ -1,17 +1,22 @@
 """Rearrangements of a formula in centred statistics, each of which keeps digits that the textbook's form would lose."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
-from sympy import Add, Basic, Dummy, Expr, Mul, Pow, S, Symbol, atan2, cos, exp, log, sin
+from sympy import Abs, Add, Basic, Dummy, Expr, Max, Min, Mul, Piecewise, Pow, S, Symbol, atan2, cos, exp, log, sin
 from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
+from sympy.logic.boolalg import BooleanFunction
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, distribute
 from derive.algebra.totals import holds, split_factors
 from derive.estimator.code import Call
-from derive.estimator.collect import Variable
+from derive.estimator.collect import Variable, is_log
 from derive.expressions import Statistic, varies
+from derive.expressions.scalar import Scalar
 from derive.runtime import elementary, moments
+
+ARITHMETIC = (Piecewise, ExprCondPair, BooleanFunction, Min, Max, Abs, exp, log)
 
 
 class Excess(Call):
@@ -33,6 +38,14 @@ class LogOver(Call):
 
 class TimesLog(Call):
     implementation = staticmethod(elementary.times)
+
+
+class Wide(Scalar):
+    """The same number, with more room for its exponent."""
+
+
+class Narrow(Scalar):
+    """A wide number as an ordinary one again."""
 
 
 def cancelled(expression: Basic) -> Basic:
@@ -137,9 +150,49 @@ def divides(multiple: Expr, term: Expr) -> bool:
 def excess(found: Variable, origin: Expr, means: Mapping[Symbol, Variable]) -> Expr:
     if origin in means:
         return excess(found, means[origin].origin, means) - means[origin].rest
-    if isinstance(found.term, log) and isinstance(origin, log):
+    if is_log(found.term) and isinstance(origin, log):
         return Excess(LogOver(found.anchor, origin.args[0]), 0, found.rest)
     return Excess(found.origin, origin, found.rest)
+
+
+def rationalised(expression: Basic) -> Basic:
+    """√D − b, as the root of a quadratic has it, is (D − b²)/(√D + b) wherever it would cancel."""
+
+    def is_root(term: Expr) -> bool:
+        return any(factor.is_Pow and factor.exp is S.Half and factor.base.is_Add for factor in Mul.make_args(term))
+
+    def turned(node: Expr) -> Expr:
+        root = next(filter(is_root, node.args))
+        rest = node - root
+        try:
+            difference = distribute(root**2) - (rest**2).expand(deep=False)
+        except TooLarge:
+            return node
+        if len(Add.make_args(difference)) > len(Add.make_args(distribute(root**2))):
+            return node
+        return Piecewise((difference / (root - rest), root * rest < 0), (node, True), evaluate=False)
+
+    return expression.replace(lambda node: node.is_Add and sum(map(is_root, node.args)) == 1, turned)
+
+
+def widened(formula: Basic, degree_of: Callable[[Symbol], int]) -> Basic:
+    """Arithmetic on cubes or higher powers of the data's unit, which overflow at 10¹⁰⁰, is done in wide numbers."""
+
+    def degree(node: Basic) -> float:
+        if node.is_Mul:
+            return sum(map(degree, node.args))
+        if node.is_Pow:
+            return degree(node.base) * abs(float(node.exp)) if node.exp.is_number else 0
+        return degree_of(node) if node.is_Symbol else max(map(degree, node.args), default=0)
+
+    def wide(node: Basic) -> Basic:
+        if node.is_Add or node.is_Mul or node.is_Pow or node.is_Relational or isinstance(node, ARITHMETIC):
+            return node.func(*map(wide, node.args))
+        return node if node.is_number or node in (S.true, S.false) else Wide(node)
+
+    if not any(degree(node) > 2 for node in formula.atoms(Mul, Pow)):
+        return formula
+    return Narrow(wide(formula)) if isinstance(formula, Expr) else wide(formula)
 
 
 def without_zero_logs(expression: Expr, facts: Facts) -> Expr:

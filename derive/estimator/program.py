@@ -58,23 +58,21 @@ class Program:
         kind = Observations if column.size < MANY_ROWS else ThreadedObservations
         return kind(columns, None if weights is None else as_column("weights", weights))
 
-    def in_statistics(self, expression: Expr) -> Expr:
+    def in_statistics(self, expression: Expr, at_estimates: bool = False) -> Expr:
         """In the parameters, the constants and what a fit collects, if it can be."""
         sums = self.script.sums
         if sums is None:
             return expression
         with self._lock:
             sums.moving = self.model.parameters
-            return sums.centred(expression).xreplace(sums.exactly())
+            centred = sums.centred(expression)
+            return (sums.at_estimates(centred) if at_estimates else centred).xreplace(sums.exactly())
 
     @cached_property
     def loglik(self) -> Expr | None:
         """The log-likelihood, where the statistics suffice for it."""
-        return (
-            self.in_statistics(whole_loglik(self.solution.problem))
-            if self.script.sums and self.script.streams
-            else None
-        )
+        is_sufficient = self.script.sums and self.script.streams
+        return self.in_statistics(whole_loglik(self.solution.problem), at_estimates=True) if is_sufficient else None
 
     @cached_property
     def inference(self) -> Any:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 
-from sympy import Add, Basic, Expr, Float, Mul, S, Symbol, binomial, cos, exp, log, loggamma, sin
+from sympy import Add, Basic, Expr, Mul, S, Symbol, binomial, cos, exp, log, loggamma, sin
 
 from derive.algebra.logs import as_loggamma, expand_log, log_of
-from derive.algebra.rational import TooLarge
+from derive.algebra.rational import TooLarge, vanishes
 from derive.algebra.totals import holds, separate, split_factors
 from derive.estimator.calls import log1p
 from derive.estimator.collect import Pass, Variable, stem
 from derive.estimator.polish import Net, cancelled, folded, on_circle, with_excess, without_zero_logs
 from derive.estimator.script import Script
-from derive.expressions import Greatest, Indicator, Least, Mean, Median, Product, Statistic, Total, varies
+from derive.expressions import Greatest, Group, Indicator, Least, Mean, Median, Product, Statistic, Total, varies
 from derive.runtime.median import median_ends
 from derive.solution import Problem
 
@@ -39,6 +39,7 @@ class Sums:
         self.later: dict[Expr, Expr] = {}
         self.medians: dict[Symbol, list[Symbol]] = {}  # the ends of the interval of which each is the middle
         self.same: dict[Symbol, Expr] = {}  # parameters that are simply a mean
+        self.solved: dict[Symbol, Expr] = {}  # those with only one formula
         self._variables: dict[Symbol, Variable] = {}
         self._families: list[tuple[Symbol, Expr, tuple[Expr, ...]]] = []
         self._curved: set[tuple[Callable, Expr]] = set()
@@ -61,15 +62,34 @@ class Sums:
             folded(reduce(lambda form, circle: on_circle(form, *circle), sorted(self._circles, key=str), result))
         )
 
-    def polished(self, expression: Basic, only: Callable[[Variable], bool] = lambda _: True) -> Basic:
-        """With each difference from a mean taken from the mean's anchor."""
-        means = {mean: found for mean, found in self._variables.items() if only(found)}
+    def polished(self, expression: Basic, again: bool = False) -> Basic:
+        """With each difference from a mean taken from the mean's anchor; `again` asks for no new anchor."""
+        written = " ".join(self.lines)
+        means = {mean: found for mean, found in self._variables.items() if not again or found.rest.name in written}
         return with_excess(expression, means, self.moving)
 
     def found(self, parameter: Symbol, value: Expr) -> None:
         """Note a parameter's formula. If it is a mean, deviations from it cancel by algebra and not by rounding."""
+        self.solved[parameter] = value
         if value in self._variables or any(value == direction for direction, *_ in self._circles):
             self.same[parameter] = value
+
+    def at_estimates(self, expression: Expr) -> Expr:
+        """With the sums that the fit took anyway, and exactly zero for a bracket that a formula makes zero."""
+
+        def vanishing(node: Basic) -> bool:
+            return node.is_Add and any(
+                node.has(name) and vanishes(node.xreplace({name: value})) for name, value in self.solved.items()
+            )
+
+        return expression.xreplace(self.later).replace(vanishing, lambda _: S.Zero)
+
+    def degree(self, name: Symbol) -> int:
+        """How many times, at most, the data's unit is a factor of it."""
+        return 0 if name in self.first else 2 if any(name == each.scatter for each in self.every_variable()) else 1
+
+    def every_variable(self) -> Iterable[Variable]:
+        return (each for own in self.first.values() for each in own.asked.values() if isinstance(each, Variable))
 
     def exactly(self) -> dict[Symbol, Expr]:
         """Each mean in the two parts that were collected."""
@@ -80,7 +100,7 @@ class Sums:
         logs = {node: expand_log(node, self.facts) for node in expression.atoms(log) if node.has(Statistic)}
         # SymPy would work out the factorial of a whole number of trials in full.
         trials = {
-            node: binomial(Float(m, 50), node.args[1])
+            node: binomial(Group(m), node.args[1])
             for node in expression.atoms(binomial)
             if (m := node.args[0]).is_Integer
         }
@@ -92,7 +112,12 @@ class Sums:
         """Σ log u beside log ū, or Σ 1/u beside ū, is about to cancel."""
         sums = {node.term for node in expression.atoms(Total, Mean) if not self._is_late(node.term)}
         logged = {node.args[0].term for node in expression.atoms(log) if isinstance(node.args[0], Total | Mean)}
-        self._curved |= {(log, term) for term in logged & sums if self.facts.is_positive(term)}
+        self._curved |= {
+            (log, term)
+            for term in logged & sums
+            if self.facts.is_positive(term)
+            and any(isinstance(other, log) and (other / log_of(term, self.facts)).is_number for other in sums)
+        }
         self._curved |= {
             (reciprocal, term) for term in sums if term.is_Atom and 1 / term in sums and self.facts.is_positive(term)
         }
@@ -120,6 +145,8 @@ class Sums:
         inside, outside = split_factors(term, varies)
         if isinstance(inside, log1p) and not self._is_late(inside):
             inside = log(1 + inside.args[0])  # `log_total` keeps its digits too, and is quicker
+        if isinstance(inside, log) and split_factors(inside.args[0], varies)[1] != 1:
+            inside = expand_log(inside, self.facts)
         if inside == 1 or inside.is_Add:
             return outside * (size if inside == 1 else self._total(inside, size))
         if (squares := self._quadratic(inside, size)) is not None:

@@ -10,8 +10,8 @@ from derive.runtime.inputs import Array
 
 def covariance_from(
     batch: tuple, bend: Callable[..., tuple], units: Sequence[Any], regular: Sequence[Any], searched: Any = None
-) -> Array:
-    """The inverse of the curvature, with NaN for each parameter that is not `regular`.
+) -> tuple[Array, Array]:
+    """The inverse of the curvature, as `Outcome.spread` has it, with NaN for each parameter that is not `regular`.
 
     The terms of `bend(*u, *v)` add up to uᵀ(−H)v, for steps u and v that are measured in `units`. Conjugate steps
     are found one at a time, which keeps the digits that inverting a nearly singular H would lose.
@@ -41,9 +41,9 @@ def covariance_from(
         step = conjugate(place)
         curve = np.where(free[place], product(step, step), 1.0)
         steps.append((step, np.where((curve > 0) & (curve < np.inf), curve, np.nan)))
-        scaled = step * unit / np.sqrt(steps[-1][1])
+        scaled = step / np.sqrt(steps[-1][1])
         result += scaled * scaled[:, None]
     if places:
-        slopes = np.array([conjugate(place) * unit / np.where(free[place], unit[place], 1.0) for place in places])
-        result += np.einsum("ai...,...ab,bj...->ij...", slopes, np.nan_to_num(inner), slopes)
-    return np.moveaxis(np.where(free & free[:, None], result, np.nan), (0, 1), (-2, -1))
+        slopes = np.array([conjugate(place) / np.where(free[place], unit[place], 1.0) for place in places])
+        result += np.einsum("ai...,...ab,bj...->ij...", slopes, np.where(np.isnan(inner), 0.0, inner), slopes)
+    return np.moveaxis(np.where(free & free[:, None], result, np.nan), (0, 1), (-2, -1)), np.moveaxis(unit, 0, -1)

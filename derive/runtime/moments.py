@@ -33,7 +33,7 @@ class Moments:
         rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
         scatter = squares - size * rest * rest
         if anywhere(scatter <= squares / 256 + floor):  # the first value was far out, or all are close
-            anchor = cls.moved(anchor, rest)
+            anchor = cls.moved(anchor, rest) if weights is None else heaviest(values, weights)
             deviations = cls.between(values, anchor[..., None])
             rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
             scatter = net(squares, -size * rest * rest)
@@ -53,8 +53,14 @@ class Moments:
     def moved(anchor: Any, step: Any) -> Any:
         return anchor + step
 
+    def step_to(self, other: Self) -> Any:
+        """From this mean to the other."""
+        return self.between(other.anchor, self.anchor) + other.rest - self.rest
+
     def __add__(self, other: Self) -> Self:
-        size, step = self.size + other.size, self.between(other.anchor, self.anchor) + other.rest - self.rest
+        if not anywhere(np.greater_equal(self.size, other.size)):  # the heavier anchor is the nearer to the mean
+            self, other = other, self
+        size, step = self.size + other.size, self.step_to(other)
         share = other.size / size
         scatter = self.scatter + other.scatter + self.size * share * step * step
         return type(self)(size, self.anchor, self.rest + share * step, scatter)
@@ -87,6 +93,11 @@ class LogMoments(Moments):
         return cls(size, anchor, rest, 0.0)
 
 
+def heaviest(values: Array, weights: Array) -> Any:
+    values, weights = np.broadcast_arrays(values, weights)
+    return np.take_along_axis(values, weights.argmax(-1, keepdims=True), -1).T[0]
+
+
 def sum_of_squares(values: Array, weights: Array | None) -> Any:
     weighted = values if weights is None else values * weights
     return values.dot(weighted) if weighted.ndim == 1 else np.vecdot(values, weighted)
@@ -94,45 +105,41 @@ def sum_of_squares(values: Array, weights: Array | None) -> Any:
 
 @dataclass(slots=True)
 class JointMoments:
-    """Of several variables, along the last axis. The scatter matrix is RᵀR for the triangle R, its `root`.
+    """The moments of `each` of several variables. Their scatter matrix is RᵀR for the triangle R, its `root`.
 
     A sum of squared residuals is then a sum of squares again, and not a small difference of large sums.
     """
 
-    size: Any
-    anchor: Array
-    rest: Array
+    each: list[Moments]
     root: Array
 
     @classmethod
-    def of(cls, variables: list[Array], weights: Array | None) -> Self:
-        each = [Moments.of(values, weights) for values in variables]
-        left = [v - m.anchor[..., None] - m.rest[..., None] for v, m in zip(variables, each, strict=True)]
-        left = list(np.broadcast_arrays(*(v if weights is None else v * np.sqrt(weights) for v in left)))
-        root = np.zeros((*left[0].shape[:-1], len(left), len(left)))
-        for j in range(len(left)):  # modified Gram–Schmidt
-            root[..., j, j] = np.sqrt(np.vecdot(left[j], left[j])) + 0 * each[j].scatter
+    def of(cls, variables: list[tuple[type[Moments], Array]], weights: Array | None) -> Self:
+        each, left = [], []
+        for kind, values in variables:
+            each.append(own := kind.of(values, weights))
+            deviations = kind.between(values, own.anchor[..., None]) - own.rest[..., None]
+            left.append(deviations if weights is None else deviations * np.sqrt(weights))
+        root = np.zeros((*np.broadcast(*left).shape[:-1], len(left), len(left)))
+        for j, own in enumerate(each):  # modified Gram–Schmidt
+            root[..., j, j] = np.sqrt(np.vecdot(left[j], left[j])) + 0 * own.scatter  # NaN if that underflowed
+            length = np.where(root[..., j, j] == 0, 1.0, root[..., j, j])
             for k in range(j + 1, len(left)):
-                length = np.where(root[..., j, j] == 0, 1.0, root[..., j, j])
                 root[..., j, k] = np.vecdot(left[j], left[k]) / length
                 left[k] = left[k] - (root[..., j, k] / length)[..., None] * left[j]
-        anchor, rest = (np.stack(np.broadcast_arrays(*row), -1) for row in zip(*((m.anchor, m.rest) for m in each)))
-        return cls(each[0].size, anchor, rest, root)
+        return cls(each, root)
 
     def __add__(self, other: Self) -> Self:
-        size, step = self.size + other.size, (other.anchor - self.anchor) + other.rest - self.rest
-        share = np.asarray(other.size / size)[..., None]
-        between = (np.sqrt(np.asarray(self.size)[..., None] * share) * step)[..., None, :]
-        root = np.linalg.qr(np.concatenate([self.root, other.root, between], -2), mode="r")
-        return type(self)(size, self.anchor, self.rest + share * step, root)
+        pairs = list(zip(self.each, other.each, strict=True))
+        between = np.stack([np.sqrt(a.size * (b.size / (a.size + b.size))) * a.step_to(b) for a, b in pairs], -1)
+        root = np.linalg.qr(np.concatenate([self.root, other.root, between[..., None, :]], -2), mode="r")
+        return type(self)([a + b for a, b in pairs], root)
 
     def entry(self, row: int, column: int) -> Any:
         """Of the root. What is left of a variable after the earlier ones is nothing if it is only rounding."""
-        value = self.root[..., row, column]
-        if row == 0:
-            return value[()]
-        noise = 4 * np.abs(self.root[..., :, column]).sum(-1) + np.sqrt(self.size) * abs(self.anchor[..., column]) / 4
-        return np.where(np.abs(self.root[..., row : column + 1, column]).sum(-1) <= ROUNDING * noise, 0.0, value)[()]
+        entries, own = np.abs(self.root[..., :, column]), self.each[column]
+        noise = ROUNDING * (4 * entries.sum(-1) + np.sqrt(own.size) * abs(own.between(own.anchor * 1.25, own.anchor)))
+        return np.where((row > 0) & (entries[..., row:].sum(-1) <= noise), 0.0, self.root[..., row, column])[()]
 
 
 def excess(anchor: Any, origin: Any, rest: Any) -> Any:

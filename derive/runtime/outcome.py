@@ -19,7 +19,7 @@ class Outcome:
     """Every value has the `batch` shape in front. A lone data set has the shape (), and raises when it is refused."""
 
     estimates: dict[str, Any]
-    covariance: Callable[[], Array]  # over all entries of the estimates, in order; NaN where curvature says nothing
+    spread: Any = None  # gives the covariance in some units, and those units, so that no square of them overflows
     loglik: Callable[..., Any]  # of the parameters, in order; −∞ outside their range
     log_prior: Callable[..., Any]
     peak: Callable[[], tuple] | None = None  # the terms of the log-likelihood at the estimates, where that is quicker
@@ -62,10 +62,16 @@ class Outcome:
             found[name] = value
         return found
 
+    def covariance(self) -> Array:
+        """Over all entries of the estimates, in order, with NaN where curvature says nothing. A route may replace it."""
+        scaled, units = self.spread()
+        return scaled * units[..., None] * units[..., None, :]
+
     def standard_errors(self) -> dict[str, Any]:
         """Each in the shape of its estimate, and NaN where curvature gives none."""
         with np.errstate(all="ignore"):
-            flat = np.sqrt(np.diagonal(self.covariance(), axis1=-2, axis2=-1))
+            scaled, units = self.spread() if self.spread else (self.covariance(), 1.0)
+            flat = np.sqrt(np.diagonal(scaled, axis1=-2, axis2=-1)) * units
         flat = np.broadcast_to(flat, self.batch + flat.shape[-1:])
         errors, start = {}, 0
         for name, estimate in self.estimates.items():
