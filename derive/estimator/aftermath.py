@@ -88,13 +88,14 @@ def write_covariance(
         )
         bend = script.identifier("bend")
         lines.append(script.function(bend, [*us, *vs], [*steps_taken, f"return {as_tuple(codes) or '()'}"]))
+    batch = script.identifier("batch")
     arguments = [
-        "outcome.batch",
+        batch,
         bend,
         *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)),
         *[searched] * bool(searched),
     ]
-    return [*lines, f"outcome.spread = lambda: {script.use(covariance_from)}({', '.join(arguments)})"]
+    return [*lines, f"outcome.set_spread(lambda {batch}: {script.use(covariance_from)}({', '.join(arguments)}))"]
 
 
 def write_loglik(script: Script, problem: Problem, sums: Sums) -> list[str]:

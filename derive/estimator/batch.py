@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError, DeriveError, ModelError, NoEstimate
-from derive.estimator.fit import ByName, entry_name, expression_of, loglik_of, title_of
+from derive.estimator.fit import ByName, expression_of, loglik_of
 from derive.estimator.program import Program, executed
-from derive.estimator.report import as_html, as_text, digits, plain
+from derive.estimator.report import as_html, as_text, digits, entry_name, label_name, plain, title_of
 from derive.estimator.script import Script
 from derive.estimator.threads import in_threads
 from derive.expressions import Statistic, varies
@@ -147,7 +147,7 @@ class BatchFit(ByName):
             notes = {"notes": self.notes[group]} if group in self.notes else {}
             return {"estimates": estimates, "se": se, "loglik": self.loglik[place], "n": size, **notes}
 
-        groups = {group_name(group): one(place, group) for place, group in enumerate(self.groups.tolist())}
+        groups = {label_name(group): one(place, group) for place, group in enumerate(self.groups.tolist())}
         return plain({"groups": groups} | ({"labels": self.labels} if self.labels else {}))
 
     def _table(self, most: int | None = None) -> tuple[str, list[list[str]], list[str]]:
@@ -163,16 +163,16 @@ class BatchFit(ByName):
         for place, group in enumerate(groups):
             pairs = [(self[name][place][at], self.se[name][place][at]) for name, at in entries]
             cells = (cell for value, error in pairs for cell in (digits(value, error), digits(error, least=3)))
-            rows.append([group_name(group), f"{self.n[place]:.15g}", *cells])
+            rows.append([label_name(group), f"{self.n[place]:.15g}", *cells])
         remarks = [
-            f"{group_name(groups[place])}: {error}"
+            f"{label_name(groups[place])}: {error}"
             for place, error in sorted(self._refusals.items())
             if place < len(groups)
         ]
         by_note: dict[str, list[str]] = {}
         for group in groups:
             for note in self.notes.get(group, ()):
-                by_note.setdefault(note, []).append(group_name(group))
+                by_note.setdefault(note, []).append(label_name(group))
         remarks += [
             f"{'Note' if len(own) == self.ok[:most].sum() > 1 else ', '.join(own)}: {note}"
             for note, own in by_note.items()
@@ -189,7 +189,3 @@ class BatchFit(ByName):
 
     def _repr_html_(self) -> str:
         return as_html(*self._table(ROWS_PRINTED))
-
-
-def group_name(group: Any) -> str:
-    return f"{group:.15g}" if isinstance(group, float) else str(group)

@@ -11,14 +11,17 @@ from derive.algebra.totals import holds
 from derive.errors import DataError, NoEstimate
 from derive.estimator.aftermath import write_covariance, write_loglik
 from derive.estimator.code import IsFinite
+from derive.estimator.collect import Part
 from derive.estimator.guards import constant_guards, is_plain, negation, row_guard, row_rules, shown
+from derive.estimator.iteration import write_iteration
 from derive.estimator.polish import rationalised, widened
 from derive.estimator.reasons import why_none
 from derive.estimator.script import Script, as_dict
 from derive.estimator.sums import Sums
-from derive.expressions import Label, varies
+from derive.expressions import Dot, Label, varies
 from derive.model import Sample
 from derive.runtime.inputs import as_labels
+from derive.runtime.layout import known_vector
 from derive.runtime.outcome import Outcome
 from derive.solution import Case, Chain, Maximiser, Problem, Solution
 
@@ -32,7 +35,8 @@ def write_chain_module(script: Script, solution: Solution) -> None:
             script.readers[column] = as_labels
     writer = ChainWriter(script, solution.problem, solution.plan)
     writer.write("solve")
-    script.batched, script.streams, script.sums = True, writer.streams, writer.sums
+    script.batched = not any(name.is_Matrix for name in script.readers)
+    script.streams, script.sums = writer.streams and script.batched, writer.sums
 
 
 def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> None:
@@ -73,12 +77,26 @@ class ChainWriter:
         if not script.standalone:
             collected = {s.name: code for each in sums.first.values() for s, code in each.collected.items()}
             body.append(f"outcome.statistics = lambda: {as_dict(collected)}")
-        body = [*constant_guards(script, problem), *body, "return outcome"]
+        body = [*self.write_lengths(), *constant_guards(script, problem), *body, "return outcome"]
         rows = [script.rows[sample.size] for sample in self.samples]
         sizes = [(script.name(sample.size), script.rows[sample.size]) for sample in self.samples]
         opening = [f"outcome = {script.use(Outcome)}({rows[0] + '.batch' if rows else ''})"]
         opening += [f"{size} = {own}.size" for size, own in sizes if size in words(body)]
         script.define(name, [*rows, *problem.model.constants], [*opening, *body])
+
+    def write_lengths(self) -> Iterator[str]:
+        """A known vector must be as long as the rows that it multiplies."""
+        name = self.script.name
+        for sample in self.samples:
+            products = self.problem.densities[sample.size].atoms(Dot)
+            for column, vector in sorted(
+                {dot.args if varies(dot.args[0]) else dot.args[::-1] for dot in products}, key=str
+            ):
+                if column in sample.columns and vector in self.problem.model.constants:
+                    width = (
+                        f"{self.script.rows[sample.size]}.subsample(1).columns[{sample.columns.index(column)}].shape[1]"
+                    )
+                    yield f"{name(vector)} = {self.script.use(known_vector)}({vector.name!r}, {name(vector)}, {width})"
 
     def reads(self, sample: Sample, lines: Sequence[str]) -> bool:
         return bool(re.search(rf"\b{self.script.rows[sample.size]}\b(?!\.(batch|size))", uncommented(lines)))
@@ -95,23 +113,20 @@ class ChainWriter:
     def write_statistics(self, sample: Sample, body: list[str]) -> list[str]:
         """One pass that collects what `body` uses, and screens the rows. Only if that fails is the fault sought."""
         script, first, used = self.script, self.sums.first[sample.size], words(body)
-        parts = first.choose(lambda symbol: symbol.name in used)
-        proved = {
-            IsFinite(term)
-            for part in parts
-            if part.proof and 1 in (*part.terms[1:], len(part.terms))
-            for term in part.terms
-        }
-        for column in sample.columns:
-            domain = self.problem.domains[column]
-            if domain.outcomes or not (domain.lower.is_infinite or domain.upper.is_infinite):
-                proved.add(IsFinite(column))
-        tests = [rule.holds for rule in row_rules(script, self.problem, sample) if rule.holds not in proved]
-        rows = script.rows[sample.size]
+        rows, parts = script.rows[sample.size], first.choose(lambda symbol: symbol.name in used)
+        if any(column.is_Matrix or script.readers.get(column) is as_labels for column in sample.columns):
+            lines, _ = first.write(rows, parts, lambda symbol: symbol.name in used)
+            return [row_guard(script, self.problem, sample, rows), *lines]
+        finite = {IsFinite(column) for column in sample.columns if self.is_seen_finite(column, parts)}
+        tests = [rule.holds for rule in row_rules(script, self.problem, sample) if rule.holds not in finite]
         lines, passed = first.write(rows, parts, lambda symbol: symbol.name in used, tests)
-        has_labels = any(script.readers.get(column) is as_labels for column in sample.columns)
-        guard = row_guard(script, self.problem, sample, rows, "" if has_labels else passed)
-        return [guard, *lines] if has_labels else [*lines[:1], guard, *lines[1:]]
+        return [*lines[:1], row_guard(script, self.problem, sample, rows, passed), *lines[1:]]
+
+    def is_seen_finite(self, column: Symbol, parts: Sequence[Part]) -> bool:
+        """Whether a value that is not finite would show anyway: in a sum of the column, or against its two bounds."""
+        domain = self.problem.domains[column]
+        is_bounded = bool(domain.outcomes) or not (domain.lower.is_infinite or domain.upper.is_infinite)
+        return is_bounded or any(part.proof and column in part.terms for part in parts)
 
     def write_estimates(self) -> str:
         """Assign every parameter, and give the code for the covariance of those that are searched for."""
@@ -123,8 +138,6 @@ class ChainWriter:
         for maximiser in chain.before:
             self.write_cases(maximiser)
         if chain.iteration:
-            from derive.estimator.iteration import write_iteration
-
             unknown = [*chain.iteration.parameters, *(maximiser.parameter for maximiser in chain.after)]
             for maximiser in chain.after:
                 self.write_refusals(maximiser, unknown)

@@ -78,6 +78,9 @@ class CodePrinter(StrPrinter):
         first, *rest = arguments
         return f"{function}({self._print(first)}, {self.fold(function, tuple(rest))})" if rest else self._print(first)
 
+    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
+        return sorted(super()._as_ordered_terms(expr, order), key=lambda term: term.could_extract_minus_sign())
+
     def _print_Symbol(self, expr: Basic) -> str:
         return self.name(expr)
 

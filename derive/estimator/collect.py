@@ -230,7 +230,7 @@ class Pass:
         arguments = script.arguments([*terms, *tests], self.sample.columns)
         body = [*self.tallied(terms), *lines, f"return {as_tuple(results)}"]
         kernel = script.define(script.identifier("summarise"), [*self.sample.columns, "weights", *arguments], body)
-        lines = [f"{as_tuple(names)} = {rows}.reduce({', '.join([kernel, *map(script.name, arguments)])})"]
+        lines = [f"{as_tuple(names)} = {rows}.reduce({', '.join([kernel, *script.passing(arguments)])})"]
         for part, name in zip(parts, names, strict=False):
             new = {symbol: code.format(name) for symbol, code in part.readings.items() if symbol not in self.collected}
             lines += [

@@ -58,9 +58,8 @@ class Estimator:
             if array.ndim == usual + 1:
                 stacked[name] = len(array)
             elif array.ndim != usual:
-                raise DataError(
-                    f"{name.lstrip('*')} has shape {array.shape}, but must have {usual + 1} axes, the first for the data sets"
-                )
+                axes = f"{usual + 1} axes, the first for the data sets"
+                raise DataError(f"{name.lstrip('*')} has shape {array.shape}, but must have {axes}")
         if len(counts := set(stacked.values())) != 1 or 0 in counts:
             found = ", ".join(f"{name.lstrip('*')} has {count}" for name, count in stacked.items()) or "there are none"
             raise DataError(f"fit_batch needs 2-D columns with one row for each data set, but {found}")

@@ -14,10 +14,9 @@ from sympy import Basic
 from derive.algebra.numbers import Undefined
 from derive.errors import DataError, ModelError
 from derive.estimator.program import Program
-from derive.estimator.report import as_html, as_text, digits, plain
+from derive.estimator.report import as_html, as_text, digits, entry_name, plain, title_of
 from derive.language import read_formula
 from derive.model import Model
-from derive.printer import text
 from derive.runtime.inputs import Array
 from derive.runtime.outcome import Outcome, spell
 from derive.solution import Solution
@@ -53,11 +52,6 @@ def expression_of(name: str, model: Model) -> Basic:
     if len(formula.sides) > 1:
         raise ModelError(f"expected an expression in the parameters, not the relation {name!r}")
     return formula.sides[0].value
-
-
-def title_of(model: Model) -> str:
-    statements = [*model.latent, *(each for sample in model.samples for each in sample.statements), *model.priors]
-    return f"{'MAP' if model.priors else 'Maximum-likelihood'} estimates for {'; '.join(map(text, statements))}"
 
 
 def loglik_of(program: Program, outcome: Outcome, known: Mapping[str, Any]) -> Any:
@@ -167,7 +161,7 @@ class Fit(ByName):
         """With the log-likelihood and log-prior as functions of the parameters."""
         outcome, quietly = copy(self._outcome), np.errstate(all="ignore")
         outcome.loglik, outcome.log_prior = quietly(outcome.loglik), quietly(outcome.log_prior)
-        outcome.covariance = lambda: self.covariance  # type: ignore[method-assign]
+        outcome.covariance = lambda: self.covariance
         is_shared = outcome.peak and not self._program.script.streams
         if is_shared and not isclose(
             outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6
@@ -243,11 +237,3 @@ class Fit(ByName):
 
     def _repr_html_(self) -> str:
         return as_html(*self._table())
-
-
-def entry_name(name: str, place: tuple[int, ...], labels: Array | None) -> str:
-    """Entries count from 1, as they do in a model."""
-    indices = [
-        spell(labels[k]).strip("'") if axis == 0 and labels is not None else str(k + 1) for axis, k in enumerate(place)
-    ]
-    return f"{name}[{', '.join(indices)}]" if place else name

@@ -74,7 +74,7 @@ def constant_guards(script: Script, problem: Problem) -> list[str]:
                 lines.append(refuse.format(f"~np.all({script.code(rule.holds)})", message))
             elif rule.holds.free_symbols <= set(constants):
                 message = repr(f"the constant {constant.name} is {{}}, but must {rule.be}")
-                lines.append(refuse.format(script.code(negation(rule.holds)), f"{message}, {script.name(constant)}"))
+                lines.append(refuse.format(script.code(opposite(rule.holds)), f"{message}, {script.name(constant)}"))
     for check in filter(is_plain, problem.checks):
         if not varies(check) and check.free_symbols and check.free_symbols <= set(constants):
             names = script.arguments([check])
@@ -85,27 +85,31 @@ def constant_guards(script: Script, problem: Problem) -> list[str]:
     return lines
 
 
+def opposite(condition: Boolean) -> Boolean:
+    """Of a comparison of finite numbers."""
+    return condition.negated if condition.is_Relational else Not(condition)
+
+
 def negation(condition: Boolean) -> Boolean:
+    """True also where a side is NaN."""
     return Ne(*condition.args, evaluate=False) if isinstance(condition, Eq) else Not(condition, evaluate=False)
 
 
 def row_guard(script: Script, problem: Problem, sample: Sample, rows: str, passed: str = "") -> str:
     """The line that refuses the first row to break a rule. It is skipped where the code `passed` is true."""
     rules = row_rules(script, problem, sample)
-    tests = [(rule.subject, script.code(rule.holds), rule.be) for rule in rules]
     labels = [column for column in sample.columns if script.readers.get(column) is as_labels]
-    tests[:0] = [(label, f"{script.use(is_present)}({script.name(label)})", "be a label") for label in labels]
-    needed = {name for rule in rules for name in rule.holds.free_symbols}
-    constants = [constant for constant in problem.model.constants if constant in needed]
-    faults = as_tuple(
-        f"{script.use(Fault)}.{'of' if isinstance(column, Column) else 'of_entries'}({script.name(column)}, {test}, weights)"
-        for column, test, _ in tests
-    )
-    kernel = script.define(
-        script.identifier("find_faults"), [*sample.columns, "weights", *constants], [f"return {faults}"]
-    )
-    messages = [f"{column.name} is {{0}} in row {{1}}, but must {be}" for column, _, be in tests]
-    arguments = ["outcome", kernel, repr(messages), *map(script.name, constants), *[f"passed={passed}"] * bool(passed)]
+    tests = [(label, f"{script.use(is_present)}({script.name(label)})", "be a label") for label in labels]
+    tests += [(rule.subject, script.code(rule.holds), rule.be) for rule in rules]
+    faults, messages = [], []
+    for column, test, be in tests:
+        method = "of" if isinstance(column, Column) else "of_entries"
+        faults.append(f"{script.use(Fault)}.{method}({script.name(column)}, {test}, weights)")
+        messages.append(f"{column.name} is {{}} in row {{}}, but must {be}")
+    constants = script.arguments([rule.holds for rule in rules], sample.columns)
+    kernel = script.identifier("find_faults")
+    script.define(kernel, [*sample.columns, "weights", *constants], [f"return {as_tuple(faults)}"])
+    arguments = ["outcome", kernel, repr(messages), *script.passing(constants), *[f"passed={passed}"] * bool(passed)]
     return f"{rows}.validate({', '.join(arguments)})"
 
 

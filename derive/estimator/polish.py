@@ -2,7 +2,26 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Max, Min, Mul, Piecewise, Pow, S, Symbol, atan2, cos, exp, log, sin
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Dummy,
+    Expr,
+    Max,
+    Min,
+    Mul,
+    Piecewise,
+    Pow,
+    S,
+    Symbol,
+    atan2,
+    cos,
+    exp,
+    fraction,
+    log,
+    sin,
+)
 from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanFunction
@@ -180,7 +199,7 @@ def widened(formula: Basic, degree_of: Callable[[Symbol], int]) -> Basic:
 
     def degree(node: Basic) -> float:
         if node.is_Mul:
-            return sum(map(degree, node.args))
+            return max(sum(map(degree, Mul.make_args(side))) for side in fraction(node))
         if node.is_Pow:
             return degree(node.base) * abs(float(node.exp)) if node.exp.is_number else 0
         return degree_of(node) if node.is_Symbol else max(map(degree, node.args), default=0)
@@ -188,7 +207,7 @@ def widened(formula: Basic, degree_of: Callable[[Symbol], int]) -> Basic:
     def wide(node: Basic) -> Basic:
         if node.is_Add or node.is_Mul or node.is_Pow or node.is_Relational or isinstance(node, ARITHMETIC):
             return node.func(*map(wide, node.args))
-        return node if node.is_number or node in (S.true, S.false) else Wide(node)
+        return Wide(node) if isinstance(node, Expr) and degree(node) else node
 
     if not any(degree(node) > 2 for node in formula.atoms(Mul, Pow)):
         return formula

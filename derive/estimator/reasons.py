@@ -14,7 +14,8 @@ def why_none(problem: Problem, facts: Facts, parameter: Symbol, case: Case, cond
     if case.kind == "runaway":
         what = f"the {objective} keeps rising as {name} → {shown(case.value)}"
     elif case.interval:
-        what = f"the {objective} is unbounded both as {name} → {shown(case.interval[0])} and as {name} → {shown(case.interval[1])}"
+        low, high = map(shown, case.interval)
+        what = f"the {objective} is unbounded both as {name} → {low} and as {name} → {high}"
     else:
         what = f"the {objective} does not depend on {name}, which is not identified"
     cause = in_words(condition, problem, facts)

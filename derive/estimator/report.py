@@ -7,6 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from derive.model import Model
+from derive.printer import text
+from derive.runtime.inputs import Array
+
+
+def statements_of(model: Model) -> list[str]:
+    observed = (statement for sample in model.samples for statement in sample.statements)
+    return [text(statement) for statement in (*model.latent, *observed, *model.priors)]
+
+
+def title_of(model: Model) -> str:
+    return f"{'MAP' if model.priors else 'Maximum-likelihood'} estimates for {'; '.join(statements_of(model))}"
+
+
+def label_name(label: Any) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
+def entry_name(name: str, place: tuple[int, ...], labels: Array | None) -> str:
+    """Entries count from 1, as they do in a model."""
+    indices = [
+        label_name(labels[k]) if axis == 0 and labels is not None else str(k + 1) for axis, k in enumerate(place)
+    ]
+    return f"{name}[{', '.join(indices)}]" if place else name
+
 
 def digits(value: float, error: float | None = None, least: int = 6) -> str:
     """With enough figures to show where the error lies, however far from zero the value is."""
@@ -27,7 +52,7 @@ def as_html(title: str, rows: Sequence[Sequence[str]], remarks: Sequence[str]) -
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     table = f"<thead>{line(rows[0], 'th')}</thead><tbody>{''.join(line(row, 'td') for row in rows[1:])}</tbody>"
-    return f"<p>{escape(title)}</p><table>{table}</table>" + "".join(f"<p>{escape(text)}</p>" for text in remarks)
+    return f"<p>{escape(title)}</p><table>{table}</table>" + "".join(f"<p>{escape(remark)}</p>" for remark in remarks)
 
 
 def plain(value: Any) -> Any:

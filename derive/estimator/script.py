@@ -128,12 +128,16 @@ class Script:
         lines, codes = self.shared(terms)
         sums = as_tuple(f"{self.use(total)}({code}, weights)" for code in codes)
         name = self.define(self.identifier(hint), [*columns, "weights", *arguments], [*lines, f"return {sums}"], doc)
-        return f"{rows}.reduce({', '.join([name, *map(self.name, arguments)])})"
+        return f"{rows}.reduce({', '.join([name, *self.passing(arguments)])})"
 
     def arguments(self, expressions: Iterable[Basic], besides: Iterable[Basic] = ()) -> list[Basic]:
         """The symbols that `expressions` need, in a fixed order."""
         needed = {symbol for expression in expressions for symbol in expression.free_symbols} - set(besides)
-        return sorted(sorted(needed, key=str), key=self.name)
+        return sorted(sorted(needed, key=str), key=lambda symbol: (symbol.is_Matrix, self.name(symbol)))
+
+    def passing(self, arguments: Iterable[Basic]) -> list[str]:
+        """As `reduce` takes them: an array by keyword, since it is not one number for each data set."""
+        return [f"{self.name(name)}=" * name.is_Matrix + self.name(name) for name in arguments]
 
     def signature(self) -> list[Basic | str]:
         """The arguments of `solve`."""

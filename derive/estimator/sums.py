@@ -307,7 +307,7 @@ class Sums:
         body = f"return {script.code(node.term)}, {each.weights_code(node.weight, script.code)}"
         kernel = script.define(script.identifier(f"weigh_{stem(node.term)}"), [*columns, "weights", *arguments], [body])
         middle, low, high = each.fresh(node.term, "median", "low", "high")
-        call = ", ".join([self.rows[node.size], kernel, *map(script.name, arguments)])
+        call = ", ".join([self.rows[node.size], kernel, *script.passing(arguments)])
         self.lines += [
             f"{low.name}, {high.name} = {script.use(median_ends)}({call})",
             f"{middle.name} = {low.name}/2 + {high.name}/2",

@@ -1,19 +1,21 @@
 """Weighted medians, from a few of the rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from derive.runtime.inputs import Array
-from derive.runtime.observations import Observations
+from derive.runtime.observations import Observations, total
 
 Weighted = Callable[..., tuple[Array, Array | None]]  # a kernel that gives a block's values, and their weights
 FEW_ROWS = 1 << 15
 
 
-def median_ends(rows: Observations, kernel: Weighted, *each: Any) -> tuple[Any, Any]:
+def median_ends(rows: Observations, kernel: Weighted, *each: Any, **shared: Any) -> tuple[Any, Any]:
     """The least and the greatest m that minimise Σ weight·|value − m|."""
+    kernel = partial(kernel, **shared)
     if rows.batch or rows.count <= FEW_ROWS:
         return quantile_ends(*gathered(rows, kernel, *each), 0.5)
     # A subsample brackets the median, so that only the values inside the bracket need sorting.
@@ -46,7 +48,7 @@ def bracketed(*block: Any, weigh: Weighted, low: float, high: float) -> tuple:
         counts = np.bincount(places, counts)
     if weights is None:
         return np.count_nonzero(under), np.count_nonzero(over), [inside], [counts]
-    return weights @ under, weights @ over, [inside], [counts]
+    return total(1.0 * under, weights), total(1.0 * over, weights), [inside], [counts]
 
 
 def quantile_ends(values: Array, weights: Array | None, share: float) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from derive.runtime.elementary import log_ratio
 from derive.runtime.inputs import Array
-from derive.runtime.observations import anywhere, total, weight_of
+from derive.runtime.observations import anywhere, row_dot, total, weight_of
 from derive.runtime.totals import log_total
 
 ROUNDING = 2.0**-49  # eight units in the last place
@@ -99,8 +99,7 @@ def heaviest(values: Array, weights: Array) -> Any:
 
 
 def sum_of_squares(values: Array, weights: Array | None) -> Any:
-    weighted = values if weights is None else values * weights
-    return values.dot(weighted) if weighted.ndim == 1 else np.vecdot(values, weighted)
+    return row_dot(values, values if weights is None else values * weights)
 
 
 @dataclass(slots=True)
@@ -122,10 +121,10 @@ class JointMoments:
             left.append(deviations if weights is None else deviations * np.sqrt(weights))
         root = np.zeros((*np.broadcast(*left).shape[:-1], len(left), len(left)))
         for j, own in enumerate(each):  # modified Gram–Schmidt
-            root[..., j, j] = np.sqrt(np.vecdot(left[j], left[j])) + 0 * own.scatter  # NaN if that underflowed
+            root[..., j, j] = np.sqrt(row_dot(left[j], left[j])) + 0 * own.scatter  # NaN if that underflowed
             length = np.where(root[..., j, j] == 0, 1.0, root[..., j, j])
             for k in range(j + 1, len(left)):
-                root[..., j, k] = np.vecdot(left[j], left[k]) / length
+                root[..., j, k] = row_dot(left[j], left[k]) / length
                 left[k] = left[k] - (root[..., j, k] / length)[..., None] * left[j]
         return cls(each, root)
 

@@ -12,7 +12,8 @@ from derive.runtime.inputs import FLOAT, Array
 from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
-ONES = np.ones(8192)  # a product with these is quicker than a short sum
+SHORT = 1 << 13
+ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
 
 
 def add(left: tuple, right: tuple) -> tuple:
@@ -22,10 +23,19 @@ def add(left: tuple, right: tuple) -> tuple:
 
 def total(values: Any, weights: Array | None) -> Any:
     """Σ over the rows of a block, each counted as often as its weight says."""
-    if weights is not None:
-        return np.vecdot(values, weights)
-    count = values.shape[-1]
-    return values.dot(ONES[:count]) if count <= 8192 and values.ndim < 3 else np.add.reduce(values, -1)
+    if weights is None and values.shape[-1] > SHORT:
+        return np.add.reduce(values, -1)
+    return row_dot(values, ONES[: values.shape[-1]] if weights is None else weights)
+
+
+def row_dot(left: Array, right: Array) -> Any:
+    """Σ left·right along the rows. BLAS gets only short runs, since on a busy machine its threads stall for long."""
+    count = left.shape[-1]
+    if count <= SHORT:
+        return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
+    if count % SHORT:
+        return np.einsum("...i,...i->...", left, right)
+    return np.vecdot(*(part.reshape(*part.shape[:-1], -1, SHORT) for part in (left, right))).sum(-1)
 
 
 def anywhere(condition: Any) -> bool:
@@ -71,7 +81,9 @@ class Observations:
         size, least = weights.sum(-1, dtype=float), weights.min()
         if not (least >= 0 and np.isfinite(size).all()):
             place = np.unravel_index(np.argmin((weights >= 0) & (weights < np.inf)), weights.shape)
-            raise DataError(f"the weight in row {place[-1] + 1} is {weights[place]}, but must be finite and ≥ 0")
+            error = DataError(f"the weight in row {place[-1] + 1} is {weights[place]}, but must be finite and ≥ 0")
+            error.row = int(place[-1])
+            raise error
         if least == 0:
             self.spare = weights.argmax(-1, keepdims=True)
         return size
@@ -115,14 +127,21 @@ class Observations:
             return np.where(counted, part, column[..., self.spare])
         return np.where(counted, part.T, column[self.spare].T).T
 
-    def validate(self, outcome: Outcome, kernel: Callable, rules: list[str], *each: Any, passed: Any = False) -> None:
+    def validate(
+        self, outcome: Outcome, kernel: Callable, rules: list[str], *each: Any, passed: Any = False, **shared: Any
+    ) -> None:
         """Refuse where `kernel` finds a `Fault`, one for each rule, unless a quicker test was `passed`."""
         if self.is_weighted and self.is_whole:
             self.require_weight(outcome)
         if passed is not False and (passed.all() if self.batch else passed):
             return
-        for rule, fault in zip(rules, self.reduce(kernel, *each), strict=True):
-            outcome.refuse(fault.row >= 0, DataError, rule, fault.value, self.row_number(fault.row))
+        for rule, fault in zip(rules, self.reduce(kernel, *each, **shared), strict=True):
+            number = self.row_number(fault.row)
+            try:
+                outcome.refuse(fault.row >= 0, DataError, rule, fault.value, number)
+            except DataError as error:
+                error.row = int(np.min(number)) - 1
+                raise
         self.require_range(outcome, passed)
 
     def require_weight(self, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """What an estimator found, for one data set or for each of a batch."""
 
 from collections.abc import Callable
+from functools import partial
 from math import isfinite
 from typing import Any
 
@@ -15,11 +16,16 @@ def spell(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float | np.number) else repr(str(value))
 
 
+def in_units(scaled: Array, units: Array) -> Array:
+    return scaled * units[..., None] * units[..., None, :]
+
+
 class Outcome:
     """Every value has the `batch` shape in front. A lone data set has the shape (), and raises when it is refused."""
 
     estimates: dict[str, Any]
-    spread: Any = None  # gives the covariance in some units, and those units, so that no square of them overflows
+    covariance: Callable[[], Array]  # over all entries of the estimates, in order; NaN where curvature says nothing
+    spread: Any = None
     loglik: Callable[..., Any]  # of the parameters, in order; −∞ outside their range
     log_prior: Callable[..., Any]
     peak: Callable[[], tuple] | None = None  # the terms of the log-likelihood at the estimates, where that is quicker
@@ -62,10 +68,10 @@ class Outcome:
             found[name] = value
         return found
 
-    def covariance(self) -> Array:
-        """Over all entries of the estimates, in order, with NaN where curvature says nothing. A route may replace it."""
-        scaled, units = self.spread()
-        return scaled * units[..., None] * units[..., None, :]
+    def set_spread(self, spread: Callable[[tuple], tuple[Array, Array]]) -> None:
+        """`spread(batch)` gives the covariance in some units, and those units, so that no square of them overflows."""
+        self.spread = own = partial(spread, self.batch)
+        self.covariance = lambda: in_units(*own())
 
     def standard_errors(self) -> dict[str, Any]:
         """Each in the shape of its estimate, and NaN where curvature gives none."""

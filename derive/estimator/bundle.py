@@ -1,0 +1,153 @@
+"""The definitions that some names need, gathered from the modules of `derive.runtime`, and nothing else."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A top-level statement, or one member of the class that is its `owner`."""
+
+    names: frozenset[str]  # that it defines
+    text: str
+    needs: frozenset[str]  # global names
+    attributes: frozenset[str]
+    owner: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    pieces: tuple[Piece, ...]
+    imports: dict[str, tuple[str, str]]  # name ↦ (module, the name there); the latter is empty for a whole module
+
+
+def split(source: str) -> Module:
+    lines, pieces, imports = source.splitlines(), [], {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            imports |= {alias.asname or alias.name: (alias.name, "") for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imports |= {alias.asname or alias.name: (node.module or "", alias.name) for alias in node.names}
+        elif isinstance(node, ast.ClassDef):
+            pieces += split_class(node, lines)
+        elif not isinstance(node, ast.Expr):
+            pieces.append(piece(defined_by(node), lines[first_line(node) : node.end_lineno], [node]))
+    return Module(tuple(pieces), imports)
+
+
+def split_class(node: ast.ClassDef, lines: list[str]) -> Iterator[Piece]:
+    """The fields of a dataclass are its arguments, so they stay with its header."""
+    is_record = bool(node.decorator_list or node.bases)
+    kinds = (ast.FunctionDef,) if is_record else (ast.FunctionDef, ast.Assign, ast.AnnAssign)
+    members = [part for part in node.body if isinstance(part, kinds)]
+    header = [*node.bases, *node.decorator_list, *(part for part in node.body if part not in members)]
+    yield piece({node.name}, lines[first_line(node) : first_line(members[0]) if members else node.end_lineno], header)
+    for member in members:
+        yield piece(defined_by(member), lines[first_line(member) : member.end_lineno], [member], node.name)
+
+
+def defined_by(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.FunctionDef):
+        return {node.name}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
+
+
+def piece(names: set[str], lines: list[str], nodes: Sequence[ast.AST], owner: str = "") -> Piece:
+    parts = [part for node in nodes for part in ast.walk(node)]
+    local = {part.arg for part in parts if isinstance(part, ast.arg)}
+    local |= {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    needs = {part.id for part in parts if isinstance(part, ast.Name)} - local
+    attributes = {part.attr for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Load)}
+    return Piece(frozenset(names), "\n".join(lines).rstrip(), frozenset(needs), frozenset(attributes), owner)
+
+
+@cache
+def own_module(name: str) -> Module:
+    return split(inspect.getsource(import_module(name)))
+
+
+def is_own(origin: str) -> bool:
+    return origin.split(".")[0] == "derive"
+
+
+class Bundle:
+    def __init__(self, main: Module, names: Sequence[str]) -> None:
+        self.main = main
+        self.taken: dict[Piece, Module] = {}
+        self.imports: set[tuple[str, str, str]] = set()
+        self.aliases: set[str] = set()
+        for name in names:
+            self.need(main, name)
+        count = 0
+        while count < (count := len(self.taken)):
+            self.take_members()
+
+    def need(self, module: Module, name: str) -> None:
+        for each in module.pieces:
+            if name in each.names and not each.owner:
+                self.take(module, each)
+        origin, original = module.imports.get(name, ("", ""))
+        if is_own(origin):
+            self.need(own_module(origin), original)
+            self.aliases |= {f"{name} = {original}"} if name != original else set()
+        elif origin:
+            self.imports.add((origin, original, name))
+
+    def take(self, module: Module, each: Piece) -> None:
+        if each not in self.taken:
+            self.taken[each] = module
+            for name in each.needs:
+                self.need(module, name)
+
+    def take_members(self) -> None:
+        """Those that anything taken so far mentions."""
+        mentioned = {name for each in self.taken for name in each.attributes}
+        for owner, module in [(each, module) for each, module in self.taken.items() if not each.owner]:
+            for member in module.pieces:
+                if member.owner in owner.names and any(n in mentioned or n.startswith("__") for n in member.names):
+                    self.take(module, member)
+
+    def definitions(self, module: Module) -> list[str]:
+        pieces = [each for each in module.pieces if each in self.taken]
+        texts = []
+        for each in (each for each in pieces if not each.owner):
+            members = [member.text for member in pieces if member.owner in each.names]
+            fields = "\n".join(text for text in members if not text.lstrip().startswith(("def ", "@")))
+            texts.append("\n\n".join(filter(None, [each.text, fields, *(t for t in members if t not in fields)])))
+        return texts
+
+    def drivers(self) -> list[str]:
+        """In the order in which importing would define them."""
+        order: list[Module] = []
+
+        def visit(module: Module) -> None:
+            for origin in sorted({origin for origin, _ in module.imports.values() if is_own(origin)}):
+                if own_module(origin) not in order:
+                    visit(own_module(origin))
+            order.append(module)
+
+        visit(self.main)
+        return [text for module in order[:-1] for text in self.definitions(module)] + sorted(self.aliases)
+
+    def import_lines(self) -> str:
+        """In the order that Ruff wants."""
+        groups: dict[bool, dict[tuple[bool, str], list[str]]] = {True: {}, False: {}}
+        for origin, original, name in self.imports:
+            item, group = original or origin, groups[origin.split(".")[0] in sys.stdlib_module_names]
+            group.setdefault((bool(original), origin), []).append(item + f" as {name}" * (name != item))
+
+        def line(is_from: bool, origin: str, names: list[str]) -> str:
+            names.sort(key=lambda name: (not name.isupper(), not name[0].isupper(), name.lower()))
+            return f"from {origin} " * is_from + f"import {', '.join(names)}"
+
+        blocks = ("\n".join(line(*key, names) for key, names in sorted(group.items())) for group in groups.values())
+        return "\n\n".join(filter(None, blocks))
