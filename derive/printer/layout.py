@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Basic, Expr, S
@@ -60,6 +61,9 @@ class Layout:
 
     def whole(self, node: Basic) -> Box:
         """Lay out an expression that is inside no other."""
+        return self._opened(node) if self.numbers else _remembered(node, self.data if node.has(ex.Quantity) else ())
+
+    def _opened(self, node: Basic) -> Box:
         taken = {name.name for name in node.atoms(sp.Symbol, sp.MatrixSymbol)}
         index = _fresh(taken)
         return replace(self, taken=frozenset(taken | {index} if ex.varies(node) else taken), index=index).lay(node)
@@ -229,6 +233,12 @@ class Layout:
             case sp.MatrixBase():
                 return Grid(tuple(Row(tuple(map(self.lay, entries))) for entries in node.tolist()))
         return call(type(node).__name__.lower().removesuffix("matrix"), *map(self.lay, node.args))
+
+
+@lru_cache(maxsize=1024)
+def _remembered(node: Basic, data: tuple[str, ...]) -> Box:
+    """A write-up lays each formula out for its check, its glossary and its page."""
+    return Layout(data)._opened(node)
 
 
 def _fresh(taken: frozenset[str] | set[str]) -> str:

@@ -150,6 +150,7 @@ def _degree(term: Expr) -> int:
     return sum(int(power) for base, power in powers if isinstance(base, Hat) and power.is_Integer)
 
 
+@lru_cache(maxsize=1024)
 def ordered_terms(total: Add) -> list[Expr]:
     terms = sorted(
         map(undistributed, total.args),

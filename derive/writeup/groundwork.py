@@ -52,7 +52,7 @@ class Distribution:
             raise ModelError(f"{text(self.law)} has a meaning only inside a model")
         if isinstance(self.law, Named) and self.law.family.rank:
             raise ModelError(
-                f"{self} is a distribution of vectors or matrices, and only one of numbers can be used here"
+                f"{self} is a distribution of vectors or matrices, but one of numbers is needed here"
             )
         if isinstance(self.law, Named) and self.law.family.labelled:
             self.law = Table({S(rank): chance for rank, chance in enumerate(self.law.values[0], 1)})

@@ -67,7 +67,7 @@ def require_checked(solution: Solution, steps: Iterable[Step], observed: tuple[s
     wrong = check_lines(solution, [printer.latex(line, observed) for line in lines]).first_error
     if wrong is not None:
         raise DeriveError(
-            f"the write-up is withheld, because this line of it failed its check: {printer.text(lines[wrong - 1], observed)}"
+            f"the write-up is withheld, because this line failed its check: {printer.text(lines[wrong - 1], observed)}"
         )
 
 
