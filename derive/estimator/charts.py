@@ -1,6 +1,7 @@
 """Free coordinates for parameters that are bounded, sum to 1, or form a positive-definite matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,25 @@ from derive.runtime.inputs import Array
 class Stretch:
     """An interval stretched over the whole line, by the logarithm of the distance to each finite end."""
 
-    lower: float = -np.inf
-    upper: float = np.inf
+    lower: Any = -np.inf
+    upper: Any = np.inf
+
+    @cached_property
+    def has_lower(self) -> bool:
+        return bool(np.all(self.lower > -np.inf))
+
+    @cached_property
+    def has_upper(self) -> bool:
+        return bool(np.all(self.upper < np.inf))
 
     @property
     def is_line(self) -> bool:
-        return self.lower == -np.inf and self.upper == np.inf
+        return not (self.has_lower or self.has_upper)
 
     def value(self, z: Any) -> Any:
-        if self.upper == np.inf:
-            return z if self.is_line else self.lower + np.exp(z)
-        if self.lower == -np.inf:
+        if not self.has_upper:
+            return self.lower + np.exp(z) if self.has_lower else z
+        if not self.has_lower:
             return self.upper - np.exp(-z)
         width = self.upper - self.lower
         return np.where(z < 0, self.lower + width * special.expit(z), self.upper - width * special.expit(-z))[()]
@@ -31,14 +40,14 @@ class Stretch:
     def coordinate(self, value: Any) -> Any:
         if self.is_line:
             return value
-        above = np.log(value - self.lower) if self.lower > -np.inf else 0.0
-        return above - (np.log(self.upper - value) if self.upper < np.inf else 0.0)
+        above = np.log(value - self.lower) if self.has_lower else 0.0
+        return above - (np.log(self.upper - value) if self.has_upper else 0.0)
 
     def log_slope(self, z: Any) -> Any:
         """log d value/dz."""
-        if self.upper == np.inf or self.lower == -np.inf:
-            return 0 * z if self.is_line else z if self.upper == np.inf else -z
-        return np.log(self.upper - self.lower) + special.log_expit(z) + special.log_expit(-z)
+        if self.has_lower and self.has_upper:
+            return np.log(self.upper - self.lower) + special.log_expit(z) + special.log_expit(-z)
+        return (self.has_lower - self.has_upper) * z
 
 
 class Chart:

@@ -28,6 +28,8 @@ def expectation(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Fou
             return None
         value = Add(*(weight * part.value for weight, part in zip(law.weights, parts, strict=True)))
         return Found(reduced(value, facts), tuple(condition for part in parts for condition in part.conditions))
+    if isinstance(law, Named) and (law.family.rank or law.family.labelled):
+        return None
     if isinstance(law, Censored) or restrictions(law, variable):
         return None
     if outcomes := support(law).outcomes:

@@ -1,21 +1,24 @@
 """Fisher information, and the Jeffreys prior that comes from it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, Symbol, Tuple, sign, sqrt
+from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, S, Symbol, Tuple, sign, sqrt
 
 from derive import printer
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma, log_of
+from derive.algebra.rational import simplest
 from derive.algebra.totals import holds, split_factors, total
 from derive.errors import ModelError
+from derive.expressions import Column
 from derive.integrals.densities import density
 from derive.integrals.expectations import expectation, one_turn
 from derive.integrals.rules import unevaluated
 from derive.integrals.supports import restrictions, support
 from derive.integrals.terms import factored, reduced, unused_symbol
-from derive.model import Censored, Model, Sample, Statement
+from derive.model import Censored, Law, Model, Named, Sample, Statement, Table
 
 OBSTACLES = {
     "arrays": "is derived only for scalar parameters",
@@ -28,7 +31,7 @@ OBSTACLES = {
 def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: bool = False) -> str | None:
     """Why the information about these parameters cannot be derived, as a key of `OBSTACLES`."""
     statements = [statement for sample in model.samples for statement in sample.statements]
-    names = (*(() if arrays else parameters), *(each.subject for each in statements))
+    names = (*(() if arrays else parameters), *(each.subject for each in statements if not _is_listed(each.law)))
     if model.latent or any(name.is_Matrix for name in names):
         return "arrays"
     if any(facts.bounds(parameter).integer for parameter in parameters):
@@ -39,6 +42,11 @@ def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: b
         if holds(Tuple(*edges, *restrictions(statement.law, statement.subject)), parameters):
             return "support"
     return "censoring" if any(isinstance(statement.law, Censored) for statement in statements) else None
+
+
+def _is_listed(law: Law) -> bool:
+    """Whether it is a law of outcomes whose probabilities were typed one by one."""
+    return isinstance(law, Named) and law.family.parameters[-1].simplex and isinstance(law.values[-1], ImmutableMatrix)
 
 
 def row_information(sample: Sample, parameters: Sequence[Symbol], facts: Facts) -> ImmutableMatrix:
@@ -62,8 +70,14 @@ def curvature(log_density: Expr, first: Symbol, second: Symbol) -> Expr:
 
 
 def _share(statement: Statement, sample: Sample, first: Symbol, second: Symbol, facts: Facts) -> Expr:
+    if isinstance(law := statement.law, Named) and _is_listed(law):
+        # Counts of outcomes hold the information of so many single outcomes.
+        one = Statement(Column(statement.subject.name), Table({S(k): p for k, p in enumerate(law.values[-1])}))
+        return (law.values[0] if law.family.rank else 1) * _share(
+            one, replace(sample, statements=(one,)), first, second, facts
+        )
     log_density = log_of(density(statement.law, statement.subject, facts), facts)
-    value = curvature(as_loggamma(log_density, (first, second)), first, second)
+    value = simplest(curvature(as_loggamma(log_density, (first, second)), first, second))
     for _ in sample.statements:  # a covariate that has a law of its own is averaged over after what depends on it
         for each in (statement, *sample.statements):
             value = averaged(value, each, facts)

@@ -1,7 +1,7 @@
 """Definite integrals and sums, by a short list of rules. Each gives a value with its conditions, or declines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sympy import (
@@ -31,7 +31,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log, log_of
-from derive.algebra.rational import TooLarge, cancel, vanishes
+from derive.algebra.rational import TooLarge, cancel, size, vanishes
 from derive.algebra.totals import split_factors
 from derive.domains import POSITIVE, Domain
 from derive.integrals.antiderivatives import Limits, antiderivative
@@ -40,6 +40,7 @@ from derive.integrals.terms import exp_of, isolate, polynomial, reduced, terms_i
 
 DEEPEST = 6
 MOST_PARTS = 40
+MOST_WORK = 1500  # a limit on work and not on time, so that every machine finds the same
 HIGHEST_MOMENT = 6
 
 
@@ -58,6 +59,7 @@ class Task:
     domain: Domain
     outer: Facts
     depth: int = 0
+    spent: list[int] = field(default_factory=list)  # the size of each integrand tried, shared by all the parts
 
     @cached_property
     def facts(self) -> Facts:
@@ -101,12 +103,22 @@ def integrate(integrand: Expr, variable: Symbol, domain: Domain, facts: Facts) -
 def _apply_rules(task: Task) -> Found | None:
     if task.integrand == 0 or task.depth > DEEPEST:
         return Found(S.Zero) if task.integrand == 0 else None
+    task.spent.append(size(task.integrand))
+    if sum(task.spent) > MOST_WORK:
+        raise TooLarge
     moving, fixed = split_factors(task.facts.tidy(task.integrand), task.moves)
     task = replace(task, integrand=moving, depth=task.depth + 1)
-    for rule in SUM_RULES if task.domain.integer else INTEGRAL_RULES:
+    rules = SUM_RULES if task.domain.integer else INTEGRAL_RULES
+    for rule in rules[:1] if _is_tangled(task) else rules:
         if found := rule(task):
             return Found(fixed * found.value, found.conditions)
     return None
+
+
+def _is_tangled(task: Task) -> bool:
+    """Whether it divides by a sum of exponentials, as a mixture's score does. No substitution or kernel undoes that."""
+    divisors = (node.base for node in task.integrand.atoms(Pow) if node.exp.is_negative and node.base.is_Add)
+    return any(sum(any(map(task.moves, term.atoms(exp))) for term in divisor.args) > 1 for divisor in divisors)
 
 
 def add_up(task: Task) -> Found | None:
