@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, Literal
 
-from sympy import Basic, Ge, Gt, Le, Lt, MatrixSymbol, S, Symbol, Tuple, default_sort_key
+from sympy import Basic, Ge, Gt, Le, Lt, MatrixBase, MatrixSymbol, S, Symbol, Tuple, default_sort_key
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
@@ -46,6 +46,9 @@ class Sampler:
         scalars = (name for name in self.names if isinstance(name, Symbol))
         self.ranges = [relation for name in scalars for relation in self._domain(name).relations(name)]
         self.picks = Tuple(*problem.densities.values()).atoms(Entry, Member)
+        listed = [each.rows for each in Tuple(problem.prior, *problem.densities.values()).atoms(MatrixBase)]
+        listed += [int(pick.index) for pick in self.picks if pick.index.is_Integer]
+        self.length = max(listed, default=None)  # of every vector, where the model writes one out
         self.members = {pick.array for pick in self.picks if isinstance(pick, Member)}
         shares = {column for each in mentioned for column in each.atoms(VectorColumn)} - set(self.columns)
         self.responsibilities = tuple(sorted(shares, key=default_sort_key))
@@ -123,7 +126,7 @@ class Sampler:
         shapes = [size for name in (*self.names, *self.columns) if name.is_Matrix for size in name.shape]
         dimensions = {size for size in shapes if size.is_Symbol}
         for dimension in sorted(dimensions, key=default_sort_key):
-            point[dimension.name] = mp.mpf(self.random.choice((2, 3)) if self.style == "wide" else 2)
+            point[dimension.name] = mp.mpf(self.length or (self.random.choice((2, 3)) if self.style == "wide" else 2))
         for name in self.names:
             if name not in dimensions:
                 point[name.name] = self._unknown(name, point)

@@ -18,12 +18,11 @@ from derive.check.hats import bare, hatted, held
 from derive.check.iterations import is_score_equation, is_update, touches
 from derive.check.reading import Link
 from derive.check.slips import Slips
-from derive.check.targets import EQUATION, SCALES, Scale, Target, differentiated, named_by, normalisers
+from derive.check.targets import EQUATION, SCALES, Scale, Target, differentiated, inference_of, named_by, normalisers
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Mark, Note
 from derive.check.world import Unnamed, World
 from derive.expressions import CONST, Column, Entry, Quantity, Rows, Slope, Statistic
-from derive.inference import Inference
 from derive.solution import Solution
 
 INEQUALITIES = {"<": Lt, "≤": Le, ">": Gt, "≥": Ge, "≠": Ne}
@@ -48,7 +47,7 @@ class Audit:
     def __init__(self, solution: Solution, quick: bool = False) -> None:
         self.solution, self.quick, self.parameters = solution, quick, solution.problem.parameters
         self.chain: Chain | None = None
-        self.world, self.slips = World(Inference(solution)), Slips()
+        self.world, self.slips = World(solution), Slips()
         self.e_step: dict[Entry, Expr] = {}
         self.givens, self.trials = Givens(solution.problem), Trials(solution)
 
@@ -136,9 +135,7 @@ class Audit:
     def _function(self, chain: Chain, link: Link) -> Marked:
         head, right = (-chain.head, -link.right) if isinstance(-chain.head, Quantity) else (chain.head, link.right)
         if isinstance(head, Quantity) and head.kind == "expected" and head.kind not in self.world.stated:
-            self.world = self.world.stating(head, value := self.world.opened(right).xreplace({CONST: S.Zero}))
-            is_true = not self.e_step or touches(self.trials, value, self.e_step)
-            return ("defines", UNCHECKED) if is_true else ("wrong", Finding("wrong", None, (Note("e-step"),)))
+            return self._expected(head, right)
         scale = SCALES.get(head.kind) if isinstance(head, Quantity) else "term" if right.has(CONST) else None
         remarks = self._take_numbers(head, right, scale) if scale and not link.continues else ()
         options = (
@@ -156,6 +153,15 @@ class Audit:
             self.world = self.world.stating(head, self.world.opened(right))
         return _mark(finding, bool(follows), astray is not None), replace(finding, remarks=remarks + finding.remarks)
 
+    def _expected(self, head: Quantity, right: Basic) -> Marked:
+        """The E-step's Q, which is from here on what is maximised."""
+        value = self.world.opened(right).xreplace({CONST: S.Zero})
+        if self.e_step and not touches(self.trials, value, self.e_step):
+            return "wrong", Finding("wrong", None, (Note("e-step"),))
+        self.world = self.world.stating(head, value)
+        self.trials = Trials(replace(self.solution, problem=replace(self.solution.problem, objective=value)))
+        return "defines", UNCHECKED
+
     def _take_numbers(self, head: Basic, right: Basic, scale: Scale) -> tuple[Note, ...]:
         given, truth = (self.world.opened(side).xreplace({CONST: S.One}) for side in (right, head))
         if self.quick or (givens := self.givens.implied(self.trials, given, truth, scale)) is self.givens:
@@ -167,7 +173,10 @@ class Audit:
         self, world: World, head: Basic, right: Basic, scale: Scale, chain: Chain, link: Link
     ) -> Iterator[tuple[Claim, Note | None]]:
         def optional() -> list[Expr]:
-            return [*self.givens.orderings(), *map(self.givens.put_in, normalisers(self.world.solved, head.kind))]
+            return [
+                *self.givens.orderings(),
+                *map(self.givens.put_in, normalisers(inference_of(self.solution), head.kind)),
+            ]
 
         for claim in (self._given(each, link.rounding) for each in world.pointwise(head, right)):
             is_number = claim.estimated == self.parameters or not held(claim.right, self.parameters)

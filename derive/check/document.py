@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from derive import limits
+from derive.check.reading import Passage
 
 MOST_CHARACTERS = 100_000
 MOST_DELIMITERS = 4_000
@@ -39,27 +40,7 @@ _BETWEEN_EQUATIONS = re.compile(
 _CONDITIONAL = re.compile(r"\b(?:if|when|unless|otherwise|case|would|not)\b|[이라다으]면|경우|때", re.IGNORECASE)
 _LEAD_IN = re.compile(r"\s*(?:[*•>#]+\s|[-+]\s(?=.*=)|\(?\d+[.)]\s|\(\w\)\s|\\item\b|[^=:{(\[]*:(?!=)\**\s)")
 _EQUATION_NUMBER = re.compile(r"(?<!log)(?<!ln)(?<!exp)(?<!sqrt)(?<![-+*/^=])[\s.…]*\s\(\d+\)\s*$")
-_REMARK = re.compile(r"\s[(\[][^()\[\]=]*[^\W\d_]{3}[^()\[\]=]*[)\]]$")
-_WORD = re.compile(r"(?:[^\W\d_]{2,}|[aA0]|\([\w\s]+\))[,:]?\s+")
 _RUNS_ON = re.compile(rf"{_SPACE}*(?:[-+−×·*]|\\(?:times|cdot)\b)")
-
-
-@dataclass(frozen=True)
-class Passage:
-    """Something that may be an equation. One `in_prose` may not be a step, and a `conditional` one not always true."""
-
-    number: int
-    text: str
-    in_prose: bool = False
-    conditional: bool = False
-
-    def trimmings(self) -> Iterator[str]:
-        """The text, then without a remark in brackets and with fewer and fewer opening words, to be tried in turn."""
-        for text in dict.fromkeys([self.text, _REMARK.sub("", self.text)]):
-            yield text
-            for _ in range(12):
-                if word := _WORD.match(text):
-                    yield (text := text[word.end() :])
 
 
 def passages(text: str) -> list[Passage]:

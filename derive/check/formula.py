@@ -1,7 +1,9 @@
 """Judging one formula."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sympy import Basic, Expr, S, Tuple
 
@@ -14,15 +16,17 @@ from derive.check.givens import Givens
 from derive.check.hats import bare, hatted, held
 from derive.check.laws import named_densities
 from derive.check.reading import Link, Notation, links
-from derive.check.targets import EQUATION, SCALES, SLOPES, Target, differentiated, normalisers
+from derive.check.targets import EQUATION, SCALES, SLOPES, Target, differentiated, inference_of, normalisers
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Note, Verdict, data_of
 from derive.domains import BINARY
 from derive.errors import ModelError
 from derive.expressions import Entry, Hat, Quantity, Statistic, varies
 from derive.expressions.labels import Member
-from derive.inference import Inference
 from derive.solution import Line, Solution
+
+if TYPE_CHECKING:
+    from derive.inference import Inference
 
 RANKS = ("correct", "unproved", "wrong")
 BAYESIAN = ("prior", "logprior", "posterior", "logposterior", "evidence", "log-evidence", "predictive")
@@ -42,7 +46,7 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
     """Judge a formula for `of`, or for what its left side names, or for the model's one parameter."""
     if not isinstance(text, str) or not isinstance(of, str | None):
         raise ModelError("a formula, and what it is for, must be given as text")
-    model, solved = solution.problem.model, Inference(solution)
+    model, solved = solution.problem.model, inference_of(solution)
     asked = asked_for(model, of) if of else None
     if densities := named_densities(model, text, asked):
         choices = [(law, Link(None, "∝", density)) for law, density in densities]

@@ -9,7 +9,7 @@ from sympy import Basic, Expr, Tuple
 from derive.algebra.evaluate import Evaluation, Point, evaluate
 from derive.algebra.numbers import Undefined, agree, mp, multiply
 from derive.check.estimates import with_formulas
-from derive.check.hats import held
+from derive.check.hats import held, in_order
 from derive.check.trials import Claim, Trials
 from derive.expressions import Entry, Slope
 
@@ -32,7 +32,9 @@ def is_score_equation(trials: Trials, left: Basic, right: Basic) -> bool:
     if right != 0 and (left.is_Matrix or right.is_Matrix):
         return False
     residual = left if right == 0 else left - right
-    for slope in (Slope(objective, name) for objective in _objectives(trials) for name in trials.iterated):
+    entries = [each for each in in_order(residual.atoms(Entry)) if each.array in trials.iterated]
+    variables = [*entries, *(name for name in trials.iterated if residual.is_Matrix == name.is_Matrix)]
+    for slope in (Slope(objective, variable) for objective in _objectives(trials) for variable in variables):
         is_vector = slope.variables[0].is_Matrix
         if trials.holds(Claim(residual, slope) if is_vector else Claim(residual**2, slope**2, up_to="factor")):
             return True

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from sympy import Abs, Basic, sqrt
 
-from derive.check.targets import Target
+from derive.check.targets import Target, inference_of
 from derive.check.verdict import Note
 from derive.errors import DeriveError
-from derive.inference import Inference
 from derive.model import Censored, Law, Model, Named, Statement, Truncated
 from derive.solution import Solution
 from derive.solver import solve_model
@@ -76,5 +75,5 @@ def value_under(model: Model, solution: Solution, target: Target) -> Basic | Non
     """The target under a neighbouring model; None if that model is refused."""
     with suppress(DeriveError):
         neighbour = solve_model(model) if target.needs_solving else replace(solution, problem=pose(model))
-        return target.value(Inference(neighbour))
+        return target.value(inference_of(neighbour))
     return None

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from sympy import Basic, Integer, Tuple
 
-from derive.check.document import Passage
 from derive.check.targets import differentiated
 from derive.errors import ModelError
 from derive.expressions import Entry, Slope, VectorColumn, symbol
@@ -16,8 +15,28 @@ from derive.expressions.labels import Member
 from derive.language import Formula, Side, read_formula
 from derive.solution import Solution
 
+_REMARK = re.compile(r"\s[(\[][^()\[\]=]*[^\W\d_]{3}[^()\[\]=]*[)\]]$")
+_WORD = re.compile(r"(?:[^\W\d_]{2,}|[aA0]|\([\w\s]+\))[,:]?\s+")
 EITHER_SIGN = symbol("plusminus")
 ROUNDED_PLACES = 3  # an input with this many decimal places may itself have been rounded
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Something that may be an equation. One `in_prose` may not be a step, and a `conditional` one not always true."""
+
+    number: int
+    text: str
+    in_prose: bool = False
+    conditional: bool = False
+
+    def trimmings(self) -> Iterator[str]:
+        """The text, then without a remark in brackets and with fewer and fewer opening words, to be tried in turn."""
+        for text in dict.fromkeys([self.text, _REMARK.sub("", self.text)]):
+            yield text
+            for _ in range(12):
+                if word := _WORD.match(text):
+                    yield (text := text[word.end() :])
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Where a derivation's false lines lead, so that a later line can be said to follow from them, or to cancel them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sympy import Basic, S, Tuple
 
 from derive.algebra.equality import vanishes_with
 from derive.check.givens import Givens
-from derive.check.hats import held, substituted
+from derive.check.hats import held
 from derive.check.targets import differentiated
 from derive.check.trials import Claim, Trials
 from derive.check.world import World
@@ -41,9 +41,9 @@ class Slips:
 
     def imply(self, trials: Trials, givens: Givens, world: World, sides: Tuple, binding: dict[Basic, Basic]) -> bool:
         """Whether the equation solves an earlier false one, or vanishes with it."""
-        known = {name: value for name, value in world.bound.items() if name not in binding}
+        after = replace(world, bound={**world.bound, **binding})
         for zero in (givens.put_in(differentiated(each)) for each in reversed(self.zeros[-MOST_ZEROS:])):
-            solved = givens.put_in(substituted(zero, known | binding)) if binding and not zero.has(Slope) else None
+            solved = givens.put_in(after.profiled(zero, list(after.bound))) if binding and not zero.has(Slope) else None
             if solved is not None and trials.holds(Claim(solved, S.Zero)):
                 return True
             if not any(each.is_Matrix for each in (zero, *sides)):

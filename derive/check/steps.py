@@ -6,9 +6,8 @@ from dataclasses import replace
 from sympy import Tuple
 
 from derive.check.audit import UNCHECKED, Audit, Marked
-from derive.check.document import Passage, passages
 from derive.check.hats import hatted
-from derive.check.reading import EITHER_SIGN, Link, Notation, links
+from derive.check.reading import EITHER_SIGN, Link, Notation, Passage, links
 from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict, data_of
 from derive.errors import ModelError
 from derive.expressions import Column, OverRows, Quantity, Slope, Statistic
@@ -20,6 +19,8 @@ Entry = tuple[Passage, Link | ModelError]
 
 def check_steps(solution: Solution, text: str) -> StepsVerdict:
     """Judge a hand derivation in plain text, Markdown or LaTeX."""
+    from derive.check.document import passages  # its patterns are slow to compile, and a write-up needs none
+
     if not isinstance(text, str):
         raise ModelError("a derivation must be given as text")
     audit, notation = Audit(solution), Notation(solution)

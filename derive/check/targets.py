@@ -1,9 +1,11 @@
 """What a formula can be for, and its right value under a solved model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sympy import Basic, Dummy, Expr, Mul, S, Tuple, exp
 
@@ -12,8 +14,10 @@ from derive.algebra.words import canonical
 from derive.check.estimates import generic_index, with_formulas
 from derive.check.hats import held
 from derive.expressions import Across, Column, Entry, Product, Quantity, Slope, Statistic, ungroup
-from derive.inference import Inference
-from derive.solution import Problem
+from derive.solution import Problem, Solution
+
+if TYPE_CHECKING:
+    from derive.inference import Inference
 
 Scale = Literal["term", "factor"] | None
 
@@ -24,6 +28,13 @@ SCALES: dict[str, Scale] = {
 """The quantities from which a term or a factor that is free of the parameters may be left out."""
 
 SLOPES = {"score": 1, "second-derivative": 2}
+
+
+def inference_of(solution: Solution) -> Inference:
+    """Imported late, since the check of a write-up's lines does without it."""
+    from derive.inference import Inference
+
+    return Inference(solution)
 
 
 def _parameter(solved: Inference, unit: Basic) -> Basic:
@@ -58,7 +69,7 @@ def normalisers(solved: Inference, kind: str) -> list[Expr]:
 
 
 INFERRED: dict[str, Callable[..., Basic | None]] = {
-    "fisher": Inference.fisher,
+    "fisher": lambda solved, unit: solved.fisher(unit),
     "posterior-mean": partial(_posterior_moment, moment="mean"),
     "posterior-variance": partial(_posterior_moment, moment="variance"),
     "bias": partial(_sampling_moment, moment="bias"),

@@ -1,11 +1,13 @@
 """Trying a claim on valid points, and finding the smallest on which it fails."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sympy import Abs, Basic, Le, MatrixSymbol, Piecewise, Rational, Symbol, Tuple, exp
 
@@ -16,10 +18,13 @@ from derive.algebra.points import Sampler, Style
 from derive.check.estimates import generic_index, iterated
 from derive.check.hats import bare, held
 from derive.check.optimum import at_estimate
+from derive.check.targets import inference_of
 from derive.check.verdict import Counterexample
 from derive.expressions import Logistic, Phi, Product
-from derive.inference import Inference
 from derive.solution import Solution
+
+if TYPE_CHECKING:
+    from derive.inference import Inference
 
 Plan = Sequence[tuple[Style, int]]
 
@@ -63,7 +68,7 @@ class Trials:
 
     @cached_property
     def inference(self) -> Inference:
-        return Inference(self.solution)
+        return inference_of(self.solution)
 
     @cached_property
     def iterated(self) -> tuple[Basic, ...]:

@@ -1,16 +1,17 @@
 """What the names in a hand derivation stand for: by the model, and by the derivation's own earlier lines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from sympy import Basic, Expr, Inverse, Mul, S, exp, log, sqrt
+from sympy import Basic, Expr, Inverse, Mul, S, Tuple, exp, log, sqrt
 
-from derive.check.hats import bare, hatted, held, substituted
-from derive.check.targets import ABOUT_A_PARAMETER, SCALES, named_by, quantity
+from derive.check.estimates import with_formulas
+from derive.check.hats import bare, hatted, held
+from derive.check.targets import ABOUT_A_PARAMETER, SCALES, inference_of, named_by, quantity
 from derive.check.trials import Claim
 from derive.expressions import CONST, Entry, Quantity, Slope
 from derive.expressions.labels import Member
-from derive.inference import Inference
+from derive.solution import Solution
 
 
 class Unnamed(Exception):
@@ -21,13 +22,13 @@ class Unnamed(Exception):
 class World:
     """`stated` holds quantities and derivatives as lines gave them, and `bound` each estimate's latest formula."""
 
-    solved: Inference
+    solution: Solution
     stated: Mapping[object, Basic] = field(default_factory=dict)
     bound: Mapping[Basic, Basic] = field(default_factory=dict)
 
     @property
     def parameters(self) -> tuple[Basic, ...]:
-        return self.solved.problem.parameters
+        return self.solution.problem.parameters
 
     def stating(self, head: Basic, value: Basic) -> "World":
         """After the line `head = value`. A likelihood settles its logarithm and the posterior too."""
@@ -50,16 +51,23 @@ class World:
         return replace(self, stated={**self.stated, **logs, **plain, head.kind: value})
 
     def binding(self, head: Basic, value: Basic) -> dict[Basic, Basic]:
-        """The parameter that `head = value` gives explicitly, if any."""
+        """The parameter that `head = value` gives explicitly, if any: itself, its generic entry, its square."""
         head, value = bare(head), bare(value)
-        for name in held(head, self.parameters):
-            if name.is_Matrix != value.is_Matrix or held(value, [name]) or value.has(Quantity, Slope):
-                continue
-            if head == name:
-                return {name: value}
-            if head == (Inverse(name) if name.is_Matrix and name.is_square else None if name.is_Matrix else name**2):
-                return {name: Inverse(value) if name.is_Matrix else sqrt(value)}
-        return {}
+        if isinstance(head, Inverse) and value.is_Matrix and value.is_square:
+            head, value = head.arg, Inverse(value)
+        elif head.is_Pow and head.exp == 2 and not head.is_Matrix and not value.is_Matrix:
+            head, value = head.base, sqrt(value)
+        name = head.array if isinstance(head, Entry | Member) and head.index.is_Symbol else head
+        if name not in self.parameters or head.is_Matrix != value.is_Matrix or value.has(name, Quantity, Slope):
+            return {}
+        return {name: value}
+
+    def profiled(self, expression: Basic, names: Collection[Basic]) -> Basic:
+        """With the latest formulas for these parameters, which may hold one another: â = ȳ − b·x̄."""
+        estimates = {**self.solution.estimates, **{name.name: value for name, value in self.bound.items()}}
+        for _ in names:
+            expression = with_formulas(expression, replace(self.solution, estimates=estimates), names)
+        return expression
 
     def senses(self) -> Iterator["World"]:
         """The model's own quantities; those with constants left out as earlier lines left them; and ℓ for log π."""
@@ -67,7 +75,7 @@ class World:
         if self.stated.keys() != plain.stated.keys():
             yield plain
         yield self
-        if self.solved.problem.model.priors:
+        if self.solution.problem.model.priors:
             posterior = {"loglik": plain.meaning("logposterior"), "likelihood": plain.meaning("posterior")}
             yield replace(plain, stated={**plain.stated, **posterior})
 
@@ -78,7 +86,7 @@ class World:
         return ([each for each in free if not each.is_Matrix] or free[:1]) if is_part else []
 
     def meaning(self, kind: str) -> Expr:
-        problem = self.solved.problem
+        problem = self.solution.problem
         if kind in self.stated:
             return self.stated[kind]
         if kind == "density":
@@ -97,7 +105,6 @@ class World:
 
     def opened(self, side: Basic) -> Basic:
         """The side without hats, and with each quantity written out."""
-
         side, slopes = bare(side), {}
         for slope in side.atoms(Slope):
             if isinstance(slope.of, Quantity) and SCALES.get(slope.of.kind) == "term":
@@ -111,7 +118,9 @@ class World:
         target = named_by(node)
         if target is None or target.kind not in ABOUT_A_PARAMETER:
             return self.meaning(node.kind).xreplace(self._arguments(node))
-        if (value := replace(target, about=target.about or self.parameters[:1]).value(self.solved)) is None:
+        if (
+            value := replace(target, about=target.about or self.parameters[:1]).value(inference_of(self.solution))
+        ) is None:
             raise Unnamed(node.kind)
         return value
 
@@ -126,10 +135,9 @@ class World:
             yield Claim(given, truth, self.parameters)
             return
         absent = {name for name in self.bound if name not in variables and not held(right, [name])}
-        for profiled in (hats, hats | absent) if absent - hats else (hats,):
-            known = {name: value for name, value in self.bound.items() if name in profiled}
-            rest = tuple(name for name in self.parameters if name in profiled and name not in known)
-            yield Claim(substituted(given, known), substituted(truth, known), rest)
+        for names in (hats, hats | absent) if absent - hats else (hats,):
+            profiles = self.profiled(Tuple(given, truth), held(Tuple(*names), self.parameters))
+            yield Claim(*profiles, held(profiles, held(Tuple(*names), self.parameters)))
         if hats:
             yield Claim(given, truth, tuple(name for name in self.parameters if name in hats))
         if isinstance(head, Slope) and len(head.variables) > 1 and not held(right, self.parameters):
