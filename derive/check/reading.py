@@ -1,7 +1,7 @@
 """Typed lines as relations between two sides, with the abbreviations that they define."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
