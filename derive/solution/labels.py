@@ -52,6 +52,7 @@ class Listed(Plan):
     scalar: Solution
     entries: Mapping[Basic, tuple[Column, ...]]
     categories: Mapping[Column, int]
+    meanings: Mapping[Basic, Basic]  # of those columns, on the page
 
     @property
     def closed_form(self) -> bool:
@@ -92,6 +93,7 @@ class Groups(Plan):
     sharing: Sharing
     shares: Simplex | None = None
     weights: MatrixSymbol | None = None
+    meanings: Mapping[Basic, Basic] = field(default_factory=dict)  # of one label's plain symbols, on the page
 
     @property
     def closed_form(self) -> bool:

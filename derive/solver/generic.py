@@ -54,6 +54,15 @@ def picks(record: Any) -> list[Entry | Member]:
     return [node for node in found_in(record, Entry, Member) if node.index.is_Symbol]
 
 
+def plain_name(pick: Entry | Member) -> Basic:
+    """What stands for one label's entry in the model of that label alone."""
+    return pick.array if isinstance(pick, Member) else symbol(pick.array.name)
+
+
+def without_picks(record: Record) -> Record:
+    return restated(record, {each: plain_name(each) for each in picks(record)})
+
+
 def unused(model: Model, *wishes: str, besides: Iterable[Basic] = ()) -> Symbol:
     """The first of these names that the model leaves free."""
     columns = (column for sample in model.samples for column in (sample.size, *sample.columns))
@@ -65,10 +74,15 @@ def unused(model: Model, *wishes: str, besides: Iterable[Basic] = ()) -> Symbol:
 
 def argued(solution: Solution, section: str, changes: Mapping[Basic, Basic], kind: str | None = None) -> list[Step]:
     """The steps that maximise a part of the objective, restated for the whole, which is a `Quantity` of this `kind`."""
-    steps = restated(tuple(step for step in solution.steps if step.section not in ("likelihood", "posterior")), changes)
+    proof = (step for step in solution.steps if step.section not in ("likelihood", "posterior"))
+    steps = restated(tuple(step for step in proof if step.lines or step.section != "joint"), changes)
     if kind:
         steps = restated(steps, {each: Quantity(kind, *each.at) for each in found_in(steps, Quantity)})
-    return [replace(step, section=section, lines=tuple(map(_up_to_constant, step.lines))) for step in steps]
+    shown, heading = [], None
+    for step in steps:
+        values = {**step.values, "heading": (heading := step.values.get("heading", heading))}
+        shown.append(replace(step, section=section, lines=tuple(map(_up_to_constant, step.lines)), values=values))
+    return shown
 
 
 def headed(steps: Iterable[Step], heading: object) -> list[Step]:

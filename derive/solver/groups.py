@@ -5,12 +5,12 @@ from dataclasses import replace
 from sympy import Basic, Expr, MatrixSymbol, Symbol, log
 
 from derive.errors import ModelError
-from derive.expressions import Column, Entry, Indicator, symbol
+from derive.expressions import Column, Entry, Indicator
 from derive.expressions.labels import Member
 from derive.model import Model, Sample, Statement
 from derive.solution import Problem, Solution
 from derive.solution.labels import Groups, StackedGroups
-from derive.solver.generic import found_in, names_in, picks, restated, unused
+from derive.solver.generic import found_in, names_in, picks, unused, without_picks
 from derive.solver.labelled import Generic
 from derive.solver.lagrange import lagrange_steps, prior_on, prior_ranges, probabilities_of, proportion, simplex_of
 from derive.solver.opening import opening_steps
@@ -49,7 +49,9 @@ def solve_groups(model: Model) -> Solution | None:
     ordered = {name.name: estimates[name.name] for name in model.parameters}
     return Solution(
         problem,
-        (StackedGroups if isinstance(generic, StackedGeneric) else Groups)(label, generic.sharing, shares, vector),
+        (StackedGroups if isinstance(generic, StackedGeneric) else Groups)(
+            label, generic.sharing, shares, vector, generic.within
+        ),
         ordered,
         generic.conditions,
         tuple(steps),
@@ -73,12 +75,7 @@ def without_probabilities(model: Model, vector: MatrixSymbol | None, drawn: list
     """The model less the labels' own probabilities, which part from the rest in the logarithm."""
     (sample,) = model.samples
     statements = tuple(each for each in sample.statements if each not in drawn)
-    # A label that only picks entries is no column of numbers.
-    read = names_in(
-        restated(
-            statements, {each: each.array if each.is_Matrix else symbol(each.array.name) for each in picks(statements)}
-        )
-    )
+    read = names_in(without_picks(statements))  # a label that only picks entries is no column of numbers
     rest = replace(
         model,
         samples=(Sample(sample.size, statements, tuple(column for column in sample.columns if column in read)),),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sympy import Add, Basic, Expr, ImmutableMatrix, MatrixSymbol, Mul, S, Symbol, log
 
 from derive import integrals
-from derive.algebra.facts import Facts
+from derive.algebra.rational import cancel
 from derive.algebra.totals import holds, raw_totals, total
 from derive.errors import ModelError
 from derive.expressions import Across, AcrossProduct, Column, Entry, Hat, Indicator, Quantity, Slope, Total
@@ -29,7 +29,7 @@ from derive.solver.lagrange import (
 )
 from derive.solver.opening import opening_steps
 from derive.solver.pose import observations, pose
-from derive.solver.shapes import length, polish
+from derive.solver.shapes import length
 
 Entries = dict[Basic, tuple[Column, ...]]
 
@@ -152,7 +152,7 @@ def _solve_listed(model: Model, statements: list[Statement]) -> Solution:
     domains = {**shown.problem.domains, **{vector: scalar.problem.domains[own[0]] for vector, own in entries.items()}}
     categories = {each.subject: each.law.values[-1].rows for each in statements if each.law.family.labelled}
     problem = replace(shown.problem, model=model, domains=domains)
-    return replace(shown, problem=problem, plan=Listed(scalar, entries, categories))
+    return replace(shown, problem=problem, plan=Listed(scalar, entries, categories, back))
 
 
 def _with_row_sums(scalar: Solution, statements: list[Statement], entries: Entries) -> Solution:
@@ -165,7 +165,7 @@ def _with_row_sums(scalar: Solution, statements: list[Statement], entries: Entri
                 last[Total(column, sample.size)] = total(row_sum(each) - Add(*others), sample.size)
     estimates, lines = dict(scalar.estimates), []
     for name in scalar.problem.parameters:
-        shorter = polish(raw_totals(estimates[name.name]).xreplace(last), Facts.of(scalar.problem))
+        shorter = cancel(raw_totals(estimates[name.name]).xreplace(last))
         if length(shorter) < length(estimates[name.name]):
             estimates[name.name] = shorter
             lines.append(Line(Hat(name), shorter))

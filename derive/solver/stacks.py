@@ -7,14 +7,14 @@ from sympy import Basic, Expr, MatrixSymbol, Symbol, ZeroMatrix
 
 from derive.algebra.totals import holds
 from derive.errors import ModelError
-from derive.expressions import Entry, Indicator, MatrixTotal, Quantity, symbol
+from derive.expressions import Entry, Indicator, MatrixTotal, Quantity
 from derive.expressions.labels import Member
 from derive.model import Model, Named
 from derive.solution import Solution, Step
 from derive.solution.arrays import Covariance
 from derive.solution.labels import Sharing
 from derive.solver.covariance import scatter_of, solve_covariance
-from derive.solver.generic import argued, found_in, headed, picks, restated, unused
+from derive.solver.generic import argued, found_in, headed, picks, plain_name, restated, unused
 from derive.solver.labelled import Generic
 from derive.solver.pose import observations, pose
 from derive.solver.quadratic import hat
@@ -24,8 +24,7 @@ from derive.solver.simplex import solve_simplex
 
 def share_arrays(model: Model) -> Sharing:
     """Solve a model of vector observations for one generic label, and then for a covariance that all of them share."""
-    plain = {each: each.array if isinstance(each, Member) else symbol(each.array.name) for each in picks(model.samples)}
-    scalars = {each.array: name for each, name in plain.items()}
+    scalars = {each.array: plain_name(each) for each in picks(model.samples)}
     pooled = restated(model, {each: scalars[each.array] for each in picks(model) if each.array in scalars} | scalars)
     own = tuple(name for name in pooled.parameters if name in scalars.values())
     one = own_model(pooled, own)

@@ -107,3 +107,13 @@ def test_weights_count_rows():
 def test_refusals_name_their_cause(model, data, error, words):
     with pytest.raises(error, match=words):
         solve(model).fit(data)
+
+
+def test_vector_classes_have_their_own_means_and_a_pooled_covariance():
+    x, g = np.random.default_rng(1).normal(size=(20, 3)), np.arange(20) % 2
+    means, covariances = [x[g == j].mean(0) for j in (0, 1)], [np.cov(x[g == j].T, bias=True) for j in (0, 1)]
+    assert np.allclose(solve("x[i] ~ MVN(mu[g[i]], Sigma[g[i]])").fit(x=x, g=g)["Sigma"], covariances)
+    fit, pooled = solve("x[i] ~ MVN(mu[g[i]], Sigma)").fit(x=x, g=g), np.mean(covariances, 0)
+    assert np.allclose(fit["mu"], means) and np.allclose(fit["Sigma"], pooled)
+    assert np.allclose(fit.covariance[:6, :6], np.kron(np.eye(2), pooled / 10))
+    assert fit.loglik == pytest.approx(stats.multivariate_normal.logpdf(x - np.array(means)[g], cov=pooled).sum())

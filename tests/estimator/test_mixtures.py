@@ -142,3 +142,34 @@ def test_listed_twins_come_back_in_ascending_order_unless_told_otherwise():
 def test_refusals_name_their_cause(model, data, error, words):
     with pytest.raises(error, match=words):
         solve(model).fit(data)
+
+
+def test_a_vector_mixture_of_one_dimension_is_the_scalar_one():
+    x = two_normals(80)
+    vector = solve(LATENT + "x[i] ~ MVN(mu[z[i]], Sigma[z[i]])").fit(x=x[:, None], K=2)
+    scalar = solve(NORMAL).fit(x=x, K=2)
+    assert vector["Sigma"].ravel() == pytest.approx(scalar["sigma"] ** 2, rel=1e-6)
+    assert np.r_[vector.se["pi"], vector.se["mu"].ravel()] == pytest.approx(
+        np.r_[scalar.se["pi"], scalar.se["mu"]], rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("covariance", ["Sigma[z[i]]", "Sigma"])
+def test_vector_components_reach_a_fixed_point_of_em(covariance):
+    random, centres = np.random.default_rng(4), np.array([[0, 0, 0], [3, 3, 0], [5, -2, 2]])
+    x = centres.repeat([90, 60, 50], 0) + random.normal(size=(200, 3)) @ [[1, 0.5, 0], [0, 1, 0], [0, 0, 0.6]]
+    fit = solve(LATENT + f"x[i] ~ MVN(mu[z[i]], {covariance})").fit(x=x, K=3)
+    laws = map(stats.multivariate_normal, fit["mu"], np.broadcast_to(fit["Sigma"], (3, 3, 3)))
+    joint = np.array([law.pdf(x) for law in laws]).T * fit["pi"]
+    shares = joint / joint.sum(1, keepdims=True)
+    assert fit.loglik == pytest.approx(np.log(joint.sum(1)).sum())
+    assert fit["mu"] == pytest.approx(shares.T @ x / shares.sum(0)[:, None], abs=1e-7)
+    assert fit["mu"] == pytest.approx(centres, abs=0.4)
+
+
+def test_an_end_of_a_support_is_the_best_data_value():
+    random = np.random.default_rng(5)
+    x = np.r_[random.uniform(0, 1, 30), random.uniform(0, 10, 30)]
+    weights, ends = np.linspace(0.01, 0.99, 981)[:, None, None], np.sort(x)[8:, None]
+    grid = np.log(weights * (x <= ends) / ends + (1 - weights) / x.max()).sum(-1).max(0)
+    assert solve(LATENT + "x[i] ~ Uniform(0, t[z[i]])").fit(x=x, K=2)["t"].tolist() == [ends[grid.argmax(), 0], x.max()]
