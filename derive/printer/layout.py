@@ -141,7 +141,7 @@ class Layout:
             case sp.Integral():
                 return self._integral(node.function, *node.limits)
             case ex.Quantity():
-                return notation.quantity(node, self.lay, self.data, "p" if "pi" in self.taken else "π")
+                return notation.quantity(node, self.lay, self.data, self.taken)
             case ex.Slope():
                 return notation.slope(node.of, node.variables, self.lay)
             case sp.Derivative() | sp.Subs():
@@ -150,7 +150,7 @@ class Layout:
                 return self._cases(node)
             case sp.Tuple():
                 return Fence(joined(map(self.lay, node.args)))
-        return notation.function(node, self.lay)
+        return notation.function(node, self.lay, self.taken)
 
     def _cases(self, node: sp.Piecewise) -> Box:
         otherwise = Glyph("otherwise", "word")

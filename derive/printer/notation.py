@@ -1,5 +1,7 @@
 """The customary signs for functions, named quantities and derivatives."""
 
+from collections.abc import Collection
+
 from sympy import Basic, Derivative, Expr, S, Subs
 
 from derive.expressions import Hat, LogDet, Quantity
@@ -32,7 +34,8 @@ _LOG = Glyph("log", "word")
 _SHORT_EXPONENT = 24  # parts of a box; a longer exponent is too small to read
 
 
-def function(node: Basic, lay: Lay) -> Box:
+def function(node: Basic, lay: Lay, taken: Collection[str]) -> Box:
+    """A function whose letter is `taken` by a parameter is spelt out."""
     kind, arguments = type(node).__name__, [lay(argument) for argument in node.args]
     match kind, arguments:
         case "exp", [power]:
@@ -47,6 +50,9 @@ def function(node: Basic, lay: Lay) -> Box:
             return row(inner if is_name(inner) and boxes.is_unit(inner) else Fence(inner), Glyph("!", "mark"))
         case "binomial", [top, bottom]:
             return Choose(top, bottom)
+        case "polygamma", [order, inner] if "psi" in taken:
+            word = {0: "digamma", 1: "trigamma"}.get(node.args[0])
+            return call(word, inner) if word else call("polygamma", order, inner)
         case "polygamma", [order, inner]:
             return call(_primed(Glyph("ψ"), node.args[0], order), inner)
         case "besseli" | "besselk", [order, inner]:
@@ -83,9 +89,11 @@ def _primed(function: Box, order: Expr, shown: Box) -> Box:
     return Scripts(function, above=Fence(shown))
 
 
-def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], prior_letter: str) -> Box:
+def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], taken: Collection[str]) -> Box:
     """L(p), log π(p | x), E[p | x] and their kin."""
     at, observed = joined(map(lay, node.at)), joined(name_box(name, "array") for name in data)
+    if node.kind == "loglik" and "ell" in taken:
+        return Call(_LOG, call(Glyph("L"), at))
     kind = node.kind.removeprefix("log") if node.kind not in _QUANTITIES else node.kind
     argument = infix(at, "∣", observed) if kind.startswith("post") or kind == "predictive" else at
     if moment := _MOMENTS.get(kind.removeprefix("post")):
@@ -93,7 +101,7 @@ def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], prior_letter: str)
     if kind == "evidence":
         shown: Box = call(Glyph("m"), observed)
     else:
-        letter = Glyph(_QUANTITIES.get(kind, "f" if kind == "predictive" else prior_letter))
+        letter = Glyph(_QUANTITIES.get(kind, "f" if kind == "predictive" else "p" if "pi" in taken else "π"))
         shown = call(letter, argument) if node.at else letter
     return shown if kind == node.kind else Call(_LOG, shown)
 
@@ -109,7 +117,7 @@ def slope(of: Expr, variables: tuple[Basic, ...], lay: Lay) -> Box:
     steps = [row(d, operand(lay(variable))) for variable in variables]
     bottom = row(d, raised(lay(first), order)) if order and is_repeated else joined(steps, boxes.SPACE)
     top = Scripts(d, above=order) if order else d
-    if isinstance(of, Quantity) and of.kind in _QUANTITIES and len(free) == len(of.at):
+    if isinstance(of, Quantity) and of.kind in _QUANTITIES and len(free) == len(of.at) and "ell" not in map(str, free):
         return Fraction(row(top, Glyph(_QUANTITIES[of.kind])), bottom)
     if is_name(lay(of)):
         return Fraction(row(top, lay(of)), bottom)

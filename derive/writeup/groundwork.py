@@ -51,9 +51,7 @@ class Distribution:
         if isinstance(self.law, Flat | Jeffreys | Censored):
             raise ModelError(f"{text(self.law)} has a meaning only inside a model")
         if isinstance(self.law, Named) and self.law.family.rank:
-            raise ModelError(
-                f"{self} is a distribution of vectors or matrices, but one of numbers is needed here"
-            )
+            raise ModelError(f"{self} is a distribution of vectors or matrices, but one of numbers is needed here")
         if isinstance(self.law, Named) and self.law.family.labelled:
             self.law = Table({S(rank): chance for rank, chance in enumerate(self.law.values[0], 1)})
         if isinstance(self.law, Typed):

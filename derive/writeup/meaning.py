@@ -53,7 +53,9 @@ def _summary(formula: Basic, problem: Problem) -> tuple[str, dict[str, Basic]]:
             return "own", {}
         is_share = isinstance(formula, Mean) and problem.domains.get(formula.term) == BINARY
         is_weighted = isinstance(formula, Median) and formula.weight != 1
-        return "" if is_weighted else "share" if is_share else type(formula).__name__.lower().removeprefix("matrix"), {}
+        return "" if is_weighted else "share" if is_share else type(formula).__name__.lower().removeprefix("matrix"), {
+            "column": formula.term
+        }
     if formula.is_Pow and formula.exp == -1 and is_bar(formula.base):
         return "reciprocal", {}
     for total in () if formula.is_Matrix else formula.atoms(Total):

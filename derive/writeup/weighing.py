@@ -10,6 +10,7 @@ from sympy import Abs, Add, Basic, Expr, S, default_sort_key, true
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, distribute, vanishes
 from derive.algebra.totals import holds, split_factors
+from derive.domains import Domain
 from derive.errors import DeriveError
 from derive.expressions import Across, Entry, Mean, Statistic, Total, symbol
 from derive.integrals import inside
@@ -59,7 +60,12 @@ def prior_steps(solution: Solution) -> Iterator[Step]:
         yield said("flattened" + "_to" * bool(shown), settings=flat, mle=shown)
     elif shown and not averages:
         yield said("without", mle=shown)
-    yield said("fades")
+    is_narrowed = any(_ends(problem.domains[name]) != _ends(problem.natural[name]) for name in problem.parameters)
+    yield said("fades_within" if is_narrowed or problem.constraints else "fades")
+
+
+def _ends(domain: Domain) -> tuple[Expr, Expr]:
+    return domain.lower, domain.upper
 
 
 def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Iterator[Step]:
