@@ -97,7 +97,7 @@ def _term_rank(term: Expr) -> int:
 
 
 def undistributed(term: Expr) -> Expr:
-    """Undo SymPy's spreading of numbers and signs over brackets: (2a − 2b)/2 is a − b, and (1 − a − b)c is −(a + b − 1)c."""
+    """Take numbers and signs back out of brackets: (2a − 2b)c is 2(a − b)c, and (1 − a − b)c is −(a + b − 1)c."""
     if not term.is_Mul or term.is_Matrix or not any(factor.is_Add for factor in term.args):
         return term
     number, factors, is_minus = S.One, [], is_subtracted(term)

@@ -7,13 +7,18 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.solution import Case, Chain, Line, Maximiser, Problem, Solution, Step
+from derive.solution.labels import Groups, Listed
 from derive.solver.cases import compare
+from derive.solver.generic import restated
 from derive.writeup.result import hat, hatted, in_units, maximisers, unit_of
 
 
 def case_steps(solution: Solution) -> list[Step]:
-    """A plan that is no chain has its cases among its own steps."""
+    """A plan that holds no chain has its cases among its own steps."""
     plan = solution.plan
+    if isinstance(plan, Groups | Listed):
+        inner = plan.scalar if isinstance(plan, Listed) else plan.sharing.own
+        return [restated(step, plan.meanings) for step in case_steps(inner)]
     if not isinstance(plan, Chain):
         return []
     steps = [step for part in maximisers(solution) for step in _other_cases(part, solution)]

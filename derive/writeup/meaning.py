@@ -23,6 +23,8 @@ from derive.solution import Chain, Line, Problem, Solution, Step
 from derive.writeup.result import formulas, hat
 from derive.writeup.weighing import prior_steps, said
 
+_SUMMARIES = {Mean: "mean", MatrixMean: "mean", Median: "median", Least: "least", Greatest: "greatest"}
+
 
 def meaning_steps(solution: Solution) -> list[Step]:
     return list(prior_steps(solution) if solution.problem.model.priors else _likelihood_steps(solution))
@@ -46,16 +48,13 @@ def _likelihood_steps(solution: Solution) -> Iterator[Step]:
 
 def _summary(formula: Basic, problem: Problem) -> tuple[str, dict[str, Basic]]:
     """The familiar summary of a column that the formula is, if any, and what its phrase mentions."""
-    if isinstance(formula, Mean | MatrixMean | Median | Least | Greatest) and isinstance(
-        formula.term, Column | VectorColumn
-    ):
+    if type(formula) in _SUMMARIES and isinstance(formula.term, Column | VectorColumn):
         if isinstance(formula.size, Subsample):
             return "own", {}
+        if isinstance(formula, Median) and formula.weight != 1:
+            return "", {}
         is_share = isinstance(formula, Mean) and problem.domains.get(formula.term) == BINARY
-        is_weighted = isinstance(formula, Median) and formula.weight != 1
-        return "" if is_weighted else "share" if is_share else type(formula).__name__.lower().removeprefix("matrix"), {
-            "column": formula.term
-        }
+        return "share" if is_share else _SUMMARIES[type(formula)], {"column": formula.term}
     if formula.is_Pow and formula.exp == -1 and is_bar(formula.base):
         return "reciprocal", {}
     for total in () if formula.is_Matrix else formula.atoms(Total):
