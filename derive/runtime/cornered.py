@@ -14,6 +14,7 @@ from derive.runtime.newton import Summit
 from derive.runtime.predictors import Objective
 
 BLURS = [10.0**-power for power in range(12)]
+MOST_TRIES = 20  # a climb creeps along the walls of many constraints
 
 
 @dataclass(frozen=True)
@@ -56,20 +57,30 @@ def curving_down(hessian: Array) -> Array:
 def follow_blurs(ascent: Ascent, start: Array, spread: Array) -> Peak:
     """Follow the maximum as the blur goes to nothing. It moves in proportion, which foretells each next one."""
     ascent, objective = replace(ascent, tolerance=1e-6, lasting=0.0), ascent.objective
-    before = peak = ascent.climb(start, spread, BLURS[0])
-    if not (peak.summit.converged or peak.summit.ridge):
-        return peak
-    for blur in BLURS[1:]:
-        point = peak.summit.point
-        ahead = point + (point - before.summit.point) / 10
+    before: Any = None
+    peak: Any = None
+    for blur in BLURS:
+        point = peak.summit.point if peak else start
+        ahead = point + (point - before.summit.point) / 10 if before else point
         inside = ascent.layout.allows(ahead) and np.isfinite(objective.value(ahead))
         before, peak = peak, ascent.climb(ahead if inside else point, spread, blur)
+        # Under a fine blur, rounding can hide that the top is reached. Under a coarse one there is no such excuse.
+        for tries_left in reversed(range(MOST_TRIES if blur > 1e-7 else 0)):
+            if not is_top(peak.summit):
+                again = ascent.climb(peak.summit.point, spread, blur)
+                if not (is_top(again.summit) or (tries_left and again.summit.value > peak.summit.value + 1e-3)):
+                    return peak
+                peak = again
     # Curvature that still depends on the blur is that of a corner, and gives no standard error.
     smooth = abs(before.covariance.diagonal() / peak.covariance.diagonal() - 1) < 1e-2
     smooth &= abs(peak.summit.hessian.diagonal()) < 3 * abs(before.summit.hessian.diagonal())
     point = middle_of_ties(objective, peak.summit)
     summit = replace(peak.summit, point=point, value=objective.value(point), converged=np.True_)
     return Peak(summit, np.where(smooth & smooth[:, None], peak.covariance, np.nan), point is not peak.summit.point)
+
+
+def is_top(summit: Summit) -> bool:
+    return bool(summit.converged or (summit.ridge and np.isfinite(summit.value)))
 
 
 def middle_of_ties(objective: Objective, summit: Summit) -> Array:

@@ -83,7 +83,9 @@ def joined_blocks(estimates: Mapping[str, Any], blocks: Mapping[tuple[str, ...],
 
 def at_each_point(function: Callable[..., Any], estimates: Mapping[str, Any]) -> Callable[..., Any]:
     """A log-density of one value of each parameter, extended over leading axes. It is −∞ where it is undefined."""
-    axes = (",".join(f"d{place}" for _ in np.shape(value)) for place, value in enumerate(estimates.values()))
+    axes = (
+        ",".join(f"d{place}_{axis}" for axis in range(np.ndim(value))) for place, value in enumerate(estimates.values())
+    )
     looped = np.vectorize(function, [float], signature=",".join(f"({names})" for names in axes) + "->()")
 
     def extended(*parameters: Any) -> Any:

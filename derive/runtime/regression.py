@@ -16,7 +16,7 @@ from derive.runtime.outcome import Outcome
 from derive.runtime.predictors import Frame, Objective, Summand
 
 FEW_ROWS = 4096
-DECADES = 10.0 ** np.arange(-12, 13)
+DECADES = 10.0 ** (np.arange(-12, 13) + 0.03)  # not round, so that round data put no start exactly on a constraint
 
 
 def maximise_regression(
