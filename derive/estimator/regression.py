@@ -113,7 +113,7 @@ def log_prior_line(script: Script, problem: Problem, plan: Regression, sizes: Ma
 
 
 class _Summands:
-    """Writes the three functions of each `Summand`. They are local to `solve`, so that they see its constants."""
+    """Writes the functions of each `Summand`. They are local to `solve`, so that they see its constants."""
 
     def __init__(self, script: Script, problem: Problem) -> None:
         self.script, self.problem, self.blur = script, problem, script.fresh("blur")
@@ -194,15 +194,18 @@ class _Summands:
         stable = with_stirling(through_zero(stabilise(smooth, facts), scalars, facts), variables, facts)
         first = {name: stable.diff(name) for name in variables}
         second = [first[one].diff(other) for one, other in combinations_with_replacement(variables, 2)]
-        names = [script.identifier(f"{hint}_{part}") for part in ("designs", "value", "slopes")]
+        arguments, names = [*columns, *variables], [script.identifier(f"{hint}_designs")]
         self.lines.append(script.function(names[0], columns, [f"return [{', '.join(map(as_dict, designs.values()))}]"]))
-        lines, (code,) = script.shared([_within(as_loggamma(term), allowed)])
-        self.lines.append(script.function(names[1], [*columns, *variables], [*lines, f"return {code}"]))
-        lines, codes = script.shared([_within(stable, allowed), *first.values(), *second])
-        self.lines.append(
-            script.function(names[2], [*columns, *variables, self.blur], [*lines, f"return {as_tuple(codes)}"])
-        )
+        names.append(self._function(f"{hint}_value", arguments, _within(as_loggamma(term), allowed)))
+        names.append(self._function(f"{hint}_scores", arguments, [] if smooth.has(self.blur) else [*first.values()]))
+        names.append(self._function(f"{hint}_slopes", [*arguments, self.blur], [_within(stable, allowed), *first.values(), *second]))
         return f"{script.use(Summand)}({rows}, {', '.join(names)})"
+
+    def _function(self, hint: str, arguments: Sequence[Basic], results: Expr | list[Expr]) -> str:
+        name, many = self.script.identifier(hint), isinstance(results, list)
+        lines, codes = self.script.shared(results if many else [results])
+        self.lines.append(self.script.function(name, arguments, [*lines, f"return {as_tuple(codes) or '()' if many else codes[0]}"]))
+        return name
 
     def _barriers(self, constraints: Sequence[Boolean]) -> Expr:
         """Together they stay weaker than a row's own term, which they could otherwise outweigh."""

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from derive.runtime.gram import exceeds
 from derive.runtime.inputs import Array
 from derive.runtime.layout import Layout
 from derive.runtime.newton import Summit
 from derive.runtime.predictors import Objective
+
+MOST_STRIDES = 12
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,6 @@ class Ascent:
     concave: bool = False
     settle: Callable[["Ascent", Array, float], tuple[Array, Array]] | None = None
     follow: Callable[["Ascent", Array, Array], Peak] | None = None
-    tolerance: float = 1e-6  # in standard errors, as is `lasting`
-    lasting: float = 0.0  # how far a Hessian stays good
 
     @property
     def layout(self) -> Layout:
@@ -50,19 +51,33 @@ class Ascent:
     def run(self, start: Array, spread: Array) -> Peak:
         return self.follow(self, start, spread) if self.follow else self.climb(start, spread, 0.0)
 
+    def sprint(self, point: Array, tolerance: float, is_near: bool = False) -> Peak | None:
+        """Newton's whole steps, until one is under `tolerance` standard errors; None as soon as one misbehaves.
+
+        On the way to infinity the steps shrink too, but so does the curvature. That cannot be if a maximum `is_near`.
+        """
+        highest, volume = -np.inf, np.nan
+        for _ in range(0 if self.settle or self.follow else MOST_STRIDES):
+            value, gradient, hessian = self.objective.slopes(point)
+            if not (value >= highest - 1e-12 * abs(highest) and exceeds(-hessian, -1e-9 * hessian.diagonal())):
+                break
+            covariance, before, volume = np.linalg.inv(-hessian), volume, np.linalg.slogdet(hessian)[1]
+            point, highest = point + (step := covariance @ gradient), value
+            if not (np.isfinite(value) and self.layout.allows(point)):
+                break
+            if step @ gradient < tolerance**2 and (is_near or abs(volume - before) < 0.1):
+                return Peak(Summit(point, value, hessian, 1.0, True, False, False, 0 * point), covariance)
+        return None
+
     def climb(self, point: Array, spread: Array, blur: float) -> Peak:
         """Newton's method in the coordinates that do not rest."""
-        last: list[Array] = []
 
         def evaluate(point: Array, unit: Array) -> tuple[Any, Any, Any]:
-            near = bool(last) and 0 <= (point - last[0]) @ last[1] @ (last[0] - point) < self.lasting**2
-            value, gradient, hessian = self.objective.slopes(point, blur, curved=not near)
-            if self.lasting and not near:
-                last[:] = point, hessian
-            return value, gradient * unit, (last[1] if near else hessian) * unit * unit[:, None]
+            value, gradient, hessian = self.objective.slopes(point, blur)
+            return value, gradient * unit, hessian * unit * unit[:, None]
 
         point, resting = self.settle(self, point, blur) if self.settle else (point, False)
-        summit = self.layout.ascend(evaluate, point, spread, resting, tolerance=self.tolerance)
+        summit = self.layout.ascend(evaluate, point, spread, resting)
         summit = replace(summit, point=self.layout.snapped(summit.point))
         scale = 1 / np.sqrt(abs(summit.hessian.diagonal()) + 1e-300)
         inverse = np.linalg.pinv(-summit.hessian * scale * scale[:, None], hermitian=True)

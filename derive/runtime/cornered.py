@@ -56,7 +56,7 @@ def curving_down(hessian: Array) -> Array:
 
 def follow_blurs(ascent: Ascent, start: Array, spread: Array) -> Peak:
     """Follow the maximum as the blur goes to nothing. It moves in proportion, which foretells each next one."""
-    ascent, objective = replace(ascent, tolerance=1e-6, lasting=0.0), ascent.objective
+    objective = ascent.objective
     before: Any = None
     peak: Any = None
     for blur in BLURS:

@@ -23,13 +23,15 @@ class Summand:
     """One sum in the objective: over the rows of a sample, or over the entries of a vector for its prior.
 
     Each row's term depends on a few variables. `designs(*columns)` gives, for each, the column that each parameter
-    in it multiplies: {"w": X, "b": 1} for b + Xw, and {"sigma": 1} for σ. `slopes(*columns, *variables, blur)`
-    gives the term, its first derivatives, and its second derivatives row by row from the diagonal on.
+    in it multiplies: {"w": X, "b": 1} for b + Xw, and {"sigma": 1} for σ. `value(*columns, *variables)` gives the
+    term, and `scores` its first derivatives. `slopes`, which also takes the blur, gives the term less its constant,
+    the first derivatives, and the upper triangle of the second.
     """
 
     rows: Observations
     designs: Callable[..., Sequence[Mapping[str, Any]]]
     value: Callable[..., Any]
+    scores: Callable[..., tuple]
     slopes: Callable[..., tuple]
     factor: float = 1.0  # by which a subsample stands for the whole
 
@@ -66,9 +68,12 @@ class Frame:
 
     def matrix(self, design: Mapping[str, Any]) -> tuple[Array, Array]:
         """A variable's design matrix and the coordinates that it multiplies. One row stands for rows that are alike."""
-        parts = side_by_side(list(design.values()), max(len(part) if np.ndim(part) else 1 for part in design.values()))
-        matrix = np.hstack(parts) if len(parts) > 1 else parts[0]
-        places = np.concatenate([self.layout.places[name] for name in design])
+        (name, matrix), *more = design.items()
+        places = self.layout.places[name]
+        if more or getattr(matrix, "ndim", 0) < 2:
+            parts = side_by_side(list(design.values()), max(len(part) if np.ndim(part) else 1 for part in design.values()))
+            matrix = np.hstack(parts)
+            places = np.concatenate([self.layout.places[name] for name in design])
         if self.basis is None or places[0] not in self.layout.mixed:
             return matrix, places
         return matrix @ self.basis[np.searchsorted(self.layout.mixed, places)], self.layout.mixed
@@ -81,25 +86,35 @@ def block_value(*block: Any, designs: Callable, terms: Callable, frame: Frame, p
     return (total(values + np.zeros((*points.shape[:-1], len(columns[0]))), weights),)
 
 
-def block_slopes(
-    *block: Any, designs: Callable, terms: Callable, frame: Frame, point: Array, blur: float, curved: bool
-) -> tuple:
-    *columns, weights = block
-    matrices = [frame.matrix(design) for design in designs(*columns)]
-    found = terms(*columns, *(matrix @ point[places] for matrix, places in matrices), blur)
-    count = len(columns[0])
-    if weights is not None:
-        found = [term * weights for term in found]
-    value, *derivatives = (term if np.size(term) == count > 1 else np.full(count, term) for term in found)
-    gradient, hessian = np.zeros(len(point)), np.zeros((len(point), len(point)))
-    for (matrix, places), first in zip(matrices, derivatives, strict=False):
-        gradient[places] += column_sums(matrix, first)
-    pairs = combinations_with_replacement(matrices, 2) if curved else ()
-    for (left, right), second in zip(pairs, derivatives[len(matrices) :], strict=False):
+def block_scores(*block: Any, designs: Callable, terms: Callable, frame: Frame, point: Array) -> tuple:
+    matrices, scores = row_terms(block, designs, terms, frame, point)
+    return (gradient_of(matrices, scores, len(point)),)
+
+
+def block_slopes(*block: Any, designs: Callable, terms: Callable, frame: Frame, point: Array, blur: float) -> tuple:
+    matrices, (value, *derivatives) = row_terms(block, designs, terms, frame, point, blur)
+    hessian, pairs = np.zeros((len(point), len(point))), combinations_with_replacement(matrices, 2)
+    for (left, right), second in zip(pairs, derivatives[len(matrices) :], strict=True):
         hessian[left[1][:, None], right[1]] += (part := cross_sums(left[0], second, right[0]))
         if left is not right:
             hessian[right[1][:, None], left[1]] += part.T
-    return value.sum(), gradient, hessian
+    return value.sum(), gradient_of(matrices, derivatives, len(point)), hessian
+
+
+def row_terms(block: tuple, designs: Callable, terms: Callable, frame: Frame, point: Array, *more: Any) -> tuple:
+    """The variables' design matrices, and each of the `terms` for every row, times its weight."""
+    *columns, weights = block
+    matrices, count = [frame.matrix(design) for design in designs(*columns)], len(columns[0])
+    found = terms(*columns, *(matrix @ point[places] for matrix, places in matrices), *more)
+    found = found if weights is None else [term * weights for term in found]
+    return matrices, [term if getattr(term, "size", 1) == count > 1 else np.full(count, term) for term in found]
+
+
+def gradient_of(matrices: Sequence[tuple[Array, Array]], scores: Sequence[Array], size: int) -> Array:
+    gradient = np.zeros(size)
+    for (matrix, places), score in zip(matrices, scores, strict=False):
+        gradient[places] += column_sums(matrix, score)
+    return gradient
 
 
 def column_sums(matrix: Array, values: Array) -> Array:
@@ -159,8 +174,11 @@ class Objective:
         values = self._summed(block_value, "value", points=points)[0]
         return np.where(np.isnan(values), -np.inf, values)
 
-    def slopes(self, point: Array, blur: float = 0.0, curved: bool = True) -> Slopes:
-        value, gradient, hessian = self._summed(block_slopes, "slopes", point=point, blur=blur, curved=curved)
+    def gradient(self, point: Array) -> Array:
+        return self._summed(block_scores, "scores", point=point)[0]
+
+    def slopes(self, point: Array, blur: float = 0.0) -> Slopes:
+        value, gradient, hessian = self._summed(block_slopes, "slopes", point=point, blur=blur)
         return np.asarray(value), gradient, hessian
 
     def products(self) -> Gram:

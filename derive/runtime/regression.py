@@ -23,10 +23,12 @@ def maximise_regression(
     outcome: Outcome, layout: Layout, samples: Sequence[Summand], priors: Sequence[Summand], **terrain: Any
 ) -> None:
     """Give the outcome its estimates and their covariance. `terrain` is as `Ascent` takes it."""
-    ascent, few = Ascent(Objective(samples, priors, Frame(layout)), **terrain), max(FEW_ROWS, 50 * layout.size)
-    frame = choose_frame(ascent, few)
-    ascent = replace(ascent, objective=replace(ascent.objective, frame=frame))
-    peak = search_in_stages(ascent, few) if ascent.objective.count > 2 * few else search_all(ascent)
+    ascent = Ascent(Objective(samples, priors, Frame(layout)), **terrain)
+    few = max(FEW_ROWS // (4 if ascent.concave else 1), 50 * layout.size)
+    coarse = ascent.objective.thinned(few) if ascent.objective.count > 4 * few else ascent.objective
+    frame = choose_frame(ascent, coarse)
+    ascent, coarse = replace(ascent, objective=replace(ascent.objective, frame=frame)), replace(coarse, frame=frame)
+    peak = search_in_stages(ascent, coarse) if coarse.count < ascent.objective.count else search_all(ascent)
     if not peak.summit.converged:
         raise NoEstimate(why_no_maximum(layout, peak.summit))
     outcome.note(peak.tied, "a whole set of coefficients maximises; the estimate is its middle")
@@ -35,7 +37,7 @@ def maximise_regression(
     outcome.covariance = lambda: frame.parameters(frame.parameters(peak.covariance).T)
 
 
-def choose_frame(ascent: Ascent, few: int) -> Frame:
+def choose_frame(ascent: Ascent, coarse: Objective) -> Frame:
     """Refuse collinear columns, and search along orthogonal ones where they nearly are."""
     objective, frame, layout = ascent.objective, ascent.objective.frame, ascent.layout
     if not len(layout.mixed):
@@ -44,50 +46,47 @@ def choose_frame(ascent: Ascent, few: int) -> Frame:
     held = np.isin(layout.owners[layout.mixed], with_prior)
     if held.all() and objective.count < len(held):
         return frame
-    products = objective.thinned(few).products()
+    products = coarse.products()
     if products.is_safe and products.norms.all():
         return frame
-    products = objective.products() if objective.count > few else products
+    products = objective.products() if objective.count > coarse.count else products
     prior = Gram.holding(np.diag(held * np.where(products.norms == 0, 1.0, 1e-7 * products.norms) ** 2))
     basis = layout.whitener(products + prior, layout.mixed)
     cornered = ascent.settle or np.isfinite([layout.lower, layout.upper])[:, layout.mixed].any()
     return frame if cornered else replace(frame, basis=basis)
 
 
-def search_in_stages(ascent: Ascent, few: int) -> Peak:
+def search_in_stages(ascent: Ascent, coarse: Objective) -> Peak:
     """Find the maximum on a subsample, and follow it to all the rows in as few passes as will do."""
     objective = ascent.objective
-    peak = search_all(replace(ascent, objective=objective.thinned(few), tolerance=1e-2))
-    if peak.summit.converged:
-        spread = ascent.spread(peak.summit.point)
-        if objective.count > 32 * few:
-            middle = replace(ascent, objective=objective.thinned(objective.count // 16), tolerance=30.0)
-            peak = middle.run(peak.summit.point, spread)
-        last = replace(ascent, tolerance=1e-4, lasting=1e-4 * objective.count**0.5)
-        peak = last.run(approach(ascent, peak), spread)
+    first = near = search_all(replace(ascent, objective=coarse), tolerance=1.0)
+    if not first.summit.converged:
+        return search_all(ascent)
+    start, peak = first.summit.point, None
+    if not (ascent.settle or ascent.follow):
+        if objective.count > 24 * coarse.count:
+            middle = replace(ascent, objective=objective.thinned(objective.count // 12))
+            near = middle.sprint(start, 30.0, is_near=True) or first
+        point = near.summit.point
+        for _ in range(2):  # a step with the subsample's curvature costs a third of one with the full Hessian
+            point = point + near.covariance @ objective.gradient(point)
+        # The last step leaves the square of its own length over √n.
+        peak = ascent.sprint(point, min(1e-4 * objective.count**0.5, 0.1), is_near=True)
+    peak = peak or ascent.run(start, ascent.spread(start))
     return peak if peak.summit.converged and np.isfinite(peak.summit.value) else search_all(ascent)
 
 
-def approach(ascent: Ascent, peak: Peak) -> Array:
-    """Two steps with the subsample's curvature. Each costs a third of one with the full Hessian."""
-    best = point = peak.summit.point
-    highest = -np.inf
-    for _ in range(0 if ascent.settle or ascent.follow or np.isnan(peak.covariance).any() else 2):
-        value, gradient, _ = ascent.objective.slopes(point, curved=False)
-        if not value > highest:
-            return best
-        best, highest, point = point, value, point + peak.covariance @ gradient
-    return point if ascent.layout.allows(point) else best
-
-
-def search_all(ascent: Ascent) -> Peak:
+def search_all(ascent: Ascent, tolerance: float = 1e-6) -> Peak:
     """The best regular maximum from the most promising starts, or else the highest point that was reached."""
+    only_coefficients = len(ascent.layout.mixed) == ascent.layout.size
+    if ascent.concave and only_coefficients and (peak := ascent.sprint(np.zeros(ascent.layout.size), tolerance)):
+        return peak
     starts = starting_points(ascent)
     if not len(starts):
         raise DataError("no values of the parameters were found under which these data are possible")
     tries = 1 if ascent.concave else 6
     peaks = [ascent.run(start, ascent.spread(start)) for start in starts[:tries]]
-    if not any(peak.summit.converged for peak in peaks) and len(ascent.layout.mixed) < ascent.layout.size:
+    if not any(peak.summit.converged for peak in peaks) and not only_coefficients:
         peaks += [ascent.run(start, ascent.spread(start)) for start in starts[tries : tries + 3]]
     return max(peaks, key=lambda peak: (bool(peak.summit.converged), peak.summit.value))
 

@@ -179,7 +179,7 @@ class _Work:
         self.objective = put_back(self.objective, {name: self.updates[name] for name in self.settled})
         if self.settled and len(self.settled) < len(self.problem.parameters):
             line = Line(objective_name(self.problem, self.settled), _neat(self.objective, self.problem) + CONST)
-            yield Step("profile", "means-back", (line,), {"means": tuple(map(hat, self.settled))})
+            yield Step("rest", "means-back", (line,), {"means": tuple(map(hat, self.settled))})
 
     def matrices(self) -> Iterator[Step]:
         for name in (name for name in self.arrays if name.is_square):
@@ -241,7 +241,7 @@ class _Work:
         scalars, estimates, conditions, steps = maximise_scalars(self.problem, gather(rest, names), sums, self.arrays)
         lines = [Line(name, hatted(summed, self.arrays)) for name, summed in sums.items()]
         lines.append(Line(objective_name(self.problem, self.arrays), scalars.problem.objective + CONST))
-        opening = Step("profile", "scalar-sums", tuple(lines), {"rest": tuple(scalars.problem.units.values())})
+        opening = Step("rest", "scalar-sums", tuple(lines), {"rest": tuple(scalars.problem.units.values())})
         return scalars, estimates, conditions, [opening, *steps]
 
     def alternates(self) -> bool:

@@ -54,7 +54,7 @@ def solve_squares(problem: Problem, regression: Regression, facts: Facts) -> Sol
             Line(objective_name(problem, names), scalars.problem.objective + CONST),
         )
         values = {"estimates": tuple(map(hat, names)), "rest": tuple(scalars.problem.units.values())}
-        steps += [Step("profile", "squares-profile", lines, values | {"penalised": bool(plan.shrinkage)}), *own]
+        steps += [Step("rest", "squares-profile", lines, values | {"penalised": bool(plan.shrinkage)}), *own]
     return Solution(
         problem, plan, {name.name: estimates[name.name] for name in problem.parameters}, conditions, tuple(steps)
     )
