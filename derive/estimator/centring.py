@@ -47,6 +47,8 @@ def _anchor(node: Statistic, facts: Facts, origins: Origins) -> Expr:
     terms = Add.make_args(distribute(Add(*(exponent_of(part, facts) or 0 for part in Mul.make_args(powers)))))
     if not all(map(varies, terms)) or any(column.is_Matrix for column in row_columns(node.term)):
         return node  # a term that is the same in every row is an origin already
+    if any(holds(part, weight.free_symbols) for part, weight in (split_factors(term, varies) for term in terms)):
+        return node  # as in log(1 + ξz)/ξ, the two factors belong together
     inside, outside = S.Zero, S.Zero
     for term in terms:
         part, weight = split_factors(term, varies)

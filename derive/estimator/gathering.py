@@ -103,7 +103,9 @@ def through_zero(objective: Expr, names: Collection[Symbol], facts: Facts) -> Ex
         if objective.has(1 / name) and not (facts.is_positive(name) or facts.is_negative(name)):
             logs = [node for node in objective.atoms(log1p) if name in Mul.make_args(node.args[0])]
             objective = objective.xreplace({node: node.args[0] * Log1pOver(node.args[0], 0) for node in logs})
-            objective = objective.replace(lambda node: node.is_Mul, lambda node, name=name: _cancelled(node, name))
+            objective = objective.replace(Total, total).replace(
+                lambda node: node.is_Mul, lambda node, name=name: _cancelled(node, name)
+            )
     return objective
 
 

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, Symbol, log
 
+from derive.estimator.calls import log1p
 from derive.estimator.code import CodePrinter
 from derive.estimator.script import as_tuple
 from derive.estimator.tape import RowSum, Tape, inputs_of
@@ -12,6 +14,7 @@ from derive.expressions import row_columns
 from derive.model import Sample
 from derive.runtime.observations import total
 from derive.runtime.surface import counted, dot
+from derive.runtime.totals import log_total
 
 
 class Passes:
@@ -48,7 +51,8 @@ class Passes:
         return f"{self.script.name(symbol)} = {self.code(self.tape.lines[symbol])}"
 
     def _pass(self, hint: str, size: Symbol, sums: dict[Symbol, RowSum]) -> str:
-        script, inputs = self.script, [part for row_sum in sums.values() for part in inputs_of(row_sum)]
+        script, sums = self.script, {symbol: self._through_log(row_sum) for symbol, row_sum in sums.items()}
+        inputs = [part for row_sum in sums.values() for part in inputs_of(row_sum)]
         temporaries = self.tape.needed(inputs, beyond_rows=False)
         used = [*inputs, *(self.tape.lines[symbol] for symbol in temporaries)]
         arguments = script.arguments(used, self.tape.along_rows)
@@ -62,6 +66,16 @@ class Passes:
         call = ", ".join([kernel, *map(script.name, arguments)])
         return f"{as_tuple(map(script.name, sums))} = {script.rows[size]}.reduce({call})"
 
+    def _through_log(self, row_sum: RowSum) -> RowSum:
+        """A plain sum of logarithms needs only their arguments."""
+        line = self.tape.lines.get(row_sum.factors[0])
+        is_plain = row_sum.weight == 1 and len(row_sum.factors) == 1 and isinstance(line, log | log1p)
+        return replace(row_sum, factors=(line,)) if is_plain else row_sum
+
     def _sum(self, row_sum: RowSum, weights: str | None) -> str:
+        if isinstance(factor := row_sum.factors[0], log | log1p):
+            inner = self.code(factor.args[0])
+            arguments = f"{inner}, weights" if isinstance(factor, log) else f"1 + {inner}, weights, lambda: {inner}"
+            return f"{self.script.use(log_total)}({arguments})"
         function = dot if len(row_sum.factors) == 2 else counted if weights else total
         return f"{self.script.use(function)}({', '.join(map(self.code, row_sum.factors))}, {weights or 'weights'})"

@@ -8,14 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations_with_replacement
+from operator import sub
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Gt, Integral, Mul, Piecewise, S, Sum, Symbol
+from sympy import Abs, Add, Basic, Dummy, Expr, Gt, Integral, Max, Min, Mul, Piecewise, S, Sum, Symbol, exp, log
 from sympy.core.sorting import ordered
 
 from derive.algebra.totals import holds, split_factors
-from derive.estimator.calls import LogRatio, WherePositive, log1p
+from derive.estimator.calls import LogRatio, Softplus, WherePositive, log1p
 from derive.estimator.script import Script
 from derive.expressions import Group, Mean, Total, ungroup, varies
+
+HIGHEST_EXPONENT = 700
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,12 @@ class Tape:
             grouped = (node.func(*(part for part in fixed if varies(part) == along)) for along in (False, True))
             jets = [self.jet(part) for part in (*grouped, *moving)]
             return self._build(map(Add, *(jet.parts for jet in jets))) if node.is_Add else reduce(self._times, jets)
-        return self._function(node)
+        if node.is_Pow and node.exp.is_number and not (node.exp.is_Integer and node.exp > 0):
+            inner = self.jet(node.base)
+            return self._relative(self.name(self.name(inner.value) ** node.exp), inner, inner.value, node.exp)
+        if isinstance(node, log | log1p | LogRatio):
+            return self._logarithm(node)
+        return self._softplus(self.jet(node.args[0])) if isinstance(node, Softplus) else self._function(node)
 
     def _build(self, parts: Iterable[Expr]) -> Jet:
         value, *slopes = parts
@@ -117,6 +125,7 @@ class Tape:
         return Jet(product(a.value, b.value), tuple(first), tuple(second))
 
     def _function(self, node: Expr) -> Jet:
+        """The chain rule, with the partial derivatives that the node declares."""
         if isinstance(node, Integral | Sum):
             arguments = list(ordered(node.free_symbols))
             inputs = [Dummy(real=True) for _ in arguments]
@@ -127,20 +136,43 @@ class Tape:
             local = node.func(*inputs)
         jets = [self.jet(part) for part in arguments]
         values = {name: self.name(jet.value) for name, jet in zip(inputs, jets, strict=True) if not name.is_number}
-        value = self.spelt(local.xreplace(values))
-        moving = [(name, jet) for name, jet in zip(inputs, jets, strict=True) if any(jet.first)]
-        if len(moving) == 1 and (power := _power_rule(local, moving[0][0])):
-            return self._relative(value, moving[0][1], power[0].xreplace(values), power[1])
-        first, second = list(self.flat[0]), list(self.flat[1])
-        for name, jet in moving:
-            slope = self.spelt(local.diff(name).xreplace(values))
-            first = [old + self.product(slope, new) for old, new in zip(first, jet.first, strict=True)]
-            second = [old + self.product(slope, new) for old, new in zip(second, jet.second, strict=True)]
-            for other, beside in moving:
-                bend = self.spelt(local.diff(name).diff(other).xreplace(values))
-                for place, (i, j) in enumerate(self.pairs):
-                    second[place] += self.product(self.product(bend, jet.first[i]), beside.first[j])
-        return Jet(value, tuple(first), tuple(second))
+        moving = {name: jet for name, jet in zip(inputs, jets, strict=True) if any(jet.first)}
+        slopes = [local.diff(name) for name in moving]
+        return self._chained(
+            self.spelt(local.xreplace(values)),
+            list(moving.values()),
+            [self.spelt(slope.xreplace(values)) for slope in slopes],
+            [[self.spelt(slope.diff(name).xreplace(values)) for name in moving] for slope in slopes],
+        )
+
+    def _chained(self, value: Expr, jets: list[Jet], slopes: list[Expr], bends: list[list[Expr]]) -> Jet:
+        parts = [value, *self.flat[0], *self.flat[1]]
+        for jet, slope, row in zip(jets, slopes, bends, strict=True):
+            for place, part in enumerate(jet.parts[1:], 1):
+                parts[place] += self.product(slope, part)
+            for other, bend in zip(jets, row, strict=True):
+                for place, (i, j) in enumerate(self.pairs, 1 + len(jet.first)):
+                    parts[place] += self.product(self.product(bend, jet.first[i]), other.first[j])
+        return self._build(parts)
+
+    def _logarithm(self, node: Expr) -> Jet:
+        jets = [self.jet(part) for part in node.args]
+        values = [self.name(jet.value) for jet in jets]
+        value = self.name(node.func(*values))
+        top, *bottom = (
+            self._relative(value, jet, base + int(isinstance(node, log1p)), S.Zero)
+            for jet, base in zip(jets, values, strict=True)
+        )
+        return self._build([value, *map(sub, top.parts[1:], bottom[0].parts[1:])]) if bottom else top
+
+    def _softplus(self, inner: Jet) -> Jet:
+        """From one exponential, which serves the value and both derivatives."""
+        z = self.name(inner.value)
+        power = self.spelt(exp(Min(z, HIGHEST_EXPONENT)))
+        rest = self.spelt(1 / (1 + power))
+        share = self.name(power * rest)
+        value = self.name(log1p(power)) + self.name(Max(z - HIGHEST_EXPONENT, 0))
+        return self._chained(value, [inner], [share], [[self.name(share * rest)]])
 
     def _relative(self, value: Expr, inner: Jet, base: Expr, power: Expr) -> Jet:
         """For uᵖ, or for log u if the power is 0, through du/u."""
@@ -239,12 +271,3 @@ class Tape:
 def inputs_of(definition: Basic | RowSum) -> set[Basic]:
     parts = (definition.weight, *definition.factors) if isinstance(definition, RowSum) else (definition,)
     return set().union(*(part.free_symbols for part in parts))
-
-
-def _power_rule(local: Expr, name: Symbol) -> tuple[Expr, Expr] | None:
-    """(u, p) if the function is uᵖ with a pole or a root at 0, and (u, 0) if it is log u."""
-    if local.is_Pow and local.exp.is_number and not (local.exp.is_Integer and local.exp > 0):
-        return local.base, local.exp
-    if local.func.__name__ == "log" or (isinstance(local, LogRatio) and local.args[0] == name):
-        return name, S.Zero
-    return (1 + name, S.Zero) if isinstance(local, log1p) else None

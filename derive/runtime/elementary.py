@@ -1,12 +1,14 @@
 """Elementary functions whose plain formulas cancel or overflow. An `order` asks for that derivative."""
 
 from collections.abc import Callable
+from functools import cache
 from math import prod
 from typing import Any
 
 import numpy as np
 
 UNDERFLOW = -600.0  # a logarithm
+LOG1P_SERIES = tuple((-1) ** k / (k + 1) for k in range(7))
 
 
 def patched(values: Any, wrong: Any, formula: Callable[..., Any], *arguments: Any) -> Any:
@@ -69,15 +71,27 @@ def odds(z: Any) -> Any:
 
 def log1p_over(u: Any, order: int) -> Any:
     """log(1 + u)/u, which is smooth through 0."""
-    value = np.log1p(u) / u
+    whole = 1 + u
+    value = np.log(whole) / (whole - 1)  # the roundings of 1 + u cancel
     if order > 0:
-        value = (1 / (1 + u) - value) / u
+        value = (1 / whole - value) / u
     if order > 1:
-        value = (-1 / (1 + u) ** 2 - 2 * value) / u
-    series = {-power: (-1) ** power / (power + 1) for power in range(order, order + 5)}
-    return patched(value, abs(u) < 1e-3, lambda near: inverse_powers(near, series, order), u)
+        value = (-1 / whole**2 - 2 * value) / u
+    return patched(value, abs(u) < 1e-3, lambda near: power_series(near, LOG1P_SERIES, 0, 1, order), u)
 
 
-def inverse_powers(z: Any, series: dict[int, float], order: int) -> Any:
-    """Σ c·z⁻ᵏ over the pairs {k: c}."""
-    return sum(c * prod(range(-k, -k - order, -1)) * z ** float(-k - order) for k, c in series.items())
+def power_series(z: Any, coefficients: tuple[float, ...], first: int, step: int, order: int) -> Any:
+    """Σ cₖ·z^(first + k·step), by Horner's rule."""
+    terms, lowest = differentiated_series(coefficients, first, step, order)
+    result, ratio = 0.0, z ** float(step)
+    for term in reversed(terms):
+        result = result * ratio + term
+    return result * z ** float(lowest)
+
+
+@cache
+def differentiated_series(coefficients: tuple[float, ...], first: int, step: int, order: int) -> tuple[list, int]:
+    """The coefficients of the derivative, and the power that its first one goes with."""
+    terms = [c * prod(range(first + k * step, first + k * step - order, -1)) for k, c in enumerate(coefficients)]
+    lost = next(k for k, term in enumerate(terms) if term)
+    return terms[lost:], first + lost * step - order

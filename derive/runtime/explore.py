@@ -131,8 +131,8 @@ def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any
 
 
 def rescaled(tops: list[Top], surface: Surface, box: Box, question: Question) -> list[Top]:
-    """If the best climb failed after a scale grew a thousandfold, it goes on with the locations' units as much larger."""
-    best, free = max(tops, key=lambda top: top.value), np.isinf(box.lower) & np.isinf(box.upper)
+    """If the best climb failed after a scale grew greatly, the locations' units grow as much, and it goes on."""
+    best, free = max(tops, key=lambda top: top.value), box.free > 0
     growth = np.exp(abs(np.log(box.chart(best.point)[0] / box.chart(box.centre)[0]))[~free].max(initial=0))
     if best.reached or not (free.any() and 1e3 < growth < 1e100):
         return tops

@@ -29,17 +29,19 @@ class Box:
     spread: Any = 1.0
     centre: Any = 0.0
 
+    def __post_init__(self) -> None:
+        self.free = np.float64((self.lower == -np.inf) & (self.upper == np.inf))
+
     def chart(self, point: Any) -> tuple[Any, Any, Any]:
         """The unit at `point`, and the shares of it that the lower and the upper end account for."""
         below, above = 1 / (point - self.lower), 1 / (self.upper - point)
-        free = below + above == 0
-        unit = 1 / (below + above + free / (self.spread + abs(point - self.centre)))
+        unit = 1 / (below + above + self.free / (self.spread + abs(point - self.centre)))
         return unit, unit * below, unit * above
 
     def move(self, point: Any, step: Any, chart: tuple[Any, Any, Any] | None = None) -> Any:
-        unit, below, above = chart or self.chart(point)
-        growth = np.expm1(step * (below + above > 0))
-        return point + unit * (growth / (1 + above * growth) + step * (below + above == 0))
+        unit, _, above = chart or self.chart(point)
+        growth = np.expm1(step - step * self.free)
+        return point + unit * (growth / (1 + above * growth) + step * self.free)
 
 
 @dataclass
@@ -87,7 +89,7 @@ def climb(
         better = ~ended & improves(value, found[0], promise, np.vecdot(found[1], step)) & (trial != point).any(-1)
         state = zip((trial, *found, promise), (point, value, gradient, hessian, unit, promised), strict=True)
         point, value, gradient, hessian, unit, promised = (np.where(better.T, new.T, old.T).T for new, old in state)
-        radius = np.where(better, np.minimum(np.maximum(radius, 2 * length), LONGEST_STEP), length / 4)
+        radius = np.where(better, np.clip(2 * length, radius, LONGEST_STEP), np.minimum(radius, length) / 4)
     home = np.where((box.lower < box.centre) & (box.centre < box.upper), box.centre, start)
     distance = np.where(frozen, 0.0, abs(np.log(unit / box.chart(home)[0])))
     ridge, heading = model.outlook(distance, np.sign(point - home))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy  # loads scipy.special on first use
 
-from derive.runtime.elementary import UNDERFLOW, inverse_powers, patched
+from derive.runtime.elementary import UNDERFLOW, patched, power_series
 
-STIRLING_SERIES = {1: 1 / 12, 3: -1 / 360, 5: 1 / 1260, 7: -1 / 1680, 9: 1 / 1188, 11: -691 / 360360}
-BESSEL_SERIES = {1: 1 / 8, 2: 1 / 16, 3: 25 / 384, 4: 13 / 128, 5: 1073 / 5120, 6: 103 / 192}
+STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)  # in 1/z, 1/z³, …
+BESSEL_SERIES = (1 / 8, 1 / 16, 25 / 384, 13 / 128, 1073 / 5120, 103 / 192)  # in 1/z, 1/z², …
 STENCILS = {1: {-2: 1, -1: -8, 1: 8, 2: -1}, 2: {-2: -1, -1: 16, 0: -30, 1: 16, 2: -1}}  # in twelfths
 
 
@@ -27,20 +27,20 @@ def stirling(z: Any, order: int) -> Any:
     """log Γ(z) − (z − ½) log z + z, which tends to ½ log 2π."""
     if order == 0:
         value = scipy.special.gammaln(z) - (z - 0.5) * np.log(z) + z
+    elif order == 1:
+        value = scipy.special.psi(z) - np.log(z) + 0.5 / z
     else:
-        value = (
-            scipy.special.psi(z) - np.log(z) + 0.5 / z if order == 1 else scipy.special.zeta(2.0, z) - (1 + 0.5 / z) / z
-        )
+        value = scipy.special.zeta(2.0, z) - (1 + 0.5 / z) / z
     limit = 0.9189385332046728 if order == 0 else 0.0
-    return patched(value, z > 20, lambda far: limit + inverse_powers(far, STIRLING_SERIES, order), z)
+    return patched(value, z > 20, lambda far: limit + power_series(far, STIRLING_SERIES, -1, -2, order), z)
 
 
 def log_i0e(z: Any, order: int) -> Any:
     """log I₀(z) − z, for z ≥ 0. Its slope is I₁/I₀ − 1."""
 
     def asymptotic(far: Any) -> Any:
-        leading = -np.log(2 * np.pi * far) / 2 if order == 0 else inverse_powers(far, {1: -0.5}, order - 1)
-        return leading + inverse_powers(far, BESSEL_SERIES, order)
+        leading = -np.log(2 * np.pi * far) / 2 if order == 0 else (-1 / far) ** order / 2
+        return leading + power_series(far, BESSEL_SERIES, -1, -1, order)
 
     scaled = scipy.special.i0e(z)
     ratio = scipy.special.i1e(z) / scaled

@@ -99,7 +99,7 @@ def scattered(axes: list[Axis], count: int, reach: float = 1.0) -> Any:
         shares = np.clip(order / ratio**place % 1, 0.5 / count, 1 - 0.5 / count) if place else order / count
         shape = (count,) + (1,) * np.ndim(axis.centre)
         steps = (reach * np.log(shares / (1 - shares))).reshape(shape)
-        point = axis.move(axis.centre, pick((axis.upper == np.inf) & (axis.lower == -np.inf), np.sinh(steps), steps))
+        point = axis.move(axis.centre, pick(axis.free > 0, np.sinh(steps), steps))
         if axis.marks is not None:
             marks = np.moveaxis(axis.marks[..., (shares * axis.marks.shape[-1]).astype(int)], -1, 0)
             marks = marks.reshape(marks.shape + (1,) * (point.ndim - marks.ndim))

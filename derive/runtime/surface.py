@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from derive.runtime.newton import EPSILON, Slopes
-from derive.runtime.observations import BLOCK, Observations
+from derive.runtime.observations import BLOCK, Observations, anywhere
 from derive.runtime.starts import Axis
 
 PROBED_ROWS = 256
@@ -15,16 +16,18 @@ PROBED_ROWS = 256
 
 def dot(a: Any, b: Any, weights: Any) -> Any:
     """Σ weight·a·b over a block."""
-    return np.vecdot(a, b) if weights is None else counted(a * b, weights)
+    return inner(a, b) if weights is None else counted(a * b, weights)
+
+
+def inner(a: Any, b: Any) -> Any:
+    """BLAS would start threads of its own on a long block, which costs more than the sum."""
+    return np.vecdot(a, b) if a.shape[-1] <= 8192 else np.einsum("...i,...i->...", a, b)
 
 
 def counted(values: Any, weights: Any) -> Any:
     """Σ weight·value, in which a row of weight 0 may have no value: the density of a censored row, say."""
-    result = np.vecdot(values, weights)
-    undefined = result != result
-    if undefined.any() if undefined.ndim else undefined:
-        return np.vecdot(np.where(weights == 0, 0.0, values), weights)
-    return result
+    result = inner(values, weights)
+    return inner(np.where(weights == 0, 0.0, values), weights) if anywhere(result != result) else result
 
 
 def per_set(value: Any) -> Any:
@@ -43,15 +46,13 @@ class Features:
     These are computed once if they fit in a block, and otherwise in each pass, which needs no more memory.
     """
 
-    def __init__(self, rows: Observations, compute: Callable[..., tuple], given: tuple, share: Any = None) -> None:
+    def __init__(self, rows: Observations, compute: Callable[..., tuple], given: tuple, share: Any = 1) -> None:
         self.rows, self.compute, self.given, self.share = rows, compute, given, share
-        self.held = rows.reduce(self._block, *given, merge=self._join) if rows.count <= BLOCK else None
+        self.held = rows.reduce(self._block, *given, merge=self._join) if rows.count <= 2 * BLOCK else None
 
     def _block(self, *arguments: Any) -> tuple:
-        *columns, weights = arguments[: len(arguments) - len(self.given)]
-        if self.share is not None:
-            weights = per_set(self.share) * (np.ones(columns[0].shape[-1]) if weights is None else weights)
-        return *self.compute(*columns, *arguments[len(columns) + 1 :]), weights
+        count = len(self.rows.names)
+        return *self.compute(*arguments[:count], *arguments[count + 1 :]), arguments[count]
 
     @staticmethod
     def _join(left: tuple, right: tuple) -> tuple:
@@ -59,10 +60,12 @@ class Features:
 
     def reduce(self, kernel: Callable[..., tuple], *each: Any) -> tuple:
         """Σ over blocks of `kernel(*features, weights, *each)`."""
-        if self.held is not None:
-            return kernel(*self.held, *map(per_set, each))
-        own = len(self.rows.names) + 1 + len(self.given)
-        return self.rows.reduce(lambda *block: kernel(*self._block(*block[:own]), *block[own:]), *self.given, *each)
+        if self.held is not None and self.rows.count * max([1, *(getattr(at, "size", 1) for at in each)]) <= 2 * BLOCK:
+            sums = kernel(*self.held, *map(per_set, each))
+        else:
+            own = len(self.rows.names) + 1 + len(self.given)
+            sums = self.rows.reduce(lambda *block: kernel(*self._block(*block[:own]), *block[own:]), *self.given, *each)
+        return sums if self.share == 1 else tuple(self.share * part for part in sums)
 
     def subsample(self, count: int) -> "Features":
         """At most `count` rows, weighted up to stand for all."""
@@ -143,6 +146,7 @@ class Surface:
         return replace(self, rows=rows, samples=samples, given=given, batch=())
 
 
+@cache
 def triangle_places(count: int) -> Any:
     """Where each entry of a symmetric matrix stands in its upper triangle."""
     low, high = np.minimum.outer(range(count), range(count)), np.maximum.outer(range(count), range(count))
