@@ -144,6 +144,11 @@ def is_open(box: Box) -> bool:
     return isinstance(box, Big) or (isinstance(box, Call) and not isinstance(box.argument, Fence))
 
 
+def is_stacked(fraction: Fraction) -> bool:
+    """Whether it has fractions both above and below its bar, which are then set at full size."""
+    return not holds(fraction, Big) and all(holds(side, Fraction) for side in fraction)
+
+
 def starts_with_digit(box: Box) -> bool:
     if isinstance(box, Scripts):
         return starts_with_digit(box.base)

@@ -58,6 +58,7 @@ class Layout:
     numbers: Mapping[Basic, float | Expr] = field(default_factory=dict)
     taken: frozenset[str] = frozenset()  # letters that a new row index may not be
     index: str = "i"
+    free: frozenset[Basic] = frozenset()  # names that no sum may run over
 
     def whole(self, node: Basic) -> Box:
         """Lay out an expression that is inside no other."""
@@ -66,7 +67,8 @@ class Layout:
     def _opened(self, node: Basic) -> Box:
         taken = {name.name for name in node.atoms(sp.Symbol, sp.MatrixSymbol)}
         index = _fresh(taken)
-        return replace(self, taken=frozenset(taken | {index} if ex.varies(node) else taken), index=index).lay(node)
+        taken |= {index} if ex.varies(node) else set()
+        return replace(self, taken=frozenset(taken), index=index, free=frozenset(node.free_symbols)).lay(node)
 
     def lay(self, node: Basic) -> Box:
         if node in self.numbers:
@@ -134,6 +136,8 @@ class Layout:
                 return raised(Fence(self.lay(node.args[0]), "‖", "‖"), number_box(2))
             case ex.Dot():
                 return multiplied([raised(self.lay(node.args[0]), TRANSPOSE), self.lay(node.args[1])])
+            case ex.Across() | ex.AcrossProduct() if node.index in self.free:
+                return self.lay(node.xreplace({node.index: ex.symbol(_fresh(self.taken | {"i"}))}))
             case ex.Across() | ex.AcrossProduct():
                 return self._big(_BIG[type(node).__name__], node.term, node.index, S.One, node.length)
             case sp.Sum() | sp.Product():

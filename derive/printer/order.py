@@ -35,6 +35,7 @@ from derive.expressions import (
     LogDet,
     MatrixMean,
     Mean,
+    OverRows,
     Statistic,
     VectorColumn,
     varies,
@@ -93,7 +94,7 @@ def _term_rank(term: Expr) -> int:
         return 1 if len(factors) == 1 and isinstance(factors[0], Column | MatrixExpr) else 4
     if any(_is_named(factor, _SIZE) for factor in factors):
         return 0
-    return 2 if term.has(Statistic) or any(_is_named(name, _SUMMARY) for name in term.free_symbols) else 3
+    return 2 if term.has(Statistic, OverRows) or any(_is_named(name, _SUMMARY) for name in term.free_symbols) else 3
 
 
 def undistributed(term: Expr) -> Expr:

@@ -24,6 +24,8 @@ def unsigned_product(factors: Iterable[Expr], lay: Lay, named: Callable[[Basic],
     radicand = [factor for factor in rest if _is_root(factor)]
     plain = [factor for factor in rest if not factor.is_Matrix and not _is_root(factor)]
     above = ordered_factors([factor for factor in plain if not _is_divisor(factor)])
+    if len(above) > 1 and _is_short(above[-1]) and isinstance(above[-2], log):
+        above[-2:] = above[-1], above[-2]  # (∑xᵢ) log p
     below = ordered_factors([_inverted(factor) for factor in plain if _is_divisor(factor)])
     coefficient, root, root_is_below = _one_radical(coefficient, radicand, lay, named)
     trailing: list[Expr] = []
@@ -127,8 +129,6 @@ def _is_short(reduction: Expr) -> bool:
 
 
 def _side(number: int, factors: list[Expr], root: Box | None, lay: Lay) -> list[Box]:
-    if len(factors) > 1 and _is_short(factors[-1]) and isinstance(factors[-2], log):
-        factors = [*factors[:-2], factors[-1], factors[-2]]  # (∑xᵢ) log p
     boxes = [lay(factor) for factor in factors]
     if root is not None:
         late = (isinstance(factor, Function | LogDet) or is_reduction(factor) for factor in factors)

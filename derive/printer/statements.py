@@ -104,7 +104,11 @@ def _domain(domain: Domain, layout: Layout) -> Box:
     if (last - first).is_Integer and last - first < 4:
         members = [first + step for step in range(last - first + 1)]
     else:
-        members = [None, last - 1, last] if first == -oo else [first, first + 1, None, *[last] * (last != oo)]
+        members = (
+            [None, last - 1, last]
+            if first == -oo
+            else [first, *[first + 1] * first.is_number, None, *[last] * (last != oo)]
+        )
     return Fence(joined(DOTS if member is None else layout.whole(member) for member in members), "{", "}")
 
 

@@ -57,7 +57,6 @@ _ESCAPES = {letter: "\\" + letter for letter in "#$%&_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "−": "-",
 }
 
 
@@ -71,6 +70,8 @@ def spell(box: Box) -> str:
             return b.signed(terms, spell, "-")
         case b.Factors(factors):
             return _product(factors)
+        case b.Fraction(top, bottom) if b.is_stacked(box):
+            return f"\\frac{{\\displaystyle {spell(top)}}}{{\\displaystyle {spell(bottom)}}}"
         case b.Fraction(top, bottom) | b.Choose(top, bottom):
             return ("\\frac" if isinstance(box, b.Fraction) else "\\binom") + f"{{{spell(top)}}}{{{spell(bottom)}}}"
         case b.Scripts(base, below, above):

@@ -26,6 +26,8 @@ def spell(box: Box) -> str:
             return " ".join(map(spell, items)).replace(" '", "'")
         case b.Terms(terms):
             return b.signed(terms, spell, "−")
+        case b.Fraction(top, bottom) if b.is_stacked(box):
+            return f"frac(display({spell(top)}), display({spell(bottom)}))"
         case b.Fraction(top, bottom) | b.Choose(top, bottom):
             return f"{'frac' if isinstance(box, b.Fraction) else 'binom'}({spell(top)}, {spell(bottom)})"
         case b.Scripts(base, below, above):

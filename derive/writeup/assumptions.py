@@ -40,6 +40,8 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         yield _said("latent", names=tuple(statement.subject for statement in latent))
     if supports := tuple(filter(None, map(_support, sample.statements))):
         yield _said("support", supports=supports)
+    named = (statement for statement in sample.statements if isinstance(statement.law, Named))
+    yield from (_said("simplex", name=statement.subject) for statement in named if statement.law.family.simplex)
     censored = [statement for statement in sample.statements if isinstance(statement.law, Censored)]
     for subject, law in ((statement.subject, statement.law) for statement in censored):
         yield _said(

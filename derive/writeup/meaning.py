@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sympy import Basic, Expr, default_sort_key, sqrt
+from sympy import Add, Basic, Dummy, Expr, default_sort_key, sqrt
 
 from derive.algebra.totals import holds, separate
 from derive.domains import BINARY
@@ -38,6 +38,8 @@ def _likelihood_steps(solution: Solution) -> Iterator[Step]:
     if (residual := _squared_residual(problem)) is not None:
         yield said("least_squares", residual=residual)
     yield from named
+    if problem.model.latent:
+        yield said("responsibilities")
     if not named and (matched := _matched_averages(solution)):
         yield said("moments", statistics=matched)
     if roots := tuple(
@@ -71,10 +73,13 @@ def _squared(term: Expr) -> Expr | None:
 
 
 def _squared_residual(problem: Problem) -> Expr | None:
-    """The difference whose squares are the only way in which a regression's data enter its likelihood."""
+    """The difference whose squares are the only way in which a regression's coefficients enter its likelihood."""
     sample, *others = problem.model.samples
     sums = [total for total in problem.log_likelihood.atoms(Total) if holds(total, problem.parameters)]
-    return _squared(sums[0].term) if len(sums) == 1 and sample.columns[1:] and not others else None
+    if len(sums) != 1 or not sample.columns[1:] or others:
+        return None
+    inside = [name for name in problem.parameters if holds(sums[0], [name])]
+    return None if holds(problem.log_likelihood.xreplace({sums[0]: Dummy()}), inside) else _squared(sums[0].term)
 
 
 def _matched_averages(solution: Solution) -> tuple[Expr, ...]:
@@ -87,4 +92,5 @@ def _matched_averages(solution: Solution) -> tuple[Expr, ...]:
     is_smooth = not any(problem.domains[name].integer for name in problem.parameters)
     is_separate = not any(holds(term, problem.parameters) for term in parts)
     is_full = len(statistics) == len(problem.parameters)
+    statistics = [Add(*filter(varies, Add.make_args(term))) for term in statistics]
     return tuple(sorted(statistics, key=default_sort_key)) if is_smooth and is_separate and is_full else ()

@@ -87,7 +87,8 @@ def _in_entries(problem: Problem, parameter: Basic, value: Basic) -> tuple[Basic
     if parameter.is_Matrix and indices:
         entry = (Member if value.is_Matrix else Entry)(parameter, min(indices, key=str))
         return (entry**2, value**2) if value.is_Pow and value.exp is S.Half else (entry, value)
-    return unit_of(problem, parameter), in_units(problem, parameter, value)
+    unit = unit_of(problem, parameter)
+    return unit, hat(unit) if value == hat(parameter) else in_units(problem, parameter, value)
 
 
 def _conditions(solution: Solution) -> tuple[Boolean, ...]:
@@ -120,7 +121,7 @@ def _equations(solution: Solution, searched: tuple[Basic, ...]) -> tuple[Line, .
     known = {*solution.problem.domains, *searched}
     for step in reversed(solution.steps):
         zeros = tuple(line for line in step.lines if line.left is not None and line.right == 0 and line.relation == "=")
-        is_whole = all(line.left.has(*searched) and not line.left.has(Quantity) for line in zeros)
+        is_whole = all(line.left.has(Hat, *searched) and not line.left.has(Quantity) for line in zeros)
         if len(zeros) == len(searched) and is_whole and all(line.left.free_symbols <= known for line in zeros):
             return zeros
     return ()

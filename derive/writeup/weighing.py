@@ -28,13 +28,14 @@ def said(reason: str, *lines: Line, **values: object) -> Step:
 
 
 def likelihood_solution(solution: Solution) -> Solution | None:
-    """The same model with no prior, if that has an estimate."""
+    """The same model with no prior, if that has an estimate, to be shown in the same units."""
     model = solution.problem.model
     constants = tuple(name for name in model.constants if solution.problem.log_likelihood.has(name))
     unused = set(model.constants) - set(constants)
     constraints = tuple(relation for relation in model.constraints if not relation.free_symbols & unused)
     with suppress(DeriveError):
-        return solve_model(replace(model, priors=(), constants=constants, constraints=constraints))
+        plain = solve_model(replace(model, priors=(), constants=constants, constraints=constraints))
+        return replace(plain, problem=replace(plain.problem, units=solution.problem.units))
     return None
 
 
@@ -122,15 +123,16 @@ def _flattening(problem: Problem) -> tuple[Line, ...]:
         name, value = setting
         if settings.setdefault(name, value) != value:
             return ()
-    facts = Facts.of(problem)
-    reached = {
-        name: facts.decide(inside(problem.domains[name], value)) if value.is_finite else False
-        for name, value in settings.items()
-    }
-    return tuple(
-        Line(name, value, "=" if reached[name] else "→")
-        for name, value in sorted(settings.items(), key=lambda pair: pair[0].name)
-    )
+    lines = [_setting(name, settings[name], problem) for name in sorted(settings, key=default_sort_key)]
+    return () if None in lines else tuple(filter(None, lines))
+
+
+def _setting(name: Basic, value: Expr, problem: Problem) -> Line | None:
+    """A constant takes a value inside its range, and tends to one at an end."""
+    domain = problem.domains[name]
+    if value.is_finite and Facts.of(problem).decide(inside(domain, value)):
+        return Line(name, value)
+    return Line(name, value, "→") if value in _ends(domain) else None
 
 
 def _vanishing_point(weight: Expr) -> tuple[Basic, Expr] | None:
