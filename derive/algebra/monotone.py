@@ -11,6 +11,7 @@ from derive.algebra.rational import distribute
 from derive.algebra.totals import holds, split_factors
 from derive.expressions import Logistic, Phi, PhiInverse
 
+LARGEST_EXPONENT = 700  # past it no double is large enough, and SymPy cannot compare a tower of exponentials
 INVERSES = {exp: log, log: exp, Logistic: lambda p: log(p / (1 - p)), Phi: PhiInverse, atan: tan}
 
 
@@ -76,6 +77,8 @@ def _peel(function: Expr, value: Expr, name: Basic, facts: Facts) -> tuple[Expr,
         return (inner, value ** (1 / function.exp), function.exp) if facts.is_nonnegative(inner) else None
     if function.is_Pow:
         return inner, log(value) / log(function.base), function.base - 1
+    if isinstance(function, log) and value.is_number and value > LARGEST_EXPONENT:
+        return None
     return (inner, INVERSES[type(function)](value), S.One) if type(function) in INVERSES else None
 
 

@@ -71,9 +71,10 @@ class Eliminator:
                     return result
                 rest, slope, *higher = self.ring.coefficients(relation, place)
                 if not higher and slope.is_ground and polynomial.degree(place) > 0:
-                    end, (lower, upper) = End(-rest.quo_ground(slope.LC), self.ring.one, closed), self.infinite()
-                    ends = (end, upper) if slope.LC > 0 else (lower, end)
-                    result &= self._between(polynomial, place, *ends, used | {number})
+                    end = End(-rest.quo_ground(slope.LC), self.ring.one, closed)
+                    for lower, upper in dict.fromkeys([self.infinite(), self.bounds[place]]):
+                        ends = (end, upper) if slope.LC > 0 else (lower, end)
+                        result &= ANY if settled(result) else self._between(polynomial, place, *ends, used | {number})
         return result
 
     def infinite(self) -> tuple[End, End]:

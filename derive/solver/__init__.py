@@ -2,6 +2,8 @@
 
 from sympy import Basic
 
+from derive.algebra.rational import MOST_TERMS, TooLarge
+from derive.errors import LimitExceeded
 from derive.model import Mixture, Model, Named
 from derive.solution import Solution
 from derive.solver.chain import maximise
@@ -9,6 +11,13 @@ from derive.solver.pose import observations, pose
 
 
 def solve_model(model: Model) -> Solution:
+    try:
+        return _by_route(model)
+    except TooLarge:
+        raise LimitExceeded(f"too large: the limit is {MOST_TERMS} terms once the model is multiplied out") from None
+
+
+def _by_route(model: Model) -> Solution:
     """Each route declines a model that is not of its kind. They are imported only for a model that may need one."""
     if _is_structured(model):
         from derive.solver.covariance import solve_covariance

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sympy import Expr, Symbol, true
+from sympy import Expr, Max, Min, Piecewise, Symbol, true
 
-from derive.algebra.facts import Facts
+from derive.algebra.facts import MOST_WORK, Facts
 from derive.algebra.rational import TooLarge, size
 from derive.algebra.totals import holds
 from derive.errors import NoEstimate
@@ -23,8 +23,6 @@ from derive.solver.shapes import length, polish
 
 STRATEGIES = (stay_level, climb_to_edge, solve_for_root, take_median, split_at_kink, align_phase)
 
-# Limits on work, not on time, so that a model gets the same answer on every machine.
-MOST_WORK = 40_000  # in steps of a proof of sign; a few seconds at most
 LARGEST_OBJECTIVE = 250
 LONGEST_POLISHED = 40
 
@@ -82,10 +80,12 @@ class _Search:
 
     def _links(self, stage: Stage) -> Iterator[Link]:
         cost = size(stage.objective)
-        for name in stage.parameters if cost <= LARGEST_OBJECTIVE else ():
-            stage.facts.work["attempts"] += 20 * cost
+        switches = stage.objective.atoms(Min, Max, Piecewise)
+        smooth = [name for name in stage.parameters if not any(holds(node, [name]) for node in switches)]
+        for name in smooth if cost <= LARGEST_OBJECTIVE else ():
+            stage.facts.work["attempts"] += 3 * cost
             try:
-                section = section_of(stage, name) if stage.facts.work.total() <= MOST_WORK else None
+                section = section_of(stage, name) if stage.facts.work.total() <= MOST_WORK / 2 else None
                 maximum = section and next(filter(None, (strategy(section) for strategy in STRATEGIES)), None)
             except TooLarge:
                 continue

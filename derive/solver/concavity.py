@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Mul, Symbol, log
+from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, log
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
@@ -17,13 +17,14 @@ from derive.solution import Problem
 from derive.solver.pose import observations
 from derive.solver.section import Stage
 
+LARGEST_EXAMINED = 400
 LARGEST_DIFFERENTIATED = 40
 
 
 def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     """The key of the argument that works, and what it mentions."""
     problem = stage.problem
-    if any(problem.domains[name].integer for name in stage.parameters):
+    if any(problem.domains[name].integer for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
         return None
     try:
         if is_concave(stage.objective, stage.parameters, stage.facts):
@@ -80,7 +81,7 @@ def _is_normal_tail(expression: Expr, parameters: Collection[Symbol]) -> bool:
 
 
 def _bends_down(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:
-    if size(expression) > LARGEST_DIFFERENTIATED or expression.has(Abs):
+    if size(expression) > LARGEST_DIFFERENTIATED or expression.has(Abs, Min, Max, Piecewise):
         return False
     names = [name for name in parameters if holds(expression, [name])]
     if len(names) > 1:

@@ -8,7 +8,7 @@ from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, exp, log, loggamma
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.algebra.rational import distribute
+from derive.algebra.rational import distribute, size
 from derive.algebra.totals import holds
 from derive.domains import Domain
 from derive.expressions import Product, Quantity, Slope, varies
@@ -18,6 +18,7 @@ from derive.solver.region import at_least_zero, end_of, implies, with_end
 from derive.solver.section import Stage, bound_on, differentiate
 from derive.solver.shapes import gather, length, neat
 
+LARGEST_WRITTEN_OUT = 600
 LONGEST_SHOWN = 45
 
 
@@ -68,6 +69,8 @@ def _steps(stage: Stage) -> Iterator[Step]:
             yield Step("iteration", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
     if any(holds(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):
         yield Step("iteration", "iterate.corners", (), {"parameters": units})
+    elif size(stage.objective) * len(units) > LARGEST_WRITTEN_OUT:
+        yield Step("iteration", "iterate.unwritten", (), {"parameters": units})
     elif units:
         yield from _newton(stage, units)
 

@@ -22,6 +22,13 @@ def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
 
 def gather(expression: Expr, parameters: Collection[Basic]) -> Expr:
     """Collect the terms that share a function of the parameters: s log p + (α − 1) log p is (s + α − 1) log p."""
+    try:
+        return _gathered(expression, parameters)
+    except TooLarge:
+        return expression
+
+
+def _gathered(expression: Expr, parameters: Collection[Basic]) -> Expr:
     groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
     polynomial = []
     for term in Add.make_args(expression):
@@ -176,7 +183,10 @@ def join_log_totals(expression: Expr, facts: Facts) -> Expr:
 
 def neat(expression: Expr, name: Basic) -> Expr:
     """A derivative for the page: like powers merged, and a bracket in the parameter with its common factor outside."""
-    return Add(*(_neat_term(term, name) for term in Add.make_args(expression)))
+    try:
+        return Add(*(_neat_term(term, name) for term in Add.make_args(expression)))
+    except TooLarge:
+        return expression
 
 
 def _neat_term(term: Expr, name: Basic) -> Expr:
