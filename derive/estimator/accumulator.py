@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from threading import Lock
 from typing import Any, Self
 
@@ -11,8 +12,10 @@ import numpy as np
 from derive.errors import DataError, DeriveError, NoEstimate
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
+from derive.language import read_model
 from derive.runtime.observations import Observations, add
 from derive.runtime.outcome import Outcome
+from derive.solver import solve_model
 
 
 @dataclass(frozen=True)
@@ -127,9 +130,23 @@ class Accumulator:
             self._summaries = [old + new if old and new else old or new for old, new in pairs]
         return self
 
+    def __reduce__(self) -> tuple:
+        """Another process derives the model again, so that only text and numbers travel."""
+        state = {"_summaries": self._summaries}
+        return revived, (self._program.model.text, self._inputs), state
+
     def fit(self) -> Fit:
         program, summaries = self._program, self._summaries
         for sample, summary in zip(program.layout, summaries, strict=True):
             if summary is None:
                 raise DataError(f"{sample[0][0]} is empty: no rows were passed to update")
         return Fit(program, program.solve(*summaries, *self._constants), summaries, self._constants, self._inputs)
+
+
+def revived(model: str, constants: dict[str, Any]) -> Accumulator:
+    return Accumulator(program_of(model), constants, {})
+
+
+@lru_cache(16)
+def program_of(model: str) -> Program:
+    return Program(solve_model(read_model(model)))

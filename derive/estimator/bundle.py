@@ -80,8 +80,9 @@ def is_own(origin: str) -> bool:
 
 
 class Bundle:
-    def __init__(self, main: Module, names: Sequence[str]) -> None:
+    def __init__(self, main: Module, names: Sequence[str], merges: bool) -> None:
         self.main = main
+        self.unused = set() if merges else {"__add__"}
         self.taken: dict[Piece, Module] = {}
         self.imports: set[tuple[str, str, str]] = set()
         self.aliases: set[str] = set()
@@ -113,7 +114,9 @@ class Bundle:
         mentioned = {name for each in self.taken for name in each.attributes}
         for owner, module in [(each, module) for each, module in self.taken.items() if not each.owner]:
             for member in module.pieces:
-                if member.owner in owner.names and any(n in mentioned or n.startswith("__") for n in member.names):
+                if member.owner in owner.names and any(
+                    n in mentioned or n.startswith("__") for n in member.names - self.unused
+                ):
                     self.take(module, member)
 
     def definitions(self, module: Module) -> list[str]:

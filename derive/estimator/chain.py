@@ -9,11 +9,12 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.algebra.totals import holds
 from derive.errors import DataError, NoEstimate
-from derive.estimator.aftermath import write_covariance, write_loglik
 from derive.estimator.code import IsFinite
 from derive.estimator.collect import Part
-from derive.estimator.guards import constant_guards, is_plain, negation, row_guard, row_rules, shown
+from derive.estimator.curvature import Curvature
+from derive.estimator.guards import constant_guards, is_of_constants, negation, row_guard, row_rules, shown
 from derive.estimator.iteration import write_iteration
+from derive.estimator.loglik import write_loglik
 from derive.estimator.polish import rationalised, widened
 from derive.estimator.reasons import why_none
 from derive.estimator.script import Script, as_dict
@@ -30,13 +31,17 @@ MOST_ROWS_COPIED = 1 << 20  # only for intervals and plots, which can tell if th
 
 def write_chain_module(script: Script, solution: Solution) -> None:
     assert isinstance(solution.plan, Chain)
-    for column in script.readers:
-        if any(isinstance(outcome, Label) for outcome in script.facts.bounds(column).outcomes):
-            script.readers[column] = as_labels
+    read_labels(script)
     writer = ChainWriter(script, solution.problem, solution.plan)
     writer.write("solve")
     script.batched = not any(name.is_Matrix for name in script.readers)
     script.streams, script.sums = writer.streams and script.batched, writer.sums
+
+
+def read_labels(script: Script) -> None:
+    for column in script.readers:
+        if any(isinstance(outcome, Label) for outcome in script.facts.bounds(column).outcomes):
+            script.readers[column] = as_labels
 
 
 def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> None:
@@ -63,26 +68,30 @@ class ChainWriter:
         self.streams = False
 
     def write(self, name: str) -> None:
-        script, problem, sums = self.script, self.problem, self.sums
-        searched = self.write_estimates()
-        estimates = {parameter.name: script.name(parameter) for parameter in problem.parameters}
-        self.lines.append(f"outcome.estimates = {as_dict(estimates)}")
-        lazy = write_covariance(script, problem, sums, self.regular, searched)
-        first = [] if script.standalone else write_loglik(script, problem, sums)
-        peak, anywhere = first[:1], first[1:]
-        kept = [] if script.standalone else [*self.keep([*self.lines[: self.searching], *lazy, *peak], anywhere)]
-        body = [*kept, *self.lines, *lazy, *first]
+        script, problem = self.script, self.problem
+        body = self.write_results(self.write_estimates())
         self.streams = not any(self.reads(sample, body) for sample in self.samples)
         body = [*(line for sample in self.samples for line in self.write_statistics(sample, body)), *body]
         if not script.standalone:
-            collected = {s.name: code for each in sums.first.values() for s, code in each.collected.items()}
+            collected = {s.name: code for each in self.sums.first.values() for s, code in each.collected.items()}
             body.append(f"outcome.statistics = lambda: {as_dict(collected)}")
         body = [*self.write_lengths(), *constant_guards(script, problem), *body, "return outcome"]
-        rows = [script.rows[sample.size] for sample in self.samples]
-        sizes = [(script.name(sample.size), script.rows[sample.size]) for sample in self.samples]
-        opening = [f"outcome = {script.use(Outcome)}({rows[0] + '.batch' if rows else ''})"]
-        opening += [f"{size} = {own}.size" for size, own in sizes if size in words(body)]
-        script.define(name, [*rows, *problem.model.constants], [*opening, *body])
+        rows = {script.name(sample.size): script.rows[sample.size] for sample in self.samples}
+        opening = [f"outcome = {script.use(Outcome)}({next((f'{own}.batch' for own in rows.values()), '')})"]
+        opening += [f"{size} = {own}.size" for size, own in rows.items() if size in words(body)]
+        script.define(name, [*rows.values(), *problem.model.constants], [*opening, *body])
+
+    def write_results(self, searched: str) -> list[str]:
+        """The lines so far, and then those that fill in the outcome."""
+        script, problem, batch = self.script, self.problem, self.script.identifier("batch")
+        lines, spread = Curvature(script, problem, self.sums, self.regular).write(batch, searched)
+        lines.append(f"outcome.set_spread(lambda {batch}: {spread})")
+        lines.append(f"outcome.estimates = {as_dict({name.name: script.name(name) for name in problem.parameters})}")
+        if script.standalone:
+            return [*self.lines, *lines]
+        peak, *anywhere = write_loglik(script, problem, self.sums)
+        kept = self.keep([*self.lines[: self.searching], *lines, peak], anywhere)
+        return [*kept, *self.lines, *lines, peak, *anywhere]
 
     def write_lengths(self) -> Iterator[str]:
         """A known vector must be as long as the rows that it multiplies."""
@@ -132,7 +141,8 @@ class ChainWriter:
         """Assign every parameter, and give the code for the covariance of those that are searched for."""
         problem, chain, sums = self.problem, self.chain, self.sums
         sums.moving, self.searching, searched = (), 0, ""
-        for check in (*(check for check in problem.checks if self.is_of_sample(check)), *chain.checks):
+        unguarded = (check for check in problem.checks if not (varies(check) or is_of_constants(check, problem)))
+        for check in (*unguarded, *chain.checks):
             message = f"no value of the parameters allows these data, which would have to satisfy {shown(check)}"
             self.refuse(negation(check), DataError, message)
         for maximiser in chain.before:
@@ -155,15 +165,11 @@ class ChainWriter:
     def code(self, formula: Basic) -> str:
         return self.script.code(widened(rationalised(formula), self.sums.degree))
 
-    def is_of_sample(self, check: Boolean) -> bool:
-        """Whether neither the guards on rows nor those on constants test it."""
-        return not varies(check) and not (is_plain(check) and check.free_symbols <= set(self.problem.model.constants))
-
     def refuse(self, condition: Boolean, error: type, message: str) -> None:
         where = self.sums.condition(condition)
         if where != false and where not in self.refused:
             self.refused.add(where)
-            self.lines.append(f"outcome.refuse({self.code(where)}, {self.script.use(error)}, {message!r})")
+            self.lines.append(self.script.refusal(self.code(where), error, message))
 
     def write_refusals(self, maximiser: Maximiser, unknown: Sequence[Basic] = ()) -> None:
         for case, applies in applicable(maximiser.cases, self.script.facts):

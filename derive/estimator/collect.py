@@ -1,6 +1,6 @@
 """One pass over a sample: the statistics that are asked for, and the code that collects those that get used."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -209,35 +209,46 @@ class Pass:
                 chosen.append(part)
         return chosen
 
+    def collect(self, parts: list[Part]) -> tuple[list[str], dict[str, str]]:
+        """The steps that `parts` share, and the code of each by a name for it."""
+        terms = [term for part in parts for term in part.terms]
+        steps, codes = self.script.shared(terms)
+        spell = dict(zip(terms, codes, strict=True)).__getitem__
+        names = [
+            part.hint if [*part.readings.values()] == ["{0}"] else self.script.identifier(part.hint) for part in parts
+        ]
+        return [*self.tallied(terms), *steps], {
+            name: part.write(spell) for name, part in zip(names, parts, strict=True)
+        }
+
+    def proofs(self, parts: list[Part], names: Iterable[str]) -> list[str]:
+        return [part.proof.format(name) for part, name in zip(parts, names, strict=False) if part.proof]
+
+    def read(self, parts: list[Part], names: Iterable[str], is_used: Callable[[Symbol], bool]) -> list[str]:
+        """The lines that bind the symbols."""
+        for part, name in zip(parts, names, strict=False):
+            self.collected = {symbol: code.format(name) for symbol, code in part.readings.items()} | self.collected
+        return [f"{key.name} = {code}" for key, code in self.collected.items() if is_used(key) and code != key.name]
+
     def write(
         self, rows: str, parts: list[Part], is_used: Callable[[Symbol], bool], tests: Sequence[Basic] = ()
     ) -> tuple[list[str], str]:
         """The lines that collect `parts`, and the code that says that they are finite and every row passed `tests`."""
-        script = self.script
-        terms = [term for part in parts for term in part.terms]
-        lines, codes = script.shared(terms)
-        spell = dict(zip(terms, codes, strict=True)).__getitem__
-        results = [part.write(spell) for part in parts]
-        names = [part.hint if [*part.readings.values()] == ["{0}"] else script.identifier(part.hint) for part in parts]
-        proofs = " + ".join(part.proof.format(name) for part, name in zip(parts, names, strict=True) if part.proof)
-        passed = [f"(abs({proofs}) < np.inf)"] * bool(proofs)
+        script, columns = self.script, self.sample.columns
+        steps, results = self.collect(parts)
+        passed = [f"(abs({' + '.join(proofs)}) < np.inf)"] if (proofs := self.proofs(parts, results)) else []
         if tests:
-            names.append(script.identifier("faulty"))
-            results.append(f"{script.use(any_fail)}({' & '.join(map(script.code, tests))})")
-            passed.append(f"~{names[-1]}")
+            results[faulty := script.identifier("faulty")] = (
+                f"{script.use(any_fail)}({' & '.join(map(script.code, tests))})"
+            )
+            passed.append(f"~{faulty}")
         if not results:
             return [], ""
-        arguments = script.arguments([*terms, *tests], self.sample.columns)
-        body = [*self.tallied(terms), *lines, f"return {as_tuple(results)}"]
-        kernel = script.define(script.identifier("summarise"), [*self.sample.columns, "weights", *arguments], body)
-        lines = [f"{as_tuple(names)} = {rows}.reduce({', '.join([kernel, *script.passing(arguments)])})"]
-        for part, name in zip(parts, names, strict=False):
-            new = {symbol: code.format(name) for symbol, code in part.readings.items() if symbol not in self.collected}
-            lines += [
-                f"{symbol.name} = {code}" for symbol, code in new.items() if is_used(symbol) and code != symbol.name
-            ]
-            self.collected |= new
-        return lines, " & ".join(passed)
+        arguments = script.arguments([*(term for part in parts for term in part.terms), *tests], columns)
+        kernel = script.identifier("summarise")
+        script.define(kernel, [*columns, "weights", *arguments], [*steps, f"return {as_tuple(results.values())}"])
+        call = f"{as_tuple(results)} = {rows}.reduce({', '.join([kernel, *script.passing(arguments)])})"
+        return [call, *self.read(parts, results, is_used)], " & ".join(passed)
 
     def tallied(self, terms: list[Basic]) -> list[str]:
         """Counts repeat, so a costly function of them is taken once for each distinct value."""

@@ -10,7 +10,6 @@ from derive.estimator.accumulator import Accumulator
 from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
-from derive.estimator.routes import write_script
 from derive.runtime.grouping import PIECE, grouped
 from derive.runtime.inputs import Array, as_array, as_constant, as_constants, as_labels, as_matrix, as_numbers
 from derive.runtime.labels import code_labels
@@ -96,4 +95,4 @@ class Estimator:
 
         if language.lower() != "python":
             raise DeriveError(f"an estimator can be exported as python, but not as {language!r}")
-        return standalone(write_script(self.solution, standalone=True), self.solution)
+        return standalone(self.solution, self.program.script)

@@ -6,7 +6,9 @@ from textwrap import fill
 import black
 
 from derive.estimator.bundle import Bundle, split
+from derive.estimator.plain import is_plain, write_plain
 from derive.estimator.report import statements_of
+from derive.estimator.routes import write_script
 from derive.estimator.script import Script, as_dict
 from derive.expressions import Hat
 from derive.printer import text
@@ -17,33 +19,59 @@ from derive.solution import Solution
 LAYOUT = black.Mode(line_length=120, preview=True, enabled_features={black.Preview.string_processing})
 
 
-def standalone(script: Script, solution: Solution) -> str:
-    kernels, script.definitions = script.definitions, []
-    write_entry_points(script)
-    script.definitions += reversed(kernels)  # from the whole to its parts
-    bundle = Bundle(split(script.text()), ["estimate", "standard_errors"])
-    own = black.format_str(ast.unparse(ast.parse("\n".join(bundle.definitions(bundle.main)))), mode=LAYOUT)
+ENTRY_POINTS = {
+    "estimate": "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists.",
+    "standard_errors": "From the curvature at the estimates, and NaN where that says nothing.",
+}
+
+
+def standalone(solution: Solution, fitted: Script) -> str:
+    """`fitted` is the module that `fit` runs."""
+    if plain := is_plain(solution, fitted):
+        script, run, parts = write_plain(solution), "solve", ["[0]", "[1]"]
+    else:
+        script = write_script(solution, standalone=True)
+        run, parts = write_fit(script), [".checked_estimates()", ".standard_errors()"]
+    names = [*map(script.name, script.readers)]
+    for (name, doc), part in reversed([*zip(ENTRY_POINTS.items(), parts, strict=True)]):
+        script.define(name, [*names, "weights=None"], [f"return {run}({', '.join(names)}, weights){part}"], doc)
+    script.definitions.reverse()  # from the whole to its parts
+    tree = ast.parse(script.text())
+    for function in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
+        drop_unused(function)
+    bundle = Bundle(split(ast.unparse(tree)), [*ENTRY_POINTS], merges=not plain)
+    own = black.format_str("\n".join(bundle.definitions(bundle.main)), mode=LAYOUT)
     blocks = [own.rstrip(), "# What follows is general, and knows nothing of this model.", *bundle.drivers()]
     return f"{docstring(solution)}\n\n{bundle.import_lines()}\n\n\n" + "\n\n\n".join(blocks) + "\n"
 
 
-def write_entry_points(script: Script) -> None:
-    read = {
-        name: f"{script.use(reader)}({name.name!r}, {script.name(name)})" for name, reader in script.readers.items()
-    }
-    run, names = script.identifier("fit"), [*map(script.name, script.readers)]
-    fitted, arguments = f"{run}({', '.join(names)}, weights)", [*names, "weights=None"]
-    doc = "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists."
-    script.define("estimate", arguments, [f"return {fitted}.checked_estimates()"], doc)
-    doc = "From the curvature at the estimates, and NaN where that says nothing."
-    script.define("standard_errors", arguments, [f"return {fitted}.standard_errors()"], doc)
-
+def write_fit(script: Script) -> str:
+    """A function that reads the inputs and passes them to `solve`."""
+    read = {name: f"{script.use(how)}({name.name!r}, {script.name(name)})" for name, how in script.readers.items()}
     lines = [f"weights = None if weights is None else {script.use(as_column)}('weights', weights)"]
     for sample in script.model.samples:
         columns = as_dict({column.name: read[column] for column in sample.columns})
         lines.append(f"{script.rows[sample.size]} = {script.use(Observations)}({columns}, weights)")
     passed = ", ".join(read.get(argument, argument) for argument in script.signature())
-    script.define(run, [*names, "weights"], [*lines, f"with np.errstate(all='ignore'):\n    return solve({passed})"])
+    lines.append(f"with np.errstate(all='ignore'):\n    return solve({passed})")
+    return script.define(script.identifier("fit"), [*script.readers, "weights"], lines)
+
+
+def drop_unused(function: ast.FunctionDef) -> None:
+    """Remove what was bound only for the parts of a fit that an export leaves out."""
+    body = function.body
+    for statement in reversed([statement for statement in body if isinstance(statement, ast.Assign)]):
+        read = {node.id for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+        (target, *_), may_refuse = statement.targets, any(isinstance(node, ast.Call) for node in ast.walk(statement))
+        bound = target.elts if isinstance(target, ast.Tuple) else [target]
+        unused = [name for name in bound if isinstance(name, ast.Name) and name.id not in read]
+        for name in unused:
+            name.id = "_"
+        if len(unused) == len(bound) and not may_refuse:
+            body.remove(statement)
+    match body[-2:]:
+        case [ast.Assign([ast.Name(assigned)], value), ast.Return(ast.Name(returned))] if assigned == returned:
+            body[-2:] = [ast.Return(value)]
 
 
 def docstring(solution: Solution) -> str:

@@ -7,7 +7,7 @@ from sympy import And, Basic, Expr, Piecewise, S, Symbol, nan
 
 from derive.algebra.facts import Facts
 from derive.domains import Domain
-from derive.estimator.aftermath import summed
+from derive.estimator.loglik import summed
 from derive.estimator.chain import write_chain
 from derive.estimator.guards import constant_guards, row_guard
 from derive.estimator.polish import without_zero_logs

@@ -1,5 +1,6 @@
 """The tests that data and constants must pass, and the message for each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sympy import Basic, Eq, MatrixSymbol, Ne, Not, Or, floor
@@ -9,7 +10,7 @@ from derive.domains import Domain
 from derive.errors import DataError
 from derive.estimator.code import Entries, IsFinite
 from derive.estimator.script import Script, as_tuple
-from derive.expressions import Column, Statistic, row_columns, symbol, varies
+from derive.expressions import Column, Statistic, row_columns, symbol
 from derive.model import Sample
 from derive.printer import text
 from derive.runtime.faults import Fault, is_present
@@ -43,7 +44,7 @@ def domain_rules(name: Basic, domain: Domain) -> list[Rule]:
         return [Rule(name, listed, "be one of " + ", ".join(map(shown, domain.outcomes)))]
     ends = zip(domain.relations(value), domain.relations(symbol(name.name) if name.is_Matrix else name), strict=True)
     rules = [Rule(name, end, f"satisfy {shown(written)}") for end, written in ends]
-    return rules + [Rule(name, Eq(value, floor(value), evaluate=False), "be a whole number")] * domain.integer
+    return rules + [Rule(name, Eq(floor(value), value, evaluate=False), "be a whole number")] * domain.integer
 
 
 def row_rules(script: Script, problem: Problem, sample: Sample) -> list[Rule]:
@@ -52,37 +53,41 @@ def row_rules(script: Script, problem: Problem, sample: Sample) -> list[Rule]:
         if script.readers.get(column) is not as_labels:
             rules.append(Rule(column, IsFinite(entry_of(column)), "be a finite number"))
         rules += domain_rules(column, problem.domains.get(column, Domain()))
-    for check in filter(is_plain, problem.checks):
+    for check in filter(is_scalar, problem.checks):
         if columns := [column for column in sample.columns if column in row_columns(check)]:
             rules.append(Rule(columns[0], check, f"satisfy {shown(check)}"))
     return rules
 
 
-def is_plain(check: Boolean) -> bool:
+def is_scalar(check: Boolean) -> bool:
     """Whether it is about single numbers only. A route tests the others itself, once it has their statistics."""
     return not check.has(Statistic, MatrixSymbol)
 
 
-def constant_guards(script: Script, problem: Problem) -> list[str]:
+def constant_guards(script: Script, problem: Problem) -> Iterator[str]:
     """Lines that refuse constants out of their range."""
-    constants, lines = problem.model.constants, []
-    refuse = f"outcome.refuse({{}}, {script.use(DataError)}, {{}})" if constants else ""
+    constants = problem.model.constants
     for constant in constants:
         for rule in domain_rules(constant, problem.domains.get(constant, Domain())):
             if isinstance(constant, MatrixSymbol):
-                message = repr(f"each entry of the constant {constant.name} must {rule.be}")
-                lines.append(refuse.format(f"~np.all({script.code(rule.holds)})", message))
+                message = f"each entry of the constant {constant.name} must {rule.be}"
+                yield script.refusal(f"~np.all({script.code(rule.holds)})", DataError, message)
             elif rule.holds.free_symbols <= set(constants):
-                message = repr(f"the constant {constant.name} is {{}}, but must {rule.be}")
-                lines.append(refuse.format(script.code(opposite(rule.holds)), f"{message}, {script.name(constant)}"))
-    for check in filter(is_plain, problem.checks):
-        if not varies(check) and check.free_symbols and check.free_symbols <= set(constants):
+                message = f"the constant {constant.name} is {{}}, but must {rule.be}"
+                yield script.refusal(script.code(opposite(rule.holds)), DataError, message, constant)
+    for check in problem.checks:
+        if is_of_constants(check, problem):
             names = script.arguments([check])
             message = f"the constants must satisfy {shown(check)}, but " + ", ".join(f"{n.name} = {{}}" for n in names)
-            lines.append(
-                refuse.format(script.code(negation(check)), ", ".join([repr(message), *map(script.name, names)]))
-            )
-    return lines
+            yield script.refusal(script.code(negation(check)), DataError, message, *names)
+
+
+def is_of_constants(check: Boolean, problem: Problem) -> bool:
+    return is_scalar(check) and check.free_symbols <= set(problem.model.constants)
+
+
+def row_message(column: Basic, be: str) -> str:
+    return f"{column.name} is {{}} in row {{}}, but must {be}"
 
 
 def opposite(condition: Boolean) -> Boolean:
@@ -105,7 +110,7 @@ def row_guard(script: Script, problem: Problem, sample: Sample, rows: str, passe
     for column, test, be in tests:
         method = "of" if isinstance(column, Column) else "of_entries"
         faults.append(f"{script.use(Fault)}.{method}({script.name(column)}, {test}, weights)")
-        messages.append(f"{column.name} is {{}} in row {{}}, but must {be}")
+        messages.append(row_message(column, be))
     constants = script.arguments([rule.holds for rule in rules], sample.columns)
     kernel = script.identifier("find_faults")
     script.define(kernel, [*sample.columns, "weights", *constants], [f"return {as_tuple(faults)}"])

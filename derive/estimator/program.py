@@ -11,8 +11,8 @@ from sympy import Expr
 
 from derive.algebra.evaluate import evaluate
 from derive.errors import ModelError
-from derive.estimator.aftermath import whole_loglik
 from derive.estimator.arguments import Names
+from derive.estimator.loglik import whole_loglik
 from derive.estimator.routes import write_script
 from derive.estimator.script import Script
 from derive.estimator.threads import MANY_ROWS, ThreadedObservations

@@ -25,7 +25,19 @@ from derive.runtime.inputs import as_column, as_constant, as_constants, as_matri
 from derive.runtime.observations import total
 from derive.solution import Problem
 
-RESERVED = {"abs", "np", "special", "weights", "outcome", "solve", "estimate", "standard_errors", "__debug__"}
+RESERVED = {
+    "abs",
+    "float",
+    "ValueError",
+    "np",
+    "special",
+    "weights",
+    "outcome",
+    "solve",
+    "estimate",
+    "standard_errors",
+    "__debug__",
+}
 
 Reader = Callable[[str, Any], Any]
 
@@ -138,6 +150,10 @@ class Script:
     def passing(self, arguments: Iterable[Basic]) -> list[str]:
         """As `reduce` takes them: an array by keyword, since it is not one number for each data set."""
         return [f"{self.name(name)}=" * name.is_Matrix + self.name(name) for name in arguments]
+
+    def refusal(self, where: str, error: type, message: str, *values: Basic) -> str:
+        """The line that refuses the data sets `where` some code is true. `values` fill the message's {}."""
+        return f"outcome.refuse({', '.join([where, self.use(error), repr(message), *map(self.name, values)])})"
 
     def signature(self) -> list[Basic | str]:
         """The arguments of `solve`."""

@@ -12,6 +12,7 @@ from derive.runtime.inputs import FLOAT, Array
 from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
+TOO_WIDE = "the numbers leave the range of floating point: rescale the data"
 SHORT = 1 << 13
 ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
 
@@ -151,7 +152,7 @@ class Observations:
     @staticmethod
     def require_range(outcome: Outcome, passed: Any) -> None:
         if passed is not False:
-            outcome.refuse(~passed, DataError, "the data's sums leave the range of floating point: rescale the data")
+            outcome.refuse(~passed, DataError, TOO_WIDE)
 
     def row_number(self, row: Any) -> Any:
         return self.rows_before + row + 1

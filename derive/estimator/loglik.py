@@ -1,13 +1,11 @@
-"""What a chain's fit works out only when it is asked: the covariance, and the log-likelihood anywhere."""
+"""A chain's log-likelihood, at the estimates and anywhere else. It is worked out only when it is asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from sympy import (
     Add,
     And,
     Basic,
-    DiracDelta,
-    Dummy,
     Expr,
     Ge,
     Gt,
@@ -17,19 +15,15 @@ from sympy import (
     S,
     Symbol,
     default_sort_key,
-    false,
     nan,
-    true,
 )
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.monotone import isolate
-from derive.estimator.polish import widened, without_zero_logs
+from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
-from derive.estimator.stable import stabilise
 from derive.estimator.sums import Sums
 from derive.expressions import Greatest, Least, Statistic, Total, row_columns, varies
-from derive.runtime.curvature import covariance_from
 from derive.runtime.totals import within_range
 from derive.solution import Problem
 
@@ -51,51 +45,6 @@ def summed(
             lines.append(f"{as_tuple(names[node].name for node in totals)} = {call}")
     steps, codes = script.shared([finish(expression.xreplace(names)) for expression in expressions])
     return [*lines, *steps], codes
-
-
-def write_covariance(
-    script: Script, problem: Problem, sums: Sums, regular: Mapping[Basic, Boolean], searched: str
-) -> list[str]:
-    """The second derivative along two steps. That of a positive parameter is relative, so no power of it overflows."""
-    parameters = problem.parameters
-    flags = [false if problem.domains[name].integer else regular.get(name, true) for name in parameters]
-    units = [name if script.facts.is_positive(name) else S.One for name in parameters]
-    bend = "lambda *_: ()"
-    lines = []
-    if any(flag != false for name, flag in zip(parameters, flags, strict=True) if name in regular):
-        us, vs = ([script.fresh(f"{letter}_{name.name}") for name in parameters] for letter in "uv")
-        s, t = Dummy(real=True), Dummy(real=True)
-        steps = zip(parameters, flags, units, us, vs, strict=True)
-        moved = {name: name + unit * (s * u + t * v) for name, flag, unit, u, v in steps if flag != false}
-        sums.moving = parameters
-        objective = stabilise(sums.centred(whole_loglik(problem) + problem.log_prior), script.facts).xreplace(moved)
-        terms = [-term.diff(s).diff(t).xreplace({s: 0, t: 0}) for term in Add.make_args(objective) if term.has(s)]
-        terms = [
-            sums.at_estimates(
-                term.replace(DiracDelta, lambda *_: S.Zero).replace(
-                    Total, lambda row, size: Total(row, size) if varies(row) else size * row
-                )
-            )
-            for term in terms
-        ]
-        terms = [part for term in terms for part in Add.make_args(term) if part != 0]
-        sums.moving = ()
-        steps_taken, codes = summed(
-            script,
-            problem,
-            [sums.polished(term, again=True) for term in terms],
-            lambda term: widened(term, lambda name: 0 if name in (*us, *vs) else sums.degree(name)),
-        )
-        bend = script.identifier("bend")
-        lines.append(script.function(bend, [*us, *vs], [*steps_taken, f"return {as_tuple(codes) or '()'}"]))
-    batch = script.identifier("batch")
-    arguments = [
-        batch,
-        bend,
-        *(f"[{', '.join(map(script.code, items))}]" for items in (units, flags)),
-        *[searched] * bool(searched),
-    ]
-    return [*lines, f"outcome.set_spread(lambda {batch}: {script.use(covariance_from)}({', '.join(arguments)}))"]
 
 
 def write_loglik(script: Script, problem: Problem, sums: Sums) -> list[str]:
