@@ -6,17 +6,23 @@ from typing import Any
 
 from sympy import Basic, Dummy, Expr, Function, Mul, Pow, S, Symbol, gamma, log, loggamma, polygamma
 
-from derive.algebra.rational import simplest
 from derive.estimator.script import Script, as_tuple
 from derive.expressions import Indicator
 from derive.model import Sample
 from derive.runtime.faults import any_fail
-from derive.runtime.gaps import Jensen, Resultant
+from derive.runtime.gaps import Jensen, Resultant, log_curve, loggamma_curve, reciprocal_curve
 from derive.runtime.moments import JointMoments, LogMoments, Moments
 from derive.runtime.observations import total
 from derive.runtime.totals import Exponentials, Highest, Lowest, log_total, tally
 
 Spell = Callable[[Expr], str]
+
+
+def reciprocal(value: Expr) -> Expr:
+    return 1 / value
+
+
+CURVES = {log: log_curve, reciprocal: reciprocal_curve, loggamma: loggamma_curve}
 
 
 @dataclass
@@ -159,9 +165,7 @@ class Pass:
         term = function(inner)
 
         def write(spell: Spell) -> str:
-            t = self.script.fresh("t")
-            curve = [simplest(t**order * function(t).diff(t, order)) for order in range(3)]
-            name = self.script.kernel("curve", [t], curve)
+            name = self.script.use(CURVES[function])
             return f"{self.script.use(Jensen)}.of({name}, {spell(inner)}, weights, {self.sum_code(term, spell)})"
 
         def make() -> Symbol:

@@ -11,7 +11,7 @@ from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
 from derive.runtime.grouping import PIECE, grouped
-from derive.runtime.inputs import Array, as_array, as_constant, as_constants, as_labels, as_matrix, as_numbers
+from derive.runtime.inputs import Array, as_array, as_constants, as_labels, as_numbers
 from derive.runtime.labels import code_labels
 from derive.runtime.observations import Observations
 from derive.solution import Solution
@@ -48,21 +48,27 @@ class Estimator:
         program, names = self.program, self.program.names
         inputs = names.gather(data, values, ["weights"])
         names.require(inputs, names.columns + names.constants)
-        arrays, stacked = {}, {}
-        for name, value in inputs.items():
-            reader = program.readers.get(name)
-            read = as_array if reader is as_labels else as_constants if reader is as_constant else as_numbers
-            arrays[name] = array = read(name.lstrip("*"), value)
-            usual = {as_constant: 0, as_matrix: 2}.get(reader, array.ndim if name in names.constants else 1)
-            if array.ndim == usual + 1:
-                stacked[name] = len(array)
-            elif array.ndim != usual:
-                axes = f"{usual + 1} axes, the first for the data sets"
-                raise DataError(f"{name.lstrip('*')} has shape {array.shape}, but must have {axes}")
+        arrays = {name: self._read_any(name, value) for name, value in inputs.items()}
+        stacked = {name: len(array) for name, array in arrays.items() if self._is_stacked(name, array)}
         if len(counts := set(stacked.values())) != 1 or 0 in counts:
             found = ", ".join(f"{name.lstrip('*')} has {count}" for name, count in stacked.items()) or "there are none"
             raise DataError(f"fit_batch needs 2-D columns with one row for each data set, but {found}")
         return BatchFit(program, list(self._pieces(arrays, set(stacked), *counts)), *counts)
+
+    def _read_any(self, name: str, value: Any) -> Array:
+        is_text = self.program.readers.get(name) is as_labels
+        read = as_constants if name in self.program.names.constants else as_array if is_text else as_numbers
+        return read(name.lstrip("*"), value)
+
+    def _is_stacked(self, name: str, array: Array) -> bool:
+        """Whether the first axis runs over the data sets. That of a known vector or matrix never does."""
+        symbol = next((each for each in self.program.script.readers if each.name == name), None)
+        is_array, is_constant = getattr(symbol, "is_Matrix", False), name in self.program.names.constants
+        usual = array.ndim if is_array and is_constant else 0 if is_constant else 1 + is_array
+        if array.ndim not in (usual, usual + 1):
+            axes = f"{usual + 1} axes, the first for the data sets"
+            raise DataError(f"{name.lstrip('*')} has shape {array.shape}, but must have {axes}")
+        return array.ndim > usual
 
     def _pieces(self, arrays: dict[str, Array], stacked: set[str], count: int) -> Iterator[Job]:
         program = self.program

@@ -12,7 +12,7 @@ import numpy as np
 from sympy import Basic
 
 from derive.algebra.numbers import Undefined
-from derive.errors import DataError, ModelError
+from derive.errors import DataError, DeriveError, ModelError
 from derive.estimator.program import Program
 from derive.estimator.report import as_html, as_text, digits, entry_name, plain, title_of
 from derive.language import read_formula
@@ -20,6 +20,8 @@ from derive.model import Model
 from derive.runtime.inputs import Array
 from derive.runtime.outcome import Outcome, spell
 from derive.solution import Solution
+
+MOST_PROFILED, MOST_ROWS_PROFILED = 4, 10_000
 
 
 class ByName(Mapping[str, Any]):
@@ -213,18 +215,27 @@ class Fit(ByName):
     def to_json(self) -> str:
         return json.dumps(self.as_dict(), ensure_ascii=False)
 
+    def _intervals(self) -> dict[str, Any]:
+        """For the printed table, where they are quick to find."""
+        found = {}
+        if self.free_parameters <= MOST_PROFILED and (self._program.script.streams or self.n <= MOST_ROWS_PROFILED):
+            for name in self:
+                with suppress(DeriveError):
+                    found[name] = self.interval(name)
+        return found
+
     def _table(self) -> tuple[str, list[list[str]], list[str]]:
-        rows = [["parameter", "estimate", "std. error"]]
+        intervals = self._intervals()
+        rows = [["parameter", "estimate", "std. error", *["95% from", "to"] * bool(intervals)]]
         for name, value in self.estimates.items():
-            errors = np.broadcast_to(np.nan if self.se[name] is None else self.se[name], np.shape(value))
-            for place, entry in np.ndenumerate(value):
-                rows.append(
-                    [
-                        entry_name(name, place, self.labels.get(name)),
-                        digits(entry, errors[place], 7),
-                        digits(errors[place], least=4),
-                    ]
-                )
+            ends = intervals.get(name, (np.nan, np.nan)) if intervals else ()
+            entries, errors, *ends = np.broadcast_arrays(
+                value, np.nan if self.se[name] is None else self.se[name], *ends
+            )
+            for at, entry in np.ndenumerate(entries):
+                cells = [digits(entry, errors[at], 7), digits(errors[at], least=4)]
+                cells += [digits(end[at], ends[1][at] - ends[0][at], 4) for end in ends]
+                rows.append([entry_name(name, at, self.labels.get(name)), *cells])
         sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
         summary = f"{sizes}   log-likelihood = {self.loglik:.7g}   AIC = {self.aic:.7g}   BIC = {self.bic:.7g}"
         notes = [f"Note: {note.rstrip('.')}." for note in self.notes]

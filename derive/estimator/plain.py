@@ -7,7 +7,7 @@ from sympy import Basic, false, sqrt, true
 from derive.estimator.chain import ChainWriter, read_labels, words
 from derive.estimator.curvature import Curvature
 from derive.estimator.guards import constant_guards, row_message, row_rules
-from derive.estimator.script import Script, as_dict, as_tuple
+from derive.estimator.script import Script, as_dict
 from derive.runtime.inputs import as_labels
 from derive.runtime.observations import TOO_WIDE
 from derive.runtime.plain import count_rows, floats, require_rows

@@ -9,7 +9,7 @@ from derive.algebra.logs import as_loggamma, expand_log, log_of
 from derive.algebra.rational import TooLarge, vanishes
 from derive.algebra.totals import holds, separate, split_factors
 from derive.estimator.calls import log1p
-from derive.estimator.collect import Pass, Variable, stem
+from derive.estimator.collect import Pass, Variable, reciprocal, stem
 from derive.estimator.polish import Net, cancelled, folded, on_circle, with_excess, without_zero_logs
 from derive.estimator.script import Script
 from derive.expressions import Greatest, Group, Indicator, Least, Mean, Median, Product, Statistic, Total, varies
@@ -17,10 +17,6 @@ from derive.runtime.median import median_ends
 from derive.solution import Problem
 
 Form = dict[Expr, Expr]  # Σ coefficient·variable, as {variable: coefficient}; the variable 1 carries the constant
-
-
-def reciprocal(value: Expr) -> Expr:
-    return 1 / value
 
 
 class Sums:

@@ -5,11 +5,24 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from derive.runtime.inputs import Array
 from derive.runtime.observations import anywhere, total, weight_of
 
 Curve = Callable[[Any], tuple[Any, Any, Any]]  # t ↦ T(t), t·T′(t), t²·T″(t), for a T that is smooth for t > 0
+
+
+def log_curve(t: Any) -> tuple[Any, Any, Any]:
+    return np.log(t), 1.0, -1.0
+
+
+def reciprocal_curve(t: Any) -> tuple[Any, Any, Any]:
+    return 1 / t, -1 / t, 2 / t
+
+
+def loggamma_curve(t: Any) -> tuple[Any, Any, Any]:
+    return special.gammaln(t), t * special.digamma(t), t * t * special.zeta(2, t)
 
 
 def above_tangent(curve: Curve, centre: Any, step: Any, point: Any) -> Any:

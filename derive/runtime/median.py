@@ -10,16 +10,16 @@ from derive.runtime.inputs import Array
 from derive.runtime.observations import Observations, total
 
 Weighted = Callable[..., tuple[Array, Array | None]]  # a kernel that gives a block's values, and their weights
-FEW_ROWS = 1 << 15
+SORTED_ROWS = 1 << 15
 
 
 def median_ends(rows: Observations, kernel: Weighted, *each: Any, **shared: Any) -> tuple[Any, Any]:
     """The least and the greatest m that minimise Σ weight·|value − m|."""
     kernel = partial(kernel, **shared)
-    if rows.batch or rows.count <= FEW_ROWS:
+    if rows.batch or rows.count <= SORTED_ROWS:
         return quantile_ends(*gathered(rows, kernel, *each), 0.5)
     # A subsample brackets the median, so that only the values inside the bracket need sorting.
-    values, weights = gathered(rows.subsample(FEW_ROWS), kernel, *each)
+    values, weights = gathered(rows.subsample(SORTED_ROWS), kernel, *each)
     margin = 0.012
     while True:
         low = quantile_ends(values, weights, 0.5 - margin)[0] if margin < 0.5 else -np.inf

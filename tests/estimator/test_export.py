@@ -35,7 +35,9 @@ def test_estimates_errors_and_guards():
 def test_errors_of_correlated_and_searched_estimates():
     line = stats.linregress(np.arange(30), X)
     errors = exported("y[i] ~ Normal(a + b*x[i], s^2)")["standard_errors"](X, np.arange(30))
-    assert (errors["a"], errors["b"]) == pytest.approx(np.array([line.intercept_stderr, line.stderr]) * (28 / 30) ** 0.5)
+    assert (errors["a"], errors["b"]) == pytest.approx(
+        np.array([line.intercept_stderr, line.stderr]) * (28 / 30) ** 0.5
+    )
     gamma = "x ~ Gamma(a, b)"
     assert exported(gamma)["standard_errors"](X) == pytest.approx(dict(derive.solve(gamma).fit(x=X).se))
 
@@ -86,6 +88,7 @@ def test_no_two_drivers_share_a_name():
         node.targets[0].id if isinstance(node, ast.Assign) else node.name
         for file in (ROOT / "derive" / "runtime").glob("*.py")
         for node in ast.parse(file.read_text("utf-8")).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) or (isinstance(node, ast.Assign) and hasattr(node.targets[0], "id"))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        or (isinstance(node, ast.Assign) and hasattr(node.targets[0], "id"))
     )
     assert [name for name, count in names.items() if count > 1] == []

@@ -31,7 +31,10 @@ def test_a_data_set_without_an_estimate_does_not_stop_the_rest(model):
     rows = np.random.default_rng(2).gamma(2, size=(3000, 50))
     rows[1], rows[2800, 7] = 3.0, np.nan
     batch = solve(model).fit_batch(x=rows)
-    assert {place: type(error) for place, error in batch.errors.items()} == {1: derive.NoEstimate, 2800: derive.DataError}
+    assert {place: type(error) for place, error in batch.errors.items()} == {
+        1: derive.NoEstimate,
+        2800: derive.DataError,
+    }
     assert "row 8" in str(batch.errors[2800]) and all(np.isnan(values[1]) for values in batch.values())
     for place in (0, 2, 2999):
         assert_same(batch, place, solve(model).fit(x=rows[place]))
@@ -41,10 +44,12 @@ def test_a_data_set_without_an_estimate_does_not_stop_the_rest(model):
 def test_groups_of_any_sizes(model):
     random = np.random.default_rng(3)
     sites = random.permutation(np.repeat(list("edcba"), [1, 6, 9, 10, 400]))
-    frame = pd.DataFrame({"site": sites, "x": random.gamma(2, size=len(sites)), "count": random.integers(1, 4, len(sites))})
+    frame = pd.DataFrame(
+        {"site": sites, "x": random.gamma(2, size=len(sites)), "count": random.integers(1, 4, len(sites))}
+    )
     batch = solve(model).fit(frame, by="site", weights="count")
     assert (list(batch.groups), list(batch.errors)) == (list("abcde"), ["e"])
-    assert "error" in batch.as_dict()["groups"]["e"] and "e: no estimate" in str(batch)
+    assert "error" in batch.as_dict()["groups"]["e"] and f"e: {batch.errors['e']}" in str(batch)
     for place, site in enumerate("abcd"):
         assert_same(batch, place, solve(model).fit(frame[frame.site == site], weights="count"))
 
@@ -110,7 +115,12 @@ def test_dask_names_the_row():
 
 
 def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
-    x, client_process, passes, death = np.random.default_rng(7).weibull(2, 60_000), os.getpid(), tmp_path / "n", tmp_path / "d"
+    x, client_process, passes, death = (
+        np.random.default_rng(7).weibull(2, 60_000),
+        os.getpid(),
+        tmp_path / "n",
+        tmp_path / "d",
+    )
 
     def read(block, block_id):
         assert os.getpid() != client_process
