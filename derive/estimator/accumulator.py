@@ -65,7 +65,8 @@ class Recorder:
     def validate(self, *arguments: Any, **options: Any) -> None:
         if self.is_real:
             self.rows.validate(*arguments, **options)
-        self.done("validate")
+        if options.get("passed", True):  # otherwise a later rule is about to refuse the chunk
+            self.done("validate")
 
     def kept(self, *_: Any) -> Self:
         return self

@@ -151,7 +151,8 @@ class Observations:
 
     @staticmethod
     def require_range(outcome: Outcome, passed: Any) -> None:
-        if passed is not False:
+        """Where a test on the sums failed and no row is at fault, they overflowed."""
+        if not isinstance(passed, bool):
             outcome.refuse(~passed, DataError, TOO_WIDE)
 
     def row_number(self, row: Any) -> Any:

@@ -92,6 +92,8 @@ def test_each_sample_streams_on_its_own():
 
 
 def test_what_an_accumulator_refuses():
+    with pytest.raises(derive.DataError, match="row 3"):
+        solve("x ~ Dirichlet(a)").accumulator().update(x=[[0.2, 0.8], [0.6, 0.4]]).update(x=[[0.5, 0.6]])
     coin = solve("x ~ Bernoulli(p); p ~ Beta(a, b)")
     with pytest.raises(derive.DataError, match="constants are the same"):
         coin.accumulator(a=2, b=2).merge(coin.accumulator(a=2, b=3))
