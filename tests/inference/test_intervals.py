@@ -1,0 +1,85 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import optimize, stats
+
+import derive
+
+solve = cache(derive.solve)
+X = np.array([4.8, 5.9, 3.7, 6.4, 5.1, 4.2, 7.0])
+FALL = stats.chi2.ppf(0.95, 1) / 2
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1e9, 1e-2), (0, 1e-30)])
+def test_a_normal_mean_has_the_exact_profile(origin, unit):
+    ends = np.array(solve("x ~ Normal(mu, sigma^2)").fit(x=origin + unit * X).interval("mu"))
+    reach = X.std() * np.sqrt(np.expm1(2 * FALL / 7))
+    assert (ends - origin) / unit == approx([X.mean() - reach, X.mean() + reach], rel=1e-4 if origin else 1e-8)
+
+
+def test_a_function_of_the_parameters_is_profiled_over_the_rest():
+    fit, life = solve("x ~ Weibull(k, s)").fit(x=X), "s*(-log(0.9))^(1/k)"
+
+    def profile(end):
+        def loss(k):
+            return -stats.weibull_min.logpdf(X, k, scale=end / (-np.log(0.9)) ** (1 / k)).sum()
+
+        return -optimize.minimize_scalar(loss, bounds=(0.5, 30)).fun
+
+    assert [fit.loglik - profile(end) for end in fit.interval(life)] == approx([FALL, FALL])
+    assert fit[life] == approx(stats.weibull_min.ppf(0.1, fit["k"], scale=fit["s"]))
+    gradient = optimize.approx_fprime(list(fit.values()), lambda at: stats.weibull_min.ppf(0.1, at[0], scale=at[1]))
+    assert fit.se[life] == approx(np.sqrt(gradient @ fit.covariance @ gradient), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "name", "expected"),
+    [
+        ("x ~ Bernoulli(p)", [1, 1, 1], "p", (np.exp(-FALL / 3), 1)),
+        ("x ~ Poisson(a)", [0, 0], "exp(-a)", (np.exp(-FALL / 2), 1)),
+        ("x ~ Uniform(0, t)", X, "t", (7, 7 * 20 ** (1 / 7))),
+        ("x ~ Uniform(t, t + 4)", X, "t", (3, 3.7)),
+        ("x ~ DiscreteUniform(1, N)", [3, 19, 40, 60], "N", (60, int(60 * 20 ** (1 / 4)))),
+    ],
+)
+def test_an_interval_stays_inside_the_range(model, x, name, expected):
+    assert solve(model).fit(x=x).interval(name) == approx(expected)
+
+
+def test_an_interval_is_unbounded_where_the_likelihood_levels_off():
+    x = np.array([0, 2, 5, 1, 3, 7, 2, 1])
+    fit = solve("x ~ NegativeBinomial(r, p)").fit(x=x)
+    assert fit.loglik - stats.poisson.logpmf(x, x.mean()).sum() < FALL
+    assert fit.interval("r")[1] == np.inf
+
+
+def test_each_share_has_the_interval_of_its_own_count():
+    lower, upper = solve("x ~ Categorical(p)").fit(x=list("aabbbbc")).interval("p")
+    for count, *ends in zip((2, 4, 1), lower, upper, strict=True):
+        assert stats.binom.logpmf(count, 7, count / 7) - stats.binom.logpmf(count, 7, ends) == approx([FALL, FALL])
+
+
+@pytest.mark.parametrize(
+    ("model", "law", "name", "truth"),
+    [
+        ("x ~ Exponential(a)", stats.expon(scale=0.5), "a", 2),
+        ("x ~ Uniform(0, t)", stats.uniform(0, 3), "t", 3),
+        ("x ~ Normal(mu, sigma^2)", stats.norm(1, 2), "sigma", 2),
+    ],
+)
+def test_coverage(model, law, name, truth):
+    intervals = np.array([solve(model).fit(x=x).interval(name, 0.8) for x in law.rvs((150, 40), random_state=5)])
+    covered = ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])).sum()
+    assert stats.binomtest(covered, 150, 0.8).pvalue > 0.01
+
+
+def test_no_standard_error_through_an_edge():
+    assert solve("x ~ Uniform(0, t)").fit(x=X).se["t/2"] is None
+
+
+@pytest.mark.parametrize("level", [0, 1, 95, "0.95", float("nan")])
+def test_a_level_is_a_probability(level):
+    with pytest.raises(derive.DataError, match="between 0 and 1"):
+        solve("x ~ Uniform(0, t)").fit(x=X).interval("t", level)
