@@ -11,10 +11,11 @@ from sympy import Basic, MatrixSymbol, Tuple
 from derive.errors import ModelError
 from derive.expressions import Entry, VectorColumn, symbol, varies
 from derive.expressions.labels import Member
+from derive.language.idioms import formula_tokens
 from derive.language.mentions import accent_of, script_parts
 from derive.language.names import CONSTANTS
-from derive.language.quantities import NOTATION, FormulaReader
-from derive.language.source import Source, source_of, tokens_of
+from derive.language.quantities import FormulaReader
+from derive.language.source import source_of, tokens_of
 from derive.language.syntax import (
     factors_of,
     head,
@@ -28,12 +29,8 @@ from derive.language.syntax import (
     spelt,
     unwrapped,
 )
-from derive.language.tokens import scan, token
 from derive.language.vocabulary import Vocabulary, fresh
-from derive.language.words import classify, split_formula_words
 from derive.model import Model
-
-_BIG_LETTERS = {"Sigma": "∑", "Pi": "∏"}
 
 
 @dataclass(frozen=True)
@@ -60,62 +57,23 @@ class Formula:
 def read_formula(text: str, model: Model, names: Mapping[str, Basic] = MappingProxyType({})) -> Formula:
     """`names` are abbreviations, each with the expression or symbol that it stands for."""
     source, vocabulary = source_of(text, "formula"), Vocabulary(model, names)
-    tokens = _formula_tokens(source, vocabulary)
+    tokens = formula_tokens(source, vocabulary)
     tree = parse(source, tokens)
+    if belongs := next((each for each in tokens if each.type == "RELATION" and each == "~"), None):
+        raise source.error(f"'{source.quote(belongs)}' belongs in a model, not in a formula", belongs)
     if len(operands(tree)) > 1:
         hint = "; a number has no commas, and a decimal has a point" if _splits_number(tokens) else ""
         raise source.error(f"expected one formula, not a list{hint}", signs(tree)[0])
     node = operands(tree)[0]
     nodes, relations = (operands(node), signs(node)) if kind(node) == "relation" else ([node], [])
-    for relation in relations:
-        if relation in ("~", "∈"):
-            raise source.error(f"'{source.quote(relation)}' belongs in a model, not in a formula", relation)
+    if "∈" in relations:
+        raise source.error("write a range as inequalities, as in 0 < p < 1", node)
     reader = FormulaReader(source, vocabulary, stacked=_is_stacked(tokens, vocabulary))
     continues = len(relations) == len(nodes)
     reader.left_side = factors_of(nodes[0]) if relations and not continues else []
     values, defines = _read_sides(reader, nodes, may_define=relations[:1] == ["="] and not continues)
     sides = (Side(value, source.quote(node), _decimals(node)) for value, node in zip(values, nodes, strict=True))
     return Formula(text, tuple(sides), tuple(map(str, relations)), continues, defines)
-
-
-def _formula_tokens(source: Source, vocabulary: Vocabulary) -> list[Token]:
-    tokens = [each for each in scan(source) if each.type != "NEWLINE"]
-    while tokens and tokens[-1].type in ("STOP", "SEPARATOR"):
-        tokens.pop()
-    if not tokens:
-        raise ModelError("the formula is empty")
-    for position, each in enumerate(tokens):
-        if each.type == "STOP":
-            raise source.error("unexpected '.'", each)
-        if (
-            each.type == "NAME"
-            and each in _BIG_LETTERS
-            and not any(name.startswith(each) for name in vocabulary.spellings)
-        ):
-            tokens[position] = token("OPERATOR", _BIG_LETTERS[each], each)
-        if (
-            each == "pi"
-            and getattr(vocabulary.get("pi"), "is_Matrix", False)
-            and _is_number_pi(source, tokens, position)
-        ):
-            tokens[position] = token("NAME", "π", each)
-    spellings = vocabulary.spellings
-    columns = [name for name, value in spellings.items() if varies(value)]
-    tokens = split_formula_words(tokens, spellings, columns, NOTATION)
-    arrays = {name.partition("_")[0] for name, value in spellings.items() if value.is_Matrix}
-    return classify(source, tokens, {*spellings, *NOTATION}, indexable={*columns, *arrays})
-
-
-def _is_number_pi(source: Source, tokens: list[Token], position: int) -> bool:
-    """Beside a vector of weights π, a π that is plain, unindexed and inside arithmetic is still 3.14…"""
-    before, after = ["", "", *tokens[:position]][-2:], [*tokens[position + 1 :], ""][0]
-    is_bold = source.text[: tokens[position].start_pos].rstrip("{ ").endswith(("symbol", "bf", "bm", "vec"))
-    is_whole = (
-        before[1] in ("", "(", ",", "=", "given")
-        and after in ("", ")", ",", "=", "given")
-        and before[0] not in ("log", "ln")
-    )
-    return not (is_bold or is_whole or "hat" in before or after in ("_", "[", "hat"))
 
 
 def _splits_number(tokens: list[Token]) -> bool:

@@ -7,7 +7,16 @@ from sympy import Expr
 
 from derive import limits
 from derive.expressions import Dot, Logistic, Phi, PhiInverse, log_det
-from derive.language.arithmetic import Undefined, describe, exponential, power, require_moderate, scalar
+from derive.language.arithmetic import (
+    Undefined,
+    describe,
+    exponential,
+    multiply,
+    power,
+    require_moderate,
+    scalar,
+    transpose,
+)
 
 _LARGEST_FACTORIAL = 1_400  # 1400! is just under the limit on digits
 
@@ -45,6 +54,12 @@ def _square(matrix: Expr) -> Expr:
     if not matrix.is_Matrix or matrix.rows != matrix.cols:
         raise Undefined(f"a square matrix is needed here, but this is {describe(matrix)}")
     return matrix
+
+
+def _identity(size: Expr) -> Expr:
+    if not size.is_Symbol:
+        raise Undefined("the size of an identity matrix is one of the model's dimensions, such as d")
+    return sp.Identity(size)
 
 
 def magnitude(value: Expr) -> Expr:
@@ -115,39 +130,20 @@ _OF_ARRAYS: dict[str, dict[int, Callable[..., Expr]]] = {
     "det": {1: lambda matrix: magnitude(_square(matrix))},
     "logdet": {1: lambda matrix: log_det(_square(matrix))},
     "tr Tr trace": {1: lambda matrix: sp.Trace(_square(matrix))},
+    "solve": {2: lambda matrix, vector: multiply([power(_square(matrix), sp.S.NegativeOne), vector])},
+    "transpose": {1: transpose},
+    "eye": {1: _identity},
     "inv": {1: lambda matrix: power(matrix, sp.S.NegativeOne)},
 }
 _FUNCTIONS = {name: forms for names, forms in (_OF_NUMBERS | _OF_ARRAYS).items() for name in names.split()}
 _TAKE_ARRAYS = {name for names in _OF_ARRAYS for name in names.split()}
 
-STATISTICS = ("sum", "mean", "prod", "min", "max", "median", "diag")
+STATISTICS = ("sum", "mean", "prod", "min", "max", "median", "diag", "len")
 ARITIES = {
     name: {*_FUNCTIONS.get(name, ()), *([1] if name in STATISTICS else [])} for name in (*_FUNCTIONS, *STATISTICS)
 }
-BARE_FUNCTIONS = frozenset(
-    [
-        "exp",
-        "log",
-        "ln",
-        "log10",
-        "sqrt",
-        "sin",
-        "cos",
-        "tan",
-        "arcsin",
-        "arccos",
-        "arctan",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "sign",
-        "sgn",
-        "det",
-        "tr",
-        "logit",
-    ]
-) | frozenset(STATISTICS)
+_BARE = "exp log ln log10 sqrt sin cos tan arcsin arccos arctan atan sinh cosh tanh sign sgn det tr logit"
+BARE_FUNCTIONS = frozenset({*_BARE.split(), *STATISTICS} - {"len"})  # these need no brackets
 
 
 def apply(name: str, arguments: list[Expr]) -> Expr:

@@ -174,7 +174,7 @@ class LawReader:
         return value
 
     def _spread_keyword(self, node: Tree, parameter: Parameter) -> str:
-        if _is_square(node):
+        if is_square(node):
             return parameter.keyword
         named = mention(unwrapped(node))
         if named and named.name.partition("_")[0] == "sigma":
@@ -253,14 +253,14 @@ class LawReader:
         return Jeffreys()
 
 
-def _is_square(node: Tree) -> bool:
+def is_square(node: Tree) -> bool:
     """A square, 1, or a multiple or sum of them."""
     node = unwrapped(node)
     if kind(node) == "sum":
-        return set(signs(node)) == {"+"} and all(map(_is_square, operands(node)))
+        return set(signs(node)) == {"+"} and all(map(is_square, operands(node)))
     if kind(node) == "term" or (kind(node) == "command" and head(node) == "frac"):
         parts = node.children[1:2] if kind(node) == "command" else node.children
         above = [part for before, part in zip([None, *parts], parts, strict=False) if before != "/"]
-        return any(isinstance(part, Tree) and spelt(part) != "1" and _is_square(part) for part in above)
+        return any(isinstance(part, Tree) and spelt(part) != "1" and is_square(part) for part in above)
     exponent = scripts(node)[2]
     return spelt(node) in ("1", "1.0") or (exponent is not None and spelt(unwrapped(exponent)) == "2")

@@ -25,14 +25,15 @@ from derive.expressions import (
     varies,
 )
 from derive.expressions.labels import Member
+from derive.language import functions
 from derive.language.arithmetic import Undefined
 from derive.language.names import CONSTANTS
 from derive.language.reader import Reader
 from derive.language.source import Source, suggestion
 from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, spelt, unwrapped
 from derive.language.vocabulary import Vocabulary
-from derive.language.words import ESTIMATE_TAGS
 
+ESTIMATE_TAGS = frozenset({"MLE", "MAP", "ML", "mle", "map", "ml", "hat"})
 _CONSTANT_WORDS = ("const", "constant", "constants", "Const", "cst")
 
 
@@ -126,13 +127,8 @@ class MentionReader(Reader):
                 return self._indexed(value, parts[count:]) if parts[count:] else self._whole(value)
         if head(base) in ("I", "N") and len(parts) == 1 and not accent:
             size = self.vocabulary.sample_sizes[0]
-            return self._identity(parts[0]) if head(base) == "I" else self._indexed(size, parts)
+            return functions.apply("eye", [self.read(parts[0])]) if head(base) == "I" else self._indexed(size, parts)
         raise self.unknown("_".join(filter(None, [head(base), spelt(*parts), accent])), base)
-
-    def _identity(self, size: Tree) -> Expr:
-        if (length := self.read(size)) not in (*self.vocabulary.dimensions, *self.vocabulary.sample_sizes):
-            raise Undefined("the subscript of an identity matrix is its size, one of the model's dimensions")
-        return Identity(length)
 
     def _indexed(self, value: Basic, parts: list[Tree]) -> Expr:
         if varies(value):
@@ -203,7 +199,9 @@ class MentionReader(Reader):
         return self._accented(accent_of(node), operands(node)[0], [])
 
     def _accented(self, mark: str, body: Tree, parts: list[Tree]) -> Expr:
-        body = unwrapped(body, "{")
+        body = unwrapped(body, "({")
+        if mark == "brace":  # what is written under it is a remark
+            return self.read(body)
         if name_of(body) and (mark == "tilde" or self._is_defined(head(body), parts, mark)):
             return self.named(body, parts, mark)
         if mark == "hat":

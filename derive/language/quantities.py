@@ -1,16 +1,28 @@
-"""The customary notation of a derivation: L(p), log π(p | x), dℓ/dp, ∇ℓ, ψ′(a), I₀(κ)."""
+"""The customary notation of a derivation: L(p), log π(p | x), ℓ′(p), ψ′(a), I₀(κ), N(xᵢ | μ, σ²)."""
 
 import sympy as sp
-from lark import Token, Tree
+from lark import Tree
 from sympy import Basic, Expr, S
 
+from derive import families
 from derive.expressions import Hat, PhiInverse, Quantity, Slope, varies
 from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
+from derive.language.laws import is_square
 from derive.language.reader import scripts
-from derive.language.reductions import ReductionReader
+from derive.language.slopes import SlopeReader
 from derive.language.source import Node, tokens_of
-from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, spelt, unwrapped
+from derive.language.syntax import (
+    head,
+    items,
+    kind,
+    name_of,
+    operands,
+    separators,
+    spelt,
+    starts_with_bracket,
+    unwrapped,
+)
 
 _STAND_ALONE = {
     **dict.fromkeys(("L", "lik", "likelihood"), "likelihood"),
@@ -26,7 +38,7 @@ _LOGS = {"likelihood": "loglik", "prior": "logprior", "posterior": "logposterior
 NOTATION = frozenset({*_STAND_ALONE, *_OF_PARAMETERS, *_PROBABILITIES, *_MOMENTS, "arg", "argmax"})
 
 
-class FormulaReader(ReductionReader):
+class FormulaReader(SlopeReader):
     left_side: list[Node] = []  # noqa: RUF012
 
     def expression(self, node: Tree) -> Expr:
@@ -40,7 +52,7 @@ class FormulaReader(ReductionReader):
         )
 
     def read(self, node: Tree) -> Expr:
-        if (kind(node) == "command" and _differentials(node)) or self._is_quantity([node]):
+        if self._is_quantity([node]):
             return self.product([node])
         return super().read(node)
 
@@ -53,20 +65,20 @@ class FormulaReader(ReductionReader):
     def _is_raised(self, rest: list[Node]) -> bool:
         """In I₁(κ)² the power is on the function's value, not on its bracket."""
         argument = operands(rest[1])[:1] if rest[1:] and isinstance(rest[1], Tree) and kind(rest[1]) == "power" else []
-        return _is_bracket(list(argument), "(") and self._is_applied([rest[0], *argument])
+        return starts_with_bracket(list(argument), "(") and self._is_applied([rest[0], *argument])
 
     def _take_raised(self, rest: list[Node]) -> Expr | None:
         if not self._is_raised(rest):
             return None
-        function, (argument, exponent) = rest.pop(0), operands(rest.pop(0))  # type: ignore[arg-type]
+        function, (argument, exponent) = rest.pop(0), operands(rest.pop(0))
         return arithmetic.power(self.product([function, argument]), self.read(exponent))
 
     def take_factor(self, rest: list[Node]) -> Expr:
         first = rest[0]
         assert isinstance(first, Tree)
         for take in (
-            self._take_slope,
             self._take_raised,
+            self._take_density,
             self._take_special,
             self._take_quantity,
             self._take_indicator,
@@ -76,50 +88,12 @@ class FormulaReader(ReductionReader):
                 return value
         return super().take_factor(rest)
 
-    def _take_slope(self, rest: list[Node]) -> Expr | None:
-        core, lower, upper = scripts(rest[0])
-        if kind(core) == "operator" and (head(core) == "∇" or (head(core) == "∂" and lower is not None)):
-            del rest[0]
-            by = self.vocabulary.model.parameters[:1] if lower is None else [self.read(lower)]
-            if lower is None and len(self.vocabulary.model.parameters) > 1:
-                raise Undefined("the model has several parameters, so say which: ∇_w")
-            return Slope(self._take_rest(rest), *list(by) * self._order(upper))
-        if kind(rest[0]) == "command" and (found := _differentials(rest[0])):
-            del rest[0]
-        elif not (found := _take_slashed(rest)):
-            return None
-        (sign, *top), variables = found
-        by = self._variables([self.read(variable) for variable in variables], self._order(scripts(sign)[2]))
-        return Slope(self.product(top) if top else self._take_rest(rest), *by)
-
-    def _order(self, node: Tree | None) -> int:
-        if node is not None and spelt(node) not in ("2", "3", "4"):
-            raise Undefined("the order of a derivative is 2, 3 or 4")
-        return 1 if node is None else int(spelt(node))
-
-    def _variables(self, below: list[Basic], order: int) -> list[Basic]:
-        """∂ℓ/∂σ² is a first derivative in σ², and ∂²ℓ/∂σ² a second in σ."""
-        below = [each.arg if isinstance(each, sp.Transpose) else each for each in below]
-        if len(below) == 1 and order > 1:
-            base, exponent = below[0].as_base_exp()
-            below = [base ** (exponent / order)] * order if exponent.is_Integer and exponent % order == 0 else []
-        if len(below) != order or any(each.is_number for each in below):
-            raise Undefined("the orders above and below this derivative's bar differ")
-        return below
-
-    def _take_rest(self, rest: list[Node]) -> Expr:
-        body = rest[1:] if rest and rest[0] in ("*", "·") else rest[:]
-        rest.clear()
-        if not body or isinstance(body[0], Token):
-            raise Undefined("this needs a term after it")
-        return self.product(body)
-
     def _special(self, rest: list[Node]) -> tuple[str, Tree | None, Tree | None, int] | None:
         """A function whose letter carries a script or primes, and is followed by its arguments."""
         core, primes = _unprimed(rest[0])
         core, lower, upper = scripts(core)
         name = name_of(core)
-        if not _is_bracket(rest[1:], "(") or name is None or self.has_name(spelt(rest[0]).rstrip("'")):
+        if not starts_with_bracket(rest[1:], "(") or name is None or self.has_name(spelt(rest[0]).rstrip("'")):
             return None
         is_information = (
             name == "I" and lower is not None and spelt(lower) in ("n", "N", *("1" * (rest == self.left_side)))
@@ -137,7 +111,7 @@ class FormulaReader(ReductionReader):
         if (found := self._special(rest)) is None:
             return None
         name, lower, upper, primes = found
-        arguments = [arithmetic.scalar(self.read(item)) for item in items(rest[1])]  # type: ignore[arg-type]
+        arguments = [arithmetic.scalar(self.read(item)) for item in items(rest[1])]
         del rest[:2]
         script = S(primes) if primes else arithmetic.scalar(self.read(lower or upper))  # type: ignore[arg-type]
         if name == "I" and len(arguments) == 2:
@@ -157,9 +131,9 @@ class FormulaReader(ReductionReader):
         if name not in NOTATION or upper is not None or self.is_bound(name) or self._special(rest):
             return False
         is_taken = self.has_name(name) or (lower is not None and self.has_name(f"{name}_{spelt(lower)}"))
-        if not _is_bracket(rest[1:], "([" if name in _MOMENTS else "("):
+        if not starts_with_bracket(rest[1:], "([" if name in _MOMENTS else "("):
             return name in _STAND_ALONE and not is_taken
-        group: Tree = rest[1]  # type: ignore[assignment]
+        group = rest[1]
         if name == "I" and any(leaf.type == "RELATION" for leaf in tokens_of(group)):
             return False
         if {"given", ";"} & set(separators(group)) or (name in (*_STAND_ALONE, *_MOMENTS) and not is_taken):
@@ -192,7 +166,7 @@ class FormulaReader(ReductionReader):
         letter, primes = _unprimed(rest.pop(0))
         core, lower, _ = scripts(letter)
         name = name_of(core) or ""
-        group = rest.pop(0) if _is_bracket(rest, "([" if name in _MOMENTS else "(") else None
+        group = rest.pop(0) if starts_with_bracket(rest, "([" if name in _MOMENTS else "(") else None
         before, after = _sides_of_bar(group) if isinstance(group, Tree) else ([], [])
         if name in _MOMENTS:
             given_data = any(map(self._is_data, after))
@@ -236,6 +210,20 @@ class FormulaReader(ReductionReader):
             raise Undefined(f"this could be the derivative in any of {', '.join(map(str, free))}; write ∂ℓ/∂{free[0]}")
         return free[0]
 
+    def _take_density(self, rest: list[Node]) -> Expr | None:
+        """A family's density at a point, with its arguments after a bar."""
+        parts = rest[0].children if isinstance(rest[0], Tree) and kind(rest[0]) == "call" else rest[:2]
+        if not starts_with_bracket(parts[1:], "(") or self.has_name(spelt(parts[0])):
+            return None
+        family, (point, arguments) = families.find(spelt(parts[0])), _sides_of_bar(parts[1])
+        if family is None or family.rank or len(point) != 1 or len(arguments) != len(family.parameters):
+            return None
+        for parameter, argument in zip(family.parameters, arguments, strict=True):
+            if parameter.rank or (parameter.ambiguous and not is_square(argument)):
+                raise Undefined(f"the {parameter.keyword} is ambiguous here; write this density out")
+        del rest[: 1 if kind(rest[0]) == "call" else 2]
+        return family.density(*(arithmetic.scalar(self.read(node)) for node in (*point, *arguments)))
+
     def _take_indicator(self, rest: list[Node]) -> Expr | None:
         """The sign before a condition's bracket, which reads as the indicator by itself."""
         core, lower, _ = scripts(rest[0])
@@ -246,7 +234,7 @@ class FormulaReader(ReductionReader):
             return self.read(lower)
         if (
             lower is None
-            and _is_bracket(rest[1:], "({[\\{")
+            and starts_with_bracket(rest[1:], "({[\\{")
             and any(leaf.type == "RELATION" for leaf in tokens_of(rest[1]))
         ):
             del rest[0]
@@ -259,7 +247,7 @@ class FormulaReader(ReductionReader):
             return None
         lower = scripts(rest[1])[1]
         del rest[:2]
-        objective = self._take_rest(rest)
+        objective = self.take_rest(rest)
         objective = objective.args[0] if isinstance(objective, sp.log) else objective
         kinds = ("posterior", "logposterior") if self.vocabulary.model.priors else ("likelihood", "loglik")
         if getattr(objective, "kind", None) not in kinds or not isinstance(objective, Quantity):
@@ -274,46 +262,6 @@ def _unprimed(node: Node) -> tuple[Node, int]:
     return node, primes
 
 
-def _is_bracket(rest: list[Node], openers: str) -> bool:
-    return bool(rest) and isinstance(rest[0], Tree) and kind(rest[0]) == "group" and head(rest[0]) in openers
-
-
-def _sides_of_bar(group: Tree) -> tuple[list[Tree], list[Tree]]:
+def _sides_of_bar(group: Node) -> tuple[list[Tree], list[Tree]]:
     cut = next((i + 1 for i, sign in enumerate(separators(group)) if sign in ("given", ";")), len(items(group)))
     return items(group)[:cut], items(group)[cut:]
-
-
-def _is_d(node: Node) -> bool:
-    core, lower, _ = scripts(node)
-    return isinstance(core, Tree) and lower is None and spelt(core) in ("d", "∂")
-
-
-def _differentials(fraction: Node) -> tuple[list[Node], list[Tree]] | None:
-    """The numerator of a derivative written as a fraction, and the variables below its bar."""
-    if not isinstance(fraction, Tree) or head(fraction) != "frac":
-        return None
-    top, bottom = (factors_of(unwrapped(part, "{")) for part in operands(fraction))
-    variables = _take_variables(bottom)
-    return (top, variables) if _is_d(top[0]) and variables and not bottom else None
-
-
-def _take_variables(rest: list[Node]) -> list[Tree]:
-    variables = []
-    while len(rest) > 1 and _is_d(rest[0]) and isinstance(rest[1], Tree):
-        variables.append(rest[1])
-        del rest[:2]
-    return variables
-
-
-def _take_slashed(rest: list[Node]) -> tuple[list[Node], list[Tree]] | None:
-    """dl/dp, d/dp or ∂²ℓ/(∂μ ∂σ)."""
-    slash = next((position for position, node in enumerate(rest) if isinstance(node, Token)), 0)
-    if not _is_d(rest[0]) or rest[slash] != "/":
-        return None
-    top, after = rest[:slash], rest[slash + 1 :]
-    if _is_bracket(after, "(") and (inside := factors_of(unwrapped(after[0]))) and len(inside) % 2 == 0:  # type: ignore[arg-type]
-        after[:1] = inside if all(map(_is_d, inside[::2])) else after[:1]
-    if not (variables := _take_variables(after)):
-        return None
-    rest[:] = after
-    return top, variables

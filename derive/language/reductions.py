@@ -60,6 +60,9 @@ class ReductionReader(MentionReader):
             raise Undefined(f"'{name}' is ambiguous, as programs divide differently; write it out from {readings}")
         if name in _STATISTICS and (term := self._elided(arguments)) is not None:
             return self.reduce(_STATISTICS[name], term)
+        if name == "len" and len(arguments) == 1:
+            with self.scope():
+                return self.reduce(Total, self.read(arguments[0])).size
         if name == "median" and len(arguments) == 2:
             with self.scope():
                 term, weight = (arithmetic.scalar(self.read(argument)) for argument in arguments)
@@ -100,7 +103,7 @@ class ReductionReader(MentionReader):
         if name == "∫":
             return self._integral(lower, upper, rest)
         if name in ("min", "max") and self.compares(rest):
-            term = self._elided(items(rest[0]))  # type: ignore[arg-type]
+            term = self._elided(items(rest[0]))
             if term is None:
                 return super().apply_operator(operator, rest)
             del rest[0]
@@ -173,7 +176,7 @@ class ReductionReader(MentionReader):
         size = self.reduce(
             Total, term, last if last in self.vocabulary.sample_sizes and not varies(term) else None
         ).size
-        if first not in (None, 1) or last not in (None, size):
+        if first not in (None, 1) or last not in (None, size, self.vocabulary.defined.get(size.name)):
             raise Undefined(f"this must run over the whole sample, from 1 to {size}")
         if not varies(term) and statistic not in (Total, Product, Diagonal):
             raise Undefined(f"{name} reduces a data column, and this holds none")

@@ -31,7 +31,7 @@ _SPELLINGS = {
     },
     "OPEN": {"(": "", "[": r"\lbrack", "{": "", r"\{": r"\lbrace", "⟨": r"\langle", "⌊": r"\lfloor", "⌈": r"\lceil"},
     "CLOSE": {")": "", "]": r"\rbrack", "}": "", r"\}": r"\rbrace", "⟩": r"\rangle", "⌋": r"\rfloor", "⌉": r"\rceil"},
-    "BAR": {"|": r"\vert \lvert \rvert", "‖": r"∥ \| \Vert \lVert \rVert"},
+    "BAR": {"|": r"\vert", "‖": r"∥ \| \Vert"},
     "OPERATOR": {
         "∑": r"\sum",
         "∏": r"\prod",
@@ -40,7 +40,12 @@ _SPELLINGS = {
         "∂": r"\partial",
         "∇": r"\nabla",
     },
-    "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde"},
+    "ACCENT": {
+        "hat": r"\hat \widehat",
+        "bar": r"\bar \overline",
+        "tilde": r"\tilde \widetilde",
+        "brace": r"\underbrace",
+    },
     "UNARY": {"sqrt": r"\sqrt"},
     "BINARY": {"frac": r"\frac \dfrac \tfrac \cfrac \nicefrac", "binom": r"\binom \dbinom \tbinom"},
     "NAME": {
@@ -62,64 +67,12 @@ SIGNS = {
 CLOSERS = dict(zip(_SPELLINGS["OPEN"], _SPELLINGS["CLOSE"], strict=True)) | {
     each: each for each in ("|", "‖", "cases", "matrix")
 }
-FONTS = [
-    "mathbf",
-    "mathrm",
-    "mathit",
-    "mathsf",
-    "mathtt",
-    "mathcal",
-    "mathscr",
-    "mathbb",
-    "mathbbm",
-    "mathds",
-    "boldsymbol",
-    "bm",
-    "pmb",
-    "vec",
-    "text",
-    "textrm",
-    "textit",
-    "textbf",
-    "textsf",
-    "texttt",
-    "mbox",
-    "operatorname",
-    "mathop",
-    "boxed",
-]
-LAYOUT = [
-    "left",
-    "right",
-    "middle",
-    "big",
-    "Big",
-    "bigg",
-    "Bigg",
-    "bigl",
-    "Bigl",
-    "biggl",
-    "Biggl",
-    "bigr",
-    "Bigr",
-    "biggr",
-    "Biggr",
-    "bigm",
-    "Bigm",
-    "limits",
-    "nolimits",
-    "displaystyle",
-    "textstyle",
-    "scriptstyle",
-    "quad",
-    "qquad",
-    "enspace",
-    "thinspace",
-    "nonumber",
-    "notag",
-    "rm",
-    "bf",
-    "it",
-    "cal",
-    "allowbreak",
-]
+
+# Commands that only change how their argument looks, and those that only lay out. These are regular expressions.
+FONTS = (
+    "math(?:bf|rm|it|sf|tt|cal|scr|bbm?|ds|op)|text(?:rm|it|bf|sf|tt)?|boldsymbol|bm|pmb|vec|mbox|operatorname|boxed"
+)
+LAYOUT = (
+    "left|right|middle|[bB]igg?[lrm]?|(?:no)?limits|(?:display|text|script)style|q?quad|(?:en|thin)space|"
+    "nonumber|notag|rm|bf|it|cal|allowbreak|therefore"
+)

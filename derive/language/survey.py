@@ -71,7 +71,7 @@ def _ordinary(statements: Statements) -> Iterator[str]:
         for call in draft.call.walk():
             whole = [node for parameter, node in call.slots() if parameter.rank < 2]
             whole += items(call.arguments["weights"]) if call.form == "Mixture" else []
-            yield from (found.name for node in whole if (found := mention(node)) and found.name not in ("inf", "oo"))
+            yield from (each.name for node in whole if (each := mention(node)) and each.name not in ("inf", "oo"))
 
 
 def _rank_by_notation(names: Names, draft: Draft) -> None:

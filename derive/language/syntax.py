@@ -1,6 +1,6 @@
 """Tokens to a tree, and the questions that every reader asks of a tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -33,7 +33,7 @@ def _parser() -> Lark:
 def parse(source: Source, tokens: list[Token]) -> Tree:
     """The comma-separated list that the tokens spell."""
     try:
-        tree = _parser().parse(tokens)  # type: ignore[arg-type]
+        tree = _parser().parse(tokens)
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise source.error(f"something is missing after '{source.quote(tokens[-1])}'", tokens[-1]) from None
@@ -56,26 +56,30 @@ def kind(node: Node) -> str:
     return str(node.data) if isinstance(node, Tree) else node.type
 
 
-def operands(node: Tree) -> list[Tree]:
+def operands(node: Node) -> list[Tree]:
     """The children that are not signs or brackets."""
-    return [child for child in node.children if isinstance(child, Tree)]
+    return [child for child in _children(node) if isinstance(child, Tree)]
 
 
-def signs(node: Tree) -> list[Token]:
-    return [child for child in node.children if isinstance(child, Token)]
+def signs(node: Node) -> list[Token]:
+    return [child for child in _children(node) if isinstance(child, Token)]
 
 
-def head(node: Tree) -> str:
+def _children(node: Node) -> list[Node]:
+    return node.children if isinstance(node, Tree) else []
+
+
+def head(node: Node) -> str:
     """The first sign: a name's spelling, a group's bracket, a call's function, an accent."""
     return str(signs(node)[0])
 
 
-def items(group: Tree) -> list[Tree]:
+def items(group: Node) -> list[Tree]:
     """What a bracket holds, between its separators."""
     return [item for inner in operands(group) for item in operands(inner)]
 
 
-def separators(group: Tree) -> list[str]:
+def separators(group: Node) -> list[str]:
     return [str(sign) for inner in operands(group) for sign in signs(inner)]
 
 
@@ -89,7 +93,7 @@ def unwrapped(node: Tree, brackets: str = "({[") -> Tree:
 def name_of(node: Node) -> str | None:
     """The spelling of a lone name."""
     inner = unwrapped(node, "{") if isinstance(node, Tree) else node
-    return head(inner) if isinstance(inner, Tree) and kind(inner) == "name" else None
+    return head(inner) if kind(inner) == "name" else None
 
 
 def spelt(*nodes: Node) -> str:
@@ -100,3 +104,7 @@ def spelt(*nodes: Node) -> str:
 def factors_of(node: Tree) -> list[Node]:
     """A term's factors with the signs between them, or else the node alone."""
     return list(node.children) if kind(node) == "term" else [node]
+
+
+def starts_with_bracket(run: Sequence[Node], openers: str) -> bool:
+    return bool(run) and kind(run[0]) == "group" and head(run[0]) in openers

@@ -15,7 +15,9 @@ _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁱⁿʰʲʳʷʸˡˢ�
 _SUBSCRIPTS = "₀-₎ₐ-ₜᵢ-ᵪⱼ"
 # No Greek, whose letters stand alone, and no circumflex or macron, which mark an estimate and a mean.
 _LETTERS = "A-Za-zÀÁÃ-ÉË-ÍÏ-ÓÕÖØ-ÚÜ-áã-éë-íï-óõöø-úü-ÿЀ-ӿぁ-ヿ一-鿿가-힣"
-_FONT = rf"\\(?:{'|'.join(FONTS)})(?![A-Za-z])\*?"
+_FONT = rf"\\(?:{FONTS})(?![A-Za-z])\*?"
+# A derivation's |_{p = \hat p} only says that the line is about the estimate, which its hats say as well.
+_AT_THE_ESTIMATE = r"\\(?:right|[Bb]igg?r?)(?:\||\\r?vert)_\{(?:\\?\w+\s*=\s*)?\\hat\s*(?:\{\\?\w+\}|\\?\w+)\}"
 _PATTERN = re.compile(
     rf"""(?P<newline>\n)
     |(?P<table>\\(?:begin|end)\{{(?:d?cases|[pb]matrix)\}}|&|\\\\)
@@ -23,9 +25,12 @@ _PATTERN = re.compile(
     |\\(?:overset|stackrel)\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}}\{{(?P<annotated>=|\\sim|\\propto)\}}
     |(?P<starred>\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
     |(?P<primes>\^(?:\\prime|\{{(?:\\prime\s*)+\}}))
+    |(?P<remark>{_AT_THE_ESTIMATE})
+    |(?P<sided>\\(?:left|right|[Bb]igg?[lr])\s*(?:\\?\||\\[lr]?[vV]ert)|\\[lr][vV]ert)
     |(?P<space>[^\S\n]+|\#.*|[$`\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]]|\\(?:left|right)\.
         |\\(?:begin|end)\{{[a-z]+\*?\}}|\\text\{{\s*(?:if|for)\s*\}}|\bi\.?i\.?d\b\.?|\b(?:np|numpy|math)\.(?:linalg\.)?
-        |\\(?:{"|".join(LAYOUT)})(?![A-Za-z])|\\(?:label|tag|hspace)\*?\{{[^{{}}]*\}}|\{{\}})
+        |\\(?:{LAYOUT})(?![A-Za-z])|∴
+        |\\(?:label|tag|hspace|color|textcolor)\*?\{{[^{{}}]*\}}|\{{\}})
     |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<constant>\\mathrm\{{(?:\\pi|e)\}})
     |(?P<indicator>\\(?:mathb[bf]m?|mathds)\s*(?:\{{1\}}|1)|\\mathbb\s*\{{I\}})
@@ -39,6 +44,7 @@ _PATTERN = re.compile(
     re.VERBOSE,
 )
 _ENDS_OPERAND = {"NUMBER", "WORD", "NAME", "LABEL", "CLOSE", "POSTFIX"}
+_STARTS_OPERAND = {"NUMBER", "WORD", "NAME"}
 
 
 def token(terminal: str, value: str, at: Token) -> Token:
@@ -54,7 +60,7 @@ def scan(source: Source) -> list[Token]:
             found.append(Token(terminal, value, start_pos=match.start(), end_pos=match.end()))
             if terminal == "UNKNOWN":
                 raise source.error(_unknown_sign(value), found[-1])
-    return _pair_brackets(source, _split_fraction_digits(list(_keep_cells_in_tables(found))))
+    return _pair_brackets(source, list(_split_unbraced_arguments(list(_keep_cells_in_tables(found)))))
 
 
 def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
@@ -72,6 +78,9 @@ def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
     elif kind == "table":
         shape = "cases" if "cases" in text else "matrix"
         yield ("OPEN", shape) if "begin" in text else ("CLOSE", shape) if "end" in text else ("CELL", text)
+    elif kind == "sided":
+        is_left = re.match(r"\\(l|[Bb]igg?l)", text)
+        yield "OPEN" if is_left else "RIGHT_BAR", "‖" if text.endswith(("Vert", r"\|")) else "|"
     elif kind == "joint":
         yield "SEPARATOR", "and" if "and" in text else "or"
     elif kind in ("starred", "primes"):
@@ -127,15 +136,14 @@ def _keep_cells_in_tables(tokens: list[Token]) -> Iterator[Token]:
             yield current
 
 
-def _split_fraction_digits(tokens: list[Token]) -> list[Token]:
+def _split_unbraced_arguments(tokens: list[Token]) -> Iterator[Token]:
     r"""An unbraced argument is one character, so \frac12 is a half."""
-    split: list[Token] = []
-    for current in tokens:
-        if current.type == "NUMBER" and split and split[-1].type == "BINARY" and current.isdigit():
-            split += [token("NUMBER", digits, current) for digits in (current[:1], current[1:]) if digits]
+    for previous, current in zip([None, *tokens], tokens, strict=False):
+        if previous and previous.type == "BINARY" and re.fullmatch("[0-9]+|[A-Za-z][0-9]+", current):
+            pieces = filter(None, (current[0], current[1:]))
+            yield from (token("NUMBER" if piece.isdigit() else "WORD", piece, current) for piece in pieces)
         else:
-            split.append(current)
-    return split
+            yield current
 
 
 @dataclass(frozen=True)
@@ -147,14 +155,21 @@ class _Opened:
 def _pair_brackets(source: Source, tokens: list[Token]) -> list[Token]:
     """A bar closes an open bar if an operand precedes it, and opens otherwise. One that never closes means "given"."""
     stack: list[_Opened] = []
+    doubtful = None  # a bar that was taken to close, but could as well have opened
     for position, current in enumerate(tokens):
+        after_operand = position > 0 and tokens[position - 1].type in _ENDS_OPERAND
         if current.type == "RELATION" and current == "~":
             _take_bar_as_given(tokens, stack)
-        after_operand = position > 0 and tokens[position - 1].type in _ENDS_OPERAND
-        if current.type == "BAR" and after_operand and stack and tokens[stack[-1].position] == str(current):
+        elif current.type.endswith("BAR") and after_operand and stack and tokens[stack[-1].position] == str(current):
+            if current.type == "BAR" and any(
+                each.type in _STARTS_OPERAND for each in tokens[position + 1 : position + 2]
+            ):
+                doubtful = current
             tokens[position] = token("CLOSE", current, current)
             stack.pop()
-        elif current.type in ("BAR", "OPEN"):
+        elif current.type in ("BAR", "RIGHT_BAR", "OPEN"):
+            if current.type == "BAR" and after_operand and doubtful:
+                raise source.error("these bars pair in two ways; write abs(…), or '*' beside them", doubtful, current)
             tokens[position] = token("OPEN", current, current)
             stack.append(_Opened(position, after_operand))
             limits.require_within(len(stack), limits.NESTING, "levels of nesting")

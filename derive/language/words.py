@@ -1,8 +1,6 @@
-"""Runs of letters, told apart into names and functions. A formula's are split against the names that the model has."""
+"""Runs of letters, told apart into names and functions."""
 
-import re
 from collections.abc import Collection, Iterator
-from functools import cache
 
 from lark import Token
 
@@ -12,72 +10,26 @@ from derive.language.spelling import GREEK_NAMES
 from derive.language.tokens import token, unknown_command
 
 INDICES = ("i", "j", "k")
-ESTIMATE_TAGS = frozenset({"MLE", "MAP", "ML", "mle", "map", "ml"})
-_ALWAYS_KNOWN = {*GREEK_NAMES, *BARE_FUNCTIONS, *INDICES, *"edlLIQT", "ell", "arg"}
-_SUFFIXES = ("_hat", "hat", "_bar", "bar")
 
 
 def split_model_words(tokens: list[Token]) -> list[Token]:
     """A word of a model is one name, but for an index at its end: x_i."""
-    split = []
+    split: list[Token] = []
     for current in tokens:
         if current.type == "WORD" and current[-2:-1] == "_" and current[-1] in INDICES:
-            split += _pieces(current, [current[:-2], "_", current[-1]])
+            split += pieces_of(current, [current[:-2], "_", current[-1]])
         else:
             split.append(current)
     return split
 
 
-def split_formula_words(
-    tokens: list[Token], names: Collection[str], columns: Collection[str], notation: Collection[str]
-) -> list[Token]:
-    """Split "nxbar" into n, x and a bar. A word that is not made of known names splits only at its underscores."""
-    row_names = {f"{column}i" for column in columns} - set(names)
-    known = {*names, *row_names, *_ALWAYS_KNOWN, *ESTIMATE_TAGS, *_SUFFIXES, "_"}
-    if "∫" in tokens:
-        known |= set("tuvsz")
-    split = []
-    for current in tokens:
-        if (
-            current.type != "WORD"
-            or current in names
-            or current in ARITIES
-            or (current in notation and current != "argmax")
-        ):
-            split.append(current)
-        else:
-            pieces = _fewest_pieces(current, known) or [part for part in re.split("(_)", current) if part]
-            parts = (part for piece in pieces for part in ([piece[:-1], "_", "i"] if piece in row_names else [piece]))
-            split += _pieces(current, list(parts))
-    return split
-
-
-def _fewest_pieces(word: str, known: set[str]) -> tuple[str, ...] | None:
-    @cache
-    def split_from(start: int) -> tuple[str, ...] | None:
-        if start == len(word):
-            return ()
-        heads = [word[start:end] for end in range(len(word), start, -1) if word[start:end] in known]
-        # Digits only follow an underscore or a function: "sigma2" is not σ·2.
-        if word[:start].endswith(("_", "log", "ln")) and (digits := re.match("[0-9]+", word[start:])):
-            heads.append(digits[0])
-        if word[:start].endswith("_"):
-            heads.append(word[start])
-        options = [(head, *rest) for head in heads if (rest := split_from(start + len(head))) is not None]
-        return min(options, key=len, default=None)
-
-    return split_from(0) if len(word) <= 40 else None
-
-
-def _pieces(word: Token, pieces: list[str]) -> Iterator[Token]:
+def pieces_of(word: Token, pieces: list[str]) -> Iterator[Token]:
+    """The tokens that a word splits into, each at its own place in the text if the word was typed just so."""
     start, end = word.start_pos or 0, word.end_pos or 0
     as_typed = end - start == sum(map(len, pieces))
-    for position, piece in enumerate(pieces):
-        if position and piece in _SUFFIXES:
-            terminal, value = "POSTFIX", piece.lstrip("_")
-        else:
-            terminal, value = "UNDER" if piece == "_" else "NUMBER" if piece.isdecimal() else "WORD", piece
-        yield Token(terminal, value, start_pos=start, end_pos=start + len(piece) if as_typed else end)
+    for piece in pieces:
+        terminal = {"_": "UNDER", "^": "POWER"}.get(piece, "NUMBER" if piece.isdecimal() else "WORD")
+        yield Token(terminal, piece, start_pos=start, end_pos=start + len(piece) if as_typed else end)
         start += len(piece) if as_typed else 0
 
 
@@ -94,15 +46,10 @@ def classify(
             if terminal == "NAME" and current.type == "COMMAND" and current not in ("arg", "Pr", "min", "max"):
                 raise source.error(unknown_command(current), current)
             current = token(terminal, current, current)
-        elif current == "[" and current.type == "OPEN" and previous:
-            if previous.type == "UNARY":
-                classified[-1] = token("BINARY", "root", previous)
-            elif (
-                previous.type == "NAME"
-                and (previous in indexable if indexable is not None else True)
-                and previous.end_pos == current.start_pos
-            ):
-                classified.append(token("INDEX", "", current))
+        elif current == "[" and previous and previous.type == "UNARY":
+            classified[-1] = token("BINARY", "root", previous)
+        elif current == "[" and previous and previous.type == "NAME" and previous.end_pos == current.start_pos:
+            classified += [token("INDEX", "", current)] if indexable is None or previous in indexable else []
         classified.append(current)
     return classified
 

@@ -143,7 +143,7 @@ class TableReader:
             self._require_width(row)
             for key, converter in self._converters.items():
                 values[key].append(self._value(converter, row, *key))
-        return {key: np.array(each, float) for key, each in values.items()}, np.array([row.line for row in rows], int)
+        return {key: np.array(each, float) for key, each in values.items()}, [row.line for row in rows]
 
     def _decimal_mark(self, rows: list[Row]) -> str | None:
         places = [place for (_, place), converter in self._converters.items() if isinstance(converter, Numbers)]
@@ -188,7 +188,7 @@ class TableReader:
         """Samples side by side may differ in length, so empty cells at the foot of one are not missing values."""
         if not gaps.any() and sample not in self._ended:
             return slice(None)
-        is_gap, filled = gaps.any(0), np.flatnonzero(~gaps.all(0))
+        is_gap, filled = np.asarray(gaps.any(0)), np.flatnonzero(~gaps.all(0))
         end = len(lines) if len(self._samples) == 1 else filled[-1] + 1 if len(filled) else 0
         line, count = self._ended.pop(sample, (None, 0)) if end else (None, 0)
         count += int(is_gap[:end].sum())

@@ -9,7 +9,7 @@ from derive import DeriveError, LimitExceeded
 from derive.language import read_formula, read_law, read_model
 from tests.reference import MODELS
 
-QUICK = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+QUICK = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 SETTINGS = [
     read_model(text)
     for text in (

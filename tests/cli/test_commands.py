@@ -1,0 +1,154 @@
+import json
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from derive import Derivation, families
+from derive.cli import commands, data
+from derive.tables import formats
+
+NORMAL, COIN = "x ~ Normal(mu, sigma^2)", "x ~ Bernoulli(p); p ~ Beta(alpha, beta)"
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, stdin=None):
+    return CliRunner().invoke(commands, arguments, input=stdin, catch_exceptions=False)
+
+
+def fitted(*arguments, stdin=None):
+    result = run("fit", *arguments, "--json", stdin=stdin)
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def examples():
+    for command in (commands, *commands.commands.values()):
+        found = re.findall(r'(?m)^ *(?:echo "(.*)" \| )?derive (.+)$', command.help)
+        assert found, f"{command.name} has no example"
+        yield from found
+
+
+@pytest.mark.parametrize(("stdin", "line"), list(examples()))
+def test_every_example_in_the_help_works(stdin, line):
+    assert run(*shlex.split(line), stdin=stdin).exit_code == 0
+
+
+def test_a_model_may_be_in_a_file():
+    Path("coin.txt").write_text(COIN.replace("; ", "\r\n"), "utf-16")
+    assert run("coin.txt").stdout == run(COIN).stdout != ""
+
+
+def test_fit_reads_standard_input_and_constants():
+    result = fitted(COIN, "--set", "α=2", "--set", "beta=4/2", stdin="flip\nyes\nno\nyes\nyes\n")
+    assert (result["estimates"], result["n"]) == ({"p": pytest.approx(4 / 6)}, 4)
+
+
+def test_fit_takes_weights_groups_and_a_design():
+    Path("t.csv").write_text("site,dose,y,count\na,0,1,3\na,1,3,1\nb,2,5,1\nb,3,9,1\n")
+    poisson = ("x ~ Poisson(rate)", "t.csv", "--column", "x=y")
+    assert fitted(*poisson, "--weights", "count")["estimates"] == {"rate": pytest.approx(20 / 6)}
+    groups = fitted(*poisson, "--by", "site")["groups"]
+    assert {site: fit["estimates"]["rate"] for site, fit in groups.items()} == {"a": 2, "b": 7}
+    slope, intercept = statistics.linear_regression([0, 1, 2, 3], [1, 3, 5, 9])
+    line = fitted("y[i] ~ Normal(X[i] @ w, sigma^2)", "t.csv", "--column", "X=1,dose")
+    assert line["estimates"]["w"] == pytest.approx([intercept, slope])
+
+
+def test_dropped_rows_are_counted_apart_from_the_json():
+    result = run("fit", NORMAL, "--drop-missing", "--json", stdin="x\n1\nNA\n3\n")
+    assert json.loads(result.stdout)["n"] == 2
+    assert "1 row " in result.stderr
+
+
+def test_a_long_file_is_streamed_and_its_bad_line_is_named(monkeypatch):
+    monkeypatch.setattr(data, "_LONG_BYTES", 10)
+    monkeypatch.setattr(formats, "FIRST_CHARACTERS", 50)
+    monkeypatch.setattr(formats, "BLOCK_CHARACTERS", 100)
+    monkeypatch.delattr(Derivation, "fit")
+    counts = [row * row % 11 for row in range(300)]
+    text = "Counts\n\nx\n" + "\n".join(map(str, counts))
+    assert fitted("x ~ Poisson(rate)", stdin=text)["estimates"]["rate"] == pytest.approx(statistics.mean(counts))
+    assert "line 304" in run("fit", "x ~ Poisson(rate)", stdin=text + "\n-1\n2").stderr
+
+
+@pytest.mark.parametrize(
+    ("formula", "of", "status"),
+    [("n/sum(x)", "theta", 0), ("xbar", "theta", 1), ("-sum(x) + n/theta", "score", 0), ("n/", "theta", 2)],
+)
+def test_the_exit_status_is_the_verdict(formula, of, status):
+    assert run("check", "x ~ Exponential(theta)", formula, "--of", of).exit_code == status
+
+
+def test_check_reads_a_derivation():
+    Path("mine.tex").write_text("\\ell = n\\ln\\theta - \\theta\\sum x_i\ndl/dtheta = n/theta + sum(x)\n")
+    result = run("check", "x ~ Exponential(theta)", "--steps", "mine.tex", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["first_error"]) == (1, 2)
+
+
+def test_a_distribution_is_worked_out():
+    result = run("distribution", "Uniform(1, 6)", "--probability", "2", "4", "--json")
+    assert json.loads(result.stdout) == {"probability": pytest.approx(0.4)}
+
+
+def test_every_family_is_listed():
+    listing = run("distributions").stdout
+    assert all(f"\n{family.name}(" in f"\n{listing}" for family in families.CATALOGUE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["x ~ Poison(a)"], "did you mean 'Poisson'"),
+        (["fitt"], "did you mean 'fit'"),
+        (["fit", NORMAL, "absent.csv"], "cannot read absent.csv"),
+        (["fit", NORMAL, "."], "cannot read ."),
+        (["fit", NORMAL, "t.csv", "--column", "y=x"], "no column 'y'"),
+        (["fit", "x ~ Poisson(a)", "t.csv"], "line 4"),
+        (["fit", COIN, "--set", "x=[1]", "--set", "alpha=2"], "beta"),
+        (["fit", COIN, "--set", "alpha"], "NAME=VALUE"),
+        ([NORMAL, "--data", "t.csv", "-o", "t.csv"], "also an input"),
+        ([NORMAL, "--lang", "xx", "-o", "kept.md"], "xx"),
+        (["code", "x ~ Poison(a)", "-o", "kept.md"], "Poisson"),
+        ([NORMAL, "-o", "absent/out.md"], "cannot write"),
+    ],
+)
+def test_a_refusal_is_one_message_and_changes_no_file(arguments, message):
+    files = {"t.csv": "x\n1\n\n-2\n", "kept.md": "mine"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert {path.name: path.read_text() for path in Path().iterdir()} == files
+
+
+def test_an_interrupt_stops_cleanly(monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Derivation, "render", interrupt)
+    result = run(NORMAL)
+    assert (result.exit_code, result.stderr.strip()) == (130, "derive: interrupted")
+
+
+def test_the_process_writes_utf8_in_any_locale():
+    environment = {
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+    }
+    process = subprocess.run(
+        [sys.executable, "-B", "-m", "derive", COIN], env=environment, capture_output=True, check=True
+    )
+    assert "α" in process.stdout.decode()
