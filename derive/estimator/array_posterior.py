@@ -48,7 +48,7 @@ def _evaluator(fit: Fit, bayes: ArrayBayes) -> Callable[[Basic], Any]:
     """Formulas in the short names. What the fit found to full accuracy is taken from it, and not worked out again."""
     problem, collected = bayes.problem, fit.outcome.statistics()
     given: dict[Basic, Any] = {name: fit.constants[name.name] for name in problem.model.constants}
-    given[bayes.size] = len(next(each for each in fit.values() if np.ndim(each)))
+    given[bayes.size] = len(next(each for each in (*fit.values(), *collected.values()) if np.ndim(each)))
     if vector := bayes.completed.vector:
         given[bayes.completed.centre] = fit[vector.name]
     if isinstance(bayes.solution.plan, Squares):

@@ -13,7 +13,15 @@ from derive.estimator.script import Script, as_tuple
 from derive.expressions import Total
 from derive.model import Sample
 from derive.runtime.gram import exceeds, gram
-from derive.runtime.layout import at_each_point, because, known_matrix, known_vector, matrix_root
+from derive.runtime.layout import (
+    at_each_point,
+    because,
+    known_matrix,
+    known_vector,
+    log_determinant,
+    matrix_root,
+    of_size,
+)
 from derive.runtime.observations import total
 from derive.solution import Problem
 from derive.solution.arrays import Scalars
@@ -24,7 +32,8 @@ class ArrayPrinter(CodePrinter):
 
     def __init__(self, script: Script, size: str, known: Mapping[Basic, str]) -> None:
         super().__init__(script.name, script.use)
-        lengths = (name.rows for name in script.model.parameters if name.is_Matrix)
+        columns = (column for sample in script.model.samples for column in sample.columns)
+        lengths = (column.rows for column in columns if column.is_Matrix)
         self.size, self.known = size, {**dict.fromkeys(lengths, size), **known}
 
     def _print(self, expr: Basic, **options: object) -> str:
@@ -58,6 +67,11 @@ class ArrayPrinter(CodePrinter):
             return self.call(self.use(matrix_root), expr.base)
         return self.call("np.linalg.matrix_power", *expr.args)
 
+    def _print_MatrixBase(self, expr: Basic) -> str:
+        rows = (f"[{', '.join(map(self._print, row))}]" for row in (expr if expr.is_square else expr.T).tolist())
+        array = f"np.array({'[' + ', '.join(rows) + ']' if expr.is_square else next(rows)})"
+        return f"{self.use(of_size)}({array}, {self.size})"
+
     def _print_Identity(self, expr: Basic) -> str:
         return f"np.eye({self.size})"
 
@@ -74,7 +88,7 @@ class ArrayPrinter(CodePrinter):
         return self.call("np.trace", expr.arg)
 
     def _print_LogDet(self, expr: Expr) -> str:
-        return self.call("np.linalg.slogdet", *expr.args) + "[1]"
+        return self.call(self.use(log_determinant), *expr.args)
 
     def _print_Entry(self, expr: Expr) -> str:
         return self._print(expr.array)

@@ -139,6 +139,9 @@ class _Writer:
             blocks[repr(tuple(name.name for name in coupled))] = (
                 f"{script.use(coupled_covariance)}({function}, {self.names(coupled)})"
             )
+        if plan.spreads:
+            twice = f"{len(plan.spreads)}*{self.size}*({self.size} - 1)//2"
+            yield f"outcome.free_parameters = sum(map(np.size, outcome.estimates.values())) - {twice}"
         yield f"outcome.counts = {as_dict({name.name: self.code(count) for name, count in apart.items()})}"
         yield f"outcome.blocks = lambda: {{{', '.join(f'{key}: {code}' for key, code in blocks.items())}}}"
         if plan.alternates and plan.scalars and plan.spreads:

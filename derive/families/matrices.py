@@ -3,16 +3,51 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sympy import Expr, Gt, MatrixExpr, S, Trace, exp, gamma, loggamma, pi, sqrt
+from sympy import (
+    Eq,
+    Expr,
+    Gt,
+    ImmutableMatrix,
+    Inverse,
+    MatrixExpr,
+    S,
+    Trace,
+    exp,
+    factor,
+    false,
+    gamma,
+    loggamma,
+    pi,
+    sqrt,
+)
+from sympy.logic.boolalg import Boolean
 
 from derive.domains import POSITIVE, REALS
+from derive.errors import ModelError
 from derive.expressions import Across, Dot, log_det, symbol
 from derive.families.family import Family, Parameter
 
 
+def _inverse(matrix: MatrixExpr) -> MatrixExpr:
+    """A listed matrix is left as it was typed."""
+    return Inverse(matrix) if isinstance(matrix, ImmutableMatrix) else matrix.inverse()
+
+
+def _definite(matrix: MatrixExpr) -> tuple[Boolean, ...]:
+    """What a listed matrix must satisfy: symmetry, and leading minors that are positive."""
+    listed = matrix.arg if isinstance(matrix, Inverse) else matrix
+    if not isinstance(listed, ImmutableMatrix):
+        return ()
+    minors = (Gt(factor(listed[:k, :k].det()), 0) for k in range(1, listed.rows + 1))
+    conditions = *(Eq(listed[j, k], listed[k, j]) for j in range(listed.rows) for k in range(j)), *minors
+    if false in conditions:
+        raise ModelError(f"{listed.tolist()} must be symmetric and positive definite")
+    return conditions
+
+
 def _normal_density(x: MatrixExpr, mean: MatrixExpr, cov: MatrixExpr) -> Expr:
     deviation = x - mean
-    return (2 * pi) ** (-x.rows / 2) * exp(-log_det(cov) / 2) * exp(-Dot(deviation, cov.inverse() * deviation) / 2)
+    return (2 * pi) ** (-x.rows / 2) * exp(-log_det(cov) / 2) * exp(-Dot(deviation, _inverse(cov) * deviation) / 2)
 
 
 def _student_density(x: MatrixExpr, df: Expr, loc: MatrixExpr, scale: MatrixExpr) -> Expr:
@@ -27,7 +62,7 @@ def _wishart_normaliser(df: Expr, d: Expr) -> Expr:
 
 
 def _wishart_density(x: MatrixExpr, df: Expr, scale: MatrixExpr) -> Expr:
-    kernel = exp((df - x.rows - 1) * log_det(x) / 2) * exp(-Trace(scale.inverse() * x) / 2)
+    kernel = exp((df - x.rows - 1) * log_det(x) / 2) * exp(-Trace(_inverse(scale) * x) / 2)
     return kernel * exp(-df * log_det(scale) / 2) / _wishart_normaliser(df, x.rows)
 
 
@@ -40,10 +75,11 @@ MULTIVARIATE_NORMAL = Family(
     name="MultivariateNormal",
     parameters=(
         Parameter("mean", rank=1),
-        Parameter("cov", alternatives={"precision": lambda precision: precision.inverse()}, rank=2),
+        Parameter("cov", alternatives={"precision": _inverse}, rank=2),
     ),
     support=REALS,
     density=_normal_density,
+    requires=lambda mean, cov: _definite(cov),
     aliases=("MVN", "MvNormal", "MultiNormal"),
     rank=1,
 )
@@ -53,7 +89,7 @@ WISHART = Family(
     parameters=(Parameter("df", POSITIVE), Parameter("scale", rank=2)),
     support=REALS,
     density=_wishart_density,
-    requires=lambda df, scale: (Gt(df, scale.rows - 1),),
+    requires=lambda df, scale: (Gt(df, scale.rows - 1), *_definite(scale)),
     rank=2,
 )
 
@@ -62,7 +98,7 @@ INVERSE_WISHART = Family(
     parameters=(Parameter("df", POSITIVE), Parameter("scale", rank=2)),
     support=REALS,
     density=_inverse_wishart_density,
-    requires=lambda df, scale: (Gt(df, scale.rows - 1),),
+    requires=lambda df, scale: (Gt(df, scale.rows - 1), *_definite(scale)),
     aliases=("InvWishart", "IW"),
     rank=2,
 )

@@ -6,6 +6,7 @@ from sympy import Basic, Expr
 
 from derive.errors import DeriveError
 from derive.inference.array_information import array_information
+from derive.inference.array_predictive import array_predictive
 from derive.inference.arrays import ArrayBayes, array_bayes
 from derive.inference.bias import bias
 from derive.inference.information import information
@@ -45,7 +46,9 @@ class Inference:
 
     @cached_property
     def predictive(self) -> Derived | None:
-        return self.bayes and (predictive(self.bayes) if isinstance(self.bayes, Bayes) else self.bayes.predictive)
+        return self.bayes and (
+            predictive(self.bayes) if isinstance(self.bayes, Bayes) else array_predictive(self.bayes)
+        )
 
     @cached_property
     def sufficiency(self) -> Sufficiency | None:

@@ -5,107 +5,36 @@ matrix, or of scalars.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
-from sympy import Add, Basic, Dummy, Expr, Inverse, MatrixExpr, MatrixSymbol, S, Trace, Tuple, exp, log, true
+from sympy import Add, Basic, Dummy, Expr, Inverse, MatrixSymbol, S, Trace, exp, log, true
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
-from derive.algebra.matrices import gradient, kernel_of, linear_parts
+from derive.algebra.matrices import kernel_of
 from derive.algebra.rational import cancel, distribute, simplest
 from derive.algebra.totals import holds, split_factors
-from derive.algebra.words import assemble, words
 from derive.domains import NON_NEGATIVE, POSITIVE, POSITIVE_INTEGERS
-from derive.expressions import CONST, Dot, Quantity, log_det, symbol
-from derive.families import find
+from derive.expressions import CONST, Dot, Quantity, log_det
 from derive.families.matrices import MOMENTS, MULTIVARIATE_T
+from derive.inference.completing import Completed, complete_square, short_name
 from derive.inference.elimination import eliminate
 from derive.inference.posterior import SECTION, Bayes, definition_steps
 from derive.inference.records import Derived, Posterior
 from derive.integrals.array_kernels import log_density, match_array
 from derive.integrals.kernels import conditions_of, named
 from derive.model import Named, Statement
-from derive.solution import Line, Problem, Solution, Step
+from derive.solution import Line, Solution, Step
 from derive.solution.arrays import Covariance, Squares
 from derive.solver.array_priors import array_of, vector_priors
-from derive.solver.covariance import put_back, scatter_of
-from derive.solver.normal_equations import normal_equations, sum_of_squares
-from derive.solver.quadratic import free_name, times
+from derive.solver.quadratic import times
 from derive.solver.shapes import gather, join_logs
-from derive.solver.squares import rest_of
-
-
-@dataclass(frozen=True)
-class Completed:
-    """Likelihood times prior is exp(profile − ½(vector − centre)ᵀ precision (vector − centre)).
-
-    `meanings` define the short names in these.
-    """
-
-    vector: MatrixSymbol | None
-    centre: MatrixExpr | None
-    precision: MatrixExpr | None
-    profile: Expr
-    meanings: Mapping[Basic, Basic]
 
 
 def array_bayes(solution: Solution) -> "ArrayBayes | None":
-    plan = solution.plan
-    if isinstance(plan, Squares) and not plan.cornered and len(plan.regression.coefficients) == 1:
-        completed = _of_squares(solution, plan)
-    elif isinstance(plan, Covariance) and not plan.alternates and not (plan.scalars and plan.spreads):
-        completed = _of_covariance(solution, plan)
-    else:
-        return None
-    bayes = completed and ArrayBayes(solution, completed)
+    bayes = (completed := complete_square(solution)) and ArrayBayes(solution, completed)
     return bayes if bayes and bayes.is_named else None
-
-
-def _short(problem: Problem, like: Basic, *wishes: str, besides: Mapping[Basic, Basic] | None = None) -> Basic:
-    name = free_name(problem, *wishes, besides=besides or ())
-    return MatrixSymbol(name, *like.shape) if like.is_Matrix else symbol(name)
-
-
-def _of_squares(solution: Solution, plan: Squares) -> Completed:
-    ((vector, (blocks, right)),) = normal_equations(plan).items()
-    centre, spread = (
-        _short(solution.problem, vector, "m_n", "c_n"),
-        _short(solution.problem, blocks[vector], "V_n", "C_n"),
-    )
-    meanings = {spread: Inverse(blocks[vector]), centre: times(spread, right)}
-    meanings[plan.least] = sum_of_squares(plan).xreplace({vector: centre})
-    profile = rest_of(solution.problem, plan) - plan.scale * plan.least / 2
-    return Completed(vector, centre, plan.scale * Inverse(spread), profile, meanings)
-
-
-def _of_covariance(solution: Solution, plan: Covariance) -> Completed | None:
-    problem, joint = solution.problem, plan.log_likelihood + plan.log_prior
-    vectors = [name for name in plan.updates if not name.is_square]
-    meanings: dict[Basic, Basic] = {each.name: scatter_of(each) for each in plan.scatters}
-    if len(vectors) > 1 or len(plan.spreads) > 1:
-        return None
-    if not vectors:
-        return Completed(None, None, None, joint, meanings)
-    (vector,), centre = vectors, _short(problem, vectors[0], "m_n", "c_n")
-    precision, _ = linear_parts(gradient(joint, vector), vector)
-    meanings[centre] = plan.updates[vector]
-    if len(words(precision)) > 1:
-        moving = next(
-            (
-                f
-                for f in (
-                    split_factors(each, lambda part: holds(part, problem.parameters))[0]
-                    for each in words(precision).values()
-                )
-            ),
-            1,
-        )
-        meanings[spread := _short(problem, precision, "V_n", "C_n")] = Inverse((precision / moving).doit())
-        return Completed(
-            vector, centre, moving * Inverse(spread), distribute(joint).xreplace({vector: centre}), meanings
-        )
-    return Completed(vector, centre, precision, put_back(joint, {vector: plan.updates[vector]}), meanings)
 
 
 class ArrayBayes:
@@ -114,7 +43,7 @@ class ArrayBayes:
     def __init__(self, solution: Solution, completed: Completed) -> None:
         self.solution, self.problem, self.completed = solution, solution.problem, completed
         self.meanings = dict(completed.meanings)
-        self.size = next(name.rows for name in self.problem.parameters if name.is_Matrix)
+        self.size = next(name.rows for name in self.problem.model.samples[0].columns if name.is_Matrix)
         least = {solution.plan.least: NON_NEGATIVE} if isinstance(solution.plan, Squares) else {}
         self.facts = Facts.of(self.problem).within({self.size: POSITIVE_INTEGERS, **least})
         self.laws: dict[MatrixSymbol, Named] = {}
@@ -144,7 +73,7 @@ class ArrayBayes:
             return None
         wishes = [("nu_n", "f_n"), ("V_n" if isinstance(match.named.values[1], Inverse) else "Psi_n", "W_n")]
         names = [
-            _short(self.problem, value, *each, besides=self.meanings)
+            short_name(self.problem, value, *each, besides=self.meanings)
             for value, each in zip(match.named.values, wishes, strict=True)
         ]
         self.meanings |= dict(zip(names, match.named.values, strict=True))
@@ -328,59 +257,12 @@ class ArrayBayes:
         if self.log_evidence is None:
             return Derived(steps=(Step("evidence", "evidence_needs_proper_prior", values=values),))
         shown = join_logs(distribute(self.log_evidence), ())
-        needed = needed(self.meanings, shown)
+        used = needed(self.meanings, shown)
         steps = (
-            *definition_steps("evidence", needed),
+            *definition_steps("evidence", used),
             Step("evidence", "evidence_by_normaliser", (Line(log(Quantity("evidence")), shown),), values),
         )
         return Derived(exp(self.spelt(self.log_evidence)), steps=steps)
-
-    @cached_property
-    def predictive(self) -> Derived:
-        """A new observation is a linear function of the vector plus independent noise, so it is Normal given the rest."""
-        statement, *more = (each for sample in self.problem.model.samples for each in sample.statements)
-        squares = isinstance(self.solution.plan, Squares)
-        found = None if more else self._new_response(statement) if squares else self._new_vector(statement)
-        if found is None:
-            return Derived(steps=(Step("predictive", "predictive_open"),))
-        new, law = found
-        values = {"statement": Statement(new, law), "new": new, "mixed": bool(self.others), "covariates": squares}
-        needed = needed(self.all_meanings, Tuple(*law.values))
-        spelt = named(law.family, [self.spelt(value) for value in law.values])
-        steps = (*definition_steps("predictive", needed), Step("predictive", "array_predictive", values=values))
-        return Derived(law.family.density(new, *spelt.values), spelt, steps)
-
-    def _new_vector(self, statement: Statement) -> tuple[Basic, Named] | None:
-        (mean, covariance), vector = statement.law.values, self.completed.vector
-        if vector is not None:
-            if mean != vector:
-                return None
-            mean, spread = self.laws[vector].values
-            covariance = assemble(
-                {word: simplest(each) for word, each in words(covariance + spread).items()}, spread.shape
-            )
-        law = self.mixed(mean, covariance) if self.others else named(statement.law.family, [mean, covariance])
-        return law and (_short(self.problem, mean, f"{statement.subject.name}_new"), law)
-
-    def _new_response(self, statement: Statement) -> tuple[Basic, Named] | None:
-        plan, vector = self.solution.plan, self.completed.vector
-        new = {
-            column: _short(self.problem, column, f"{column.name}_new")
-            for column in self.problem.model.samples[0].columns
-        }
-        row, y = plan.regression.coefficients[vector].xreplace(new), new[statement.subject]
-        offset, spread = (statement.subject - plan.response).xreplace(new), next(iter(self.meanings))
-        if offset.has(y):
-            return None
-        mean, ratio = Dot(row, self.completed.centre) + offset, Dummy(positive=True)
-        meaning = 1 / plan.weight.xreplace(new) + Dot(row, spread * row)
-        if self.others:
-            if (law := self.mixed(mean, ratio / plan.scale)) is None:
-                return None
-            family, values = MOMENTS[law.family.name].entry(S.One, *law.values)
-        else:
-            family, values = MOMENTS[self.laws[vector].family.name].entry(S.One, mean, ratio / plan.scale)
-        return y, named(find(family), [value.xreplace({ratio: meaning}) for value in values])
 
 
 def needed(meanings: Mapping[Basic, Basic], expression: Basic) -> dict[Basic, Basic]:

@@ -64,6 +64,17 @@ def known_matrix(name: str, value: Array, size: int) -> Array:
     return matrix
 
 
+def of_size(listed: Array, size: int) -> Array:
+    if len(listed) != size:
+        raise DataError(f"a list in the model has {len(listed)} entries, but the data have {size} columns")
+    return listed
+
+
+def log_determinant(matrix: Array) -> Any:
+    sign, logarithm = np.linalg.slogdet(matrix)
+    return logarithm if sign > 0 else np.nan
+
+
 def matrix_root(matrix: Array) -> Array:
     """The square root of a matrix whose eigenvalues are positive."""
     values, vectors = np.linalg.eig(matrix)

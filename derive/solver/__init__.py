@@ -26,7 +26,7 @@ def _by_route(model: Model) -> Solution:
         from derive.solver.regression import solve_regression
         from derive.solver.simplex import solve_simplex
 
-        for route in (solve_mixture, solve_groups, solve_simplex, solve_regression, solve_covariance):
+        for route in (solve_regression, solve_mixture, solve_groups, solve_simplex, solve_covariance):
             if solution := route(model):
                 return solution
     problem = pose(model)

@@ -68,7 +68,10 @@ def maximise_scalars(
     ends = (end for name in names for end in (problem.domains[name].lower, problem.domains[name].upper))
     used = set().union(*(S(part).free_symbols for part in (objective, *constraints, *ends)))
     constants = tuple(sorted(used - set(names), key=str))
-    sizes = [*(sample.size for sample in model.samples), *(name.rows for name in found if name.is_Matrix)]
+    sizes = [
+        *(sample.size for sample in model.samples),
+        *(name.rows for name in (*found, *model.samples[0].columns) if name.is_Matrix),
+    ]
     own = replace(
         problem,
         model=replace(model, samples=(), parameters=names, constants=constants),
@@ -77,7 +80,7 @@ def maximise_scalars(
         log_likelihood=S.Zero,
         log_prior=objective,
         objective=objective,
-        domains={**problem.domains, **dict.fromkeys(sizes, closed(1, oo)), **dict.fromkeys(sums, NON_NEGATIVE)},
+        domains={**dict.fromkeys(sums, NON_NEGATIVE), **problem.domains, **dict.fromkeys(sizes, closed(1, oo))},
         checks=tuple(check for check in problem.checks if check.free_symbols <= used),
         constraints=constraints,
         units={name: problem.units[name] for name in names},

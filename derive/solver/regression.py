@@ -5,6 +5,7 @@ from sympy import Basic, Expr
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.rational import TooLarge, distribute
+from derive.algebra.totals import holds
 from derive.errors import ModelError
 from derive.expressions import Dot, Entry, symbol, varies
 from derive.model import Model
@@ -13,8 +14,9 @@ from derive.solution import Problem, Solution
 from derive.solution.arrays import Regression, RowTerm, VectorPrior
 from derive.solver import concavity
 from derive.solver.array_priors import vector_priors, with_open_sums
+from derive.solver.generic import found_in, picks
 from derive.solver.opening import opening_steps
-from derive.solver.pose import pose
+from derive.solver.pose import observations, pose
 from derive.solver.predictor_steps import newton_steps
 from derive.solver.predictors import row_terms, with_absolute_values
 from derive.solver.quadratic import hat
@@ -24,7 +26,9 @@ from derive.solver.squares import solve_squares
 
 def solve_regression(model: Model) -> Solution | None:
     vectors = [name for name in model.parameters if name.is_Matrix]
-    if not vectors or model.latent or any(s.subject.is_Matrix for sample in model.samples for s in sample.statements):
+    if model.latent or picks(model.samples) or any(statement.subject.is_Matrix for statement in observations(model)):
+        return None
+    if not any(holds(dot, vectors) for dot in found_in(model.samples, Dot)):
         return None
     problem = with_open_sums(pose(model))
     facts, terms = Facts.of(problem), row_terms(problem)

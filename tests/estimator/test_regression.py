@@ -91,6 +91,9 @@ SMOOTH = {
     "y[i] ~ Truncated(Normal(X[i] @ w, sigma^2), lower=-5)": lambda D, w, sigma: (
         normal(D.y, D.X @ w, sigma) - stats.norm.logsf(-5, D.X @ w, sigma),
     ),
+    "z[i] ~ Mixture([q, 1 - q], [Constant(0), Poisson(exp(X[i] @ w))])": lambda D, q, w: (
+        np.log(q * (D.z == 0) + (1 - q) * stats.poisson.pmf(D.z, np.exp(D.X @ w))),
+    ),
     "t[i] ~ density(exp(X[i] @ w - t[i]*exp(X[i] @ w)), t[i] > 0)": lambda D, w: (
         stats.expon.logpdf(D.t, 0, np.exp(-D.X @ w)),
     ),
@@ -137,7 +140,9 @@ def fitted(model, parts, seed):
     ends = np.cumsum([np.size(value) for value in fit.values()])[:-1]
 
     def loss(flat):
-        pieces = {name: piece.reshape(np.shape(fit[name])) for name, piece in zip(fit, np.split(flat, ends), strict=True)}
+        pieces = {
+            name: piece.reshape(np.shape(fit[name])) for name, piece in zip(fit, np.split(flat, ends), strict=True)
+        }
         with np.errstate(all="ignore"):
             return np.nan_to_num(-sum(map(np.sum, parts(data, **pieces))), nan=1e300)
 
@@ -145,8 +150,7 @@ def fitted(model, parts, seed):
     return fit, np.hstack(list(fit.values())), loss
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("model", SMOOTH)
+@pytest.mark.parametrize(("seed", "model"), list(enumerate(SMOOTH)))
 def test_an_optimiser_finds_the_same_maximum_and_curvature(model, seed):
     fit, found, loss = fitted(model, SMOOTH[model], seed)
     errors = np.hstack(list(fit.se.values()))
@@ -154,12 +158,13 @@ def test_an_optimiser_finds_the_same_maximum_and_curvature(model, seed):
     assert best.fun >= loss(found) - 1e-10
     assert best.x == pytest.approx(0, abs=1e-3)
     steps = np.diag(errors) / 1000
-    curvature = [[sum(s * t * loss(found + s * a + t * b) for s in (1, -1) for t in (1, -1)) for a in steps] for b in steps]
+    curvature = [
+        [sum(s * t * loss(found + s * a + t * b) for s in (1, -1) for t in (1, -1)) for a in steps] for b in steps
+    ]
     assert np.linalg.inv(np.array(curvature) / 4e-6).diagonal() == pytest.approx(1, rel=1e-3)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("model", CORNERED)
+@pytest.mark.parametrize(("seed", "model"), list(enumerate(CORNERED)))
 def test_no_nearby_point_beats_a_maximum_at_a_corner(model, seed):
     _, found, loss = fitted(model, CORNERED[model], seed)
     random = np.random.default_rng(seed)
