@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError, NoEstimate
-from derive.runtime.blend import Blend
+from derive.runtime.blend import FEWEST_ROWS, Blend
 from derive.runtime.inputs import Array
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
-from derive.runtime.partitions import first_partitions, rearranged, relabelled, softened
+from derive.runtime.partitions import blurred, first_partitions, rearranged, relabelled, windowed
 from derive.runtime.sketch import as_table, sketches
 from derive.runtime.unknowns import inverse_curvature
 
@@ -24,7 +24,7 @@ REGULAR = f"this is the best regular maximum that a search found; it leaves out 
 
 
 @dataclass
-class Peak:
+class MixturePeak:
     """Where one climb ended. It is a maximum unless it has a `failure`."""
 
     point: Array
@@ -71,7 +71,7 @@ class MixtureSearch:
     def may_collapse(self) -> bool:
         return any(term.may_narrow for term in self.blend.components)
 
-    def explore(self, sample: Observations) -> list[Peak]:
+    def explore(self, sample: Observations) -> list[MixturePeak]:
         """The distinct maxima of a sketch, best first. The best is rearranged for as long as that gains."""
         table, count = as_table(sample.columns), self.blend.count
         each = int(np.clip(3000 // (sample.count * count), 4, 16 if self.explicit else 6))
@@ -83,8 +83,10 @@ class MixtureSearch:
             best = peaks[0].value
             shares = self.blend.responsibilities(sample.columns, self.blend.unknowns.inward(peaks[0].point[None]))[0]
             others = rearranged(shares[0], table, sample.weights, max(2 * each, 6 * count))
+            if self.may_collapse and self.explicit and sample.size <= 60:  # so few rows that any close run may be best
+                others = np.concatenate([others, windowed(shares[0], FEWEST_ROWS - 1)])
             if not self.symmetric:
-                others = np.concatenate([relabelled(softened(np.repeat(shares, 3, 0))[2:], 24), others])
+                others = np.concatenate([relabelled(blurred(np.repeat(shares, 3, 0))[2:], 24), others])
             peaks = self.ranked(peaks + self.climbed(sample, others, each, peaks))
             if not _exceeds(peaks[0].value, best):
                 break
@@ -106,14 +108,16 @@ class MixtureSearch:
                 break
         return point, np.where(np.isfinite(value) & ~self.blend.appraised(sample, point)[1], value, np.nan)
 
-    def climbed(self, sample: Observations, shares: Array, most: int, known: Sequence[Peak] = ()) -> list[Peak]:
+    def climbed(
+        self, sample: Observations, shares: Array, most: int, known: Sequence[MixturePeak] = ()
+    ) -> list[MixturePeak]:
         """Newton's method from the `most` promising partitions, and from more of them while none has a maximum."""
         point, value = self.settled(sample, shares)
         order = np.argsort(-value)[: np.count_nonzero(~np.isnan(value))]
         if self.symmetric:  # otherwise equal values may be relabellings, of which one is to be chosen
             order = order[np.diff(value[order], prepend=np.inf) < -1e-4]
             order = order[~np.isclose(value[order, None], [peak.value for peak in known], 0, 1e-4).any(1)]
-        peaks: list[Peak] = []
+        peaks: list[MixturePeak] = []
         for start in range(0, len(order), most):
             starts = point[order[start : start + most]]
             peaks += self.ascend(sample, starts, self.blend.spread(sample, starts))
@@ -126,7 +130,7 @@ class MixtureSearch:
         places = self.blend.unknowns.places
         return np.isin(np.arange(self.blend.unknowns.size), [p for name in self.corners for p in places[name]])
 
-    def cornered(self, rows: Observations, peaks: list[Peak]) -> list[Peak]:
+    def cornered(self, rows: Observations, peaks: list[MixturePeak]) -> list[MixturePeak]:
         """Move each corner of the best peaks to other rows' values, and climb again, for as long as that gains."""
         columns = rows.subsample(rows.count).columns if self.corners else []
         values = {name: np.unique(function(*columns)) for name, function in self.corners.items()}
@@ -140,7 +144,7 @@ class MixtureSearch:
             peaks = [*peaks, peak]
         return self.ranked(peaks)
 
-    def moved(self, rows: Observations, point: Array, place: int, values: Array) -> list[Peak]:
+    def moved(self, rows: Observations, point: Array, place: int, values: Array) -> list[MixturePeak]:
         """Climbs from the best few other values of one coordinate: all the near ones, and ever fewer beyond."""
         unknowns, steps = self.blend.unknowns, np.geomspace(1, len(values), max(20_000 // rows.count, 16)).astype(int)
         values = values[
@@ -152,7 +156,7 @@ class MixtureSearch:
         starts = trials[np.argsort(-heights)[: 1 + 3000 // max(rows.count, 300)]]
         return self.ascend(rows, starts, self.blend.spread(rows.subsample(1000), starts))
 
-    def ascend(self, rows: Observations, starts: Array, spread: Array, tolerance: float = 1e-6) -> list[Peak]:
+    def ascend(self, rows: Observations, starts: Array, spread: Array, tolerance: float = 1e-6) -> list[MixturePeak]:
         unknowns = self.blend.unknowns
         summit = unknowns.ascend(partial(self.blend.slopes, rows), starts, spread, self.at_corner, tolerance=tolerance)
         points, ridge, heading = unknowns.snapped(summit.point), summit.ridge, summit.heading
@@ -164,26 +168,29 @@ class MixtureSearch:
             level = (inward != 0) & (abs(slope) < 1e-10) & summit.converged[:, None]
             regular &= ~((inward != 0) & (slope >= 1e-10)).any(1)
             ridge, heading = ridge | level.any(1), heading + level
+        if self.simplex:  # one weight rises only because another falls
+            weights = unknowns.places[self.simplex]
+            heading[:, weights] = np.where(ridge[:, None], heading[:, weights], np.minimum(heading[:, weights], 0))
         found = summit.converged & ~ridge
         failures = [None if found[s] else unknowns.failure(heading[s], ridge[s]) for s in range(len(points))]
-        peaks = map(Peak, points, summit.value, loglik, summit.hessian, summit.unit, failures)
+        peaks = map(MixturePeak, points, summit.value, loglik, summit.hessian, summit.unit, failures)
         return list(compress(peaks, regular))
 
-    def ranked(self, peaks: list[Peak]) -> list[Peak]:
+    def ranked(self, peaks: list[MixturePeak]) -> list[MixturePeak]:
         """Best first, and one of each value: a maximum if there is one, and then the least by `tied_by`."""
         places = [place for name in self.tied_by for place in self.blend.unknowns.places[name]]
-        levels: list[list[Peak]] = []
+        levels: list[list[MixturePeak]] = []
         for peak in sorted(peaks, key=lambda peak: -peak.value):
             if not levels or _exceeds(levels[-1][0].value, peak.value):
                 levels.append([])
             levels[-1].append(peak)
         return [min(level, key=lambda p: (p.failure is not None, *np.float32(p.point[places]))) for level in levels]
 
-    def refined(self, peaks: list[Peak], sample: Observations, rows: Observations) -> list[Peak]:
+    def refined(self, peaks: list[MixturePeak], sample: Observations, rows: Observations) -> list[MixturePeak]:
         """On more of the rows, the maxima of a sample that its error leaves in contention."""
         # Strata of one column stand for their rows almost exactly; with more columns they are only a sample.
         margin = 5 + rows.size * (0.05 / sample.count if as_table(sample.columns).shape[1] == 1 else sample.count**-0.5)
-        found: list[Peak] = []
+        found: list[MixturePeak] = []
         for peak in peaks[:6]:
             if found and not found[0].failure and peak.value < peaks[0].value - margin:
                 break
@@ -191,7 +198,7 @@ class MixtureSearch:
             found = self.ranked(found + self.ascend(rows, start, self.blend.spread(sample, start), 3e-2))
         return self.cornered(rows, found[:1]) if self.corners else found
 
-    def outcome(self, peak: Peak, rows: Observations) -> Outcome:
+    def outcome(self, peak: MixturePeak, rows: Observations) -> Outcome:
         unknowns, order = self.blend.unknowns, self.order(peak.point)
         point, outcome = peak.point[order], Outcome()
         outcome.estimates = unknowns.unpack(point)
@@ -205,7 +212,7 @@ class MixtureSearch:
         outcome.note(self.may_collapse, REGULAR)
         return outcome
 
-    def loglik_of(self, peak: Peak, size: float) -> float:
+    def loglik_of(self, peak: MixturePeak, size: float) -> float:
         """With the weights scaled to sum to exactly 1."""
         whole = peak.point[self.blend.unknowns.places[self.simplex]].sum() if self.simplex else 1
         return peak.loglik - size * np.log(whole)
@@ -219,7 +226,7 @@ class MixtureSearch:
                 order[places[member.name]] = places[member.name][turn if member.count else 0]
         return order
 
-    def covariance(self, peak: Peak) -> Array:
+    def covariance(self, peak: MixturePeak) -> Array:
         """The inverse of the observed information, given that the weights sum to 1."""
         covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point) | self.at_corner)
         if self.simplex:

@@ -1,5 +1,6 @@
 """Ways to share the rows among a mixture's components. The M-step turns each into a starting point."""
 
+from collections.abc import Sequence
 from itertools import islice, permutations
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from derive.runtime.inputs import Array
 
 
-def scattered(*shape: int) -> Array:
+def spaced_draws(*shape: int) -> Array:
     """Evenly scattered numbers in (0, 1), the same on every run: each column steps by its own irrational."""
     steps = np.exp(np.sqrt(np.arange(2, 2 + np.prod(shape[1:])))) % 1
     return ((0.5 + np.arange(shape[0])[:, None] * steps) % 1).reshape(shape)
@@ -22,7 +23,7 @@ def standardised(table: Array, weights: Array) -> Array:
 def first_partitions(table: Array, weights: Array, count: int, each: int) -> Array:
     """Shares (starts, count, rows): `each` of four kinds, for components side by side and one within another."""
     rank = (np.cumsum(weights) - weights / 2) / weights.sum()  # the table is sorted by its first column
-    draws = scattered(each, 4, count)
+    draws = spaced_draws(each, 4, count)
     centres = np.sort(draws[:, 0])
     centres[0] = (np.arange(count) + 0.5) / count
     by_rank = abs(rank - centres[..., None]).argmin(1)
@@ -34,12 +35,14 @@ def first_partitions(table: Array, weights: Array, count: int, each: int) -> Arr
     others = abs(rank - centres[:, : max(count - 1, 1), None] * count / max(count - 1, 1) % 1).argmin(1)
     nested = np.where(abs(rank - middle) < width, count - 1, others)
     # Slabs across slanted directions find lines that cross, and clusters that no single column separates.
-    across = (place @ (2 * scattered(each + 1, table.shape[1])[1:] - 1).T).T * np.sign(place[:, -1]) ** (middle < 0.5)
+    across = (place @ (2 * spaced_draws(each + 1, table.shape[1])[1:] - 1).T).T * np.sign(place[:, -1]) ** (
+        middle < 0.5
+    )
     by_slab = across.argsort().argsort() * count // len(rank) if table.shape[1] > 1 else by_rank[:1]
     owners = np.concatenate([by_rank, by_distance, nested, by_slab])
     owners = owners[np.sort(np.unique(owners, axis=0, return_index=True)[1])]
     shares = owners[:, None] == np.arange(count)[:, None]
-    return softened(shares[shares.any(-1).sum(-1) == shares.any(-1).sum(-1).max()])
+    return blurred(shares[shares.any(-1).sum(-1) == shares.any(-1).sum(-1).max()])
 
 
 def _around_far_rows(place: Array, weights: Array, draws: Array) -> Array:
@@ -53,9 +56,9 @@ def _around_far_rows(place: Array, weights: Array, draws: Array) -> Array:
     return np.argmin(distances, 0)
 
 
-def softened(shares: Array) -> Array:
+def blurred(shares: Array, floors: Sequence[float] = (1e-2, 1e-5, 1e-9)) -> Array:
     """Each component gets a little of every row, so that no start is on the edge of its range."""
-    floor = np.resize([1e-2, 1e-5, 1e-9], len(shares))[:, None, None] / shares.shape[1]
+    floor = np.resize(floors, len(shares))[:, None, None] / shares.shape[1]
     return (shares + floor) / (shares + floor).sum(1, keepdims=True)
 
 
@@ -80,7 +83,16 @@ def rearranged(shares: Array, table: Array, weights: Array, most: int) -> Array:
         for half in halves[split]:
             found.append(rest.copy())
             found[-1][spare], found[-1][split] = rest[split] * half, rest[split] * ~half
-    return softened(np.array(found))
+    return blurred(np.array(found))
+
+
+def windowed(shares: Array, width: int) -> Array:
+    """From one partition of sorted rows, those that move one component onto a short run of them."""
+    count, rows = shares.shape
+    offsets = np.arange(rows) - np.arange(0, max(rows - width, 0) + 1, width // 2)[:, None]
+    runs, moved = (offsets >= 0) & (offsets < width), np.eye(count, dtype=bool)[:, None, :, None]
+    found = np.where(moved, runs[:, None], (shares + 1e-300) * np.where(runs, 0.2, 1)[:, None])
+    return blurred((found / found.sum(2, keepdims=True)).reshape(-1, count, rows), [1e-9])
 
 
 def _halves(place: Array, weights: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ MOST_GATHERED = 1 << 16
 
 def sketches(rows: Observations) -> tuple[list[Observations], bool]:
     """A coarse sketch and perhaps a finer one, and whether the last has exactly the likelihood of the rows."""
-    strata = STRATA * (1 if len(rows.columns) == 1 and rows.columns[0].ndim == 1 else 4)
+    strata = STRATA * (1 if as_table(rows.subsample(1).columns).shape[1] == 1 else 4)
     *gathered, whole = rows.reduce(thinned, merge=partial(_joined, strata=strata), strata=4 * strata)
     found = [thinned(*gathered, strata=strata)]
     if not found[0][-1]:
@@ -30,7 +30,7 @@ def thinned(*block: Any, strata: int) -> tuple:
     """
     *columns, weights = block
     table = as_table(columns)
-    if weights is None and table.shape[1] == 1:
+    if weights is None and len(columns) == columns[0].ndim == 1:
         distinct, weights = np.unique(columns[0], return_counts=True)
         columns, order = [distinct], np.arange(len(distinct))
     else:

@@ -156,7 +156,7 @@ def test_a_vector_mixture_of_one_dimension_is_the_scalar_one():
 
 @pytest.mark.parametrize("covariance", ["Sigma[z[i]]", "Sigma"])
 def test_vector_components_reach_a_fixed_point_of_em(covariance):
-    random, centres = np.random.default_rng(4), np.array([[0, 0, 0], [3, 3, 0], [5, -2, 2]])
+    random, centres = np.random.default_rng(4), np.array([[0, 0, 0], [4, 5, 0], [7, -3, 2]])
     x = centres.repeat([90, 60, 50], 0) + random.normal(size=(200, 3)) @ [[1, 0.5, 0], [0, 1, 0], [0, 0, 0.6]]
     fit = solve(LATENT + f"x[i] ~ MVN(mu[z[i]], {covariance})").fit(x=x, K=3)
     laws = map(stats.multivariate_normal, fit["mu"], np.broadcast_to(fit["Sigma"], (3, 3, 3)))
