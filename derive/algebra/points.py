@@ -59,6 +59,7 @@ class Sampler:
         self.labels: dict[Basic, Basic] = {}  # a column that picks entries → how many there are
         self.sums: dict[Basic, Basic] = {}  # a column of counts → what each row adds up to
         self._read_structure()
+        self.fixed: Point = {}  # values that every point takes in place of drawn ones
         self.style: Style = "generic"
         self.scale, self.centre = mp.one, mp.zero
 
@@ -88,7 +89,8 @@ class Sampler:
             with suppress(Undefined):
                 point = self._unknowns()
                 for place, sample in enumerate(self.problem.model.samples):
-                    self._add_rows(point, sample, rows + place * (rows > 1))
+                    self._add_rows(point, sample, int(self.fixed.get(sample.size.name, rows + place * (rows > 1))))
+                point.update(self.fixed)
                 if self.allows(point):
                     return point
         return None

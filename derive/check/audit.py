@@ -18,7 +18,8 @@ from derive.check.hats import bare, hatted, held
 from derive.check.iterations import is_score_equation, is_update, touches
 from derive.check.reading import Link
 from derive.check.slips import Slips
-from derive.check.targets import EQUATION, SCALES, Scale, Target, differentiated, inference_of, named_by, normalisers
+from derive.check.slopes import differentiated
+from derive.check.targets import EQUATION, SCALES, Scale, Target, inference_of, named_by, normalisers
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Mark, Note
 from derive.check.world import Unnamed, World
@@ -55,7 +56,7 @@ class Audit:
         self.chain = Chain(head, head)
 
     def give(self, givens: Givens) -> None:
-        self.givens, self.trials = givens, Trials(givens.applied(self.solution))
+        self.givens, self.trials = givens, givens.trials(self.solution)
 
     def takes_as_given(self, link: Link) -> bool:
         """Whether the line gives the data or a constant a value: n = 10, Σx = 7, x = (2, 5, 7)."""
@@ -198,7 +199,7 @@ class Audit:
         if binding and bare(left) in claim.estimated == self.parameters:
             claim = replace(claim, parameter=bare(left))
         if self.trials.is_costly(claim) and self._needs_no_search(claim, link):
-            finding = UNCHECKED if self.quick or link.relation == "←" else CORRECT
+            finding = CORRECT if Tuple(claim.given, claim.right).has(Slope) else UNCHECKED
         else:
             finding = self._found(claim, Target("estimate", (bare(left),)) if binding else EQUATION)
         if finding.verdict == "wrong":
@@ -246,19 +247,18 @@ class Audit:
         return self.slips.imply(self.trials, self.givens, self.world, sides, binding)
 
     def _inequality(self, left: Basic, link: Link) -> Marked:
-        """One that holds only sometimes is taken for a condition. One that never holds is wrong."""
+        """One that may hold is taken for a condition. One that provably never holds is wrong."""
         claim = self._given(Claim(self.world.opened(link.right), self.world.opened(left)))
         if claim.given.is_Matrix or claim.right.is_Matrix:
             return "assumed", UNCHECKED
         relation = INEQUALITIES[link.relation](claim.right, claim.given, evaluate=False)
-        for where in (claim, replace(claim, estimated=self.parameters)):
-            if any(holds(relation, point) for point in islice(self.trials.generic(where), 6)):
-                is_proved = not self.quick and self.trials.facts_for(where).decide(differentiated(relation))
-                return ("correct", CORRECT) if is_proved else ("assumed", UNCHECKED)
-        is_claimed = link.continues or left.has(Slope) or not relation.free_symbols
-        found = self.trials.counterexample(claim, 0) if is_claimed else None
-        if found is None or found.given is None or (self.quick and hatted(left)):
+        if self.quick and any(holds(relation, point) for point in islice(self.trials.generic(claim), 4)):
             return "assumed", UNCHECKED
+        is_true = self.trials.facts.decide(differentiated(relation))
+        is_claimed = link.continues or left.has(Slope) or not relation.free_symbols
+        found = self.trials.counterexample(claim, 0) if is_true is False and is_claimed else None
+        if found is None:
+            return ("correct", CORRECT) if is_true else ("assumed", UNCHECKED)
         return "follows" if self.slips.suspects else "wrong", Finding("wrong", found, (Note("inequality"),))
 
 

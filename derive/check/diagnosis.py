@@ -17,7 +17,8 @@ from derive.check.hats import held, in_order, substituted
 from derive.check.judge import judge
 from derive.check.moments import is_moment_estimator
 from derive.check.neighbours import misreadings, squares, value_under, without_priors
-from derive.check.targets import EQUATION, KINDS, SCALES, SLOPES, Target, differentiated
+from derive.check.slopes import differentiated
+from derive.check.targets import EQUATION, KINDS, SCALES, SLOPES, Target
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Counterexample, Finding, Note
 from derive.expressions import (

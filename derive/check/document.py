@@ -26,7 +26,7 @@ _LAYOUT = re.compile(
     rf"\\(?:begin|end)\{{{_DISPLAY}\}}|\\(?:label|tag\*?|(?:short)?intertext){_BRACED}|\\(?:nonumber|notag|qedhere)"
 )
 _ROW = re.compile(rf"\\\\(?:\[\w+\])?|(?:\\begin\{{(\w+)\}}.*?\\end\{{\1\}}|\\substack{_BRACED}|\\[^\\]|[^\\])+", re.S)
-_RELATION = re.compile(r"[=∝≈<>≤≥≠←]|\\(?:propto|approx|leq?|geq?|neq?|leftarrow|gets|lt|gt)(?![a-zA-Z])")
+_RELATION = re.compile(r"[=∝≈<>≤≥≠←~∼]|\\(?:sim|propto|approx|leq?|geq?|neq?|leftarrow|gets|lt|gt)(?![a-zA-Z])")
 _ENGLISH = (
     "and are be because but by denotes? for from gets? gives? giving have hence if is let otherwise setting since so "
     "that the then therefore this thus unless we when where which with yields i\\.e"
@@ -40,6 +40,7 @@ _BETWEEN_EQUATIONS = re.compile(
 _CONDITIONAL = re.compile(r"\b(?:if|when|unless|otherwise|case|would|not)\b|[이라다으]면|경우|때", re.IGNORECASE)
 _LEAD_IN = re.compile(r"\s*(?:[*•>#]+\s|[-+]\s(?=.*=)|\(?\d+[.)]\s|\(\w\)\s|\\item\b|[^=:{(\[]*:(?!=)\**\s)")
 _EQUATION_NUMBER = re.compile(r"(?<!log)(?<!ln)(?<!exp)(?<!sqrt)(?<![-+*/^=])[\s.…]*\s\(\d+\)\s*$")
+_NO_STEP = re.compile(r"[ijk]\s*=\s*[01]\b|[=<>\s]*$|(?:(?!\||\\mid|=).)*(?:[~∼]|\\sim)")  # i = 1, a rule, or a model
 _RUNS_ON = re.compile(rf"{_SPACE}*(?:[-+−×·*]|\\(?:times|cdot)\b)")
 
 
@@ -79,44 +80,59 @@ def _delimited(match: re.Match[str], prose: list[str]) -> list[Passage]:
     conditional = in_prose and bool(_CONDITIONAL.search(_MATHS.sub("", f"{before} {after}")))
     block = _blanked(_LAYOUT, match[kind])
     rows = (row for row in _ROW.finditer(block) if row[0].strip() and not row[0].startswith("\\\\"))
-    return _joined(
-        Passage(number + block.count("\n", 0, row.end() - len(row[0].lstrip())), row[0], in_prose, conditional)
-        for row in rows
-    )
+    downs = ((block.count("\n", 0, row.end() - len(row[0].lstrip())), row[0]) for row in rows)
+    return _joined((Passage(number + down, row, in_prose, conditional) for down, row in downs), is_display=True)
 
 
-def _joined(rows: Iterable[Passage]) -> list[Passage]:
+def _joined(rows: Iterable[Passage], is_display: bool = False) -> list[Passage]:
     joined: list[Passage] = []
     for row in rows:
         text = " ".join(row.text.removesuffix("\\\\").split("\n")).strip()
+        text = re.sub(r"(?<!\s)~|~(?!\s)", " ", text) if is_display else text
         text = re.sub(r"(\\begin\{(\w+)\}.*?\\end\{\2\})|&", lambda part: part[1] or " ", text).strip()
-        if joined and len(joined[-1].text) < limits.CHARACTERS and _runs_on(joined[-1].text, text):
+        if joined and len(joined[-1].text) < limits.CHARACTERS and _runs_on(joined[-1].text, text, is_display):
             joined[-1] = replace(joined[-1], text=joined[-1].text + re.sub(r"^(?:\\q?quad)?", " ", text))
         else:
             joined.append(replace(row, text=text))
     return joined
 
 
-def _runs_on(above: str, row: str) -> bool:
+def _runs_on(above: str, row: str, is_display: bool) -> bool:
     """A row goes on from a sign, or starts with one and is no equation itself, or equates what stands alone above."""
     if above.endswith(tuple("+=×·")) or (above.endswith("-") and _RELATION.search(above)):
         return not above.startswith("==")
     if _RUNS_ON.match(row):
-        return bool(_RELATION.search(above)) and not _RELATION.search(re.sub(rf"_{_BRACED}|\[[^\]]*\]", "", row))
-    return bool(_RELATION.match(row)) and not _RELATION.search(above) and not re.search(r"\w{3}\W?$", above[-20:])
+        return is_display if not _relates(above) else not _relates(row)
+    is_prose = not is_display and re.search(r"\w{3}\W?$", above[-20:])
+    return bool(_RELATION.match(row)) and not _relates(above) and not is_prose
+
+
+def _relates(text: str) -> bool:
+    """Whether there is a relation other than in a subscript or an indicator."""
+    return bool(_RELATION.search(re.sub(rf"_{_BRACED}|\[[^\[\]]*\]", "", text)))
 
 
 def _pieces(passage: Passage) -> Iterator[Passage]:
     """The equations that words, arrows and commas separate on one line."""
     has_cases = "{cases}" in passage.text
     conditional = passage.conditional or (not has_cases and bool(_CONDITIONAL.search(passage.text)))
-    for clause in [passage.text] if has_cases else _BETWEEN_EQUATIONS.split(passage.text):
+    for clause in [passage.text] if has_cases else _clauses(passage.text):
         for piece in _listed(clause):
             piece = " ".join(piece.split())
             piece = re.sub(rf"^(?:{_SPACE}|[,.:])+|(?:{_SPACE}|[,.]){{1,20}}$", "", piece)
             piece = re.sub(rf"^\\boxed({_BRACED})$", lambda box: box[1][1:-1], piece).replace("\\boxed{", "{")
-            if _RELATION.search(piece) and not re.match(r"[ijk]\s*=\s*[01]\b|[=<>\s]*$", piece):
+            if _RELATION.search(piece) and not _NO_STEP.match(piece):
                 yield replace(passage, text=piece, conditional=conditional)
+
+
+def _clauses(text: str) -> Iterator[str]:
+    """Cut at words and arrows, but not inside brackets, where a word is a label."""
+    start = 0
+    for cut in _BETWEEN_EQUATIONS.finditer(text):
+        if sum(text.count(a, start, cut.start()) - text.count(b, start, cut.start()) for a, b in ("[]", "{}")) <= 0:
+            yield text[start : cut.start()]
+            start = cut.end()
+    yield text[start:]
 
 
 def _listed(clause: str) -> Iterator[str]:

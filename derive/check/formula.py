@@ -16,7 +16,8 @@ from derive.check.givens import Givens
 from derive.check.hats import bare, hatted, held
 from derive.check.laws import named_densities
 from derive.check.reading import Link, Notation, links
-from derive.check.targets import EQUATION, SCALES, SLOPES, Target, differentiated, inference_of, normalisers
+from derive.check.slopes import differentiated
+from derive.check.targets import EQUATION, SCALES, SLOPES, Target, inference_of, normalisers
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Note, Verdict, data_of
 from derive.domains import BINARY
@@ -48,7 +49,7 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
         raise ModelError("a formula, and what it is for, must be given as text")
     model, solved = solution.problem.model, inference_of(solution)
     asked = asked_for(model, of) if of else None
-    if densities := named_densities(model, text, asked):
+    if densities := named_densities(model, text, {}, asked == Target("posterior")):
         choices = [(law, Link(None, "∝", density)) for law, density in densities]
         verdicts = (replace(_verdict(solved, [Target("posterior")], link), reading=law) for law, link in choices)
         return min(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
@@ -123,7 +124,7 @@ def _posed(trials: Trials, target: Target, link: Link) -> Posed | None:
         right = right.xreplace(dict.fromkeys(set(trials.sampler.unobserved) - given.free_symbols, S.One))
     scale, givens = SCALES.get(target.kind), Givens(problem)
     if scale and (givens := givens.implied(trials, given, right, scale)):
-        trials, right = Trials(givens.applied(solved.solution)), givens.put_in(right)
+        trials, right = givens.trials(solved.solution), givens.put_in(right)
 
     def optional() -> list[Expr]:
         return [*givens.orderings(), *normalisers(solved, target.kind)]

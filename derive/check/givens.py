@@ -77,16 +77,23 @@ class Givens:
             return node
         return REDUCTIONS[type(node)](*terms)
 
-    def applied(self, solution: Solution) -> Solution:
-        """The solved model for these numbers alone."""
+    def trials(self, solution: Solution) -> Trials:
+        """The points of the solved model for these numbers alone."""
         problem = solution.problem
         functions = {name: self.put_in(getattr(problem, name)) for name in ("objective", "log_likelihood", "log_prior")}
-        return replace(
+        solution = replace(
             solution,
             problem=replace(problem, **functions),
             estimates={name: self.put_in(formula) for name, formula in solution.estimates.items()},
             conditions=tuple(map(self.put_in, solution.conditions)),
         )
+        trials, sizes = Trials(solution), [s.size for s in problem.model.samples if self.data.keys() & {*s.columns}]
+        columns = {name: rows for name, rows in self.data.items() if rows[0].is_number}
+        trials.sampler.fixed = {
+            **{count.name: evaluate(self.values[count], {}) for count in sizes},
+            **{column.name: [evaluate(each, {}) for each in rows] for column, rows in columns.items()},
+        }
+        return trials
 
     def _with(self, values: Mapping[Basic, Expr]) -> "Givens":
         return replace(self, values={**self.values, **values})

@@ -6,7 +6,7 @@ from derive.algebra.equality import equal_in_size, normal_form, provably_equal, 
 from derive.algebra.facts import Facts
 from derive.check.estimates import with_formulas
 from derive.check.hats import bare, held
-from derive.check.targets import differentiated
+from derive.check.slopes import differentiated
 from derive.check.trials import VARIED, Claim, Trials
 from derive.check.verdict import Finding, Note
 from derive.expressions import AcrossProduct, Dot, Product, Slope

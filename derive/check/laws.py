@@ -1,11 +1,11 @@
 """A posterior given by name, such as Beta(α + Σx, β + n − Σx)."""
 
 import re
+from collections.abc import Mapping
 
 from sympy import Basic
 
 from derive import families
-from derive.check.targets import Target
 from derive.errors import ModelError
 from derive.families.family import Parameter
 from derive.integrals import density
@@ -18,10 +18,12 @@ _CALL = re.compile(
 )
 
 
-def named_densities(model: Model, text: str, asked: Target | None) -> list[tuple[Named, Basic]]:
+def named_densities(
+    model: Model, text: str, names: Mapping[str, Basic], is_asked: bool = False
+) -> list[tuple[Named, Basic]]:
     """The density that the text names, under each convention that it leaves open; none if it names no distribution."""
     match = _CALL.fullmatch(text) if len(text) < 2000 else None
-    is_meant = asked.kind == "posterior" if asked else re.search(r"~|∼|\\sim", text)
+    is_meant = is_asked or re.search(r"~|∼|\\sim", text)
     if not is_meant or not match or (family := families.find(match[1] or match[2])) is None:
         return []
     if len(model.priors) != 1:
@@ -32,7 +34,7 @@ def named_densities(model: Model, text: str, asked: Target | None) -> list[tuple
     choices: list[dict[str, Basic]] = [{}]
     for parameter, part in zip(family.parameters, parts, strict=True):
         keyword, _, formula = part.rpartition("=") if re.match(r"\s*\w+\s*=", part) else ("", "", part)
-        value = read_formula(formula, model).sides[-1].value
+        value = read_formula(formula, model, names).sides[-1].value
         choices = [{**chosen, each: value} for chosen in choices for each in _keywords(parameter, keyword.strip())]
     laws = [Named(family, arguments) for arguments in choices]
     return [(law, density(law, model.priors[0].subject)) for law in laws]

@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from sympy import Basic, Integer, Tuple
 
-from derive.check.targets import differentiated
+from derive.check.laws import named_densities
+from derive.check.slopes import differentiated
 from derive.errors import ModelError
-from derive.expressions import Entry, Slope, VectorColumn, symbol
+from derive.expressions import Entry, Quantity, Slope, VectorColumn, symbol
 from derive.expressions.labels import Member
 from derive.language import Formula, Side, read_formula
 from derive.solution import Solution
@@ -134,7 +135,7 @@ class Notation:
         failures = []
         for text in passage.trimmings():
             try:
-                formula = self._read_signed(text)
+                formula = self._read_posterior(text) or self._read_signed(text)
             except ModelError as error:
                 failures.append(error)
                 continue
@@ -142,6 +143,14 @@ class Notation:
                 return ModelError("this is not an equation")
             return self._with_definition(formula) if formula.defines else formula
         return failures[0]
+
+    def _read_posterior(self, text: str) -> Formula | None:
+        """p | x ~ Beta(…) says what the posterior is proportional to."""
+        for _, density in named_densities(self.model, text, self.names):
+            return Formula(
+                text, (Side(Quantity("posterior", *self.model.parameters), "", ()), Side(density, text, ())), ("∝",)
+            )
+        return None
 
     def _read_signed(self, text: str) -> Formula:
         """± is read as a factor that is 1 or −1."""

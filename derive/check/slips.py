@@ -7,7 +7,7 @@ from sympy import Basic, S, Tuple
 from derive.algebra.equality import vanishes_with
 from derive.check.givens import Givens
 from derive.check.hats import held
-from derive.check.targets import differentiated
+from derive.check.slopes import differentiated
 from derive.check.trials import Claim, Trials
 from derive.check.world import World
 from derive.expressions import Slope

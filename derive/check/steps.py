@@ -1,5 +1,6 @@
 """Judging a derivation line by line: a reader's own, or the one that derive is about to show."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -71,7 +72,8 @@ def _audited(audit: Audit, notation: Notation, entries: list[Entry]) -> StepsVer
                 Finding("unproved", remarks=(Note("unread", {"reason": reason}),)),
                 passage.text,
             )
-        lines.append(MarkedLine(**vars(finding), number=passage.number, mark=mark, reading=shown))
+        if not (passage.in_prose and mark == "assumed"):
+            lines.append(MarkedLine(**vars(finding), number=passage.number, mark=mark, reading=shown))
     return StepsVerdict(tuple(lines), data_of(audit.solution))
 
 
@@ -79,12 +81,15 @@ def _marked(audit: Audit, passage: Passage, link: Link, is_final: bool) -> Marke
     if link.defines:
         audit.restart(link.right)
         return "defines", UNCHECKED
-    if not (audit.quick or passage.conditional) and link.relation == "=" and audit.takes_as_given(link):
+    is_outcome = (
+        isinstance(link.left, Column) and link.right.is_number and bool(re.match(r"\w\s*(_|ᵢ|\[)", passage.text))
+    )  # xᵢ = 0
+    if not (audit.quick or passage.conditional or is_outcome) and link.relation == "=" and audit.takes_as_given(link):
         return "given", UNCHECKED
     is_aside = passage.in_prose and not (
         link.continues or hatted(link.sides) or link.sides.has(Quantity, Slope, Statistic)
     )
-    if passage.conditional or is_aside:
+    if passage.conditional or is_aside or is_outcome:
         audit.restart(link.right)
         return "assumed", UNCHECKED
     if link.right.has(EITHER_SIGN):

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from sympy import Basic, Dummy, Expr, Mul, S, Tuple, exp
+from sympy import Basic, Expr, Mul, Tuple, exp
 
-from derive.algebra.matrices import gradient
-from derive.algebra.words import canonical
 from derive.check.estimates import generic_index, with_formulas
 from derive.check.hats import held
-from derive.expressions import Across, Column, Entry, Product, Quantity, Slope, Statistic, ungroup
+from derive.expressions import Column, Entry, Product, Quantity, Slope, Statistic
 from derive.solution import Problem, Solution
 
 if TYPE_CHECKING:
@@ -118,28 +116,6 @@ class Target:
 
 
 EQUATION = Target("equation")
-
-
-def differentiated(expression: Basic) -> Basic:
-    """Every `Slope` worked out, where the rules allow."""
-
-    def by(term: Basic, variable: Basic) -> Basic:
-        if term.has(Slope) or term.is_Matrix or variable.has(Entry):
-            return Slope(term, variable)
-        if variable.is_Matrix:
-            try:
-                return gradient(canonical(term) if term.has(Across) else term, variable)
-            except NotImplementedError:
-                return Slope(term, variable)
-        name, *others = variable.free_symbols or [Dummy()]
-        return Slope(term, variable) if others else term.diff(name) / variable.diff(name)
-
-    def worked_out(term: Basic, *variables: Basic) -> Basic:
-        for variable in variables:
-            term = by(ungroup(S(term)), variable)
-        return term
-
-    return expression.replace(Slope, worked_out)
 
 
 def named_by(side: Basic) -> Target | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Literal
 
-from sympy import Abs, Basic, Le, MatrixSymbol, Piecewise, Rational, Symbol, Tuple, exp
+from sympy import Abs, Basic, Derivative, Le, MatrixSymbol, Piecewise, Rational, Symbol, Tuple, exp
 
 from derive.algebra.evaluate import Point, evaluate, holds, noise_of
 from derive.algebra.facts import Facts
@@ -20,7 +20,7 @@ from derive.check.hats import bare, held
 from derive.check.optimum import at_estimate
 from derive.check.targets import inference_of
 from derive.check.verdict import Counterexample
-from derive.expressions import Logistic, Phi, Product
+from derive.expressions import Logistic, Phi, Product, Slope
 from derive.solution import Solution
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ VARIED: Plan = [
     (style, rows) for most in (6, 12, 4, 25) * 3 for rows in (2, 3, 1, most) for style in ("wide", "simple")
 ]
 TRIES_AT_EACH_SIZE = 8
+DIFFERENCING_ERROR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -221,7 +222,8 @@ class Trials:
             raise
         except Undefined:
             return self._record(claim, point, None, right)
-        if agree(given, right, noise_of(claim.given, claim.right)):
+        differenced = DIFFERENCING_ERROR * any(side.has(Slope, Derivative) for side in (claim.given, claim.right))
+        if agree(given, right, max(noise_of(claim.given, claim.right), differenced)):
             return None
         if claim.rounding and not is_matrix(given) and abs(given - right) <= claim.rounding * (1 + 1e-9):
             return None

@@ -1,0 +1,42 @@
+"""Derivatives worked out by rule, for proofs and for showing. Trials take them by differences instead."""
+
+from functools import reduce
+
+from sympy import Basic, Dummy, MatrixSymbol
+
+from derive.algebra.matrices import gradient
+from derive.algebra.words import canonical
+from derive.expressions import Across, Entry, Slope, ungroup, varies
+
+
+def differentiated(expression: Basic) -> Basic:
+    """Every `Slope` worked out, where the rules allow."""
+    return expression.replace(Slope, lambda term, *variables: reduce(_slope, variables, ungroup(term)))
+
+
+def _slope(term: Basic, variable: Basic) -> Basic:
+    if term.has(Slope) or term.is_Matrix:
+        return Slope(term, variable)
+    if variable.is_Matrix:
+        try:
+            return gradient(canonical(term) if term.has(Across) else term, variable)
+        except NotImplementedError:
+            return Slope(term, variable)
+    name, *others = variable.atoms(Entry) or variable.free_symbols or [Dummy()]
+    if others:
+        return Slope(term, variable)
+    slope = _by_entry(term, name) if isinstance(name, Entry) else term.diff(name)
+    return Slope(term, variable) if slope is None else slope / variable.diff(name)
+
+
+def _by_entry(term: Basic, entry: Entry) -> Basic | None:
+    """A sum over the entries is this entry's term, and a rest that does not move."""
+    sums = [each for each in term.atoms(Across) if each.has(entry.array)]
+    if not isinstance(entry.array, MatrixSymbol) or any(varies(each) or each.term.has(*sums) for each in sums):
+        return None
+    own, moving = {each: each.term.subs(each.index, entry.index) for each in sums}, Dummy(real=True)
+    rests = {each: Dummy(real=True) for each in sums}
+    opened = term.xreplace({each: rests[each] + own[each] for each in sums}).xreplace({entry: moving})
+    if opened.has(entry.array):
+        return None
+    return opened.diff(moving).xreplace({moving: entry, **{rests[each]: each - own[each] for each in sums}})
