@@ -1,7 +1,10 @@
 """The reference cases in `cases/`. Their values come from numerical maximisation at 30 digits or more."""
 
 import json
+from functools import cache
 from pathlib import Path
+
+import derive
 
 CASES = [
     json.loads(line)
@@ -9,6 +12,8 @@ CASES = [
     for line in file.read_text("utf-8").splitlines()
 ]
 MODELS = sorted({case["model"] for case in CASES if "expect" in case})
+
+solved = cache(derive.solve)
 
 
 def cases_with(*keys):

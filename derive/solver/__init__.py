@@ -42,7 +42,7 @@ def _is_structured(model: Model) -> bool:
     """Whether the model has a mixture, or an array among its names or arguments."""
     parts: list[Basic] = [*model.parameters, *model.constants]
     for statement in (*observations(model), *model.latent):
-        if isinstance(statement.law, Mixture):
+        if isinstance(getattr(statement.law, "base", statement.law), Mixture):
             return True
         parts += statement.law.arguments.values() if isinstance(statement.law, Named) else ()
     return any(part.is_Matrix for part in parts)

@@ -137,7 +137,7 @@ def _link_steps(links: tuple[Link, ...], last: Stage) -> Iterator[Step]:
         if lines := tuple(_answer(each, stage) for name in freed for each in links if each.parameter == name):
             yield Step("for", "chain.back", lines, values)
         if rest:
-            yield Step("for", "chain.settled", (), values)
+            yield Step("for", "chain.settled", (), values, routine=True)
 
 
 def _answer(link: Link, stage: Stage) -> Line:

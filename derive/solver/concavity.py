@@ -37,7 +37,9 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
             return "family", {"natural": natural}
         if change := _inverse_scale(problem):
             changed = expand_log(stage.facts.tidy(problem.objective.xreplace(change)), stage.facts)
-            if is_concave(distribute(changed), problem.parameters, stage.facts):
+            if is_concave(changed, problem.parameters, stage.facts) or is_concave(
+                distribute(changed), problem.parameters, stage.facts
+            ):
                 return "changed", {"natural": tuple(change.values())}
     except TooLarge:
         return None
@@ -52,7 +54,8 @@ def is_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -
         return True
     inner, multiple = split_factors(expression, lambda factor: holds(factor, parameters))
     if isinstance(inner, Total):
-        return is_concave(distribute(multiple * inner.term), parameters, facts)
+        row = multiple * inner.term
+        return any(is_concave(form, parameters, facts) for form in dict.fromkeys([row, distribute(row)]))
     if isinstance(inner, Abs):
         return is_affine(inner.args[0], parameters) and facts.is_nonpositive(multiple)
     if isinstance(inner, log) and facts.is_nonpositive(multiple) and _is_log_convex(inner.args[0], parameters, facts):

@@ -99,6 +99,8 @@ def _solving(crossing: Crossing, slope: Expr, u_root: Expr) -> list[Step]:
         equation = Line(_polynomial([-constant, -rest[0], -rest[1]], u, section.inside), S.Zero)
         quadratic = _step(section, "stationary", "root.quadratic", equation, unknown=u)
         return [opening, quadratic, _step(section, "stationary", "root.choose", Line(u, u_root))]
+    if {first.left, first.right} == {u, section.stage.shown(u_root)}:
+        return [replace(opening, lines=(Line(u, section.stage.shown(u_root)),))]
     collected, quotient = Line(times(-rest[0], u), constant), constant / -rest[0]
     # Σxᵢ/n is shown on the way to x̄, but a quotient whose factor has been divided out already is not.
     lines = chain_of(u, *([quotient] if quotient.has(Total) and not u_root.has(Total) else []), u_root)

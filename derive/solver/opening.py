@@ -1,6 +1,6 @@
 """The steps that every derivation begins with: the likelihood, its logarithm, and Bayes' theorem."""
 
-from sympy import Add, Mul, default_sort_key
+from sympy import Add, Mul, default_sort_key, loggamma
 
 from derive.algebra.facts import Facts
 from derive.algebra.totals import holds
@@ -32,6 +32,8 @@ def _likelihood(problem: Problem) -> list[Step]:
         steps.append(
             Step("likelihood", "likelihood.counts", tuple(Line(count, Total(*count.args)) for count in counts))
         )
+    if all(problem.domains[name].integer for name in parameters) and problem.log_likelihood.has(loggamma):
+        return steps  # neighbours are compared by the ratio of likelihoods, which needs no logarithm
     rows = Add(*(Total(join_logs(row, parameters), size) for size, row in problem.log_densities.items()))
     forms = [rows] if any(map(varies, problem.log_densities.values())) and not counts else []
     constant = Add(*(term for term in Add.make_args(problem.log_likelihood) if not holds(term, parameters)))
@@ -58,6 +60,6 @@ def _posterior(problem: Problem) -> list[Step]:
     added = Quantity("loglik", *at) + Quantity("logprior", *at) + CONST
     posterior = chain_of(Quantity("logposterior", *at), added, problem.objective + CONST)
     return [
-        Step("posterior", f"prior.{kind}", (prior,)),
+        Step("posterior", f"prior.{kind}", (prior,), routine=True),
         Step("posterior", "prior.bayes", tuple(posterior), {"parameters": at}),
     ]

@@ -65,7 +65,11 @@ def _would_swell(crossing: Crossing) -> bool:
 def parameter_at(crossing: Crossing, u_value: Expr) -> Expr:
     solved = undo(crossing.u, u_value, crossing.section.parameter, crossing.section.inside, attained=True)
     assert solved is not None  # u was chosen because it can be undone
-    return solved[0].replace(log, lambda inner: log(polish(inner, crossing.section.inside)))
+    return solved[0].replace(log, lambda inner: _logarithm(polish(inner, crossing.section.inside)))
+
+
+def _logarithm(value: Expr) -> Expr:
+    return -log(value.base) if value.is_Pow and value.exp == -1 else log(value)
 
 
 def _natural_end(section: Section, side: int) -> Expr:
