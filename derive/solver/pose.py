@@ -111,7 +111,7 @@ def _region(model: Model, positive: set[Symbol], narrowed: bool) -> Region:
 
 def is_discrete(law: Law) -> bool:
     domain = integrals.support(law)
-    return domain.integer or bool(domain.outcomes)
+    return domain.integer or bool(domain.outcomes) or (isinstance(law, Named) and law.family.labelled)
 
 
 def _requirements(law: Law, region: Region) -> Iterator[Boolean]:
