@@ -82,10 +82,12 @@ class Accumulator:
 
     def __init__(self, program: Program, data: Any, values: dict[str, Any]) -> None:
         if not program.script.streams:
+            why = "it reads the rows more than once"
+            if program.script.sums:
+                why = "a parameter is bound up with each row of its likelihood, so it has no sufficient statistics"
             raise DeriveError(
-                "this model has no fixed set of sufficient statistics: a parameter is bound up with each row in its"
-                " likelihood, so fitting reads the data more than once. Pass them whole to fit, which also takes"
-                " memory-mapped and Dask arrays"
+                f"this model's estimator cannot take the data in chunks: {why}."
+                " Pass them whole to fit, which also takes memory-mapped and Dask arrays"
             )
         self._program, names = program, program.names
         self._inputs = names.gather(data, values, ())
