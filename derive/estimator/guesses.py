@@ -6,7 +6,7 @@ A sum such as x − μ is ordinary near 0, and a product such as x/s near 1. Not
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sympy import Abs, Add, Basic, Expr, Function, Mul, S, Symbol, Tuple, exp, log, sqrt
+from sympy import Abs, Add, Basic, Expr, Function, Max, Min, Mul, S, Symbol, Tuple, exp, log, sqrt
 
 from derive.algebra.totals import holds
 from derive.domains import Domain
@@ -142,6 +142,8 @@ def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:
         yield from _brackets(part, not node.is_Add or (node - part).is_number)
     if node.is_Add or (node.is_Mul and whole):
         yield node
+    elif isinstance(node, Min | Max):
+        yield node.args[0] - node.args[1]
     elif node.is_Pow and not node.exp.is_number and varies(node.base):
         yield from (term * log(node.base) for term in Add.make_args(node.exp))
 

@@ -13,6 +13,7 @@ from derive.runtime.starts import Axis, box_of, scattered, varied
 from derive.runtime.surface import Surface
 
 TIED = 1e-7  # objectives that differ by less are level with each other
+COLLAPSE = "the objective is unbounded only by collapsing onto data points; this is the best regular maximum"
 NEAR_END = 1e-13  # of the way back to the centre
 
 
@@ -57,11 +58,16 @@ class Question:
         return max(32, 5 * axes[0].marks.shape[-1] // 4) if alone else 16 * min(len(axes), 6)
 
     def landmarks(self, axes: list[Axis]) -> list[tuple[int, Any]]:
-        """The prior's hints, and a place just inside each closed end."""
+        """The prior's hints, and a place just inside each end that is closed or where a prior may be infinite."""
         hints = [
             (k, np.where(axis.holds(hint), hint, axis.centre)) for k, axis in enumerate(axes) for hint in axis.hints
         ]
-        return [*hints, *((k, beside_end(axes[k], side, axes[k].centre)) for k, side in self.closed)]
+        ends = finite_ends(axes) if self.prior else self.closed
+        return [*hints, *((k, beside_end(axes[k], side, axes[k].centre)) for k, side in ends)]
+
+
+def finite_ends(axes: list[Axis]) -> list[tuple[int, int]]:
+    return [(k, side) for k, axis in enumerate(axes) for side in (-1, 1) if np.isfinite(end_of(axis, side)).all()]
 
 
 def end_of(axis: Box, side: int) -> Any:
@@ -80,7 +86,7 @@ def beside_end(axis: Axis, side: int, value: Any) -> Any:
 
 def ascend(surface: Surface, box: Box, starts: Any, frozen: Any) -> list[Top]:
     """Climb a smooth objective."""
-    return tops_of(climb(surface.slopes, starts, box, frozen), frozen)
+    return tops_of(climb(surface.slopes, starts, box, frozen, alike=True), frozen)
 
 
 def tops_of(summit: Summit, frozen: Any) -> list[Top]:
@@ -121,13 +127,19 @@ def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any
     for count, reach in ((question.starts(axes), 1), (512, 1), (512, 4), (512, 50)):
         points = np.where(box.lower == box.upper, box.lower, scattered(axes, count, reach))
         points = np.concatenate([fixed, points])
-        value, gradient, _ = surface.slopes(points, box.chart(points)[0])
+        unit = box.chart(points)[0]
+        value, gradient, _ = surface.slopes(points, unit)
         usable = np.isfinite(value + gradient.sum(-1, where=box.lower < box.upper))
         if usable.any():
             break
-    ranked = np.argsort(np.where(usable, -value, np.inf)[len(fixed) :], kind="stable") + len(fixed)
-    kept = 2 if question.unimodal else max(6, min(48, 2048 // (surface.count + 1)))
-    return points[[*range(len(fixed)), *ranked[:kept]]]
+    ranked = [k for k in np.argsort(-value, kind="stable") if usable[k]]
+    peaks, others = [], []
+    for k in ranked:
+        # A point that slopes up towards a higher start is likely to be on the same hill.
+        apart = (np.vecdot(gradient[k], (points[peaks] - points[k]) / unit[k]) < 0).all()
+        (peaks if apart else others).append(k)
+    kept = 2 if question.unimodal else len(axes) * (10 if surface.count < 100 else 3)
+    return points[sorted({*range(len(fixed)), *(peaks[: 2 * kept] + others)[: max(kept, len(peaks[: 2 * kept]))]})]
 
 
 def rescaled(tops: list[Top], surface: Surface, box: Box, question: Question) -> list[Top]:
@@ -200,13 +212,19 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
             raise NoEstimate(f"the {question.objective} is infinite at more than one end, so it has no mode")
         return maxima
     margin = TIED + 1e-12 * abs(floor) if maxima else 0.0
-    rivals = [top for top in tops if not top.reached and top.value > floor + (-margin if top.ridge else margin)]
+    rivals = [
+        top
+        for top in tops
+        if not top.reached
+        and (
+            top.value > floor + (-margin if top.ridge else margin) or (top.steep and unit_at(top, axes).min() < 1e-250)
+        )
+    ]
     for top in sorted(rivals, key=lambda top: (top.steep, not top.ridge or top.value < rivals[0].value - TIED)):
         if not (maxima and top.steep and question.collapses) or by_prior(top, maxima[0], surface, question):
             raise NoEstimate(why_none(top, axes, question))
     if rivals:
-        collapse = f"the {question.objective} is unbounded as {movement(rivals[0], axes, question)}"
-        maxima[0].notes.append(f"{collapse}, by collapsing onto data points; this is the best regular maximum")
+        maxima[0].notes.append(COLLAPSE)
     if len(maxima) > 1 and not maxima[1].notes and maxima[1].value > floor - margin / 100:
         maxima[:2] = sorted(maxima[:2], key=lambda top: tuple(-top.point))
         other = listed(

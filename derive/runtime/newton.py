@@ -64,39 +64,48 @@ class Summit:
 
 @np.errstate(all="ignore")
 def climb(
-    evaluate: Callable[[Any, Any], Slopes], start: Any, box: Box, frozen: Any = False, tolerance: float = 1e-6
+    evaluate: Callable[[Any, Any], Slopes],
+    start: Any,
+    box: Box,
+    frozen: Any = False,
+    tolerance: float = 1e-6,
+    alike: bool = False,
 ) -> Summit:
     """Maximise from each `start` (..., p), until Newton's step is under `tolerance` standard errors.
 
     `evaluate(point, unit)` gives the value, the gradient times `unit`, and the Hessian times `unit` on both sides.
     Outside the feasible set its value is −inf or NaN. Coordinates that are `frozen` stay where they start.
+    If the starts are `alike`, in that they share one objective and one box, only those still climbing are evaluated.
     """
     point = np.array(start, float)
     frozen = np.broadcast_to(frozen, point.shape)
     value, gradient, hessian, unit = charted_slopes(evaluate, point, box, frozen)
     radius, promised = np.full(value.shape, 2.0), np.full(value.shape, np.inf)
-    converged, ended = np.zeros(value.shape, bool), ~np.isfinite(value)
+    converged, ended, earlier = np.zeros(value.shape, bool), ~np.isfinite(value), value
     for remaining in reversed(range(MOST_STEPS)):
         model = Quadratic(gradient, hessian, np.minimum(EPSILON * abs(point) / unit, 1e-2))
         step = model.step(radius)
         promise, length = np.vecdot(gradient, step), abs(step).max(-1)
         converged |= ~ended & model.is_maximum(tolerance, stuck=promise > promised / 2)
         ended |= converged | model.is_spent() | (radius < 1e-15)
+        if remaining == 10:
+            earlier = value
         if ended.all() or not remaining:
             break
         trial = np.where(frozen, point, box.move(point, step))
-        found = charted_slopes(evaluate, trial, box, frozen)
+        found, active = [np.array(part) for part in (value, gradient, hessian, unit)], ~ended if alike else ...
+        for whole, part in zip(found, charted_slopes(evaluate, trial[active], box, frozen[active]), strict=True):
+            whole[active] = part
         better = ~ended & improves(value, found[0], promise, np.vecdot(found[1], step)) & (trial != point).any(-1)
         state = zip((trial, *found, promise), (point, value, gradient, hessian, unit, promised), strict=True)
         point, value, gradient, hessian, unit, promised = (np.where(better.T, new.T, old.T).T for new, old in state)
         radius = np.where(better, np.clip(2 * length, radius, LONGEST_STEP), np.minimum(radius, length) / 4)
+    steep = model.is_steep() | (~ended & (value > earlier + 1e-2))
     home = np.where((box.lower < box.centre) & (box.centre < box.upper), box.centre, start)
     distance = np.where(frozen, 0.0, abs(np.log(unit / box.chart(home)[0])))
     ridge, heading = model.outlook(distance, np.sign(point - home))
     point = np.where(converged[..., None] & ~frozen, box.move(point, model.full), point)
-    return Summit(
-        point, value, hessian, unit, converged, ridge & ~converged, model.is_steep(), heading * ~converged[..., None]
-    )
+    return Summit(point, value, hessian, unit, converged, ridge & ~converged, steep, heading * ~converged[..., None])
 
 
 def charted_slopes(evaluate: Callable[[Any, Any], Slopes], point: Any, box: Box, frozen: Any) -> tuple[Any, ...]:
@@ -122,14 +131,16 @@ class Quadratic:
         axes = self.turns * scale[..., None]
         slope, self.length = np.vecdot(axes, gradient[..., None], axis=-2), abs(axes).max(-2)
         self.slope, self.uphill = abs(slope), axes * (np.copysign(1.0, slope) / self.length)[..., None, :]
-        self.level = (abs(self.curvature) < SINGULAR_CURVATURE) & (self.slope < 1e-7)
+        self.level = (abs(self.curvature) < SINGULAR_CURVATURE) & (self.slope < np.minimum(1e-7, 1e-3 * self.length))
         self.firm = self.curvature > np.maximum(FLAT_CURVATURE * self.length**2, SINGULAR_CURVATURE)
         self.reach = ~self.level * self.slope / np.maximum(abs(self.curvature), SINGULAR_CURVATURE) * self.length
         self.full = np.vecdot(self.uphill, self.reach[..., None, :])
 
     def step(self, radius: Any) -> Any:
         """Newton's step along each axis, up to the radius; the whole radius where the objective curves upwards."""
-        stride = np.minimum(np.where((self.curvature > 0) | self.level, self.reach, np.inf), radius[..., None])
+        stride = np.minimum(
+            np.where((self.curvature > SINGULAR_CURVATURE) | self.level, self.reach, np.inf), radius[..., None]
+        )
         # Axes of like curvature mix coordinates of unlike scale, and only their sum is a sensible step.
         strong = (self.curvature > 0.1)[..., None, :]
         together = np.vecdot(self.uphill, np.where(strong, self.reach[..., None, :], 0.0))

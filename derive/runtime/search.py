@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DeriveError
-from derive.runtime.explore import Question, explore
+from derive.runtime.explore import COLLAPSE, Question, beside_end, explore, finite_ends
 from derive.runtime.observations import anywhere
 from derive.runtime.outcome import Outcome
 from derive.runtime.starts import Axis, box_of, pick, scattered, varied
@@ -32,6 +32,8 @@ def search(outcome: Outcome, surface: Surface, question: Question, size: Any) ->
             settled = settled & unrivalled(surface, axes, point, question, size)
     if not question.unimodal:
         outcome.note(True, SEARCH_ONLY)
+        if question.collapses and len(axes) > 1 and not (is_long or surface.batch):
+            outcome.note(can_collapse(surface, axes), COLLAPSE)
     if not anywhere(~settled):
         return point, lambda: covariance_at(surface, axes, point, settled)
     found = np.stack(np.broadcast_arrays(*point, settled)[:-1], -1)
@@ -54,7 +56,8 @@ def settle(
     else:
         found[index], covariance[index] = top.point, top.covariance
         for note in top.notes:
-            outcome.note(own, note)
+            if surface.batch or all(note != said or not where for where, said, _ in outcome.notes):
+                outcome.note(own, note)
         return
     outcome.refuse(own, *refusal)
 
@@ -122,11 +125,23 @@ def unrivalled(surface: Surface, axes: list[Axis], point: list[Any], question: Q
     if np.min(size) <= FEW_ROWS and (surface.samples or len(axes) > 1):
         return np.False_
     top = np.stack(np.broadcast_arrays(*point), -1)
-    others = np.concatenate([top[None], scattered(axes, question.starts(axes)), varied(top, question.landmarks(axes))])
+    landmarks = varied(top, question.landmarks(axes))
+    others = np.concatenate([top[None], landmarks, scattered(axes, question.starts(axes))])
     unit = box_of(axes).chart(others)[0]
     value, gradient, _ = surface.slopes(others, unit)
     away = np.vecdot(gradient, (top - others) / unit) < -1e-9 * size
-    return ~(value > value[0] + np.where(away, -5 - size / 3, 1e-9 * abs(value[0]))).any(0)
+    rivals = value > value[0] + np.where(away, -5 - size / 3, 1e-9 * abs(value[0]))
+    return ~(rivals.any(0) | away[: 1 + len(landmarks)].any(0))
+
+
+def can_collapse(surface: Surface, axes: list[Axis]) -> bool:
+    """Whether the objective still rises steeply right beside an end, for some values of the other parameters."""
+    ends = finite_ends(axes)
+    points = np.repeat(scattered(axes, 16, reach=3)[None], len(ends), 0)
+    for own, (k, side) in zip(points, ends, strict=True):
+        own[:, k] = beside_end(axes[k], side, beside_end(axes[k], side, axes[k].centre))
+    value, gradient, _ = surface.slopes(points, box_of(axes).chart(points)[0])
+    return any((side * gradient[own, :, k] > 1e-3)[np.isfinite(value[own])].any() for own, (k, side) in enumerate(ends))
 
 
 @np.errstate(all="ignore")

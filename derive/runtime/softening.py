@@ -28,9 +28,14 @@ def ascend_corners(
     """
     frozen = np.broadcast_to(frozen, starts.shape)
     plain = [] if surface.widths else ascend(surface, box, starts, frozen)
+    for top in plain:
+        top.steep |= is_cornered(top, surface, box, barrier)
     left = [k for k in range(len(starts)) if not plain or (not plain[k].reached and (plain[k].steep or plain[k].ridge))]
-    followed = iter(follow(surface, box, starts[left], frozen[left], barrier, strict) if left else ())
-    return [next(followed) if k in left else plain[k] for k in range(len(starts))]
+    followed = follow(surface, box, starts[left], frozen[left], barrier, strict) if left else []
+    if plain and left:  # a climb may only have brushed a constraint on its way to a smooth maximum
+        again = ascend(surface, box, np.array([top.point for top in followed]), frozen[left])
+        followed = [new if new.reached and old.reached else old for new, old in zip(again, followed, strict=True)]
+    return [followed[left.index(k)] if k in left else plain[k] for k in range(len(starts))]
 
 
 def softened(surface: Surface, box: Box, softness: float, barrier: Callable | None) -> Callable[[Any, Any], Slopes]:
@@ -46,7 +51,7 @@ def follow(
 ) -> list[Top]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
     softness, sharpest = SOFTEST, max(SHARPEST, 100 * EPSILON * (abs(box.centre) / box.spread).max())
-    summit = climb(softened(surface, box, softness, barrier), starts, box, frozen)
+    summit = climb(softened(surface, box, softness, barrier), starts, box, frozen, alike=True)
     tops, middle = tops_of(summit, frozen), summit.point.copy()
     alive = np.flatnonzero(summit.converged | ~summit.steep & np.isfinite(summit.value))
     last = summit = Summit(*(part[alive] for part in vars(summit).values()))
@@ -56,7 +61,7 @@ def follow(
         here, ahead = summit.point, summit.point + (summit.point - last.point) / 10
         values = evaluate(np.array([ahead, here]), np.ones((2, *here.shape)))[0]
         better = (values[0] >= values[1]) & inside(box, ahead)
-        last, summit = summit, climb(evaluate, np.where(better[:, None], ahead, here), box, frozen[alive])
+        last, summit = summit, climb(evaluate, np.where(better[:, None], ahead, here), box, frozen[alive], alike=True)
         middle[alive] = np.where(summit.converged[:, None], summit.point, middle[alive])
     for own, (k, top) in enumerate(zip(alive, tops_of(summit, frozen[alive]), strict=True)):
         tops[k], softer = top, last.point[own]
@@ -67,11 +72,19 @@ def follow(
             pressed = strict is not None and presses(strict, surface, top.point, softer)
             sharpen(top, softer, stiff, surface, box)
             level_out(top, summit.hessian[own], summit.unit[own], middle[k], surface, box)
-            top.steep = not (top.reached or top.ridge) and barrier is not None and stiff.any()
+            top.steep = is_cornered(top, surface, box, barrier)
             top.reached &= not pressed
     for top, value in zip(tops, height(surface, box, np.array([top.point for top in tops])), strict=True):
         top.value = value
     return tops
+
+
+def is_cornered(top: Top, surface: Surface, box: Box, barrier: Callable | None) -> bool:
+    """Whether a climb failed right beside a constraint, where it cannot tell how high the objective goes."""
+    if top.reached or barrier is None:
+        return False
+    push = replace(surface, objective=barrier).slopes(top.point, box.chart(top.point)[0])[1]
+    return bool(abs(push).max() > 1e6)
 
 
 def inside(box: Box, point: Any) -> Any:
@@ -95,7 +108,7 @@ def sharpen(top: Top, softer: Any, stiff: Any, surface: Surface, box: Box) -> No
     limit = np.where(stiff & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
     choices = np.array([limit, limit + (top.point - limit) / 1000, top.point])
     heights = height(surface, box, choices)
-    best = np.argmax(heights >= heights.max() - 1e-12 * (1 + abs(heights.max())))
+    best = np.argmax(heights >= heights.max() - 10 * rounding(heights.max()))
     top.point, top.value = choices[best], heights[best]
     top.covariance[stiff] = top.covariance[:, stiff] = np.nan
 
@@ -105,27 +118,33 @@ def level_out(top: Top, hessian: Any, unit: Any, middle: Any, surface: Surface, 
     curvatures, directions = np.linalg.eigh(-hessian)
     level = directions.T[curvatures < 1e-5 + 1e-14 * curvatures.max()]
     centred = top.point + (middle - top.point) / unit @ level.T @ level * unit
-    if height(surface, box, centred[None])[0] >= top.value - 1e-13 * (1 + abs(top.value)):
+    if height(surface, box, centred[None])[0] >= top.value - rounding(top.value):
         top.point = centred
     for direction in level:
-        (back, behind), (forth, beyond) = (extent(surface, box, top, side * direction * unit) for side in (-1, 1))
+        back, forth = (extent(surface, box, top, side * direction * unit) for side in (-1, 1))
         if np.isinf(back + forth):
             top.reached, top.ridge = False, np.isinf(back) and np.isinf(forth)
             top.heading = np.sign(direction if back < forth else -direction) * (abs(direction) > 1e-3)
             return
-        if back + forth > 1e-6 and max(behind, beyond) < top.value - 1e-10:
+        # A smooth top is level too, to within rounding, but does not fall away as sharply beyond.
+        beyond = top.point + np.array([[-2 * back - forth], [2 * forth + back]]) * direction * unit
+        if back + forth > 1e-6 and height(surface, box, beyond).max() < top.value - 1e3 * rounding(top.value):
             top.point = top.point + direction * unit * (forth - back) / 2
             top.reached, top.ridge, top.notes = True, False, [MIDPOINT]
             top.covariance[:] = np.nan
 
 
-def extent(surface: Surface, box: Box, top: Top, direction: Any) -> tuple[float, float]:
-    """How far along a direction the objective keeps its value, and its value a little further on."""
+def rounding(value: float) -> float:
+    return 1e-13 * (1 + abs(value))
+
+
+def extent(surface: Surface, box: Box, top: Top, direction: Any) -> float:
+    """How far along a direction the objective keeps its value."""
     steps = np.concatenate([[0.0], 4.0 ** np.arange(-12, 6)])
     for _ in range(11):
-        level = height(surface, box, top.point + steps[:, None] * direction) >= top.value - 1e-13 * (1 + abs(top.value))
+        level = abs(height(surface, box, top.point + steps[:, None] * direction) - top.value) <= rounding(top.value)
         if level.all() and steps[-1] > 1000:
-            return np.inf, top.value
+            return np.inf
         first = max(np.argmin(level), 1)
         steps = np.linspace(steps[first - 1], steps[first], 17)
-    return steps[0], height(surface, box, top.point + (1.01 * steps[:1, None] + 1e-6) * direction)[0]
+    return steps[0]

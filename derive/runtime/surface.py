@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.newton import EPSILON, Slopes
-from derive.runtime.observations import BLOCK, Observations, anywhere
+from derive.runtime.observations import BLOCK, Observations, anywhere, row_dot
 from derive.runtime.starts import Axis
 
 PROBED_ROWS = 256
@@ -16,18 +16,13 @@ PROBED_ROWS = 256
 
 def dot(a: Any, b: Any, weights: Any) -> Any:
     """Σ weight·a·b over a block."""
-    return inner(a, b) if weights is None else counted(a * b, weights)
-
-
-def inner(a: Any, b: Any) -> Any:
-    """BLAS would start threads of its own on a long block, which costs more than the sum."""
-    return np.vecdot(a, b) if a.shape[-1] <= 8192 else np.einsum("...i,...i->...", a, b)
+    return row_dot(a, b) if weights is None else counted(a * b, weights)
 
 
 def counted(values: Any, weights: Any) -> Any:
     """Σ weight·value, in which a row of weight 0 may have no value: the density of a censored row, say."""
-    result = inner(values, weights)
-    return inner(np.where(weights == 0, 0.0, values), weights) if anywhere(result != result) else result
+    result = row_dot(values, weights)
+    return row_dot(np.where(weights == 0, 0.0, values), weights) if anywhere(result != result) else result
 
 
 def per_set(value: Any) -> Any:
