@@ -126,7 +126,7 @@ def _defined(reader: FormulaReader, node: Tree, value: Basic) -> tuple[str, Basi
         parts = script_parts(operands(node)[1]) + parts if len(operands(node)) > 1 else parts
         accent, node = accent or accent_of(node), operands(node)[0]
     base, letters = name_of(node), [spelt(part) for part in parts]
-    if base is None or base in CONSTANTS or (accent == "hat" and not varies(value)):
+    if base is None or (base in CONSTANTS and not letters) or (accent == "hat" and not varies(value)):
         return None
     index = symbol(letters.pop()) if letters and _is_free_index(letters[-1], value, reader) else None
     per_row = varies(value) and bool(letters) and len(letters[-1]) == 1

@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive import limits
+from derive.errors import DeriveError
 from derive.expressions import Dot, Logistic, Phi, PhiInverse, log_det
 from derive.language.arithmetic import (
     Undefined,
@@ -155,7 +156,12 @@ def apply(name: str, arguments: list[Expr]) -> Expr:
         arguments = [scalar(argument) for argument in arguments]
     for argument in arguments if forms[len(arguments)] is not _log else ():
         require_moderate(argument, limits.ARGUMENT_DIGITS, "digits in a function's argument")
-    return real(forms[len(arguments)](*arguments))
+    try:
+        value = forms[len(arguments)](*arguments)
+        require_moderate(value, 100 * limits.EXPONENT, "digits in a function's value")
+    except (ArithmeticError, ValueError) as error:  # mpmath's way of meeting a pole
+        raise (error if isinstance(error, DeriveError) else Undefined("this is not a finite number")) from None
+    return real(value)
 
 
 def real(value: Expr) -> Expr:

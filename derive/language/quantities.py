@@ -42,14 +42,7 @@ class FormulaReader(SlopeReader):
     left_side: list[Node] = []  # noqa: RUF012
 
     def expression(self, node: Tree) -> Expr:
-        return (
-            super()
-            .expression(node)
-            .replace(
-                lambda part: isinstance(part, sp.log) and getattr(part.args[0], "kind", None) in _LOGS,
-                lambda part: Quantity(_LOGS[part.args[0].kind], *part.args[0].at),
-            )
-        )
+        return super().expression(node).replace(sp.log, _logarithm)
 
     def read(self, node: Tree) -> Expr:
         if self._is_quantity([node]):
@@ -250,9 +243,15 @@ class FormulaReader(SlopeReader):
         objective = self.take_rest(rest)
         objective = objective.args[0] if isinstance(objective, sp.log) else objective
         kinds = ("posterior", "logposterior") if self.vocabulary.model.priors else ("likelihood", "loglik")
-        if getattr(objective, "kind", None) not in kinds or not isinstance(objective, Quantity):
+        if not isinstance(objective, Quantity) or objective.kind not in kinds:
             raise Undefined(f"argmax can be read only of the {kinds[0]} itself or its logarithm")
         return self.hat(self._sole_variable(objective) if lower is None else self.read(lower))
+
+
+def _logarithm(value: Expr) -> Expr:
+    """log L is ℓ."""
+    is_named = isinstance(value, Quantity) and value.kind in _LOGS
+    return Quantity(_LOGS[value.kind], *value.at) if is_named else sp.log(value)
 
 
 def _unprimed(node: Node) -> tuple[Node, int]:

@@ -97,6 +97,17 @@ class ReductionReader(MentionReader):
         with self.scope(row):
             return self.read(node)
 
+    def take_factor(self, rest: list[Node]) -> Expr:
+        """In p^Σx(1 − p)^…, an unbracketed sum in an exponent takes just the next factor."""
+        if (
+            kind(rest[0]) != "power"
+            or not is_operator(operands(rest[0])[1])
+            or isinstance([*rest, None][1], Token | None)
+        ):
+            return super().take_factor(rest)
+        base, operator = operands(rest.pop(0))
+        return self.located([base], arithmetic.power, self.read(base), self.product([operator, rest.pop(0)]))
+
     def apply_operator(self, operator: Tree, rest: list[Node]) -> Expr:
         core, lower, upper = scripts(operator)
         name = head(core)

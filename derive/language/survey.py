@@ -11,7 +11,7 @@ from derive.families import Family
 from derive.language.names import Mention, Names, is_transpose, mention, mentions
 from derive.language.source import Node, Source
 from derive.language.statements import Draft, Statements
-from derive.language.syntax import items, kind, operands, unwrapped
+from derive.language.syntax import items, kind, operands, spelt, unwrapped
 
 
 def is_prior(draft: Draft, drafts: list[Draft]) -> bool:
@@ -110,12 +110,12 @@ def _array_names(names: Names, node: Tree, indices: tuple[str, ...]) -> Iterator
     node = unwrapped(node, "({")
     if found := mention(node, indices):
         yield from [] if names.is_constant(found.name) else [found]
-    elif kind(node) in ("sum", "power"):
+    elif kind(node) == "sum" or (kind(node) == "power" and "-1" in spelt(operands(node)[1])):
         terms = operands(node)[:1] if kind(node) == "power" else operands(node)
         yield from (found for term in terms for found in _array_names(names, term, indices))
-    elif kind(node) in ("term", "command"):
-        inside = list(mentions(node, indices))
-        if not any(names.ranks.get(each.name) or each.name == "I" for each in inside):
+    elif kind(node) in ("term", "command") and not any(len(items(group)) > 1 for group in node.find_data("group")):
+        inside = [found for factor in operands(node) for found in _array_names(names, factor, indices)]
+        if not any(names.ranks.get(each.name) or each.name == "I" for each in mentions(node, indices)):
             yield from sorted(inside, key=lambda each: not each.name[0].isupper())[:1]
 
 

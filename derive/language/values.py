@@ -8,7 +8,7 @@ from lark import Tree
 from derive.errors import DataError, ModelError
 from derive.expressions import varies
 from derive.language.names import ModelReader, Names, mention
-from derive.language.source import source_of
+from derive.language.source import source_of, suggestion
 from derive.language.statements import model_lines
 from derive.language.syntax import head, items, kind, name_of, operands, parse
 from derive.language.vocabulary import Vocabulary
@@ -29,12 +29,16 @@ def read_values(texts: Mapping[str, str], model: Model) -> dict[str, Any]:
     vocabulary, values = Vocabulary(model, {}), {}
     for name, text in texts.items():
         target = vocabulary.own.get(name)
+        if target is None:
+            constants = [each.name for each in model.constants]
+            hint = suggestion(name, constants) or f"; its constants are: {', '.join(constants) or 'none'}"
+            raise DataError(f"the model has no '{name}' to set{hint}")
         try:
             reader, nodes = _only_list(text, "value")
-            listed = [_value(reader, node, has_labels=target is not None and varies(target)) for node in nodes]
+            listed = [_value(reader, node, has_labels=varies(target)) for node in nodes]
         except ModelError as error:
             raise DataError(f"cannot read the value of {name}: {str(error).removeprefix('line 1: ')}") from None
-        if len(listed) > 1 and target is not None and not (target.is_Matrix or varies(target)):
+        if len(listed) > 1 and not (target.is_Matrix or varies(target)):
             raise DataError(f"{name} is one number, but '{text}' is a list; a decimal is written with a point")
         values[name] = listed if len(listed) > 1 else listed[0]
     return values

@@ -43,6 +43,7 @@ class Sheet:
     unit: str = "line"
     has_header: bool | None = None  # None where the format does not say
     is_whole: bool = True  # the head is all of it
+    may_be_list: bool = False  # nothing, not even a suffix such as .csv, suggests a header
 
 
 def open_sheets(file: BinaryIO, name: str) -> list[Sheet]:
@@ -56,14 +57,14 @@ def open_sheets(file: BinaryIO, name: str) -> list[Sheet]:
     if start.startswith((b"PK\x03\x04", b"PAR1")):
         return _workbook(file) if start.startswith(b"PK") else [_parquet(file)]
     blocks: Iterator[TextBlock] = _text_blocks(decoded(file))
-    head = next(blocks, TextBlock(1, ""))
-    if re.match(r"\s*(\{|\[\s*[-\d\[\]{\"tfn])", head.text) or PurePath(name).suffix.lower() in (".json", ".jsonl"):
+    head, suffix = next(blocks, TextBlock(1, "")), PurePath(name).suffix.lower()
+    if re.match(r"\s*(\{|\[\s*[-\d\[\]{\"tfn])", head.text) or suffix in (".json", ".jsonl"):
         return [_json("".join(block.text for block in chain([head], blocks)))]
     second = list(islice(blocks, 1))
     is_whole, blocks = not second, chain(second, blocks)
     if told := re.match(r'"?sep=(.)"?[,;]*\n', head.text):
         return [Sheet(TextBlock(2, head.text[told.end() :]), blocks, (told[1],), is_whole=is_whole)]
-    return [Sheet(head, blocks, _SEPARATORS, is_whole=is_whole)]
+    return [Sheet(head, blocks, _SEPARATORS, is_whole=is_whole, may_be_list=suffix not in (".csv", ".tsv"))]
 
 
 def _text_blocks(text: io.TextIOBase) -> Iterator[TextBlock]:

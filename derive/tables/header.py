@@ -72,7 +72,7 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
     separator, rows = next(iter(splits.items()))
     if separator in (",", SPACES) and _is_one_column(splits.get(ONE_COLUMN, []), separator, request):
         separator, rows = ONE_COLUMN, splits[ONE_COLUMN]
-    header = rows[0] if sheet.has_header else _unnamed_header(rows, request, sheet.unit)
+    header = rows[0] if sheet.has_header else _unnamed_header(rows, request, sheet)
     below = [row for row in rows if row.line > header.line]
     return Layout(sheet, separator, header, by_elimination(header, below, request))
 
@@ -116,13 +116,13 @@ def _is_one_column(lines: list[Row], separator: str, request: Request) -> bool:
     )
 
 
-def _unnamed_header(rows: list[Row], request: Request, unit: str) -> Row:
+def _unnamed_header(rows: list[Row], request: Request, sheet: Sheet) -> Row:
     """The row of text just above the values. One that might itself be a value is never silently passed over."""
     width = _usual_width(rows)
     rows = [row for row in rows if not row.cells[0].startswith("# ")] or rows
     start = next((place for place, row in enumerate(rows) if _holds_values(row, width, request)), None)
     if start is None:
-        return _header_of_labels([row for row in rows if row.cells != [EMPTY_CELL]] or rows, width, request)
+        return _header_of_labels([row for row in rows if row.cells != [EMPTY_CELL]] or rows, width, request, sheet)
     if not rows[start].cells[0] and is_index([row.cells[0] for row in rows[start + 1 :]]):
         return rows[start]
     while start and all(map(is_gap, rows[start - 1].cells)):
@@ -133,7 +133,7 @@ def _unnamed_header(rows: list[Row], request: Request, unit: str) -> Row:
     header, text = above[-1], above[-1].cells[0]
     is_under_text = len(above) > 1 and above[-2].line == header.line - 1
     if width == 1 and request.wanted[0].header is None and (is_under_text or _is_nearly_a_number(text)):
-        raise DataError(f"{unit} {header.line}: '{text}' is not a number; {_if_header(text, request)}")
+        raise DataError(f"{sheet.unit} {header.line}: '{text}' is not a number; {_if_header(text, request)}")
     return header
 
 
@@ -157,7 +157,7 @@ def _holds_values(row: Row, width: int, request: Request) -> bool:
     return are_truths or any(possible_marks(cell) or cell in request.outcomes for cell in cells)
 
 
-def _header_of_labels(rows: list[Row], width: int, request: Request) -> Row:
+def _header_of_labels(rows: list[Row], width: int, request: Request, sheet: Sheet) -> Row:
     """Among words alone, the header is the first row after any title, unless it recurs or looks like the others."""
     rows = [row for row in rows if row.width >= width] or rows
     counts = Counter(tuple(row.cells) for row in rows)
@@ -168,7 +168,9 @@ def _header_of_labels(rows: list[Row], width: int, request: Request) -> Row:
     start = next((place for place in titled if " " in rows[place - 1].cells[0]), 0)
     text, *others = (row.cells[0] for row in rows[start:])
     is_like_others = len({(len(each), each.isupper(), each.istitle()) for each in (text, *others)}) == 1
+    is_like_others |= sheet.may_be_list and any(counts[(each,)] == 1 for each in others)
     may_be_title = " " in text and start + 1 < unique < len(rows) and len(counts) * 2 < len(rows) + 4
     if width == 1 and others and (is_like_others or may_be_title) and not is_by_number(request.wanted[0]):
-        raise DataError(f"cannot tell the header from the labels at '{text}'; {_if_header(text, request)}")
+        advice = f"{_if_header(text, request)}, and if not, put the header {request.wanted[0].name} above the labels"
+        raise DataError(f"cannot tell the header from the labels at '{text}'; {advice}")
     return rows[start]

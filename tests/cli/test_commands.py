@@ -115,6 +115,7 @@ def test_every_family_is_listed():
         (["fit", NORMAL, "t.csv", "--column", "y=x"], "no column 'y'"),
         (["fit", "x ~ Poisson(a)", "t.csv"], "line 4"),
         (["fit", COIN, "--set", "x=[1]", "--set", "alpha=2"], "beta"),
+        (["fit", COIN, "t.csv", "--set", "alfa=2"], "no 'alfa'"),
         (["fit", COIN, "--set", "alpha"], "NAME=VALUE"),
         ([NORMAL, "--data", "t.csv", "-o", "t.csv"], "also an input"),
         ([NORMAL, "--lang", "xx", "-o", "kept.md"], "xx"),

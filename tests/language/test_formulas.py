@@ -56,6 +56,7 @@ SPELLINGS = {
     n * MEAN: ["nxbar", "n x̄", r"n\overline{x}_n", "len(x)*np.mean(x)", "n·x_bar"],
     Total((x - MEAN) ** 2, n): ["sum((x - mean(x))**2)", "Σᵢ₌₁ⁿ(xᵢ − x̄)²", r"\sum\limits_i\big(x_i-\bar x\big)^{2}"],
     TOTAL**2: ["sum(x)^2", r"\left(\sum x_i\right)^2", "Σx Σx"],
+    mu**TOTAL * exp(-n): ["μ^Σx e^(-n)", "mu^sum(x)*exp(-n)"],
     TOTAL - mu: [r"\sum x_i - \mu"],
     -n / Total(log(x), n): [r"-n/\sum\ln x_i", "−n/Σln(xᵢ)", "-1/Σ ln x * n"],
     Product(x * mu, n) * Product(x, n): [r"\prod_i x_i \mu \prod_i x_i"],
@@ -138,7 +139,7 @@ def test_chains_keep_their_relations_and_digits():
     [
         ("s = Σx", NORMAL, "s", symbol("s")),
         (r"S_{xx} = \sum x_i^2", NORMAL, "S_xx", symbol("S_xx")),
-        (r"r_i = x_i - \mu", NORMAL, "r", Column("r")),
+        (r"e_i = x_i - \mu", NORMAL, "e", Column("e")),
         ("A = X^T X", RIDGE, "A", sp.MatrixSymbol("A", d, d)),
         (r"s_j = \sum_{i: g_i = j} y_i", GROUPS, "s", Entry(sp.MatrixSymbol("s", K, 1), j)),
     ],

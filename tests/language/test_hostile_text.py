@@ -19,17 +19,25 @@ SETTINGS = [
         'x ~ pmf({"AA": p, "b": 1 - p}); y ~ Poisson(mu)',
     )
 ]
-ATOMS = r"""x y X w n K d i j k e I T p pi mu sigma Sigma mu_0 x_i x[i] X[i] mu[z[i]] z[i] x_{ik} n_k xbar \bar{x} \hat\mu L \ell
-0 1 2 0.5 1e3 -1 inf ... "AA" const x_{(1)} x_1 x_n [1,2] \mathbf{1} Q"""
-SHAPES = r"""(A) A+B A-B A*B A/B A^B A@B A_B A_{B} A^{B} A[B] A! A' -A |A| ‖A‖ ‖A‖_1 [A,B] (A,B) {A:B} A·B A=B A<B A≤B≤A A∈[A,B]
-A∈{A,...,B} \frac{A}{B} \binom{A}{B} \sqrt{A} \sqrt[A]{B} √(A) \hat{A} \bar{A} \tilde{A} \sum(A) \sum_i(A) \sum_k(A) \sum_{i=A}^{B}A
-\sum_{i:A=B}A \prod_{k=1}^K(A) \max_i(A) \int_A^B(A)dt \ln\,A\,B \log_{A}B \sin^{A}B sum(A) mean(A) min(A,B) median(A,B) diag(A) exp(A) log(A)
-gamma(A) beta(A,B) zeta(A) tr(A) det(A) inv(A) floor(A) atan2(A,B) L(A) \ell'(A) P(A|B) E[A] I(A) I_A(B) \psi'(A) \zeta'(A) S(A) \frac{dA}{dB}
-d/dA\,B \nabla_A\,B \frac{∂^2A}{∂B^2} 1[A=B] \arg\max_A\,B ⟨A,B⟩ ⌊A⌋ A^T A^{-1} A+...+B A\,B
-\begin{cases}A&A<B\\B&\text{otherwise}\end{cases} \begin{pmatrix}A\\B\end{pmatrix}"""
-STATEMENTS = r"""x~Normal(A,var=B) x[i]~Poisson(A) A~Gamma(A,B) x~density(A,B) x~density(A,A<x<B) x~pmf({A:B,B:A}) x~pmf(A,x∈{A,B}) A>B
-x~MVN(A,B) x~Categorical(A) x~Multinomial(A,B) A~Dirichlet(B) A~Wishart(A,B) x~Truncated(Exp(A),lower=B) x~Censored(Exp(A),event=B) A~B
-x~Mixture([A,B],[Exp(A),Poi(B)]) known\,A estimate\,A latent\,A z[i]~Categorical(pi) A~Flat() x~Normal(A,B)"""
+ATOMS = r"""
+x y X w n K d i j k e I T p pi mu sigma Sigma mu_0 x_i x[i] X[i] mu[z[i]] z[i] x_{ik} n_k xbar \bar{x} \hat\mu L \ell
+0 1 2 0.5 1e3 -1 inf ... "AA" const x_{(1)} x_1 x_n [1,2] \mathbf{1} Q
+"""
+SHAPES = r"""
+(A) A+B A-B A*B A/B A^B A@B A_B A_{B} A^{B} A[B] A! A' -A |A| ‖A‖ ‖A‖_1 [A,B] (A,B) {A:B} A·B A=B A<B A≤B≤A A∈[A,B]
+A∈{A,...,B} \frac{A}{B} \binom{A}{B} \sqrt{A} \sqrt[A]{B} √(A) \hat{A} \bar{A} \tilde{A} \sum(A) \sum_i(A) \sum_k(A)
+\sum_{i=A}^{B}A \sum_{i:A=B}A \prod_{k=1}^K(A) \max_i(A) \int_A^B(A)dt \ln\,A\,B \log_{A}B \sin^{A}B sum(A) mean(A)
+min(A,B) median(A,B) diag(A) exp(A) log(A) gamma(A) beta(A,B) zeta(A) tr(A) det(A) inv(A) floor(A) atan2(A,B) L(A)
+\ell'(A) P(A|B) E[A] I(A) I_A(B) \psi'(A) \zeta'(A) S(A) \frac{dA}{dB} d/dA\,B \nabla_A\,B \frac{∂^2A}{∂B^2} 1[A=B]
+\arg\max_A\,B ⟨A,B⟩ ⌊A⌋ A^T A^{-1} A+...+B A\,B \begin{cases}A&A<B\\B&\text{otherwise}\end{cases}
+\begin{pmatrix}A\\B\end{pmatrix}
+"""
+STATEMENTS = r"""
+x~Normal(A,var=B) x[i]~Poisson(A) A~Gamma(A,B) x~density(A,B) x~density(A,A<x<B) x~pmf({A:B,B:A}) x~pmf(A,x∈{A,B}) A>B
+x~MVN(A,B) x~Categorical(A) x~Multinomial(A,B) A~Dirichlet(B) A~Wishart(A,B) x~Truncated(Exp(A),lower=B)
+x~Censored(Exp(A),event=B) A~B x~Mixture([A,B],[Exp(A),Poi(B)]) known\,A estimate\,A latent\,A z[i]~Categorical(pi)
+A~Flat() x~Normal(A,B)
+"""
 
 
 def filled(shapes, parts):

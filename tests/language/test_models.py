@@ -166,7 +166,7 @@ def test_a_refusal_underlines_its_cause(text, underlined, advice):
 
 
 def test_a_refusal_names_its_line():
-    with pytest.raises(ModelError, match="^line 3"):
+    with pytest.raises(ModelError, match=r"^line 3"):
         read_model("x ~ Poisson(a)\n# the prior\na ~ Gama(1, 1)")
 
 

@@ -21,9 +21,9 @@ VALUES = [1.5, -2, 1300.25]
 SITES = {"speed": VALUES, "site": ["north", "south", "north"]}
 
 
-def reader(content, model=ONE, headers=(), **options):
+def reader(content, model=ONE, headers=(), name="data.csv", **options):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return TableReader(file, "data", request_for(read_model(model), dict(headers), **options))
+    return TableReader(file, name, request_for(read_model(model), dict(headers), **options))
 
 
 def read(*arguments, **options):
@@ -157,6 +157,11 @@ def test_labels(content, labels):
     assert read(content, LABELS) == {"x": labels}
 
 
+def test_a_bare_list_of_labels_does_not_lose_its_first():
+    with pytest.raises(DataError, match="cannot tell the header"):
+        read("green\nred\nblue\nred\n", LABELS, name="-")
+
+
 def test_options_settle_what_the_file_leaves_open():
     assert read("x\n1.200\n35\n", decimal=",") == {"x": [1200, 35]}
     assert read("1,5\n2,5\n", decimal=",") == {"x": [1.5, 2.5]}
@@ -203,7 +208,7 @@ def test_workbooks():
     assert read(twice, sheet="second") == {"x": [2]}
     with pytest.raises(DataError, match="--sheet"):
         read(twice)
-    with pytest.raises(DataError, match="row 3.*spreadsheet error"):
+    with pytest.raises(DataError, match=r"row 3.*spreadsheet error"):
         read(workbook(data=[["x"], [1], ["#DIV/0!"]]))
 
 
