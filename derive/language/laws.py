@@ -14,7 +14,19 @@ from derive.language.names import ModelReader, mention
 from derive.language.reader import scripts
 from derive.language.source import Source, suggestion
 from derive.language.supports import read_support
-from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, signs, spelt, unwrapped
+from derive.language.syntax import (
+    factors_of,
+    head,
+    items,
+    kind,
+    name_of,
+    numerator,
+    operands,
+    separators,
+    signs,
+    spelt,
+    unwrapped,
+)
 from derive.model import Censored, Flat, Jeffreys, Law, Mixture, Named, Table, Truncated, Typed
 
 # The forms that are not families, with their keywords in positional order.
@@ -258,9 +270,7 @@ def is_square(node: Tree) -> bool:
     node = unwrapped(node)
     if kind(node) == "sum":
         return set(signs(node)) == {"+"} and all(map(is_square, operands(node)))
-    if kind(node) == "term" or (kind(node) == "command" and head(node) == "frac"):
-        parts = node.children[1:2] if kind(node) == "command" else node.children
-        above = [part for before, part in zip([None, *parts], parts, strict=False) if before != "/"]
-        return any(isinstance(part, Tree) and spelt(part) != "1" and is_square(part) for part in above)
+    if numerator(node):
+        return any(spelt(factor) != "1" and is_square(factor) for factor in numerator(node))
     exponent = scripts(node)[2]
     return spelt(node) in ("1", "1.0") or (exponent is not None and spelt(unwrapped(exponent)) == "2")

@@ -11,7 +11,7 @@ from derive.families import Family
 from derive.language.names import Mention, Names, is_transpose, mention, mentions
 from derive.language.source import Node, Source
 from derive.language.statements import Draft, Statements
-from derive.language.syntax import items, kind, operands, spelt, unwrapped
+from derive.language.syntax import items, kind, numerator, operands, spelt, unwrapped
 
 
 def is_prior(draft: Draft, drafts: list[Draft]) -> bool:
@@ -48,6 +48,9 @@ def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names
             names.columns |= {draft.about.name, *(use.name for use in draft.uses if use.letter in draft.indices)}
     for draft in drafts:
         _rank_by_notation(names, draft)
+    for draft in drafts:
+        for family in (call.family for call in draft.call.walk() if call.family and call.family.rank):
+            _set_rank(source, names, draft.about, family.rank)
     for draft in drafts:
         _rank_by_family(source, names, draft)
     for draft in drafts:
@@ -98,25 +101,30 @@ def _vector_names(node: Node, indices: tuple[str, ...]) -> Iterator[str]:
 
 def _rank_by_family(source: Source, names: Names, draft: Draft) -> None:
     for call in draft.call.walk():
-        if call.family and call.family.rank:
-            _set_rank(source, names, draft.about, call.family.rank)
         for parameter, node in call.slots():
-            for found in _array_names(names, node, draft.indices) if parameter.rank else ():
+            for found in _array_names(source, names, node, draft.indices) if parameter.rank else ():
                 _set_rank(source, names, found, parameter.rank)
 
 
-def _array_names(names: Names, node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
-    """The names that make an argument an array. In Sigma/kappa it is the capital, or else the first."""
+def _array_names(source: Source, names: Names, node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
+    """The names that make an argument an array. Of a product's factors, it is the only one or the only capital."""
     node = unwrapped(node, "({")
     if found := mention(node, indices):
         yield from [] if names.is_constant(found.name) else [found]
     elif kind(node) == "sum" or (kind(node) == "power" and "-1" in spelt(operands(node)[1])):
         terms = operands(node)[:1] if kind(node) == "power" else operands(node)
-        yield from (found for term in terms for found in _array_names(names, term, indices))
-    elif kind(node) in ("term", "command") and not any(len(items(group)) > 1 for group in node.find_data("group")):
-        inside = [found for factor in operands(node) for found in _array_names(names, factor, indices)]
-        if not any(names.ranks.get(each.name) or each.name == "I" for each in mentions(node, indices)):
-            yield from sorted(inside, key=lambda each: not each.name[0].isupper())[:1]
+        yield from (found for term in terms for found in _array_names(source, names, term, indices))
+    elif kind(node) in ("term", "command") and not _holds_array(names, node, indices):
+        inside = [found for factor in numerator(node) for found in _array_names(source, names, factor, indices)]
+        chosen = [found for found in inside if found.name[0].isupper()] or inside
+        if len(chosen) > 1:
+            raise source.error("cannot tell which factor is the array; give it, and no other, a capital letter", node)
+        yield from chosen
+
+
+def _holds_array(names: Names, node: Tree, indices: tuple[str, ...]) -> bool:
+    has_list = any(len(items(group)) > 1 for group in node.find_data("group"))
+    return has_list or any(names.ranks.get(each.name) or each.name == "I" for each in mentions(node, indices))
 
 
 def _set_rank(source: Source, names: Names, found: Mention, rank: int) -> None:

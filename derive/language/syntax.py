@@ -108,3 +108,11 @@ def factors_of(node: Tree) -> list[Node]:
 
 def starts_with_bracket(run: Sequence[Node], openers: str) -> bool:
     return bool(run) and kind(run[0]) == "group" and head(run[0]) in openers
+
+
+def numerator(node: Tree) -> list[Tree]:
+    """The factors of a product or fraction that multiply it, and none of any other node."""
+    if kind(node) != "term":
+        return operands(node)[:1] if kind(node) == "command" and head(node) == "frac" else []
+    pairs = zip([None, *node.children], node.children, strict=False)
+    return [factor for before, factor in pairs if before != "/" and isinstance(factor, Tree)]

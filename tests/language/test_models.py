@@ -150,6 +150,7 @@ def test_arrays_take_their_shape_from_their_use():
         ("x ~ Poisson(a); a ~ Exp(1); known a", "a", "has a prior"),
         ("x ~ Poisson(a); a ~ Exp(b); b ~ Exp(a)", "a", "circle"),
         ("x ~ Beta(a, b); 0 < a, b < 1", "0 < a, b < 1", "ambiguous"),
+        ("x ~ Dirichlet(c*m)", "c*m", "capital letter"),
         ("x ~ density(a, y > 0)", "y > 0", "its own variable"),
         ("x ~ pmf({0: p, 0: 1 - p})", "0", "twice"),
         ("x ~ Mixture([a, b], [Exp(1), Exp(2)])", "[a, b]", "add up to 1"),
