@@ -108,6 +108,8 @@ def _by_rows(facts: Facts, expression: Expr) -> Signs:
     sums = [part for part in generators(expression) if isinstance(part, Total | Mean)]
     if not expression.is_Add or varies(expression) or len({part.size for part in sums}) != 1:
         return ANY
+    if len(sums) == 1 and sums[0].term in facts.domains and not _row_facts(facts, sums[0].term, expression):
+        return ANY  # the bounds of the one sum have said all that the rows can
     shares = []
     for term in Add.make_args(distribute(expression)):
         held = [part for part in sums if part in generators(term)]
@@ -117,6 +119,11 @@ def _by_rows(facts: Facts, expression: Expr) -> Signs:
             term *= part.term * (part.size if isinstance(part, Total) else 1) / part
         shares.append(term)
     return of_sum([facts.signs(Add(*shares))] * 2)
+
+
+def _row_facts(facts: Facts, column: Expr, expression: Expr) -> bool:
+    ends = _finite_ends(facts.bounds(column))
+    return expression.has(Least, Greatest) or any(map(varies, (*ends, *facts.stated)))
 
 
 def _by_logarithms(facts: Facts, expression: Expr) -> Signs:

@@ -12,7 +12,7 @@ from derive.algebra.totals import holds, separate, split_totals, total
 from derive.expressions import Greatest, Least, Mean, Median, Total
 from derive.solver.region import is_inequality
 from derive.solver.section import Maximum, Section, Stage
-from derive.solver.shapes import as_means, length, times, without_constants
+from derive.solver.shapes import as_means, gather, join_log_totals, length, times, without_constants
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ def _profiled(link: Link, facts: Facts) -> Expr:
     objective = link.section.stage.objective
     if not link.is_location:
         objective = as_means(split_totals(objective, [name]), [node.term for node in formula.atoms(Mean)])
+        if any(isinstance(node.term, log) and holds(node, others) for node in formula.atoms(Total)):
+            objective = Add(*(join_log_totals(term, facts) for term in Add.make_args(gather(objective, [name]))))
     terms = []
     for term in Add.make_args(objective):
         term = facts.tidy(term.xreplace({name: formula}))

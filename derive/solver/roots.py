@@ -8,6 +8,7 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import undo
 from derive.algebra.rational import distribute, vanishes
+from derive.algebra.signs import of_product
 from derive.algebra.totals import holds
 from derive.expressions import Statistic, Total
 from derive.solution import Case
@@ -138,11 +139,12 @@ def _outcomes(crossing: Crossing, root: Expr) -> list[tuple[list[Boolean], list[
     def everywhere(relation: str) -> list[Boolean]:
         return list(dict.fromkeys(compare(value, relation, facts) for value in values))
 
-    # A line that is known to slope down is neither level nor a valley, and one end decides each case.
-    downward = facts.signs(crossing.coefficients[1] * crossing.u.diff(section.parameter)) - {0} == {-1}
-    if downward and 0 not in facts.signs(crossing.coefficients[1]):
-        ends = ((negated(inward, facts), at_end(limit, facts)) for inward, limit in ((rises, lower), (falls, upper)))
-        return [([rises, falls], stationary), *ends]
+    # If the objective rises from at least one end, it is neither level nor a valley, and one end decides each case.
+    slope = facts.signs(crossing.coefficients[1])
+    downward = of_product([slope, section.inside.signs(crossing.u.diff(section.parameter))]) - {0} == {-1}
+    stays = negated(rises, facts), negated(falls, facts)
+    if (downward and 0 not in slope) or (len(values) == 2 and not possible([*stays[0], *stays[1]], facts)):
+        return [([rises, falls], stationary), (stays[0], at_end(lower, facts)), (stays[1], at_end(upper, facts))]
     valley = [false] if downward else [compare(values[0], "<", facts), compare(values[1], ">", facts)]
     return [
         ([rises, falls], stationary),
