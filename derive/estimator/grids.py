@@ -14,7 +14,8 @@ from derive.runtime.inputs import Array
 
 BEND = 3.0  # nodes are evenly spaced for about this many standard deviations, and spread out geometrically beyond
 NEGLIGIBLE = 30.0  # in the logarithm of the density
-TOLERANCE = 1e-7  # of a grid against one of twice its step; its own error is about the square of that
+# Of a grid against one of twice its step. An integral's error is about the square of that, but a quantile's is not.
+TOLERANCES = (1e-7, 1e-5)
 MOST_NODES = 1 << 19
 MOST_WORK = 4e8  # nodes times rows, past which a grid that is good to 1e-3 is kept
 CHUNK = 512
@@ -57,6 +58,7 @@ class Grid:
             self.scale = np.sqrt(covariance.diagonal())
             if len(axes) == 2 and abs(tie := covariance[0, 1] / self.scale.prod()) > 0.8:
                 self.shear, self.scale[1] = covariance[0, 1] / covariance[0, 0], self.scale[1] * np.sqrt(1 - tie**2)
+            self.scale *= self._shrinkage()
         self._refine(self._extents(*self._survey(is_proper)), rows)
 
     def _height(self, z: Sequence[Array]) -> Array:
@@ -86,6 +88,13 @@ class Grid:
             [step if each.is_line else min(step, 2.0) for step, each in zip(steps, self.stretches, strict=True)]
         )
 
+    def _shrinkage(self) -> Array:
+        """Between two corners the curvature says nothing of how soon the density falls."""
+        top, ways = self._height(self.centre), np.diag(self.scale)
+        ways[0, 1:] = self.shear * self.scale[0]
+        widths = np.array([width(lambda t, way=way: top - self._height(self.centre + t * way)) for way in ways])
+        return np.where(widths < 0.1, 2 * widths, 1.0)
+
     def _coordinate(self, place: int, w: Any) -> Any:
         return self.centre[place] + self.scale[place] * BEND * np.sinh(w / BEND)
 
@@ -110,7 +119,7 @@ class Grid:
         half = np.union1d(far[far > NEAR[-1]], NEAR[far[-1] > NEAR])
         nodes = np.concatenate([-half[::-1], [0.0], half])
         values = stretch.value(self._coordinate(place, nodes))
-        gaps = [abs(values - end) > 1e-13 * abs(end) for end in (stretch.lower, stretch.upper) if np.isfinite(end)]
+        gaps = [abs(values - end) > 2e-15 * abs(end) for end in (stretch.lower, stretch.upper) if np.isfinite(end)]
         return nodes[np.all([*gaps, np.isfinite(values)], axis=0)]
 
     def _survey(self, is_proper: bool) -> tuple[list[Array], Array]:
@@ -123,7 +132,8 @@ class Grid:
             heights = self._heights(nodes := [self._scan(place, reach) for place in range(len(self.axes))])
             for axis, margin in zip(self.axes, _margins(heights), strict=True):
                 for side, end in ((0, axis.stretch.lower), (-1, axis.stretch.upper)):
-                    if _stays_up(margin, side) or (reach > 100 and margin[side] > margin.max() - 12):
+                    is_cut_short = reach > 100 and margin[side] > margin.max() - 11
+                    if is_cut_short or (not is_proper and _stays_up(margin, side)):
                         raise Improper(limit_of(axis.name, end))
             if _is_enclosed(heights, NEGLIGIBLE):
                 break
@@ -133,7 +143,8 @@ class Grid:
         """Wide enough for the mean and the variance too, if those exist."""
         measure, first = self._measure(nodes[0]), _margins(heights)[0]
         size = np.log1p(abs(measure - measure[first.argmax()]) / (np.ptp(measure[abs(nodes[0]) < 3]) or 1.0))
-        self.diverges = [[_stays_up(first + power * size, side) for side in (0, -1)] for power in (1, 2)]
+        moments, floor = (first + size, first + 2 * size), first.max() - 2 * NEGLIGIBLE
+        self.diverges = [[_stays_up(each, side) and each[side] > floor for side in (0, -1)] for each in moments]
         weighted = (heights.T + sum(not any(sides) for sides in self.diverges) * size).T
         pairs = zip(nodes, _margins(weighted), strict=True)
         return [_extent(each, margin, heights.max(), peaks=heights.ndim == 1) for each, margin in pairs]
@@ -152,21 +163,22 @@ class Grid:
         return nodes, -stretch.log_slope(z) - self._log_slope(place, nodes)
 
     def _refine(self, extents: list[tuple[float, float]], rows: float) -> None:
-        self.step = 0.4
+        steps = np.full(len(extents), 0.4)
         while True:
-            nodes, weights = zip(*(self._nodes(k, extent, self.step) for k, extent in enumerate(extents)), strict=True)
+            nodes, weights = zip(*(self._nodes(k, extents[k], step) for k, step in enumerate(steps)), strict=True)
             heights = self._heights(nodes) + sum(np.meshgrid(*weights, indexing="ij", sparse=True))
             self.log_integral = float(special.logsumexp(heights))
             shares = np.exp(heights - self.log_integral)
-            error = max((_roughness(shares, k) for k, axis in enumerate(self.axes) if not axis.integer), default=0.0)
-            finest = heights.size * 2**heights.ndim > MOST_NODES
-            settled = error < TOLERANCE and (self.axes[0].integer or not _hides_a_peak(heights))
-            if settled or ((finest or heights.size * rows > MOST_WORK) and error < 1e-3):
+            errors = np.array([0.0 if axis.integer else _roughness(shares, k) for k, axis in enumerate(self.axes)])
+            rough = errors > TOLERANCES[: len(errors)]
+            rough[0] |= not self.axes[0].integer and _hides_a_peak(heights)
+            finest = heights.size * 2 ** rough.sum() > MOST_NODES
+            if not rough.any() or ((finest or heights.size * rows > MOST_WORK) and errors.max() < 1e-3):
                 break
             if finest:
                 raise LimitExceeded(f"the posterior is too rough to integrate with {MOST_NODES:,} points")
-            self.step /= 2
-        self.nodes, self.shares = nodes[0], shares.reshape(len(shares), -1).sum(1)
+            steps[rough] /= 2
+        self.nodes, self.step, self.shares = nodes[0], steps[0], shares.reshape(len(shares), -1).sum(1)
         self.values = self._measure(self.nodes)
 
     def _measure(self, w: Any) -> Any:

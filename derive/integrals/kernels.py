@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
-from sympy import Abs, Dummy, Expr, I, S, Symbol, cos, false, log, loggamma, nan, oo, sqrt, true, zoo
+from sympy import Abs, Dummy, Expr, I, S, Symbol, cos, count_ops, false, log, loggamma, nan, oo, sqrt, true, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma, expand_log, log_of
-from derive.algebra.rational import simplest, vanishes
+from derive.algebra.rational import simplest, size, vanishes
 from derive.domains import Domain
 from derive.families import CATALOGUE, Family
 from derive.integrals.supports import declared_mass, requirements, support
@@ -162,7 +162,8 @@ def _neat(value: Expr, facts: Facts) -> Expr:
     value = value.replace(
         lambda node: node.is_Pow and node.exp == S.Half, lambda root: sqrt(factored(root.base, facts))
     )
-    return facts.tidy(simplest(compact(value, facts)))
+    value = facts.tidy(simplest(compact(value, facts)))
+    return min(value, factored(value, facts), key=count_ops) if size(value) < 8 else value
 
 
 def _matched(
