@@ -40,7 +40,7 @@ def _mathml_converter() -> Any:
 
 def markdown_maths(latex: str) -> str:
     """GitHub reads Markdown before mathematics, so nothing in it may look like an escape, emphasis or a tag."""
-    latex = re.sub(r"(?<=[})\]'])_", " _ ", latex.replace("\\,", "\\thinspace "))
+    latex = re.sub(r"(?<=[})\]'])_", " _ ", latex.replace(" \\\\ ", " \\\\\n").replace("\\,", "\\thinspace "))
     return re.sub(r"\\text\{(?:\\.|\{\}|[^{}])*\}", lambda text: _markdown_label(text[0]), latex)
 
 
@@ -57,7 +57,7 @@ _FORMS: dict[str, tuple[Callable[[str], str], Callable[..., str], Callable[[str]
     # how text is escaped, how a formula is spelt, and how it is set in a sentence
     "text": (unicode.printable, printer.text, str),
     "terminal": (unicode.printable, printer.text, lambda text: text.replace(" ", "\N{NO-BREAK SPACE}")),
-    "markdown": (_escape_markdown, printer.latex, lambda latex: f"${markdown_maths(latex)}$"),
+    "markdown": (_escape_markdown, printer.latex, lambda latex: f"${' '.join(markdown_maths(latex).split())}$"),
     "latex": (tex.escape, printer.latex, "${}$".format),
     "html": (escape_html, printer.latex, mathml),
     "typst": (lambda text: f"#{typ.quoted(text)};" if text else "", printer.typst, "${}$".format),
@@ -93,7 +93,7 @@ class Voice:
         if isinstance(value, Spelt):
             return _FENCE + value + _FENCE
         if isinstance(value, str):
-            return value.replace(_FENCE, "")
+            return re.sub(r"\s", " ", value.replace(_FENCE, ""))
         if _is_compound(value):
             return self._listed(clauses(value), type(value).__name__.lower())
         if isinstance(value, tuple | list):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from math import prod
 
 from sympy import Add, Basic, Expr, Float, Function, Mul, Pow, Rational, S, Symbol, Trace, exp, log, loggamma
@@ -17,6 +18,7 @@ Lay = Callable[[Basic], Box]
 
 def unsigned_product(factors: Iterable[Expr], lay: Lay, named: Callable[[Basic], bool]) -> Box:
     """The product without its sign. A factor that is `named` is shown whole."""
+    lay = cache(lay)  # a factor is laid out to decide its place, and again to put it there
     coefficient, rest = _coefficient_and_rest(factors, named)
     if _is_decimal(coefficient, alone=not rest):
         coefficient, rest = S.One, [Float(coefficient), *rest]

@@ -87,29 +87,24 @@ def _domain(domain: Domain, layout: Layout) -> Box:
     if not domain.integer:
         ends = joined(map(layout.whole, (domain.lower, domain.upper)))
         return Fence(ends, "[" if domain.lower_closed else "(", "]" if domain.upper_closed else ")")
-    first = (
-        domain.lower
-        if domain.lower_closed
-        else sp.floor(domain.lower) + 1
-        if domain.lower.is_number
-        else domain.lower + 1
-    )
-    last = (
-        domain.upper
-        if domain.upper_closed
-        else sp.ceiling(domain.upper) - 1
-        if domain.upper.is_number
-        else domain.upper - 1
-    )
-    if (last - first).is_Integer and last - first < 4:
-        members = [first + step for step in range(last - first + 1)]
-    else:
-        members = (
-            [None, last - 1, last]
-            if first == -oo
-            else [first, *[first + 1] * first.is_number, None, *[last] * (last != oo)]
-        )
+    members = _members(*_inner_ends(domain))
     return Fence(joined(DOTS if member is None else layout.whole(member) for member in members), "{", "}")
+
+
+def _inner_ends(domain: Domain) -> tuple[Expr, Expr]:
+    """The first and last whole numbers of the range."""
+    lower, upper = domain.lower, domain.upper
+    below, above = sp.floor(lower) if lower.is_number else lower, sp.ceiling(upper) if upper.is_number else upper
+    return lower if domain.lower_closed else below + 1, upper if domain.upper_closed else above - 1
+
+
+def _members(first: Expr, last: Expr) -> list[Expr | None]:
+    """None stands for the dots."""
+    if (last - first).is_Integer and last - first < 4:
+        return [first + step for step in range(last - first + 1)]
+    if first == -oo:
+        return [None, last - 1, last]
+    return [first, *[first + 1] * first.is_number, None, *[last] * (last != oo)]
 
 
 def _within(name: Basic, domain: Domain, layout: Layout) -> Box:

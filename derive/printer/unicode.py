@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 
 from derive.printer import boxes as b
 from derive.printer.boxes import Box
@@ -10,6 +11,7 @@ from derive.printer.names import is_name
 _RAISED = dict(zip("0123456789+−n⊤()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀ⁽⁾", strict=True))
 _LOWERED = dict(zip("0123456789ijklmn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ", strict=True))
 _ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
+_LETTER = "[A-Za-z가-힣]"
 _SIGNS = {",": ", ", ":": ": ", "∼": "~", "∣": "|", b.INDEX_COMMA.text: ""}
 
 
@@ -34,13 +36,13 @@ def spell(box: Box) -> str:
         case b.Scripts(base, below, above):
             return spell(base) + _script(below, _LOWERED, "_") + _script(above, _RAISED, "^")
         case b.Accent(base, mark):
-            return spell(base) + _ACCENTS[mark] if len(spell(base)) == 1 else _long_accent(base, mark)
+            return _accented(spell(base), mark)
         case b.Root(body):
-            return "√" + _fenced(body, not (b.is_unit(body) and len(spell(body)) < 3))
+            return "√" + (text if len(text := spell(body)) < 3 and b.is_unit(body) else f"({text})")
         case b.Fence(body, left, right):
             return left + spell(body) + right
         case b.Call(function, argument):
-            return spell(function) + ("" if spell(argument)[0] in "([" else " ") + spell(argument)
+            return spell(function) + (text if (text := spell(argument))[0] in "([" else " " + text)
         case b.Big():
             return _big(box)
     return _grid(box)
@@ -77,28 +79,19 @@ def _is_divisor(bottom: Box) -> bool:
 
 
 def _product(factors: tuple[Box, ...]) -> str:
-    text, previous = "", None
-    for factor in factors:
-        following = _fenced(factor, isinstance(factor, b.Fraction))
-        text += " " + following if previous is not None and _needs_space(previous, factor, text) else following
-        previous = factor
-    return text
+    spelt = [(factor, _fenced(factor, isinstance(factor, b.Fraction))) for factor in factors]
+    return spelt[0][1] + "".join(" " * _needs_space(*left, *right) + right[1] for left, right in pairwise(spelt))
 
 
-def _needs_space(left: Box, right: Box, before: str) -> bool:
-    after = spell(right)
-    if "·" in (before[-1], after):
+def _needs_space(left: Box, before: str, right: Box, after: str) -> bool:
+    """Factors touch, as in 2πσ², unless they would read as one word or one exponent."""
+    if b.TIMES in (left, right) or (isinstance(left, b.Fraction) and isinstance(right, b.Fence)):
         return False
     if isinstance(right, b.Call | b.Big | b.Choose) or isinstance(left, b.Call | b.Fraction | b.Row | b.Root):
-        return not (isinstance(left, b.Fraction) and isinstance(right, b.Fence))
-    if (re.search("[_^]", spell(left)) and not isinstance(left, b.Fence)) or re.match(r"\w+\^", after):
         return True
-    is_word = re.match(r"[^\W\d]\w", re.sub("[^\0-\x7f가-힣]", "", spell(left))) and not isinstance(left, b.Fence)
-    return bool(
-        is_word
-        or re.match("[A-Za-z]{2}|e\\^", after)
-        or re.search("[A-Za-z][\u0300-\u036f]?[A-Za-z]$", before[-2:] + after[0])
-    )
+    ends_loosely = not isinstance(left, b.Fence) and re.search(f"[_^]|^{_LETTER}[A-Za-z0-9가-힣]", before)
+    starts_loosely = re.match(rf"\w+\^|{_LETTER}{{2}}", after)
+    return bool(ends_loosely or starts_loosely or re.search(f"{_LETTER}[\u0300-\u036f]?{_LETTER}$", before + after[0]))
 
 
 def _script(script: Box | None, small: dict[str, str], sign: str) -> str:
@@ -109,13 +102,13 @@ def _script(script: Box | None, small: dict[str, str], sign: str) -> str:
         return "".join(small[letter] for letter in text)
     if sign == "_" and not isinstance(script, b.Glyph):
         return f"[{text}]" if isinstance(script, b.Scripts) else f"_{{{text}}}"
-    return sign + _fenced(script, not b.is_unit(script) or isinstance(script, b.Call))
+    return sign + (text if b.is_unit(script) and not isinstance(script, b.Call) else f"({text})")
 
 
-def _long_accent(base: Box, mark: str) -> str:
-    if mark == "bar":
-        return f"mean({spell(base)})"
-    return f"{spell(base)}_{mark}" if isinstance(base, b.Glyph) else f"{mark}({spell(base)})"
+def _accented(text: str, mark: str) -> str:
+    if len(text) == 1:
+        return text + _ACCENTS[mark]
+    return f"mean({text})" if mark == "bar" else f"{text}_{mark}" if text.isidentifier() else f"{mark}({text})"
 
 
 def _big(box: b.Big) -> str:

@@ -9,7 +9,9 @@ from derive.printer.unicode import width
 from derive.solution import Line
 
 x, y = Column("x"), Column("y")
-n, d, a, b, p, mu, mu_0, sigma, tau, alpha, beta = map(symbol, "n d a b p mu mu_0 sigma tau alpha beta".split())
+n, d, a, b, p, mu, mu_0, sigma, tau, alpha, beta = map(
+    symbol, ["n", "d", "a", "b", "p", "mu", "mu_0", "sigma", "tau", "alpha", "beta"]
+)
 s, mean = Total(x, n), Mean(x, n)
 X, w = Rows(VectorColumn("X", d, 1), n), MatrixSymbol("w", d, 1)
 
@@ -49,6 +51,15 @@ LECTURER = {
 @pytest.mark.parametrize("expected", LECTURER)
 def test_is_written_as_a_lecturer_would(expected):
     assert printer.text(LECTURER[expected]) == expected
+
+
+@pytest.mark.parametrize("wrap", [log, sqrt, lambda z: exp(z / b) / a, lambda z: a * z**b, lambda z: b**z / a])
+def test_deep_nesting_is_printed_in_full(wrap):
+    nested = p
+    for _ in range(30):
+        nested = wrap(nested + mu)
+    assert printer.text(nested).count("μ") == printer.latex(nested).count(r"\mu") == 30
+    assert "".join(printer.displays([Line(p, nested)], "latex")).count(r"\mu") == 30
 
 
 def test_spellings_share_one_layout():

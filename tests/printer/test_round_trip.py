@@ -14,7 +14,7 @@ from tests.reference import MODELS
 
 MODEL = read_model("y[i] ~ Normal(a + b*x[i] + mu_0 + beta + speed, sigma^2)")
 N = symbol("n")
-LEAVES = [*map(symbol, "a b mu_0 beta speed sigma n".split()), Column("x"), Column("y"), sp.pi]
+LEAVES = [*map(symbol, ["a", "b", "mu_0", "beta", "speed", "sigma", "n"]), Column("x"), Column("y"), sp.pi]
 LEAVES += [sp.S(number) for number in (1, 2, -1, 3)] + [sp.Rational(1, 2), sp.Rational(-2, 3)]
 POINT = {"a": 0.7, "b": 1.3, "mu_0": 2.1, "beta": 0.4, "speed": 1.9, "sigma": 0.6, "n": 3}
 POINT |= {"x": [0.3, 1.1, 2.3], "y": [1.7, 0.2, 0.9]}

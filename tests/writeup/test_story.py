@@ -5,7 +5,9 @@ import pytest
 
 import derive
 from derive import printer
+from derive.check import check_lines
 from derive.printer import boxes, layout
+from derive.writeup.story import observed_names
 
 COIN = "x ~ Bernoulli(p); p ~ Beta(alpha, beta)"
 solve = cache(derive.solve)
@@ -35,6 +37,8 @@ def test_the_story_is_told_in_order():
         ("x ~ Normal(mu, sigma^2)", "If ∑(xᵢ − μ̂)² = 0, the likelihood keeps rising as σ² tends to 0"),
         ("y[i] ~ Normal(a + b*x[i], sigma^2)", "â = ȳ − b̂ x̄"),
         ("y[i] ~ Normal(a + b*x[i], sigma^2)", "least squares"),
+        ("y[i] ~ Normal(b*x[i], sigma^2)", "b̂ = (∑ xᵢyᵢ)/∑xᵢ²"),
+        ("x ~ Rayleigh(s); s^2 ~ InverseGamma(a, b)", "the MLE, (1/(2n)) ∑xᵢ², and the prior's mode, b/(a + 1)"),
         ("x ~ Categorical(p)", "p̂ₖ = nₖ/n, where nₖ counts the observations with xᵢ = k"),
         ("x ~ Cauchy(m, 1)", "rests on a numerical search"),
     ],
@@ -64,7 +68,15 @@ def test_any_corrupted_line_withholds_the_write_up():
                 derive.Derivation(replace(solution, steps=steps)).render()
 
 
+@pytest.mark.parametrize("model", [COIN, "x ~ Gamma(a, b)", "x ~ Categorical(p)", "y[i] ~ Poisson(exp(X[i] @ w))"])
+def test_no_line_escapes_the_check_by_being_unreadable(model):
+    solution = solve(model).solution
+    printed = [printer.latex(line, observed_names(solution)) for step in solution.steps for line in step.lines]
+    assert "unread" not in {line.mark for line in check_lines(solution, printed).lines}
+
+
 def test_a_bracket_lost_in_printing_withholds_the_write_up(monkeypatch):
+    monkeypatch.setattr(layout, "_remembered", layout._remembered.__wrapped__)
     for module in (boxes, layout):
         monkeypatch.setattr(module, "operand", lambda box: box)
     monkeypatch.setattr(boxes, "bracketed", lambda box: box)
