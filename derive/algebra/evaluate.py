@@ -77,7 +77,8 @@ class Evaluation:
         self._statistics: dict[Basic, Value] = {}
 
     def __call__(self, node: Basic) -> Value:
-        return _rule_for(type(node))(self, node)
+        kind: type = type(node)
+        return _rule_for(kind)(self, node)
 
     def run(self, node: Basic) -> Value:
         try:

@@ -13,7 +13,8 @@ MOST_TERMS_FACTORED = 40
 def factorise(expression: Expr) -> tuple[Rational, dict[Expr, int]]:
     """A number, and the power of each irreducible factor. Equal expressions give the same factors."""
     ring = Ring(expression)
-    number, powers = S.One, {}
+    number = S.One
+    powers: dict[Expr, int] = {}
     for polynomial, direction in zip(ring.fraction(expression), (1, -1), strict=True):
         if not polynomial:
             return S.Zero, {}

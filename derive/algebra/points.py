@@ -37,7 +37,7 @@ class Sampler:
     def __init__(
         self, problem: Problem, seed: int = 0, landmarks: Sequence[Value] = (), mentioned: Sequence[Basic] = ()
     ) -> None:
-        """What is `mentioned` may hold responsibilities, or a further observation such as x_new. These are drawn too."""
+        """Responsibilities, and a further observation such as x_new, are drawn too if they are `mentioned`."""
         self.problem, self.random, self.landmarks = problem, Random(seed), (mp.zero, *landmarks)
         model = problem.model
         self.names = (*model.constants, *model.parameters)

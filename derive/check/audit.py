@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from sympy import Basic, Expr, Ge, Gt, Le, Lt, MatrixBase, Ne, S, Tuple, log
+from sympy import Add, Basic, Expr, Ge, Gt, Le, Lt, MatrixBase, Ne, S, Tuple, log
 
 from derive.algebra.evaluate import holds
 from derive.check.constants import compared
@@ -23,7 +23,7 @@ from derive.check.targets import EQUATION, SCALES, Scale, Target, inference_of, 
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Mark, Note
 from derive.check.world import Unnamed, World
-from derive.expressions import CONST, Column, Entry, Quantity, Rows, Slope, Statistic
+from derive.expressions import CONST, Entry, Quantity, Rows, Slope, Statistic
 from derive.solution import Solution
 
 INEQUALITIES = {"<": Lt, "≤": Le, ">": Gt, "≥": Ge, "≠": Ne}
@@ -66,7 +66,8 @@ class Audit:
             return False
         name, givens = name.term if isinstance(name, Rows) else name, None
         if isinstance(link.right, Tuple | MatrixBase):
-            givens = self.givens.with_column(name, tuple(link.right)) if isinstance(name, Column) else None
+            is_data = name in self.trials.sampler.columns and not name.is_Matrix
+            givens = self.givens.with_column(name, tuple(link.right)) if is_data else None
         elif name in self.givens.values or not self.givens.put_in(name).is_number:
             givens = self.givens.with_value(name, link.right)
         if givens is not None:
@@ -76,7 +77,7 @@ class Audit:
 
     def is_true_at_estimate(self, link: Link) -> bool:
         left = self.chain.head if link.continues and self.chain else link.left
-        claim = Claim(*(self.world.opened(S(side or 0)) for side in (link.right, left)), self.parameters)
+        claim = Claim(self.world.opened(link.right), self.world.opened(left or S.Zero), self.parameters)
         return bool(self.trials.holds(self._given(claim)))
 
     def mark(self, link: Link, is_final: bool = False) -> Marked:
@@ -187,11 +188,9 @@ class Audit:
             if scale and (loose or right.has(CONST)) and (listed := world.listed(head)):
                 # What is constant in ℓ(μⱼ) may hold the other parameters.
                 sides = (side.xreplace({CONST: S.One}) for side in (claim.given, claim.right))
-                logs = [side if scale == "term" else log(side, evaluate=False) for side in sides]
-                yield (
-                    Claim(*(sum(Slope(each, variable) for variable in listed) for each in logs), claim.estimated),
-                    None,
-                )
+                logs = (side if scale == "term" else log(side, evaluate=False) for side in sides)
+                given, truth = (Add(*(Slope(each, variable) for variable in listed)) for each in logs)
+                yield Claim(given, truth, claim.estimated), None
 
     def _equation(self, left: Basic, right: Basic, chain: Chain, link: Link, is_final: bool) -> Marked:
         world, binding = list(self.world.senses())[-1], self.world.binding(left, right)
@@ -232,7 +231,8 @@ class Audit:
         sides = Tuple(differentiated(claim.given), differentiated(claim.right))
         formulas = with_formulas(Tuple(*self.parameters), self.trials.solution)
         for branch in () if is_result else branches(formulas):
-            case = Claim(*sides.xreplace(dict(zip(self.parameters, branch, strict=True))), self.trials.iterated)
+            given, right = sides.xreplace(dict(zip(self.parameters, branch, strict=True)))
+            case = Claim(given, right, self.trials.iterated)
             if None in self.trials.outcomes(case, islice(self.trials.generic(case), 6)):
                 return Finding("correct", remarks=(Note("one-case"),))
         return None

@@ -26,7 +26,7 @@ def compared(
 
     With `loose` or "+ const" they do not count. `optional` gives the logarithms of further factors that may be written.
     """
-    if scale is None:
+    if scale is None or claim.given.is_Matrix:
         return claim, None
     loose = loose or claim.given.has(CONST)
     claim = replace(claim, given=claim.given.xreplace({CONST: S.Zero if scale == "term" else S.One}))

@@ -9,7 +9,7 @@ from sympy import Abs, Basic, Integer, Max, Min, Piecewise, Pow, Rational, S, Tu
 
 from derive.algebra.equality import normal_form
 from derive.algebra.evaluate import evaluate
-from derive.algebra.numbers import Undefined
+from derive.algebra.numbers import Undefined, Value, is_matrix
 from derive.algebra.rational import simplest, size
 from derive.check.edits import edits, rules
 from derive.check.estimates import with_formulas
@@ -34,6 +34,7 @@ from derive.expressions import (
     ungroup,
     varies,
 )
+from derive.model import Model
 
 MOST_EXPLANATIONS = 3
 MOST_BRANCHES = 16
@@ -55,12 +56,20 @@ def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note 
     finding = judge(trials, claim)
     if finding.counterexample is None:
         return replace(finding, remarks=(*finding.remarks, *filter(None, [remark])))
+    if finding.counterexample.given is not None and _shape(finding.counterexample.given) != _shape(
+        finding.counterexample.right
+    ):
+        return replace(finding, explanations=(Note("shape"),) if claim.given != 0 else ())
     is_arithmetic = claim.given.is_number and claim.right.is_number
     has_long_numbers = any(abs(each.p) > 10**6 for each in Tuple(claim.given, claim.right).atoms(Integer))
     if is_arithmetic or has_long_numbers or size(claim.given) > LONGEST_FORMULA:
         return replace(finding, explanations=(remark,) if remark else ())
     explanations = Diagnosis(trials, claim, None if remark else target, finding.counterexample).explanations()
     return replace(finding, explanations=(*filter(None, [remark]), *explanations))
+
+
+def _shape(value: Value) -> set[int]:
+    return {value.rows, value.cols} if is_matrix(value) else {1}
 
 
 class Diagnosis:
@@ -167,7 +176,15 @@ class Diagnosis:
     def _by_misreading(self) -> Iterator[Note]:
         if self.target.kind in (*KINDS, "estimate"):
             models = misreadings(self.trials.problem.model)
-            yield from self._matching((note, value_under(model, self.solution, self.target)) for note, model in models)
+            yield from self._matching((note, self._misread(note, model)) for note, model in models)
+
+    def _misread(self, note: Note, model: Model) -> Basic | None:
+        """Where only a constant is taken otherwise, substituting it spares solving again."""
+        value, other = (S(note.values.get(key, 0)) for key in ("value", "other"))
+        name, power = value.as_base_exp()
+        if name in model.constants and power in (1, 2):
+            return self.right.xreplace({name: other ** (1 / power)})
+        return value_under(model, self.solution, self.target)
 
     def _by_moments(self) -> Iterator[Note]:
         if self.target.kind == "estimate" and is_moment_estimator(self.trials, self.claim, *self.target.about):
@@ -203,7 +220,7 @@ class Diagnosis:
         given, right = self.claim.given, self.right
         if given.is_Matrix or right.is_Matrix or self.target == EQUATION or right in self.target.about:
             return
-        with suppress(Undefined):
+        with suppress(Undefined, TypeError):  # TypeError: a gradient, which is a vector
             exact = Rational(str(evaluate(given / right, self.found.point)))
             if not given.is_number and self._fits(right=exact * right):
                 ratio = short if abs((short := exact.limit_denominator(1000)) - exact) < 1e-20 else float(exact)

@@ -78,7 +78,7 @@ def _spliced(node: Basic, path: Path, new: Basic) -> Basic:
 
 def edits(whole: Basic, rule: Rule) -> Iterator[Edit]:
     for path, node, parent in _places(whole):
-        if not node.is_Matrix or rule is _negated or rule is _dropped:
+        if (not node.is_Matrix and node.is_commutative) or rule in (_negated, _dropped):
             yield from (Edit(node, new, _spliced(whole, path, new)) for new in rule(node, parent) if new != node)
 
 

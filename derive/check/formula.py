@@ -79,8 +79,8 @@ def _verdict(solved: Inference, choices: list[Target], link: Link) -> Verdict:
     given, solution = link.right, solved.solution
     if given.has(Quantity):
         raise ModelError("write the formula out in the model's names, or check it as one of several steps")
-    if choices[0].kind == "estimate" and held(given, held(*choices[0].about, solved.problem.parameters)):
-        return _equation(solution, *choices[0].about, given)
+    if choices[0].kind == "estimate" and held(given, held(choices[0].about[0], solved.problem.parameters)):
+        return _equation(solution, choices[0].about[0], given)
     trials = Trials(solution, given, *filter(None, [choices[0].kind == "predictive" and choices[0].value(solved)]))
     trials.inference = solved
     posed = [each for target in choices if (each := _posed(trials, _for_one_entry(solution, target, given), link))]
@@ -119,7 +119,7 @@ def _posed(trials: Trials, target: Target, link: Link) -> Posed | None:
     if given.is_Matrix and not right.is_Matrix and target.about and isinstance(target.about[0], Entry):
         given = Entry(given, target.about[0].index)
     if target.kind == "estimate":
-        return Posed(target, trials, _about_an_estimate(trials, *target.about, given, right))
+        return Posed(target, trials, _about_an_estimate(trials, target.about[0], given, right))
     if target.kind == "predictive" and problem.domains.get(problem.model.samples[0].columns[0]) == BINARY:
         right = right.xreplace(dict.fromkeys(set(trials.sampler.unobserved) - given.free_symbols, S.One))
     scale, givens = SCALES.get(target.kind), Givens(problem)

@@ -108,12 +108,14 @@ class Givens:
 
     def with_value(self, name: Basic, value: Expr) -> "Givens | None":
         """Take `name = value` as given, unless it is about a parameter or is settled already."""
-        if isinstance(name, Column):
+        model = self.problem.model
+        if any(name in sample.columns for sample in model.samples) and not name.is_Matrix:
             return self.with_column(name, (value,))
         if name.is_Matrix or held(name, self.problem.parameters) or row_columns(name):
             return None
         if name.is_Symbol:
-            return self._with({name: value})
+            arrays = (each for each in (*model.parameters, *model.constants) if each.is_Matrix)
+            return None if any(name in each.shape for each in arrays) else self._with({name: value})
         excess = distribute(self.put_in(raw_totals(name)) - value)
         for unknown in sorted(in_order(excess.atoms(Statistic)), key=size, reverse=True):
             weight = excess.coeff(unknown)
@@ -130,7 +132,12 @@ class Givens:
     def implied(self, trials: Trials, given: Expr, right: Expr, scale: Scale) -> "Givens":
         """With the sample size and totals for which `right` is `given`: p⁴⁰⁰(1 − p)⁶⁰⁰ implies 400 of 1,000."""
         count, *others = (sample.size for sample in self.problem.model.samples)
-        if others or given.has(Statistic, Column, count) or not self.put_in(right).has(Statistic, count):
+        if (
+            others
+            or given.is_Matrix
+            or given.has(Statistic, Column, count)
+            or not self.put_in(right).has(Statistic, count)
+        ):
             return self
         right = log_of(right, trials.facts) if scale == "factor" else right
         given = log(given, evaluate=False) if scale == "factor" else given

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import pairwise
+from typing import Any
 
 from sympy import Basic, Integer, Tuple
 
@@ -48,7 +48,7 @@ class Link:
     """
 
     left: Basic | None
-    relation: str
+    relation: Any  # one of `Formula.relations`
     right: Basic
     rounding: float = 0
     continues: bool = False
@@ -61,20 +61,25 @@ class Link:
 
 
 def links(formula: Formula) -> list[Link]:
-    sides = [None, *formula.sides] if formula.continues or not formula.relations else formula.sides
-    return [
-        Link(
-            left and left.value,
-            relation,
-            right.value,
-            _rounding(left) + _rounding(right, relation),
-            continues=place > 0 or left is None,
-            defines=any(_name(side.value) == formula.defines for side in (left, right) if side and formula.defines),
-            typed=f"{left.text if left and not place else ''} {relation} {right.text}".strip()
-            * _is_worked(left, right),
+    lefts = (None, *formula.sides) if formula.continues or not formula.relations else formula.sides
+    rights = formula.sides[len(formula.sides) - len(lefts) + 1 :]
+    found = []
+    for left, relation, right in zip(lefts, formula.relations or "=", rights, strict=False):
+        is_first = left is not None and not found
+        typed = f"{left.text if left and is_first else ''} {relation} {right.text}".strip()
+        names = [_name(side.value) for side in (left, right) if side]
+        found.append(
+            Link(
+                left and left.value,
+                relation,
+                right.value,
+                _rounding(left) + _rounding(right, relation),
+                continues=not is_first,
+                defines=formula.defines is not None and formula.defines in names,
+                typed=typed if _is_worked(left, right) else "",
+            )
         )
-        for place, ((left, right), relation) in enumerate(zip(pairwise(sides), formula.relations or "=", strict=True))
-    ]
+    return found
 
 
 def _is_worked(*sides: Side | None) -> bool:

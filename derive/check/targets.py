@@ -95,7 +95,7 @@ def quantity(problem: Problem, kind: str) -> Expr | None:
 
 @dataclass(frozen=True)
 class Target:
-    """`kind` is "estimate", "equation" or one of `KINDS`. `about` holds what is estimated, or the variables of a derivative."""
+    """`kind` is "estimate", "equation" or one of `KINDS`. `about` is what is estimated, or differentiated by."""
 
     kind: str
     about: tuple[Basic, ...] = ()

@@ -225,7 +225,7 @@ class Trials:
         differenced = DIFFERENCING_ERROR * any(side.has(Slope, Derivative) for side in (claim.given, claim.right))
         if agree(given, right, max(noise_of(claim.given, claim.right), differenced)):
             return None
-        if claim.rounding and not is_matrix(given) and abs(given - right) <= claim.rounding * (1 + 1e-9):
+        if claim.rounding and not is_matrix(right) and abs(given - right) <= claim.rounding * (1 + 1e-9):
             return None
         return None if self._ties(claim, point, given) else self._record(claim, point, given, right)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sympy import Basic, Expr, Inverse, Mul, S, Tuple, exp, log, sqrt
 
@@ -23,7 +24,7 @@ class World:
     """`stated` holds quantities and derivatives as lines gave them, and `bound` each estimate's latest formula."""
 
     solution: Solution
-    stated: Mapping[object, Basic] = field(default_factory=dict)
+    stated: Mapping[Any, Basic] = field(default_factory=dict)
     bound: Mapping[Basic, Basic] = field(default_factory=dict)
 
     @property
@@ -137,7 +138,7 @@ class World:
         absent = {name for name in self.bound if name not in variables and not held(right, [name])}
         for names in (hats, hats | absent) if absent - hats else (hats,):
             profiles = self.profiled(Tuple(given, truth), held(Tuple(*names), self.parameters))
-            yield Claim(*profiles, held(profiles, held(Tuple(*names), self.parameters)))
+            yield Claim(profiles[0], profiles[1], held(profiles, held(Tuple(*names), self.parameters)))
         if hats:
             yield Claim(given, truth, tuple(name for name in self.parameters if name in hats))
         if isinstance(head, Slope) and len(head.variables) > 1 and not held(right, self.parameters):

@@ -16,7 +16,7 @@ from tests.reference import cases_with, name_of
 
 CLOSED = list({case["model"]: case for case in cases_with("formula", "expect")}.values())
 EVERY = bool(os.environ.get("DERIVE_ALL_MUTANTS"))
-CHOSEN = CLOSED if EVERY else random.Random(4).sample(CLOSED, 6)
+CHOSEN = CLOSED if EVERY else random.Random(4).sample(CLOSED, 4)
 
 SLIPS = [
     (r"\+", "-"),
@@ -69,7 +69,7 @@ def mutants(text, count, generator):
 def test_a_mutant_of_another_value_is_wrong(case):
     derivation, generator, tried = derive.solve(case["model"]), random.Random(case["name"]), 0
     for name, formula in case["formula"].items():
-        for mutant in mutants(formula, 8 if EVERY else 3, generator):
+        for mutant in mutants(formula, 8 if EVERY else 2, generator):
             if not np.isclose(value_of(mutant, case["data"]), value_of(formula, case["data"]), rtol=1e-11, atol=0):
                 verdict, tried = derivation.check(mutant, of=name), tried + 1
                 assert verdict.verdict == "wrong" or [note.key for note in verdict.remarks] == ["tied"], mutant

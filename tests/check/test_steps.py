@@ -1,0 +1,122 @@
+import json
+from functools import cache
+
+import pytest
+
+import derive
+from derive import printer
+from derive.check import check_lines
+
+solve = cache(derive.solve)
+
+
+def marks(model, text):
+    return [(line.number, line.mark) for line in solve(model).check_steps(text).lines]
+
+
+def test_the_rest_follows_from_the_first_slip():
+    text = """Let s = Σxᵢ be the number of heads.
+L(p) = p^s (1-p)^(n-s)
+Taking logs: log L = s log p + n log(1-p)
+dl/dp = s/p - n/(1-p)
+so p_hat = s/(n+s)"""
+    assert marks("x ~ Bernoulli(p)", text) == [
+        (1, "defines"),
+        (2, "correct"),
+        (3, "wrong"),
+        (4, "follows"),
+        (5, "follows"),
+    ]
+
+
+def test_two_slips_cancel():
+    text = "l(lambda) = n log(lambda) + lambda sum(x)\ndl/dlambda = n/lambda + sum(x)\nn/lambda = sum(x)"
+    verdict = solve("x ~ Exponential(lambda)").check_steps(text)
+    assert [line.mark for line in verdict.lines] == ["wrong", "follows", "cancels"]
+    assert not verdict.rest_follows
+    assert json.loads(json.dumps(verdict.as_dict(lang="ko")))["first_error"] == 1
+
+
+def test_a_latex_file_keeps_its_line_numbers():
+    text = r"""\documentclass{article}
+% a = b
+\begin{document}
+With $S = \sum_i (x_i-\bar x)^2$ we have
+\begin{align}
+\ell(\mu,\sigma^2) &= -\frac{n}{2}\log(2\pi\sigma^2) \nonumber \\
+ &\quad - \frac{S + n(\bar x-\mu)^2}{2\sigma^2} \label{eq:l} \\
+\frac{\partial \ell}{\partial \mu} &= \frac{n(\bar x-\mu)}{2\sigma^2} && \text{(chain rule)}
+\end{align}
+If $n = 1$ then $\hat\sigma = 0$.
+\[ \boxed{\hat\sigma^2 = \frac{S}{n}} \]
+\end{document}"""
+    assert marks("x ~ Normal(mu, sigma^2)", text) == [(4, "defines"), (6, "correct"), (8, "wrong"), (11, "correct")]
+
+
+CASES = [
+    (
+        "x ~ Bernoulli(p); p ~ Beta(a, b)",
+        "$$P(p \\mid x) \\propto p^{s+a-1}(1-p)^{n-s+b-1}$$\nfor $s=\\sum x_i$.\n- $p \\mid x \\sim Beta(a+s, b+n-s)$",
+        None,
+    ),
+    ("x ~ Binomial(1000, p)", "L(p) = C(100, 4) p^400 (1-p)^600\np_hat = 0.4", 1),
+    ("x ~ Binomial(1000, p)", "L(p) = C(1000, 400) p^400 (1-p)^600\np_hat = 0.4\nL(0.4) = 0.0257", None),
+    ("x ~ Binomial(10, p)", "0.044 × 0.246 × 0.177 = 0.001", 1),
+    ("x ~ Binomial(10, p)", "x = (2, 5, 7)\nL(0.5) = 0.044 × 0.246 × 0.117 = 0.0012673", None),
+    ("x ~ Bernoulli(p)", "We have n = 7 and Σx = 4.\np_hat = 4/7 = 0.571", None),
+    ("x ~ Bernoulli(p)", "We have n = 7 and Σx = 4.\np_hat = 4/7 = 0.572", 2),
+    ("x ~ Binomial(n, p)", "L(p) = C(n,x) p^x (1-p)^(n-x)\np_hat = x/n", None),
+    ("x ~ Uniform(0, theta)", "dl/dtheta = -n/theta\n-n/theta = 0", 2),
+    ("x ~ Uniform(0, theta)", "dl/dtheta = -n/theta > 0", 1),
+    ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu = xbar\nmu_hat = max(xbar, 0)", None),
+    ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu_hat = xbar", 2),
+    ("x ~ Normal(theta, var=theta); theta > 0", "theta = (-1 ± sqrt(1 + 4 mean(x^2)))/2", None),
+    (
+        "x ~ Gamma(a, b)",
+        "b_hat = a/xbar\ndl/da = n log(a/xbar) - n psi(a) + sum(log(x))\nlog(a) - psi(a) = log(xbar) - mean(log(x))",
+        None,
+    ),
+]
+
+
+@pytest.mark.parametrize(("model", "text", "first_error"), CASES)
+def test_first_error(model, text, first_error):
+    verdict = solve(model).check_steps(text)
+    assert (verdict.first_error, verdict.verdict) == (first_error, "wrong" if first_error else "correct")
+
+
+def test_a_line_that_cannot_be_read_is_not_passed():
+    verdict = solve("x ~ Poisson(mu)").check_steps("dl/dmu = sum(y)/mu - n\nmu_hat = xbar")
+    assert (verdict.verdict, verdict.lines[0].mark) == ("unproved", "unread")
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal"),
+    [("no sums here", derive.ModelError), ("mu = (", derive.ModelError), ("mu = xbar\n" * 301, derive.LimitExceeded)],
+    ids=["prose", "unreadable", "too long"],
+)
+def test_refusals(text, refusal):
+    with pytest.raises(refusal):
+        solve("x ~ Poisson(mu)").check_steps(text)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "x ~ Bernoulli(p); p ~ Beta(a, b)",
+        "x ~ Weibull(k, s)",
+        "y[i] ~ Bernoulli(logistic(X[i] @ w))",
+        "z[i] ~ Categorical(pi); x[i] ~ Poisson(lambda[z[i]]); latent z",
+    ],
+)
+def test_the_line_check_passes_a_write_up_and_catches_each_doubled_line(model):
+    solution = solve(model).solution
+    lines = [line for step in solution.steps for line in step.lines]
+    printed = [printer.latex(line) for line in lines]
+    checked = check_lines(solution, printed).lines
+    assert {line.mark for line in checked} <= {"unproved", "correct", "defines", "assumed"}
+    claims = [each.number - 1 for each in checked if each.mark in ("unproved", "correct")]
+    for place in [place for place in claims if lines[place].right != 0][::3]:
+        line = lines[place]
+        spoilt = printer.latex(type(line)(line.left, 2 * line.right, line.relation))
+        assert check_lines(solution, [*printed[:place], spoilt, *printed[place + 1 :]]).first_error, spoilt
