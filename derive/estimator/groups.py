@@ -7,12 +7,12 @@ from sympy import And, Basic, Expr, Piecewise, S, Symbol, nan
 
 from derive.algebra.facts import Facts
 from derive.domains import Domain
-from derive.estimator.loglik import summed
-from derive.estimator.chain import write_chain
+from derive.estimator.chain import words, write_chain
 from derive.estimator.guards import constant_guards, row_guard
+from derive.estimator.loglik import summed
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
-from derive.estimator.simplex import all_entries, length_guards, powers_code
+from derive.estimator.simplex import all_entries, define_solve, length_guards, powers_code
 from derive.estimator.stable import stabilise
 from derive.expressions import Mean, Statistic, Total, varies
 from derive.runtime.elementary import times
@@ -133,7 +133,8 @@ class SharingWriter:
         script, pooled = self.script, self.sharing.pooled
         lines, codes = summed(script, pooled, expressions)
         rows, values = script.rows[self.sizes[0]], self.names((*pooled.model.constants, *self.own, *self.shared))
-        lines.insert(0, f"{script.name(self.sizes[0])} = {rows}.size")
+        size = script.name(self.sizes[0])
+        lines[:0] = [f"{size} = {rows}.size"] * (size in words([*lines, *codes]))
         name = script.define(script.identifier(hint), [rows, *values], [*lines, f"return {as_tuple(codes)}"])
         return f"{self.groups}.sums({', '.join([name, *values])})"
 
@@ -199,7 +200,7 @@ def write_groups(script: Script, solution: Solution) -> None:
         arguments.append(f"({plan.weights.name!r}, {powers_code(script, plan.shares, f'{groups}.sizes')})")
     lines += [*estimating, f"outcome = {script.use(labelled_outcome)}({', '.join(arguments)})"]
     lines += [] if script.standalone else _functions(script, solution, writer)
-    script.define("solve", script.signature(), [*lines, "return outcome"])
+    define_solve(script, lines)
 
 
 def _estimates(script: Script, writer: SharingWriter) -> tuple[list[str], str]:

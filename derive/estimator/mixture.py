@@ -13,7 +13,7 @@ from derive.estimator.chain import write_chain
 from derive.estimator.groups import SharingWriter, label_guards, unknown_code
 from derive.estimator.guards import write_guards
 from derive.estimator.script import Script, as_dict, as_tuple
-from derive.estimator.simplex import all_entries, length_guards, powers_code
+from derive.estimator.simplex import all_entries, define_solve, length_guards, powers_code
 from derive.estimator.stable import stabilise
 from derive.estimator.tape import Tape
 from derive.expressions import Entry, Label, symbol, varies
@@ -115,9 +115,7 @@ def _search(
     if not script.standalone:
         parameters = ", ".join(map(script.name, problem.parameters))
         lines.append(f"outcome.log_prior = lambda {parameters}: {script.code(all_entries(script, problem.log_prior))}")
-    script.define(
-        "solve", [script.rows[problem.model.samples[0].size], *problem.model.constants], [*lines, "return outcome"]
-    )
+    define_solve(script, lines)
 
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:

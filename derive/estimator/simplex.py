@@ -1,12 +1,13 @@
 """The modules for a vector of probabilities, an iterated vector, and a vector that is listed in scalars."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol
 
 from derive.algebra.logs import as_loggamma
-from derive.estimator.chain import write_chain
+from derive.estimator.chain import words, write_chain
 from derive.estimator.code import Call
 from derive.estimator.guards import constant_guards, row_guard, row_rules, shown
 from derive.estimator.polish import without_zero_logs
@@ -59,6 +60,16 @@ def length_guards(script: Script, expression: Expr, length: Basic, of: str) -> I
         yield f"{check}('the list in the prior', {script.code(VectorOf(*listed))}, {count}, {of!r})"
 
 
+def define_solve(script: Script, lines: Sequence[str]) -> None:
+    """Define `solve` to return `outcome`, less the plain assignments that nothing reads."""
+    rows = [script.rows[sample.size] for sample in script.model.samples]
+    kept = ["return outcome"]
+    for line in reversed(lines):
+        assigned = re.fullmatch(r"(\w+) = (len\(.*\)|[\w.]+|\w+\.estimates\[.*)", line)
+        kept[:0] = [] if assigned and assigned[1] not in words(kept) else [line]
+    script.define("solve", [*rows, *script.model.constants], kept)
+
+
 def powers_code(script: Script, simplex: Simplex, counts: str) -> str:
     return counts if simplex.added == 0 else f"{counts} + ({script.code(all_entries(script, simplex.added))})"
 
@@ -70,7 +81,7 @@ def write_proportions(script: Script, solution: Solution) -> None:
     lines.append(f"outcome = {script.use(runtime.simplex_outcome)}({plan.parameter.name!r}, {powers})")
     if isinstance(plan.count, Subsample):
         lines.append(
-            f"outcome.labels = {{{plan.parameter.name!r}: {script.name(problem.model.samples[0].columns[0])}.labels}}"
+            f"outcome.labels = {{{plan.parameter.name!r}: {script.name(problem.model.samples[0].columns[0])}}}"
         )
     _finish(script, solution, lines, names, f"{script.use(runtime.normalised)}({{}})")
 
@@ -102,12 +113,12 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
         script.readers[statement.subject] = as_labels
         tally = f"return ({script.use(Tally)}.of({statement.subject.name!r}, {subject}, weights),)"
         kernel = script.define(script.identifier("count_labels"), [statement.subject, "weights"], [tally])
-        lines += [f"({subject},) = {rows}.reduce({kernel})", f"{first} = {subject}.counts"]
+        lines += [f"({subject},) = {rows}.reduce({kernel})", f"{subject}, {first} = {subject}.joined()"]
         lines.append(row_guard(script, problem, sample, rows, "np.True_"))
     else:
         script.readers[statement.subject] = runtime.as_vectors
         lines += _vector_pass(script, solution, statement, names)
-    lines.append(f"{script.name(sample.size)}, {script.name(vector.rows)} = {rows}.size, len({first})")
+    lines += [f"{script.name(sample.size)} = {rows}.size", f"{script.name(vector.rows)} = len({first})"]
     lines += length_guards(script, problem.log_prior, vector.rows, "categories")
     script.streams = True
     return lines, names
@@ -156,7 +167,7 @@ def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Ba
             name = script.identifier(f"{hint}_of")
             lines.append(script.function(name, [vector], [f"{vector} = {read.format(vector)}", f"return {result}"]))
             lines.append(f"outcome.{hint} = {name}")
-    script.define("solve", script.signature(), [*lines, "return outcome"])
+    define_solve(script, lines)
 
 
 def write_listed(script: Script, solution: Solution) -> None:

@@ -13,7 +13,7 @@ from derive.estimator.covariance import write_covariance_module
 from derive.estimator.groups import label_guards, somewhere_in
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script
-from derive.estimator.simplex import all_entries, write_entrywise, write_proportions
+from derive.estimator.simplex import all_entries, define_solve, write_entrywise, write_proportions
 from derive.expressions import Across, varies
 from derive.runtime.clusters import ClusterSearch
 from derive.runtime.inputs import as_labels
@@ -152,7 +152,7 @@ class StackWriter:
         script = self.script
         for hint, code in () if script.standalone else (("loglik", loglik), ("log_prior", log_prior)):
             lines.append(f"outcome.{hint} = {script.use(at_each_point)}({code}, outcome.estimates)")
-        script.define("solve", script.signature(), [*lines, "return outcome"])
+        define_solve(script, lines)
 
 
 def write_stacked_groups(script: Script, solution: Solution) -> None:

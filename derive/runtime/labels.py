@@ -30,7 +30,7 @@ def code_labels(name: str, labels: Array) -> tuple[Array, Array]:
     if (unseen := distinct[codes] != labels).any():
         distinct = np.union1d(distinct, labels[unseen])
         codes = np.searchsorted(distinct, labels)
-    if (distinct != distinct).any():
+    if distinct.dtype.kind in "Mm" and np.isnat(distinct).any():
         raise DataError(f"{name} has a missing or infinite label")
     return distinct, codes
 
@@ -50,17 +50,25 @@ def _code_objects(name: str, labels: list[Any]) -> tuple[Array, Array]:
 class Tally:
     """The total weight of each label. Those of two runs of rows merge by `+`."""
 
-    labels: Array
-    counts: Array
+    parts: list[tuple[Array, Array]]
 
     @classmethod
     def of(cls, name: str, labels: Array, weights: Array | None) -> "Tally":
         distinct, codes = code_labels(name, labels)
-        return cls(distinct, np.bincount(codes, weights, len(distinct)).astype(float))
+        if distinct.dtype.kind == "f" and abs(distinct).max() >= 2**53:
+            raise DataError(f"the labels of {name} are too long to tell apart as numbers; pass them as text")
+        return cls([(distinct, np.bincount(codes, weights, len(distinct)).astype(float))])
 
     def __add__(self, other: "Tally") -> "Tally":
-        labels, codes = np.unique(np.concatenate([self.labels, other.labels]), return_inverse=True)
-        return Tally(labels, np.bincount(codes, np.concatenate([self.counts, other.counts])))
+        # Joining only once the later parts outweigh the first keeps many labels from costing their square.
+        both = Tally(self.parts + other.parts)
+        return Tally([both.joined()]) if sum(len(part) for part, _ in both.parts) > 4 * len(self.parts[0][0]) else both
+
+    def joined(self) -> tuple[Array, Array]:
+        """The labels in sorted order, and their weights."""
+        labels, counts = map(np.concatenate, zip(*self.parts, strict=True))
+        distinct, codes = code_labels("the data", labels)
+        return distinct, np.bincount(codes, counts)
 
 
 def each_entry(name: str, values: Any, count: int, of: str) -> Array:
