@@ -44,14 +44,16 @@ def read_labels(script: Script) -> None:
             script.readers[column] = as_labels
 
 
-def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> None:
+def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> Sums:
     """Define `name(rows…, constants…) -> Outcome` for a problem that is a part of the script's own."""
     outer, script.facts = script.facts, Facts.of(problem)
     for sample in problem.model.samples:
         if sample.size not in script.rows:
             script.rows[sample.size] = script.identifier("rows")
-    ChainWriter(script, problem, chain).write(name)
+    writer = ChainWriter(script, problem, chain)
+    writer.write(name)
     script.facts = outer
+    return writer.sums
 
 
 class ChainWriter:

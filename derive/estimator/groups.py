@@ -6,6 +6,7 @@ from dataclasses import replace
 from sympy import And, Basic, Expr, Piecewise, S, Symbol, nan
 
 from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma
 from derive.domains import Domain
 from derive.estimator.chain import words, write_chain
 from derive.estimator.guards import constant_guards, row_guard
@@ -142,7 +143,7 @@ class SharingWriter:
         script, pooled, (size,) = self.script, self.sharing.pooled, self.sizes
 
         def slopes(term: Expr, crossed: Sequence[Symbol] = ()) -> list[Expr]:
-            term = stabilise(term, script.facts)
+            term = stabilise(as_loggamma(term), script.facts)
             first = [term.diff(name) for name in self.shared]
             second = [slope.diff(name) for name in (*self.shared, *crossed) for slope in first]
             return [without_zero_logs(term, script.facts), *first, *second]
@@ -225,7 +226,9 @@ def _functions(script: Script, solution: Solution, writer: SharingWriter) -> lis
     """The log-likelihood and the log-prior, as functions of the parameters."""
     plan, problem, pooled, (size,) = solution.plan, solution.problem, writer.sharing.pooled, writer.sizes
     ranges = And(*(end for name in pooled.parameters for end in pooled.domains[name].relations(name)))
-    row = without_zero_logs(pooled.log_densities[size], script.facts) + _only_where(And(*pooled.constraints))
+    row = without_zero_logs(as_loggamma(pooled.log_densities[size]), script.facts) + _only_where(
+        And(*pooled.constraints)
+    )
     loglik = writer.by_label("label_loglik", [_summed(row, size) + _only_where(ranges)]) + ".sum()"
     if plan.weights is not None:
         shares = f"{script.use(normalised)}({script.name(plan.weights)})"

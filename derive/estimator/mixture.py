@@ -7,8 +7,9 @@ from dataclasses import replace
 from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, oo, true
 
 from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma
 from derive.algebra.totals import holds, split_factors
-from derive.domains import POSITIVE
+from derive.domains import NON_NEGATIVE, POSITIVE
 from derive.estimator.chain import write_chain
 from derive.estimator.groups import SharingWriter, label_guards, unknown_code
 from derive.estimator.guards import write_guards
@@ -16,9 +17,8 @@ from derive.estimator.script import Script, as_dict, as_tuple
 from derive.estimator.simplex import all_entries, define_solve, length_guards, powers_code
 from derive.estimator.stable import stabilise
 from derive.estimator.tape import Tape
-from derive.expressions import Entry, Label, symbol, varies
+from derive.expressions import Entry, symbol, varies
 from derive.runtime.blend import Blend, Term
-from derive.runtime.inputs import as_labels
 from derive.runtime.mixture import MixtureSearch, as_count
 from derive.runtime.outcome import Outcome
 from derive.runtime.shares import SharedRows, unless_refused, weighted_rows
@@ -34,7 +34,9 @@ def term_code(
     script: Script, hint: str, part: Component, columns: Sequence[Basic], parameters: Sequence[Basic], **options: object
 ) -> str:
     """Add the kernels of a component or a prior, and give the code of its `Term`."""
-    log_weight, log_density = (stabilise(each, script.facts) for each in (part.log_weight, part.log_density))
+    log_weight, log_density = (
+        stabilise(as_loggamma(each), script.facts) for each in (part.log_weight, part.log_density)
+    )
     names = [name for name in parameters if name in names_in((log_weight, log_density, part.inside))]
     units = {name: script.fresh(f"{name.name}_unit") for name in names}
     tape = Tape(script, units)
@@ -120,9 +122,6 @@ def _search(
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:
     plan, problem, (sample,) = solution.plan, solution.problem, solution.problem.model.samples
-    for column in sample.columns:
-        if any(isinstance(outcome, Label) for outcome in problem.domains[column].outcomes):
-            script.readers[column] = as_labels
     lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)]
     chain, m_step, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
     write_chain(script, plan.m_step.problem, plan.m_step.plan, chain)
@@ -171,7 +170,10 @@ def write_latent_labels(script: Script, solution: Solution) -> None:
         priors.append(_multiplier_term(script, solution, lines, weight))
     else:
         lines.append(f"{script.use(require_sum)}({plan.weights.name!r}, {script.name(plan.weights)})")
-    domains = {**problem.domains, plan.weights: POSITIVE}
+    domains = {
+        **problem.domains,
+        plan.weights: POSITIVE if writer.own else NON_NEGATIVE,
+    }  # weight 0 leaves unknowns unidentified
     unknowns = [
         unknown_code(script, name, domains[name], count if name.is_Matrix else "None") for name in problem.parameters
     ]

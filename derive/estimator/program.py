@@ -65,7 +65,7 @@ class Program:
             return expression
         with self._lock:
             sums.moving = self.model.parameters
-            centred = sums.centred(expression)
+            centred = sums.centred(expression.xreplace(self.script.renamed))
             return (sums.at_estimates(centred) if at_estimates else centred).xreplace(sums.exactly())
 
     @cached_property

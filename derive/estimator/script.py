@@ -56,6 +56,7 @@ class Script:
         self.batched = False
         self.streams = False  # whether `solve` reads each sample in a single `reduce`, as an accumulator needs
         self.sums: Any = None  # the `Sums` of a chain, which can state further expressions in its statistics
+        self.renamed: dict[Basic, Basic] = {}  # what `sums` calls the model's expressions, where that differs
         self.definitions: list[str] = []
         self.imports: dict[tuple[str, str], str] = {}
         self._names: dict[Basic, str] = {}

@@ -185,7 +185,8 @@ def write_listed(script: Script, solution: Solution) -> None:
             lines.append(row_guard(script, replace(problem, checks=()), sample, script.rows[sample.size]))
             lines += [_sum_guard(script, sample, each) for each in vectors]
     script.readers, readers = {}, script.readers  # the scalar solution reads ranks, not labels
-    write_chain(script, plan.scalar.problem, plan.scalar.plan, scalar)
+    script.sums = write_chain(script, plan.scalar.problem, plan.scalar.plan, scalar)
+    script.renamed = {meaning: column for column, meaning in plan.meanings.items()}
     script.readers = readers
     rows = [f"{script.use(runtime.unrolled)}({own}, {entries!r}, {categories!r})" for own in script.rows.values()]
     call = f"{scalar}({', '.join([*rows, *map(script.name, problem.model.constants)])})"

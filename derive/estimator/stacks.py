@@ -176,6 +176,7 @@ def write_stacked_mixture(script: Script, solution: Solution) -> None:
     narrows = plan.component.continuous and any(holds(t, own) and not varies(t) for t in Add.make_args(density))
     known = [name for name in model.constants if name == plan.weights or name in plan.m_step.scalars]
     arguments = [writer.solver, count, writer.logs(), writer.log_prior(count), narrows, not known]
+    arguments += ["are_probabilities=True"] * isinstance(plan.m_step.own.plan, Simplex)
     search = script.identifier("search")
     lines.append(f"{search} = {script.use(ClusterSearch)}(\n" + "".join(f"    {each},\n" for each in arguments) + ")")
     lines.append(f"outcome = {search}.fit({script.rows[writer.sample.size]})")

@@ -22,7 +22,8 @@ def _categorical(x: Expr, p: MatrixExpr) -> Expr:
 
 def _multinomial(x: MatrixExpr, trials: Expr, p: MatrixExpr) -> Expr:
     k = free_index(x, trials, p)
-    return factorial(trials) * AcrossProduct(Entry(p, k) ** Entry(x, k) / factorial(Entry(x, k)), k, S(p.rows))
+    orders = factorial(trials, evaluate=False)  # 2000! is not to be spelt out
+    return orders * AcrossProduct(Entry(p, k) ** Entry(x, k) / factorial(Entry(x, k)), k, S(p.rows))
 
 
 def _dirichlet(x: MatrixExpr, alpha: MatrixExpr) -> Expr:

@@ -37,6 +37,7 @@ class ClusterSearch:
     log_prior: Callable[..., Any]
     may_narrow: bool
     in_order: bool
+    are_probabilities: bool = False
 
     def e_step(self, rows: Observations, estimates: Estimates) -> tuple[Array, Any, Array]:
         """The responsibilities, the log-likelihood, and each component's log-densities."""
@@ -146,6 +147,8 @@ class ClusterSearch:
     def covariance(self, rows: Observations, estimates: Estimates) -> Array:
         """Meng and Rubin's rule: with C the labelled data's covariance and J the slope of EM's map, (I − J)⁻¹C."""
         complete, point = self.turn(rows, estimates)[1].covariance(), flattened(estimates)
+        if self.are_probabilities:  # EM only approaches a probability of 0, which has no standard error
+            complete = np.where(np.minimum.outer(point, point) < 1e-8, np.nan, complete)
         scale = np.nan_to_num(np.sqrt(complete.diagonal()))
         inverse = np.where(scale > 1e-9 * abs(point), 1 / scale, 0)
         spreads, axes = np.linalg.eigh(np.nan_to_num(complete) * inverse * inverse[:, None])

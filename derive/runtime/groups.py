@@ -51,7 +51,9 @@ class LabelledRows:
             raise type(error)(f"where {self.label} is {spell(self.labels[min(refusals)])}: {error}")
         names = found[0].estimates
         outcome.estimates = {name: self._joined([each.estimates[name] for each in found]) for name in names}
-        outcome.covariance = lambda: self._joined([each.covariance() for each in found], len(names), len(names))
+        outcome.covariance = lambda: self._joined(
+            [each.covariance() if names else 0 for each in found], len(names), len(names)
+        )
         for notes in zip(*(each.notes for each in found), strict=True):
             if (where := self._joined([note[0] for note in notes]) > 0).any():
                 shown = (

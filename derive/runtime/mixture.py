@@ -62,7 +62,7 @@ class MixtureSearch:
         for coarse, fine in pairwise(levels := [sample, *finer, *[rows] * (not exact)]):
             peaks = self.refined(peaks, coarse, fine)
         if not peaks or peaks[0].failure:
-            cause = COLLAPSE if self.may_collapse else "the objective is level or keeps rising"
+            cause = COLLAPSE if self.may_collapse else "a weight runs to 0 or the objective is level"
             failure = peaks[0].failure if peaks else f"there is no regular maximum: from every start, {cause}"
             raise NoEstimate(f"{failure}; the data may hold fewer components than the model has")
         return self.outcome(peaks[0], levels[-1].kept(MOST_ROWS_KEPT))
@@ -168,6 +168,7 @@ class MixtureSearch:
             level = (inward != 0) & (abs(slope) < 1e-10) & summit.converged[:, None]
             regular &= ~((inward != 0) & (slope >= 1e-10)).any(1)
             ridge, heading = ridge | level.any(1), heading + level
+            summit.value[(slope < -1e9).any(1)] -= 1e9  # a prior that is infinite at an end yields to a regular maximum
         if self.simplex:  # one weight rises only because another falls
             weights = unknowns.places[self.simplex]
             heading[:, weights] = np.where(ridge[:, None], heading[:, weights], np.minimum(heading[:, weights], 0))
@@ -231,7 +232,7 @@ class MixtureSearch:
         covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point) | self.at_corner)
         if self.simplex:
             places = self.blend.unknowns.places[self.simplex]
-            with_sum = covariance[:, places].sum(1)
+            with_sum = np.nansum(covariance[:, places], 1)
             covariance = covariance - np.outer(with_sum, with_sum) / with_sum[places].sum()
             covariance[places, places] = np.maximum(covariance[places, places], 0)
         return covariance

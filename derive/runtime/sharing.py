@@ -106,7 +106,10 @@ def labelled_outcome(
         within, between, rates = parts()
         sizes = [np.size(value) for value in outcome.estimates.values()]
         places = dict(zip(names, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True))
-        own_places, loadings = np.column_stack([places[name] for name in own]), np.zeros((sum(sizes), len(shared)))
+        own_places, loadings = (
+            np.array([places[name] for name in own], int).reshape(len(own), groups.count).T,
+            np.zeros((sum(sizes), len(shared))),
+        )
         loadings[own_places], loadings[[places[name][0] for name in shared]] = rates, np.eye(len(shared))
         whole = loadings @ np.nan_to_num(between) @ loadings.T
         whole[own_places[..., None], own_places[:, None]] += within

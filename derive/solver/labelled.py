@@ -92,6 +92,7 @@ class Generic:
         part = sharing.own.problem.objective.xreplace(self.within)
         opening = Step(own_section, "one-label", (Line(Quantity(kind, *units), part + CONST),), values)
         own = headed([opening, *argued(sharing.own, own_section, self.within, kind)], units)
+        own = own if units else []
         if sharing.shared is None:
             return own
         if sharing.order == "nested":
@@ -108,7 +109,10 @@ class Generic:
         if sharing.order != "shared-first":
             wider = {q: Quantity(kind, *at[: len(units)], *q.at) for q in found_in(tuple(shared), Quantity)}
             shared = list(restated(tuple(shared), wider))
-        shared = headed([Step(shared_section, f"shared-{sharing.order}", lines, values), *shared], values["shared"])
+        shared = headed(
+            [Step(shared_section, f"shared-{sharing.order if units else 'alone'}", lines, values), *shared],
+            values["shared"],
+        )
         return [*shared, *own] if sharing.order == "shared-first" else [*own, *shared]
 
     def _shared_scores(self, kind: str) -> tuple[Line, ...]:

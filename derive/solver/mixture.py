@@ -15,6 +15,7 @@ from derive.expressions import (
     Entry,
     Group,
     Indicator,
+    Label,
     Total,
     VectorColumn,
 )
@@ -61,6 +62,8 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
             "the components of a Mixture([…], […]) take single numbers; for vector observations write "
             "z[i] ~ Categorical(pi); x[i] ~ MultivariateNormal(mu[z[i]], Sigma[z[i]]); latent z"
         )
+    if found_in(law, Label):
+        raise ModelError("the components of a mixture need numbers for outcomes; code the labels as 0, 1, 2, …")
     samples, back = _labelled_samples(model, mixed, law)
     complete = pose(replace(model, samples=samples))
     if any(holds(node, model.parameters) for node in found_in(complete.objective, Indicator)):

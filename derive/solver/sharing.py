@@ -14,7 +14,7 @@ from derive.domains import REALS
 from derive.errors import ModelError
 from derive.expressions import Column, Entry, Mean, Statistic, Total, symbol, varies
 from derive.model import Model
-from derive.solution import Problem
+from derive.solution import Chain, Problem, Solution
 from derive.solution.labels import Sharing
 from derive.solver.chain import maximise
 from derive.solver.generic import found_in, names_in, picks, restated, unused
@@ -31,10 +31,8 @@ def share(model: Model) -> Sharing:
             f"beside labels, derive can use {arrays[0]} only as one number for each label, such as {arrays[0]}[g[i]]"
         )
     own = tuple(name for name in pooled.parameters if name in scalars.values())
-    if not own:
-        raise ModelError("no unknown depends on the label; give each row's known value as a column, such as s[i]")
-    problem = pose(pooled)
-    sharing = Sharing(scalars, problem, maximise(pose(own_model(pooled, own))))
+    one = pose(own_model(pooled, own))
+    sharing = Sharing(scalars, pose(pooled), maximise(one) if own else Solution(one, Chain(()), {}, (), ()))
     if len(own) == len(pooled.parameters):
         return sharing
     return next(filter(None, (order(sharing) for order in (_own_first, _substituted, _shared_first, _nested))))
@@ -42,7 +40,7 @@ def share(model: Model) -> Sharing:
 
 def own_model(pooled: Model, own: tuple[Symbol, ...]) -> Model:
     (sample,) = pooled.samples
-    statements = tuple(each for each in sample.statements if not names_in(each).isdisjoint(own))
+    statements = tuple(each for each in sample.statements if not own or not names_in(each).isdisjoint(own))
     return replace(
         pooled,
         samples=(replace(sample, statements=statements),),
@@ -112,7 +110,8 @@ def _substituted(sharing: Sharing) -> Sharing | None:
         return None
     columns: dict[Expr, Column] = {}
     for each in (size, *statistics):
-        columns[each] = Column(unused(sharing.pooled.model, "u", besides=columns.values()).name)
+        hint = f"{each.term}_mean" if isinstance(each, Mean) and each.term.is_Symbol else "u"
+        columns[each] = Column(unused(sharing.pooled.model, hint, besides=columns.values()).name)
     values = {name: own.estimates[name.name].xreplace(columns) for name in own.problem.parameters}
     summaries = {column: each for each, column in columns.items() if column in names_in(values)}
     return replace(_solve_shared(sharing, values, summaries), order="substituted")

@@ -173,3 +173,16 @@ def test_an_end_of_a_support_is_the_best_data_value():
     weights, ends = np.linspace(0.01, 0.99, 981)[:, None, None], np.sort(x)[8:, None]
     grid = np.log(weights * (x <= ends) / ends + (1 - weights) / x.max()).sum(-1).max(0)
     assert solve(LATENT + "x[i] ~ Uniform(0, t[z[i]])").fit(x=x, K=2)["t"].tolist() == [ends[grid.argmax(), 0], x.max()]
+
+
+def test_large_counts_do_not_overflow():
+    x = np.random.default_rng(6).poisson(np.repeat([1e6, 1.02e6], 20))
+    fit = solve(LATENT + "x[i] ~ Poisson(l[z[i]])").fit(x=x, K=2)
+    assert fit["l"] == pytest.approx(x.reshape(2, 20).mean(1), rel=1e-12)
+    assert fit.loglik == pytest.approx(stats.poisson.logpmf(x, fit["l"].repeat(20)).sum() + 40 * np.log(0.5))
+
+
+def test_known_components_leave_only_their_weights():
+    fit = solve(LATENT + "x[i] ~ Normal(mu[z[i]], 1); known mu").fit(x=[0, 1, -1, 30], mu=[30, 60, 0], K=3)
+    assert fit["pi"] == pytest.approx([0.25, 0, 0.75])
+    assert fit.se["pi"][0] == pytest.approx(np.sqrt(0.25 * 0.75 / 4))

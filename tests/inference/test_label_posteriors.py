@@ -41,3 +41,8 @@ def test_each_label_has_its_own_posterior_and_the_evidence_multiplies():
     point = {"y": Y.tolist(), "g": G.tolist(), "a": shapes, "n": 7, "K": 3}
     assert float(evaluate(derivation.inference.posterior.log_evidence, point)) == pytest.approx(fit.log_evidence)
     assert "Dirichlet" in derivation.render(sections=["posterior", "evidence", "predictive"], lang="ko")
+
+
+def test_listed_probabilities_keep_the_scalar_posterior():
+    model = "x ~ Multinomial(4, [p^2, 2*p*(1-p), (1-p)^2]); p ~ Beta(2, 2)"
+    assert derive.solve(model).fit(x=[[1, 2, 1], [0, 3, 1]]).posterior.parameters == {"a": 2 + 7, "b": 2 + 9}
