@@ -46,6 +46,8 @@ class Inference:
 
     @cached_property
     def predictive(self) -> Derived | None:
+        if isinstance(self.bayes, Conjugate):
+            return self.bayes.predictive
         return self.bayes and (
             predictive(self.bayes) if isinstance(self.bayes, Bayes) else array_predictive(self.bayes)
         )

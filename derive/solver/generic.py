@@ -65,9 +65,10 @@ def without_picks(record: Record) -> Record:
 
 def unused(model: Model, *wishes: str, besides: Iterable[Basic] = ()) -> Symbol:
     """The first of these names that the model leaves free."""
-    columns = (column for sample in model.samples for column in (sample.size, *sample.columns))
+    columns = [column for sample in model.samples for column in (sample.size, *sample.columns)]
     latent = (statement.subject for statement in model.latent)
     taken = {name.name for name in (*model.parameters, *model.constants, *columns, *latent, *besides)}
+    taken |= {column.name.upper() for column in columns}  # a formula may write X for x
     spare = (f"{wishes[0]}_{number}" for number in count(1))
     return symbol(next(name for names in (wishes, spare) for name in names if name not in taken))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, Symbol, true
 
 from derive.algebra.totals import holds
 from derive.expressions import CONST, Across, AcrossProduct, Entry, Hat, Mean, Quantity, Slope, Statistic, Total
@@ -68,21 +68,38 @@ class Generic:
         own, shared, names = self.sharing.own, self.sharing.shared, shared_names(self.sharing)
         found = {name: own.estimates[name.name].xreplace(self.within) for name in own.problem.parameters}
         if shared is None or self.sharing.order == "nested":
-            common = {name: Hat(name) for name in names}
-        else:
-            formulas = restated(shared.estimates, self.between(shared.estimates, found))
-            common = {name: formulas[name.name] for name in names}
-        return {name: formula.xreplace(common) for name, formula in found.items()} | common
+            return {name: formula.xreplace(self._hats) for name, formula in found.items()} | self._hats
+        formulas, _ = self._shared_results
+        common = restated(formulas, self.between(formulas, found))
+        common = {name: common[name.name] for name in names}
+        known = self._hats if self.sharing.order == "substituted" else common
+        return {name: formula.xreplace(known) for name, formula in found.items()} | common
+
+    @property
+    def _hats(self) -> dict[Basic, Basic]:
+        return {name: Hat(name) for name in shared_names(self.sharing)}
+
+    @cached_property
+    def _shared_results(self) -> tuple[Mapping[str, Basic], tuple[Basic, ...]]:
+        """The formulas and their conditions. Double sums are too long to repeat, so each may hold the others' hats."""
+        shared = self.sharing.shared
+        parts = (*shared.plan.before, *shared.plan.after)
+        if shared.plan.iteration or any(sum(case.exists for case in part.cases) != 1 for part in parts):
+            return shared.estimates, shared.conditions
+        cases = {part.parameter.name: next(case for case in part.cases if case.exists) for part in parts}
+        formulas = {name: case.value.xreplace(self._hats) for name, case in cases.items()}
+        if not found_in(formulas, Hat) or any(case.when is true for case in cases.values()):
+            return shared.estimates, shared.conditions
+        return formulas, tuple(case.when.xreplace(self._hats) for case in cases.values())
 
     @property
     def conditions(self) -> tuple[Basic, ...]:
         own, shared = self.sharing.own, self.sharing.shared
-        found = restated(
-            restated(own.conditions, self.within), {n: self.estimates[n] for n in shared_names(self.sharing)}
-        )
+        found = restated(restated(own.conditions, self.within), {name: self.estimates[name] for name in self._hats})
         if shared is None or self.sharing.order == "nested":
             return found
-        return (*found, *restated(shared.conditions, self.between(shared.conditions, self.estimates)))
+        _, conditions = self._shared_results
+        return (*found, *restated(conditions, self.between(conditions, self.estimates)))
 
     def steps(self, own_section: str, shared_section: str, kind: str | None = None) -> list[Step]:
         sharing, names = self.sharing, shared_names(self.sharing)

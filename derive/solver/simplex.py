@@ -8,7 +8,19 @@ from derive import integrals
 from derive.algebra.rational import cancel
 from derive.algebra.totals import holds, raw_totals, total
 from derive.errors import ModelError
-from derive.expressions import Across, AcrossProduct, Column, Entry, Hat, Indicator, Quantity, Slope, Total
+from derive.expressions import (
+    Across,
+    AcrossProduct,
+    Column,
+    Entry,
+    Hat,
+    Indicator,
+    MatrixMean,
+    Mean,
+    Quantity,
+    Slope,
+    Total,
+)
 from derive.families.family import Family
 from derive.model import Model, Named, Statement, Table
 from derive.solution import Line, Problem, Solution, Step
@@ -148,11 +160,15 @@ def _solve_listed(model: Model, statements: list[Statement]) -> Solution:
     )
     scalar = maximise(pose(replace(model, samples=samples)))
     back = {column: Entry(vector, place) for vector, own in entries.items() for place, column in enumerate(own, 1)}
-    shown = restated(replace(_with_row_sums(scalar, statements, entries), plan=None), back)
+    sizes = {column: sample.size for sample in samples for column in sample.columns}
+    means = {
+        Mean(column, sizes[column]): Entry(MatrixMean(e.array, sizes[column]), e.index) for column, e in back.items()
+    }
+    shown = restated(replace(_with_row_sums(scalar, statements, entries), plan=None), back | means)
     domains = {**shown.problem.domains, **{vector: scalar.problem.domains[own[0]] for vector, own in entries.items()}}
     categories = {each.subject: each.law.values[-1].rows for each in statements if each.law.family.labelled}
     problem = replace(shown.problem, model=model, domains=domains)
-    return replace(shown, problem=problem, plan=Listed(scalar, entries, categories, back))
+    return replace(shown, problem=problem, plan=Listed(scalar, entries, categories, back | means))
 
 
 def _with_row_sums(scalar: Solution, statements: list[Statement], entries: Entries) -> Solution:
