@@ -7,7 +7,7 @@ from itertools import islice
 from sympy import Basic, Expr, Tuple
 
 from derive.algebra.evaluate import Evaluation, Point, evaluate
-from derive.algebra.numbers import Undefined, agree, mp, multiply
+from derive.algebra.numbers import Undefined, agree, mp, multiply, size
 from derive.check.estimates import with_formulas
 from derive.check.hats import held, in_order
 from derive.check.trials import Claim, Trials
@@ -54,13 +54,16 @@ def is_update(trials: Trials, variable: Basic, value: Basic) -> bool:
 
 
 def _is_newton_step(objective: Expr, variable: Basic, value: Basic, point: Point) -> bool:
+    if variable.is_Matrix and variable.is_square:
+        return False
     curvature, slope = (evaluate(Slope(objective, *[variable] * order), point) for order in (2, 1))
     return agree(multiply(curvature, evaluate(variable - value, point)), slope, mp.mpf("1e-15"))
 
 
 def _is_peak(objective: Expr, variable: Basic, value: Basic, point: Point) -> bool:
     if variable.is_Matrix:
-        return False
+        moved = {**point, variable.name: evaluate(value, point)}
+        return size(evaluate(Slope(objective, variable), moved)) < NUDGE
     at, step = Evaluation(point), evaluate(value - variable, point)
     here, *beside = (at.shifted(variable, step + nudge).run(objective) for nudge in (0, NUDGE, -NUDGE))
     return here >= max(beside)

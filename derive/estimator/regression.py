@@ -46,7 +46,14 @@ def write_regression(script: Script, solution: Solution) -> None:
     sums += writer.of_scalars(plan.scalar_prior, [each for each in plan.constraints if not each.has(Entry)])
     lines += [*writer.take_lines(), f"{priors} = [{', '.join(sums)}]"]
     lines.append(f"{layout} = {layout_code(script, problem, plan, problem.parameters, sizes)}")
-    arguments = ["outcome", layout, samples, priors, *["concave=True"] * plan.concave]
+    arguments = [
+        "outcome",
+        layout,
+        samples,
+        priors,
+        *["concave=True"] * plan.concave,
+        *["unimodal=True"] * plan.unimodal,
+    ]
     ends = (
         end
         for name in plan.coefficients
@@ -198,13 +205,19 @@ class _Summands:
         self.lines.append(script.function(names[0], columns, [f"return [{', '.join(map(as_dict, designs.values()))}]"]))
         names.append(self._function(f"{hint}_value", arguments, _within(as_loggamma(term), allowed)))
         names.append(self._function(f"{hint}_scores", arguments, [] if smooth.has(self.blur) else [*first.values()]))
-        names.append(self._function(f"{hint}_slopes", [*arguments, self.blur], [_within(stable, allowed), *first.values(), *second]))
+        names.append(
+            self._function(
+                f"{hint}_slopes", [*arguments, self.blur], [_within(stable, allowed), *first.values(), *second]
+            )
+        )
         return f"{script.use(Summand)}({rows}, {', '.join(names)})"
 
     def _function(self, hint: str, arguments: Sequence[Basic], results: Expr | list[Expr]) -> str:
         name, many = self.script.identifier(hint), isinstance(results, list)
         lines, codes = self.script.shared(results if many else [results])
-        self.lines.append(self.script.function(name, arguments, [*lines, f"return {as_tuple(codes) or '()' if many else codes[0]}"]))
+        self.lines.append(
+            self.script.function(name, arguments, [*lines, f"return {as_tuple(codes) or '()' if many else codes[0]}"])
+        )
         return name
 
     def _barriers(self, constraints: Sequence[Boolean]) -> Expr:

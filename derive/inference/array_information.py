@@ -1,16 +1,18 @@
 """Fisher information about coefficients, mean vectors and covariance matrices."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations_with_replacement
 
-from sympy import Basic, Expr, Inverse, Transpose
+from sympy import Basic, Expr, Inverse, MatMul, MatrixSymbol, Trace, Transpose
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
 from derive.algebra.matrices import gradient, kernel_of, linear_parts
 from derive.algebra.rational import simplest
 from derive.algebra.totals import holds, split_factors, total
-from derive.expressions import Diagonal, Quantity, Rows, varies
+from derive.expressions import Diagonal, Quantity, Rows, symbol, varies
 from derive.inference.information import SECTION
 from derive.inference.records import Information
 from derive.integrals.information import averaged, curvature, obstacle
@@ -19,7 +21,7 @@ from derive.model import Sample
 from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Covariance, Regression, RowTerm, Squares
 from derive.solver.predictor_steps import value_of
-from derive.solver.quadratic import hat, plus, times
+from derive.solver.quadratic import free_name, hat, plus, times
 
 
 def array_information(solution: Solution) -> Information | None:
@@ -28,7 +30,7 @@ def array_information(solution: Solution) -> Information | None:
     if isinstance(plan, Covariance):
         blocks = dict(_of_means(problem, plan))
         steps = [Step(SECTION, "array_information_blocks", _lines(blocks))] * bool(blocks)
-        return Information(units, steps=(*steps, *_of_matrices(plan)), blocks=blocks)
+        return Information(units, steps=(*steps, *_of_matrices(problem, plan)), blocks=blocks)
     if not isinstance(plan := plan.regression if isinstance(plan, Squares) else plan, Regression):
         return None
     facts = Facts.of(problem)
@@ -89,10 +91,14 @@ def _of_means(problem: Problem, plan: Covariance) -> Iterator[tuple[Basic, Basic
             yield name, linear_parts(gradient(plan.log_likelihood, name), name)[0]
 
 
-def _of_matrices(plan: Covariance) -> Iterator[Step]:
+def _of_matrices(problem: Problem, plan: Covariance) -> Iterator[Step]:
     for name in plan.spreads:
         if kernel := kernel_of(plan.log_likelihood, name):
             count: Expr = simplest(2 * kernel[0] * (1 if kernel[1].is_ZeroMatrix else -1))
-            values = {"unit": name, "inverse": Inverse(name), "half": count / 2, "count": count, "estimate": hat(name)}
+            change, (j, k) = MatrixSymbol(free_name(problem, "D", "Delta"), *name.shape), map(symbol, "jk")
+            entry = partial(MatrixElement, name)
+            variance = (entry(j, j) * entry(k, k) + entry(j, k) ** 2) / count
+            values = {"unit": name, "change": change, "entry": entry(j, k), "variance": variance}
+            values["curvature"] = count / 2 * Trace(MatMul(Inverse(name), change, Inverse(name), change))
             yield Step(SECTION, "matrix_information", values=values)
     yield Step(SECTION, "asymptotic_matrix")

@@ -28,13 +28,14 @@ class Peak:
 class Ascent:
     """What the derivation found out about an objective, and so how to climb it.
 
-    One that is `concave` in the coefficients needs few starts. Where coefficients can rest at a kink of their prior or
+    One that is `concave` in the coefficients needs few starts, and a `unimodal` one a single start. Where coefficients can rest at a kink of their prior or
     a closed end, `settle(ascent, point, blur)` gives a better point and which of them rest. Where the rows have kinks
     or closed constraints, `follow(ascent, start, spread)` takes the place of a single climb.
     """
 
     objective: Objective
     concave: bool = False
+    unimodal: bool = False
     settle: Callable[["Ascent", Array, float], tuple[Array, Array]] | None = None
     follow: Callable[["Ascent", Array, Array], Peak] | None = None
 

@@ -12,7 +12,7 @@ from derive.runtime.inputs import Array
 from derive.runtime.unknowns import Unknown, Unknowns
 
 
-def listed(items: Iterable[Any]) -> str:
+def in_words(items: Iterable[Any]) -> str:
     *first, last = map(str, items)
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -36,14 +36,14 @@ class Layout(Unknowns):
         except Dependent as error:
             lost = places[error.places]
         names = list(dict.fromkeys(self.owners[lost]))
-        culprits = listed(self._columns(name, np.flatnonzero(np.isin(self.places[name], lost))) for name in names)
+        culprits = in_words(self._columns(name, np.flatnonzero(np.isin(self.places[name], lost))) for name in names)
         cause = f"{culprits} are collinear" if len(lost) > 1 else f"{culprits} is zero in every row"
-        raise NoEstimate(f"{cause}, so {listed(names)} {'are' if len(names) > 1 else 'is'} not identified")
+        raise NoEstimate(f"{cause}, so {in_words(names)} {'are' if len(names) > 1 else 'is'} not identified")
 
     def _columns(self, name: str, entries: Array) -> str:
         if not self.counts[name]:
             return self.columns[name]
-        return f"column{'s' * (len(entries) > 1)} {listed(entries + 1)} of {self.columns[name]}"
+        return f"column{'s' * (len(entries) > 1)} {in_words(entries + 1)} of {self.columns[name]}"
 
 
 def known_vector(name: str, value: Array, size: int) -> Array:

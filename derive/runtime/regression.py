@@ -10,12 +10,12 @@ from derive.errors import DataError, NoEstimate
 from derive.runtime.ascent import Ascent, Peak
 from derive.runtime.gram import Gram
 from derive.runtime.inputs import Array
-from derive.runtime.layout import Layout, listed
+from derive.runtime.layout import Layout, in_words
 from derive.runtime.newton import Summit
 from derive.runtime.outcome import Outcome
 from derive.runtime.predictors import Frame, Objective, Summand
 
-FEW_ROWS = 4096
+COARSE_ROWS = 4096
 DECADES = 10.0 ** (np.arange(-12, 13) + 0.03)  # not round, so that round data put no start exactly on a constraint
 
 
@@ -24,7 +24,7 @@ def maximise_regression(
 ) -> None:
     """Give the outcome its estimates and their covariance. `terrain` is as `Ascent` takes it."""
     ascent = Ascent(Objective(samples, priors, Frame(layout)), **terrain)
-    few = max(FEW_ROWS // (4 if ascent.concave else 1), 50 * layout.size)
+    few = max(COARSE_ROWS // (4 if ascent.concave else 1), 50 * layout.size)
     coarse = ascent.objective.thinned(few) if ascent.objective.count > 4 * few else ascent.objective
     frame = choose_frame(ascent, coarse)
     ascent, coarse = replace(ascent, objective=replace(ascent.objective, frame=frame)), replace(coarse, frame=frame)
@@ -32,7 +32,7 @@ def maximise_regression(
     if not peak.summit.converged:
         raise NoEstimate(why_no_maximum(layout, peak.summit))
     outcome.note(peak.tied, "a whole set of coefficients maximises; the estimate is its middle")
-    outcome.note(not ascent.concave, "the objective may have other maxima; this is the highest that the search found")
+    outcome.note(not ascent.unimodal, "the objective may have other maxima; this is the highest that the search found")
     outcome.estimates = layout.unpack(frame.parameters(peak.summit.point))
     outcome.covariance = lambda: frame.parameters(frame.parameters(peak.covariance).T)
 
@@ -84,7 +84,7 @@ def search_all(ascent: Ascent, tolerance: float = 1e-6) -> Peak:
     starts = starting_points(ascent)
     if not len(starts):
         raise DataError("no values of the parameters were found under which these data are possible")
-    tries = 1 if ascent.concave else 6
+    tries = 1 if ascent.unimodal else 12 if ascent.objective.priors else 2 if ascent.concave else 6
     peaks = [ascent.run(start, ascent.spread(start)) for start in starts[:tries]]
     if not any(peak.summit.converged for peak in peaks) and not only_coefficients:
         peaks += [ascent.run(start, ascent.spread(start)) for start in starts[tries : tries + 3]]
@@ -127,7 +127,7 @@ def ranked(objective: Objective, points: Array, grid: Array, scalars: list[int])
 def guessed_coefficients(objective: Objective, subsets: int) -> Iterator[tuple[Array, Array]]:
     """Least squares on each column and on its logarithm, constant predictors, and exact fits to a few rows."""
     frame, random = objective.frame, np.random.default_rng(0)
-    for sample in objective.thinned(max(FEW_ROWS, 4 * frame.layout.size)).samples:
+    for sample in objective.thinned(max(COARSE_ROWS, 4 * frame.layout.size)).samples:
         *columns, _ = sample.rows.block()
         plain = np.array([column for column in columns if column.ndim == 1 and column.dtype == float])
         logs = np.log(abs(plain) + 0.1 * (plain == 0) * abs(plain).mean(1, keepdims=True) + 1e-300)
@@ -154,8 +154,8 @@ def why_no_maximum(layout: Layout, summit: Summit) -> str:
     if scalars.any():
         exact = bool(summit.steep and (scalars < 0).any())
         return layout.failure(scalars, False) + ", because the predictor fits the data exactly" * exact
-    matrices = listed(layout.columns[name] for name in layout.columns if layout.counts[name])
+    matrices = in_words(layout.columns[name] for name in layout.columns if layout.counts[name])
     return (
-        f"the objective keeps rising as {listed(names)} grow{'s' * (len(names) == 1)} without bound, because the "
+        f"the objective keeps rising as {in_words(names)} grow{'s' * (len(names) == 1)} without bound, because the "
         f"columns of {matrices} separate the outcomes; a prior would give an estimate"
     )

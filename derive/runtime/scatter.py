@@ -8,7 +8,7 @@ import numpy as np
 from derive.errors import DataError, NoEstimate
 from derive.runtime.gram import Dependent, Gram, exceeds
 from derive.runtime.inputs import Array
-from derive.runtime.layout import joined_blocks, listed
+from derive.runtime.layout import in_words, joined_blocks
 from derive.runtime.outcome import Outcome
 
 MOST_TURNS = 20_000
@@ -39,7 +39,7 @@ def require_spread(name: str, data: str, scatter: Array) -> None:
     try:
         Gram.holding(scatter).whitener(most_cancellation=1e7)
     except Dependent as error:
-        columns = listed(error.places + 1)
+        columns = in_words(error.places + 1)
         cause = (
             f"columns {columns} of {data} are linearly related"
             if len(error.places) > 1

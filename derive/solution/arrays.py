@@ -55,6 +55,7 @@ class Regression(Plan):
     scalar_prior: Expr
     constraints: tuple[Boolean, ...]
     concave: bool  # proved, in the coefficients
+    unimodal: bool = False  # proved, in all the parameters
 
     @property
     def coefficients(self) -> dict[Basic, Basic]:

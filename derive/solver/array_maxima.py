@@ -14,6 +14,7 @@ from sympy import (
     MatrixExpr,
     MatrixSymbol,
     S,
+    Trace,
     factor_terms,
 )
 
@@ -26,7 +27,7 @@ from derive.errors import ModelError, NoEstimate
 from derive.expressions import CONST, Dot, LogDet, MatrixMean, MatrixTotal, Slope
 from derive.printer import text
 from derive.solution import Line, Problem, Step
-from derive.solver.quadratic import hat, hatted, objective_name, plus, times
+from derive.solver.quadratic import free_name, hat, hatted, objective_name, plus, times
 from derive.solver.shapes import gather
 
 
@@ -75,7 +76,7 @@ class ArrayMaxima:
         self.objective = put_back(self.objective, {name: self.updates[name] for name in self.settled})
         if self.settled and len(self.settled) < len(self.problem.parameters):
             line = Line(objective_name(self.problem, self.settled), neat(self.objective, self.problem) + CONST)
-            yield Step("rest", "means-back", (line,), {"means": tuple(map(hat, self.settled))})
+            yield Step("rest", "means-back", (line,), {"means": tuple(map(hat, self.settled))}, routine=True)
 
     def matrices(self) -> Iterator[Step]:
         for name in (name for name in self.arrays if name.is_square):
@@ -90,6 +91,16 @@ class ArrayMaxima:
             )
             self.updates[name], equation, reason = self._peak(name, power, over, under)
             values = {"inverse": inverse, "log": LogDet(name)}
+            fixed = MatrixSymbol(free_name(self.problem, "B", "C", "M"), *name.shape)
+            values |= {
+                "inverted": not over.is_ZeroMatrix,
+                "trace": Trace(fixed * inverse),
+                "rule": -inverse * fixed * inverse,
+            }
+            values["sure"] = any(
+                part.is_Matrix and part.is_square
+                for part in (over + under).free_symbols & set(self.problem.model.constants)
+            )
             values |= {"sum": hatted(under if over.is_ZeroMatrix else over, self.settled)}
             yield self.step("stationary", "matrix-gradient", name, Line(Slope(at, name), slope), **values)
             lines = (

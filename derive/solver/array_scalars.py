@@ -65,7 +65,7 @@ def _by_sums(problem: Problem, objective: Expr, names: list[Basic]) -> tuple[Pro
         else:
             plain += term
     for moving, summed in groups.items():
-        sums[name := symbol(free_name(problem, "Q", "R", besides=sums))] = summed
+        sums[name := symbol(free_name(problem, "R", "T", besides=sums))] = summed
         plain -= moving * name / 2
     return problem, plain, sums
 

@@ -15,6 +15,7 @@ from sympy import (
     MatMul,
     Max,
     Min,
+    Mul,
     S,
     Transpose,
     exp,
@@ -29,6 +30,7 @@ from derive.algebra.totals import split_factors, total
 from derive.expressions import Column, Diagonal, Dot, Entry, Logistic, Phi, Rows, Slope, Total, symbol, varies
 from derive.solution import Line, Problem, Step
 from derive.solution.arrays import Predictor, Regression, RowTerm, VectorPrior
+from derive.solver.pose import observations
 from derive.solver.predictors import is_kinked
 from derive.solver.quadratic import free_name, objective_name
 from derive.solver.section import differentiate
@@ -63,11 +65,15 @@ def _named_logarithm(inner: Expr) -> Expr:
     return _Softplus((inner - 1).exp) if isinstance(inner - 1, exp) else log(inner)
 
 
-def newton_steps(problem: Problem, plan: Regression, straightening: Basic | None) -> Iterator[Step]:
+def newton_steps(
+    problem: Problem, plan: Regression, straightening: Basic | None, alone: bool = False
+) -> Iterator[Step]:
+    """If the coefficients can be found `alone`, the other parameters are left to later steps."""
     page = _Page(problem, plan)
+    page.others = [] if alone else page.others
     yield page.step("predictor", "predictor", *(Line(eta.name, value_of(eta)) for _, eta in page.pairs))
     if any(is_kinked(term.log_density, [eta.name]) for term, eta in page.pairs):
-        yield from (page.step("iteration", "row-kinks"), *page.other_scores())
+        yield from (*page.other_scores(), page.step("iteration", "row-kinks"))
     elif any(term.log_density.has(eta.name) for term, eta in page.pairs):
         yield from (*page.derivatives(), page.step("predictor", "predictor-gradient", *page.gradients()))
         yield from page.other_scores()
@@ -92,6 +98,18 @@ def value_of(predictor: Predictor) -> Expr:
 def _by_entry(expression: Expr, entry: Entry) -> Expr:
     name = Dummy(real=True)
     return simplest(expression.xreplace({entry: name}).diff(name)).xreplace({name: entry})
+
+
+def _as_residuals(term: Expr, eta: Column) -> Expr:
+    """−(η − y) is y − η."""
+    turned = [part for part in Mul.make_args(term) if part.is_Add and part.diff(eta) == 1]
+    return Mul(-term / turned[0], -turned[0]) if turned and term.could_extract_minus_sign() else term
+
+
+def _summed(row: Expr, rows: Basic) -> Expr:
+    """One sum for each term, with its brackets kept."""
+    parts = (split_factors(factor_terms(term), varies) for term in Add.make_args(row))
+    return Add(*(outside * (rows if inside == 1 else Total(inside, rows)) for inside, outside in parts))
 
 
 def _added(parts: list[Basic]) -> Basic:
@@ -135,6 +153,8 @@ class _Page:
             "several": len(self.pairs) > 1,
             "matrix": Rows(row, next(term.size for term, eta in self.pairs if vector in eta.design)),
             "row": row.T,
+            "slopes": tuple(Rows(self.slopes[eta.name], term.size) for term, eta in self.pairs),
+            "counts": any(self.problem.domains[each.subject].integer for each in observations(self.problem.model)),
             "posterior": bool(self.plan.priors),
             "strict": len(quadratic) == len(self.plan.coefficients),
         }
@@ -149,9 +169,8 @@ class _Page:
         for _ in range(order):
             raw = Add(*(part.diff(eta.name) for part in Add.make_args(slope)))
             slope = min(raw, distribute(raw), key=size)
-        return min(
-            self.shown(slope), simplest(self.shown(slope)), key=lambda form: size(form) + (form != self.shown(slope))
-        )
+        shown = Add(*(_as_residuals(factor_terms(part), eta.name) for part in Add.make_args(self.shown(slope))))
+        return min(shown, simplest(shown), key=lambda form: size(form) + (form != shown))
 
     def derivatives(self) -> Iterator[Step]:
         if self.ratios:
@@ -172,7 +191,7 @@ class _Page:
 
     def scalar_score(self, unit: Expr) -> Expr:
         """With the predictors held fixed."""
-        rows = (total(self.shown(distribute(differentiate(row, unit))), size) for size, row in self.rows.items())
+        rows = (_summed(self.shown(differentiate(row, unit)), size) for size, row in self.rows.items())
         priors = Add(self.plan.scalar_prior, *(prior.log_density for prior in self.plan.priors))
         return gather(Add(*rows, differentiate(priors, unit)), self.others)
 
@@ -214,9 +233,11 @@ class _Page:
                 yield Line(Slope(self.quantity, name, name), _added(parts))
 
     def update(self) -> Step:
-        (name, *more), hessian = self.problem.parameters, next(self.hessians(), None)
+        (name, *more), hessian = (*self.plan.coefficients, *self.others), next(self.hessians(), None)
         if more or not hessian:
-            return self.step("iteration", "predictor-newton-all", all=tuple(self.problem.units.values()))
+            return self.step(
+                "iteration", "predictor-newton-all", all=tuple(self.problem.units[each] for each in (name, *more))
+            )
         move = MatMul(-1, Inverse(hessian.right), next(self.gradients()).right)
         return self.step("iteration", "predictor-newton", Line(name, MatAdd(name, move), "←"))
 

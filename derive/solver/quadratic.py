@@ -16,12 +16,12 @@ from derive.solver.shapes import without_constants
 
 
 def free_name(problem: Problem, *wishes: str, besides: Collection[Basic] = ()) -> str:
-    """The first wish that the model leaves unused, or else the first one numbered."""
+    """The first wish that the model leaves unused, in either letter case, or else the first one numbered."""
     model = problem.model
     columns = (name for sample in model.samples for name in (sample.size, *sample.columns))
-    taken = {name.name for name in (*model.parameters, *model.constants, *columns, *besides)}
+    taken = {name.name.lower() for name in (*model.parameters, *model.constants, *columns, *besides)}
     return next(
-        name for name in (*wishes, *(f"{wishes[0]}_{k}" for k in range(1, len(taken) + 2))) if name not in taken
+        name for name in (*wishes, *(f"{wishes[0]}_{k}" for k in range(1, len(taken) + 2))) if name.lower() not in taken
     )
 
 

@@ -1,16 +1,18 @@
 """A linear predictor inside any distribution. With η = xᵀw the gradient is Xᵀg and the Hessian Xᵀdiag(h)X."""
 
-from sympy import Basic, Expr
+from dataclasses import replace
+
+from sympy import Add, Basic, Expr
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.rational import TooLarge, distribute
-from derive.algebra.totals import holds
+from derive.algebra.totals import holds, split_factors
 from derive.errors import ModelError
-from derive.expressions import Dot, Entry, symbol, varies
+from derive.expressions import CONST, Dot, Entry, Total, symbol, varies
 from derive.model import Model
 from derive.printer import text
-from derive.solution import Problem, Solution
+from derive.solution import Line, Problem, Solution, Step
 from derive.solution.arrays import Regression, RowTerm, VectorPrior
 from derive.solver import concavity
 from derive.solver.array_priors import vector_priors, with_open_sums
@@ -19,7 +21,7 @@ from derive.solver.opening import opening_steps
 from derive.solver.pose import observations, pose
 from derive.solver.predictor_steps import newton_steps
 from derive.solver.predictors import row_terms, with_absolute_values
-from derive.solver.quadratic import hat
+from derive.solver.quadratic import free_name, hat, hatted, maximise_scalars, objective_name
 from derive.solver.shapes import gather
 from derive.solver.squares import solve_squares
 
@@ -39,8 +41,38 @@ def solve_regression(model: Model) -> Solution | None:
     _require_supported(problem, plan)
     if solution := solve_squares(problem, plan, facts):
         return solution
-    steps = (*opening_steps(problem), *newton_steps(problem, plan, _scale_that_straightens(problem, plan, facts)))
-    return Solution(problem, plan, {name.name: hat(name) for name in problem.parameters}, (), steps)
+    estimates = {name.name: hat(name) for name in problem.parameters}
+    if misfit := _misfit(problem, plan, facts):
+        more, conditions, steps = _scale_from_misfit(problem, plan, misfit)
+        plan = replace(plan, unimodal=concave)
+        return Solution(problem, plan, estimates | more, conditions, (*opening_steps(problem), *steps))
+    scale = _scale_that_straightens(problem, plan, facts)
+    plan = replace(plan, unimodal=scale is not None or (concave and len(plan.coefficients) == len(estimates)))
+    steps = newton_steps(problem, plan, scale)
+    return Solution(problem, plan, estimates, (), (*opening_steps(problem), *steps))
+
+
+def _misfit(problem: Problem, plan: Regression, facts: Facts) -> Total | None:
+    """The one sum that holds the coefficients, if the other parameters only scale it. Its least value fixes them."""
+    others = [name for name in problem.parameters if name not in plan.coefficients]
+    terms = [term for term in Add.make_args(problem.objective) if holds(term, plan.coefficients) or term.has(Total)]
+    if not others or len(terms) != 1 or problem.constraints:
+        return None
+    summed, factor = split_factors(terms[0], lambda part: holds(part, plan.coefficients))
+    is_misfit = isinstance(summed, Total) and facts.is_negative(factor) and facts.is_nonnegative(summed)
+    return summed if is_misfit and not holds(summed, others) and not factor.has(Total) else None
+
+
+def _scale_from_misfit(problem: Problem, plan: Regression, misfit: Total) -> tuple[dict[str, Basic], tuple, list[Step]]:
+    names, least = list(plan.coefficients), symbol(free_name(problem, "R", "T"))
+    sums = {least: hatted(misfit, names)}
+    scalars, estimates, conditions, own = maximise_scalars(
+        problem, problem.objective.xreplace({misfit: least}), sums, names
+    )
+    values = {"misfit": misfit, "parameters": tuple(names), "rest": tuple(scalars.problem.units.values())}
+    lines = Line(least, sums[least]), Line(objective_name(problem, names), scalars.problem.objective + CONST)
+    steps = [Step("predictor", "misfit", (), values), *newton_steps(problem, plan, None, alone=True)]
+    return estimates, conditions, [*steps, Step("rest", "misfit-back", lines, values), *own]
 
 
 def _require_supported(problem: Problem, plan: Regression) -> None:

@@ -80,7 +80,7 @@ def _as_squares(problem: Problem, regression: Regression, facts: Facts) -> Squar
     cornered = any(prior.kink for prior in regression.priors) or any(
         problem.domains[name] != REALS for name in regression.coefficients
     )
-    least = symbol(free_name(problem, *(("Q", "R") if shrinkage else ("RSS", "Q"))))
+    least = symbol(free_name(problem, *(("R", "T") if shrinkage else ("RSS", "R"))))
     return Squares(regression, scale, weight, response, shrinkage, least, None, cornered)
 
 

@@ -1,9 +1,9 @@
 """The title, and the result with its conditions."""
 
-from sympy import And, Basic, Inverse, MatMul, MatrixSymbol, S
+from sympy import And, Basic, ImmutableMatrix, Inverse, MatMul, MatrixSymbol, S
 from sympy.logic.boolalg import Boolean
 
-from derive.expressions import Entry, Hat, Quantity
+from derive.expressions import Dot, Entry, Hat, Quantity
 from derive.expressions.labels import Member, Subsample
 from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
 from derive.solver.shapes import length
@@ -67,7 +67,7 @@ def _in_working_order(found: dict[Basic, Basic]) -> dict[Basic, Basic]:
 
 def _naming_arrays(value: Basic, solution: Solution, but: Basic | None = None) -> Basic:
     """Xŵ in place of X(XᵀX)⁻¹Xᵀy."""
-    for name in solution.problem.parameters:
+    for name in sorted(solution.problem.parameters, key=lambda name: name.is_Matrix):  # a scalar's may hold a vector's
         whole = solution.estimates.get(name.name)
         if name != but and whole is not None and whole.has(Inverse):
             value = value.xreplace({whole: hat(name)})
@@ -99,9 +99,18 @@ def _conditions(solution: Solution) -> tuple[Boolean, ...]:
     return tuple(_naming_arrays(min(each, short.get(each, each), key=length), solution) for each in solution.conditions)
 
 
+def _stacked(lines: list[Line]) -> tuple[Line, ...]:
+    """Estimates that are the entries of one vector, in order, are shown as that vector."""
+    picked = [line for line in lines if isinstance(line.right, Dot) and isinstance(line.right.args[0], ImmutableMatrix)]
+    if not picked or len(picked) != picked[0].right.args[0].rows:
+        return tuple(lines)
+    whole = Line(ImmutableMatrix([line.left for line in picked]), picked[0].right.args[1])
+    return (whole, *(line for line in lines if line not in picked))
+
+
 def result_steps(solution: Solution) -> list[Step]:
     shown = shown_estimates(solution)
-    lines = tuple(Line(hat(unit), formula) for unit, formula in shown.items() if formula is not None)
+    lines = _stacked([Line(hat(unit), formula) for unit, formula in shown.items() if formula is not None])
     if searched := tuple(hat(unit) for unit, formula in shown.items() if formula is None):
         equations = _equations(solution, searched)
         reason = ("solves" if equations else "searched") + "_many" * (len(searched) > 1)
