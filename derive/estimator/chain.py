@@ -87,7 +87,7 @@ class ChainWriter:
         """The lines so far, and then those that fill in the outcome."""
         script, problem, batch = self.script, self.problem, self.script.identifier("batch")
         lines, spread = Curvature(script, problem, self.sums, self.regular).write(batch, searched)
-        lines.append(f"outcome.set_spread(lambda {batch}: {spread})")
+        lines.append(f"outcome.spread = lambda {batch}: {spread}")
         lines.append(f"outcome.estimates = {as_dict({name.name: script.name(name) for name in problem.parameters})}")
         if script.standalone:
             return [*self.lines, *lines]

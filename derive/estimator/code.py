@@ -23,7 +23,7 @@ FUNCTIONS = {
     "Group": "",
     "Wide": "np.longdouble",
     "Narrow": "np.float64",
-    "Abs": "np.abs",
+    "Abs": "abs",
     "ceiling": "np.ceil",
     "Mod": "np.mod",
     "loggamma": "special.gammaln",

@@ -23,14 +23,18 @@ class Estimator:
 
     def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
         program, names = self.program, self.program.names
-        inputs = values if data is None and values.keys() == names.inputs else names.gather(data, values)
-        if inputs is not values:
+        inputs, weights = values, None
+        if data is not None or values.keys() != names.inputs:
+            inputs = names.gather(data, values)
             names.require(inputs, names.columns + names.constants)
-        constants, weights = program.constants(inputs) if names.constants else [], inputs.get("*weights")
+            weights = inputs.get("*weights")
+        constants = program.constants(inputs) if names.constants else []
         if "*by" in inputs:
             labels, codes = code_labels("by", as_labels("by", inputs["*by"]))
             return BatchFit(program, list(self._groups(inputs, codes, constants)), len(labels), labels)
-        samples = [program.rows(sample, inputs, weights) for sample in program.layout]
+        samples = []
+        for sample in program.layout:
+            samples.append(program.rows(sample, inputs, weights))
         return Fit(program, program.solve(*samples, *constants), samples, constants, inputs)
 
     def _groups(self, inputs: dict[str, Any], codes: Array, constants: list[Any]) -> Iterator[Job]:

@@ -83,7 +83,7 @@ class Fit(ByName):
     ) -> None:
         self.estimates = self._values = outcome.checked_estimates()
         self._program, self._outcome, self._constants, self._inputs = program, outcome, constants, inputs
-        self._sizes = [rows.size for rows in samples]
+        self._samples = samples
 
     def _other(self, name: str) -> Any:  # type: ignore[override]
         from derive.estimator.intervals import function_value
@@ -106,7 +106,7 @@ class Fit(ByName):
     @property
     def sizes(self) -> dict[str, float]:
         """The total weight of each sample."""
-        pairs = zip(self._program.model.samples, self._sizes, strict=True)
+        pairs = zip(self._program.model.samples, (rows.size for rows in self._samples), strict=True)
         return {sample.size.name: int(size) if size == int(size) else float(size) for sample, size in pairs}
 
     @property

@@ -50,11 +50,12 @@ class Program:
     def rows(self, sample: list[tuple[str, Any]], inputs: Mapping[str, Any], weights: Any = None) -> Observations:
         columns = {}
         for name, reader in sample:
-            if hasattr(type(inputs[name]), "__dask_graph__"):
+            values = inputs[name]
+            if type(values) is not np.ndarray and hasattr(type(values), "__dask_graph__"):
                 from derive.estimator.partitioned import PartitionedObservations
 
                 return PartitionedObservations({name: (reader, inputs[name]) for name, reader in sample}, weights)
-            columns[name] = column = reader(name, inputs[name])
+            columns[name] = column = reader(name, values)
         kind = Observations if column.size < MANY_ROWS else ThreadedObservations
         return kind(columns, None if weights is None else as_column("weights", weights))
 

@@ -30,8 +30,9 @@ class Moments:
     def of(cls, values: Array, weights: Array | None) -> Self:
         size, anchor = weight_of(values, weights), values.T[0]
         deviations, floor = cls.from_first(values, anchor, size)
-        rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
-        scatter = squares - size * rest * rest
+        summed, squares = total(deviations, weights), sum_of_squares(deviations, weights)
+        rest = summed / size
+        scatter = squares - summed * rest
         if anywhere(scatter <= squares / 256 + floor):  # the first value was far out, or all are close
             anchor = cls.moved(anchor, rest) if weights is None else heaviest(values, weights)
             deviations = cls.between(values, anchor[..., None])
@@ -43,7 +44,7 @@ class Moments:
     @staticmethod
     def from_first(values: Array, first: Any, size: Any) -> tuple[Array, Any]:
         """The deviations, quickly, and the least scatter for which they are accurate enough."""
-        return (values.T - first).T, 1e-300
+        return values - (first if values.ndim == 1 else first[:, None]), 1e-300
 
     @staticmethod
     def between(values: Any, anchor: Any) -> Any:

@@ -13,7 +13,7 @@ from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
 TOO_WIDE = "the numbers leave the range of floating point: rescale the data"
-SHORT = 1 << 13
+SHORT = 10_000  # the longest product that OpenBLAS keeps to one thread
 ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
 
 
@@ -24,9 +24,13 @@ def add(left: tuple, right: tuple) -> tuple:
 
 def total(values: Any, weights: Array | None) -> Any:
     """Σ over the rows of a block, each counted as often as its weight says."""
-    if weights is None and values.shape[-1] > SHORT:
-        return np.add.reduce(values, -1)
-    return row_dot(values, ONES[: values.shape[-1]] if weights is None else weights)
+    if weights is not None:
+        return row_dot(values, weights)
+    if values.ndim == 1 and len(values) <= SHORT:
+        return values.dot(ONES[: len(values)])
+    if values.ndim == 1 and not len(values) % 8192:
+        return np.vecdot(values.reshape(-1, 8192), ONES[:8192]).sum()
+    return np.vecdot(values, ONES[: values.shape[-1]]) if values.shape[-1] <= 256 else np.add.reduce(values, -1)
 
 
 def row_dot(left: Array, right: Array) -> Any:
@@ -34,9 +38,9 @@ def row_dot(left: Array, right: Array) -> Any:
     count = left.shape[-1]
     if count <= SHORT:
         return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
-    if count % SHORT:
+    if count % 8192:
         return np.einsum("...i,...i->...", left, right)
-    return np.vecdot(*(part.reshape(*part.shape[:-1], -1, SHORT) for part in (left, right))).sum(-1)
+    return np.vecdot(*(part.reshape(*part.shape[:-1], -1, 8192) for part in (left, right))).sum(-1)
 
 
 def anywhere(condition: Any) -> bool:
@@ -67,7 +71,7 @@ class Observations:
 
     def __init__(self, columns: dict[str, Array], weights: Array | None = None, batch: tuple[int, ...] = ()) -> None:
         self.names, self.columns, self.weights, self.batch = [*columns], [*columns.values()], weights, batch
-        self.count = count = self.columns[0].shape[-1 if batch else 0]
+        self.count = count = self.columns[0].shape[-1] if batch else len(self.columns[0])
         if len(columns) > 1 or weights is not None:
             named = columns if weights is None else {**columns, "weights": weights}
             lengths = {name: column.shape[-1 if batch else 0] for name, column in named.items()}

@@ -1,7 +1,7 @@
 """What an estimator found, for one data set or for each of a batch."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from math import isfinite
 from typing import Any
 
@@ -16,7 +16,8 @@ def spell(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float | np.number) else repr(str(value))
 
 
-def in_units(scaled: Array, units: Array) -> Array:
+def in_units(spread: Callable[[tuple], tuple[Array, Array]], batch: tuple) -> Array:
+    scaled, units = spread(batch)
     return scaled * units[..., None] * units[..., None, :]
 
 
@@ -24,8 +25,7 @@ class Outcome:
     """Every value has the `batch` shape in front. A lone data set has the shape (), and raises when it is refused."""
 
     estimates: dict[str, Any]
-    covariance: Callable[[], Array]  # over all entries of the estimates, in order; NaN where curvature says nothing
-    spread: Any = None
+    spread: Any = None  # of the batch: the covariance in some units, and those units, whose squares may overflow
     loglik: Callable[..., Any]  # of the parameters, in order; −∞ outside their range
     log_prior: Callable[..., Any]
     peak: Callable[[], tuple] | None = None  # the terms of the log-likelihood at the estimates, where that is quicker
@@ -58,25 +58,25 @@ class Outcome:
         """The estimates, once each is seen to be a number. A lone one is a float."""
         found = {}
         for name, value in self.estimates.items():
-            if self.batch:
-                value = np.broadcast_to(value, self.batch).astype(float)
-            elif not getattr(value, "ndim", 0):
-                value = float(value)
-            if not (isfinite(value) if isinstance(value, float) else np.isfinite(value).all()):
-                message = f"the estimate of {name} leaves the range of floating point: rescale the data"
-                self.refuse(~np.isfinite(value) if self.batch else True, DataError, message)
-            found[name] = value
+            if self.batch or getattr(value, "ndim", 0):
+                found[name] = np.broadcast_to(value, self.batch).astype(float) if self.batch else value
+                is_wrong = ~np.isfinite(found[name]) if self.batch else not np.isfinite(value).all()
+            else:
+                found[name] = float(value)
+                is_wrong = not isfinite(value)
+            if is_wrong is not False:
+                self.refuse(is_wrong, DataError, f"the estimate of {name} is beyond floating point: rescale the data")
         return found
 
-    def set_spread(self, spread: Callable[[tuple], tuple[Array, Array]]) -> None:
-        """`spread(batch)` gives the covariance in some units, and those units, so that no square of them overflows."""
-        self.spread = own = partial(spread, self.batch)
-        self.covariance = lambda: in_units(*own())
+    @cached_property
+    def covariance(self) -> Callable[[], Array]:
+        """Over all entries of the estimates, in order, with NaN where curvature says nothing. Set it, or `spread`."""
+        return partial(in_units, self.spread, self.batch)
 
     def standard_errors(self) -> dict[str, Any]:
         """Each in the shape of its estimate, and NaN where curvature gives none."""
         with np.errstate(all="ignore"):
-            scaled, units = self.spread() if self.spread else (self.covariance(), 1.0)
+            scaled, units = self.spread(self.batch) if self.spread else (self.covariance(), 1.0)
             flat = np.sqrt(np.diagonal(scaled, axis1=-2, axis2=-1)) * units
         flat = np.broadcast_to(flat, self.batch + flat.shape[-1:])
         errors, start = {}, 0

@@ -1,5 +1,6 @@
 """Sums and extremes over a block of rows, each in the form that is quick and does not overflow."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,17 +11,18 @@ from derive.runtime.observations import anywhere, total
 
 
 def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any:
-    """Σ log x, as the logarithms of products of 16. `less_one()` gives x − 1, where x was rounded in adding that 1."""
-    count = values.shape[-1]
-    whole = count - count % 16
-    if weights is None and values.size > 1024:
-        try:
-            with np.errstate(over="raise", under="raise"):
-                products = values[..., :whole].reshape(*values.shape[:-1], 16, -1).prod(-2)
-        except FloatingPointError:
-            products = values[..., :whole]
-        result = np.log(products).sum(-1) + np.log(values[..., whole:]).sum(-1)
-        if not anywhere(abs(result) < 1e-3 * count):  # each product's rounding is absolute, not relative
+    """Σ log x, as the logarithms of long products. `less_one()` gives x − 1, where x was rounded in adding that 1."""
+    if weights is None and values.size > 2048:
+        factors, result = values, 0.0
+        with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+            for length in (16, 8) if values.shape[-1] > 2048 else (16,):
+                whole = factors.shape[-1] // length * length
+                products = np.multiply.reduce(factors[..., :whole].reshape(*factors.shape[:-1], length, -1), -2)
+                if whole < factors.shape[-1]:
+                    result = result + total(np.log(factors[..., whole:]), None)
+                factors = products
+        result = result + total(np.log(factors), None)
+        if not anywhere(abs(result) < 1e-3 * values.shape[-1]):  # a product's rounding is absolute, not relative
             return result
     return total(np.log(values) if less_one is None else np.log1p(less_one()), weights)
 
