@@ -84,7 +84,7 @@ def test_refusal(model, data, refusal):
         ("x ~ Logistic(m, s)", True),
         ("y[i] ~ Bernoulli(Phi(a + b*x[i]))", True),
         ("x ~ Cauchy(m, 1)", False),
-        ("x ~ Normal(mu, 1); mu ~ Cauchy(0, 1)", False),
+        ("x ~ Normal(mu, sd=3); mu ~ Cauchy(0, 1)", False),
         ("x ~ Normal(mu, s^2); y ~ Normal(mu, t^2)", False),
     ],
 )
