@@ -14,7 +14,19 @@ from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.source import Node, Source, suggestion, tokens_of
 from derive.language.spelling import CLOSERS
-from derive.language.syntax import factors_of, head, items, kind, name_of, operands, separators, signs, spelt, unwrapped
+from derive.language.syntax import (
+    factors_of,
+    head,
+    items,
+    kind,
+    name_of,
+    operands,
+    separators,
+    signs,
+    spelt,
+    starts_with_bracket,
+    unwrapped,
+)
 
 
 class Reader(ABC):
@@ -194,7 +206,11 @@ class Reader(ABC):
                     "two numbers stand side by side; join them, or put '*' between", *run[start - 1 : start + 1]
                 )
             value = self._take_nested(rest)
-            if sign is None and slash is not None and not is_function and not value.is_Matrix:
+            if (
+                sign is None
+                and slash is not None
+                and not (is_function or value.is_Matrix or self._ends_clearly(run, slash))
+            ):
                 raise self._loose_denominator(run, slash, start)
             slash = start - 1 if sign == "/" and not is_operator(run[start]) else None
             if sign == "/":
@@ -208,6 +224,13 @@ class Reader(ABC):
         arrays = [factor for factor in factors if factor.is_Matrix] or factors[-1:]
         factors[:] = [factor for factor in factors if not factor.is_Matrix]
         return arithmetic.multiply(arrays)
+
+    def _ends_clearly(self, run: list[Node], slash: int) -> bool:
+        """A space ends a denominator that is bracketed, or that of a plain fraction: n/(n + b) x̄, 1/2 x²."""
+        above, _, below, after = run[slash - 1 : slash + 3]
+        gap = self.source.quote(below, after).removeprefix(self.source.quote(below))
+        is_fraction = kind(above) == kind(below) == "number" and "\\" not in self.source.text
+        return gap.startswith(" ") and (is_fraction or starts_with_bracket([below], "("))
 
     def _loose_denominator(self, run: list[Node], slash: int, start: int) -> DeriveError:
         """In a/bc, some read c above the line and some below. A matrix or a function is never meant below."""

@@ -57,6 +57,7 @@ SPELLINGS = {
     Total((x - MEAN) ** 2, n): ["sum((x - mean(x))**2)", "Σᵢ₌₁ⁿ(xᵢ − x̄)²", r"\sum\limits_i\big(x_i-\bar x\big)^{2}"],
     TOTAL**2: ["sum(x)^2", r"\left(\sum x_i\right)^2", "Σx Σx"],
     mu**TOTAL * exp(-n): ["μ^Σx e^(-n)", "mu^sum(x)*exp(-n)"],
+    MEAN / (2 * n): ["1/2 x̄/n", "1/(2n) x̄"],
     TOTAL - mu: [r"\sum x_i - \mu"],
     -n / Total(log(x), n): [r"-n/\sum\ln x_i", "−n/Σln(xᵢ)", "-1/Σ ln x * n"],
     Product(x * mu, n) * Product(x, n): [r"\prod_i x_i \mu \prod_i x_i"],
