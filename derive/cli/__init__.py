@@ -1,5 +1,6 @@
 """The `derive` command: arguments, printing and exit status."""
 
+import gc
 import io
 import sys
 
@@ -59,4 +60,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    commands(prog_name="derive", windows_expand_args=False)
+    # Modules and SymPy's caches live until the process ends, so searching them for garbage only costs time.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    try:
+        commands(prog_name="derive", windows_expand_args=False)
+    except Exception as error:  # Python's own status for this is 1, which would read as "wrong formula"
+        click.echo(f"derive: internal error, not a fault of your input: {error!r}", err=True)
+        sys.exit(REFUSED)
+    finally:
+        gc.freeze()

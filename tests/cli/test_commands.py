@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import statistics
@@ -23,6 +24,11 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 def run(*arguments, stdin=None):
     return CliRunner().invoke(commands, arguments, input=stdin, catch_exceptions=False)
+
+
+def python(*arguments, **variables):
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])} | variables
+    return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, check=False)
 
 
 def fitted(*arguments, stdin=None):
@@ -142,14 +148,13 @@ def test_an_interrupt_stops_cleanly(monkeypatch):
     assert (result.exit_code, result.stderr.strip()) == (130, "derive: interrupted")
 
 
+def test_an_internal_error_is_not_taken_for_a_verdict():
+    script = "import derive.cli; derive.Derivation.check = None; derive.cli.main()"
+    process = python("-c", script, "check", "x ~ Poisson(rate)", "xbar")
+    assert process.returncode == 2
+    assert process.stderr.startswith(b"derive: internal error")
+
+
 def test_the_process_writes_utf8_in_any_locale():
-    environment = {
-        "LC_ALL": "C",
-        "PYTHONUTF8": "0",
-        "PYTHONCOERCECLOCALE": "0",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-    }
-    process = subprocess.run(
-        [sys.executable, "-B", "-m", "derive", COIN], env=environment, capture_output=True, check=True
-    )
+    process = python("-m", "derive", COIN, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
     assert "α" in process.stdout.decode()
