@@ -3,13 +3,13 @@
 Each is tried against the model: a function of the parameters everywhere, and an equation at the estimate.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
-from sympy import Add, Basic, Expr, Ge, Gt, Le, Lt, MatrixBase, Ne, S, Tuple, log
+from sympy import Add, Basic, Eq, Expr, Ge, Gt, Le, Lt, MatrixBase, Ne, S, Tuple, log
 
-from derive.algebra.evaluate import holds
+from derive.algebra.evaluate import Point, holds
 from derive.check.constants import compared
 from derive.check.diagnosis import branches, concluded
 from derive.check.estimates import with_formulas
@@ -64,6 +64,8 @@ class Audit:
         are_tied = {name, link.right} <= {*self.solution.problem.model.constants}  # α = β = 2
         if name is None or name.has(Quantity, Slope) or (link.right.free_symbols and not are_tied):
             return False
+        if link.right == 0 and name.has(Statistic):  # this is how a wrong solution ends, and seldom how data are given
+            return False
         name, givens = name.term if isinstance(name, Rows) else name, None
         if isinstance(link.right, Tuple | MatrixBase):
             is_data = name in self.trials.sampler.columns and not name.is_Matrix
@@ -89,7 +91,7 @@ class Audit:
         try:
             if link.relation in INEQUALITIES:
                 self.restart(link.right)
-                return self._inequality(chain.last, link)
+                return self._inequality(chain, link)
             mark, finding = self._equality(chain, link, is_final)
         except Unnamed:
             return "assumed", UNCHECKED
@@ -105,6 +107,8 @@ class Audit:
         if self._puts_numbers_in(chain, link):
             self.restart(right)
             return "unproved", Finding("unproved", remarks=(Note("no-data"),))
+        if isinstance(head, Quantity) and head.kind in SCALES and right.is_Matrix:
+            return "wrong", Finding("wrong", None, (Note("shape"),))
         if isinstance(head, Quantity) and not (_is_nil(right) and link.continues):
             return self._function(chain, link)
         if _is_nil(right) or _is_nil(head) or (isinstance(head, Slope) and chain.loose):
@@ -116,7 +120,7 @@ class Audit:
 
     def _puts_numbers_in(self, chain: Chain, link: Link) -> bool:
         """Σx/n = 400/1000, or p̂ = 0.4, where the data were never stated."""
-        if not link.right.is_number or link.right in (0, S.Half, 1):
+        if not link.right.is_number or link.right in (-1, 0, S.Half, 1, 2):
             return False
         last = bare(chain.last)
         if held(last, self.parameters) and not self.world.binding(last, link.right):
@@ -140,19 +144,17 @@ class Audit:
             return self._expected(head, right)
         scale = SCALES.get(head.kind) if isinstance(head, Quantity) else "term" if right.has(CONST) else None
         remarks = self._take_numbers(head, right, scale) if scale and not link.continues else ()
-        options = (
-            each for world in self.world.senses() for each in self._claims(world, head, right, scale, chain, link)
-        )
+        senses = self.world.senses(head, link.continues)
+        options = ((sense, *each) for sense in senses for each in self._claims(sense, head, right, scale, chain, link))
         first = next(options)
-        claim, remark = (
-            first if self.trials.holds(first[0]) else next((o for o in options if self.trials.holds(o[0])), first)
-        )
+        fitting = (each for each in itertools.chain([first], options) if self.trials.holds(each[1]))
+        sense, claim, remark = next(fitting, first)
         finding = self._found(claim, named_by(bare(head)), remark)
         astray = self.slips.world
         follows = astray and any(self.trials.holds(c) for c, _ in self._claims(astray, head, right, scale, chain, link))
         self.slips.after_function(self.world, head, right, finding.verdict != "wrong")
-        if finding.verdict != "wrong" and not hatted(right) and not isinstance(head, Slope):
-            self.world = self.world.stating(head, self.world.opened(right))
+        if finding.verdict != "wrong" and not hatted(right) and isinstance(head, Quantity):
+            self.world = self.world.after(head, right, sense)
         return _mark(finding, bool(follows), astray is not None), replace(finding, remarks=remarks + finding.remarks)
 
     def _expected(self, head: Quantity, right: Basic) -> Marked:
@@ -193,7 +195,7 @@ class Audit:
                 yield Claim(given, truth, claim.estimated), None
 
     def _equation(self, left: Basic, right: Basic, chain: Chain, link: Link, is_final: bool) -> Marked:
-        world, binding = list(self.world.senses())[-1], self.world.binding(left, right)
+        world, binding = self.world.for_the_posterior(), self.world.binding(left, right)
         claim = self._where_true(self._given(Claim(world.opened(right), world.opened(left)), link.rounding))
         if binding and bare(left) in claim.estimated == self.parameters:
             claim = replace(claim, parameter=bare(left))
@@ -233,7 +235,7 @@ class Audit:
         for branch in () if is_result else branches(formulas):
             given, right = sides.xreplace(dict(zip(self.parameters, branch, strict=True)))
             case = Claim(given, right, self.trials.iterated)
-            if None in self.trials.outcomes(case, islice(self.trials.generic(case), 6)):
+            if None in self.trials.outcomes(case, itertools.islice(self.trials.generic(case), 6)):
                 return Finding("correct", remarks=(Note("one-case"),))
         return None
 
@@ -246,20 +248,40 @@ class Audit:
             return True
         return self.slips.imply(self.trials, self.givens, self.world, sides, binding)
 
-    def _inequality(self, left: Basic, link: Link) -> Marked:
-        """One that may hold is taken for a condition. One that provably never holds is wrong."""
-        claim = self._given(Claim(self.world.opened(link.right), self.world.opened(left)))
-        if claim.given.is_Matrix or claim.right.is_Matrix:
+    def _inequality(self, chain: Chain, link: Link) -> Marked:
+        """One that may hold is taken for a condition. One that never does, or not at a peak, is wrong."""
+        claim = self._given(Claim(self.world.opened(link.right), self.world.opened(chain.last)))
+        sides = differentiated(Tuple(claim.right, claim.given))
+        if any(side.is_Matrix or side.has(Slope) for side in sides):
             return "assumed", UNCHECKED
-        relation = INEQUALITIES[link.relation](claim.right, claim.given, evaluate=False)
-        if self.quick and any(holds(relation, point) for point in islice(self.trials.generic(claim), 4)):
-            return "assumed", UNCHECKED
-        is_true = self.trials.facts.decide(differentiated(relation))
-        is_claimed = link.continues or left.has(Slope) or not relation.free_symbols
-        found = self.trials.counterexample(claim, 0) if is_true is False and is_claimed else None
-        if found is None:
-            return ("correct", CORRECT) if is_true else ("assumed", UNCHECKED)
-        return "follows" if self.slips.suspects else "wrong", Finding("wrong", found, (Note("inequality"),))
+        relation = INEQUALITIES[link.relation](*sides, evaluate=False)
+        if peaks := self._peaks(chain.head):
+            is_true = None if any(holds(relation, point) for point in peaks) else False
+        else:
+            is_true = (
+                self.trials.facts.decide(relation)
+                if link.continues or chain.last.has(Slope) or not sides.free_symbols
+                else None
+            )
+        if is_true is False and (
+            found := next(filter(None, self.trials.outcomes(claim, peaks or self.trials.generic(claim))), None)
+        ):
+            return "follows" if self.slips.suspects else "wrong", Finding("wrong", found, (Note("inequality"),))
+        is_proved = is_true or (not self.quick and self.trials.facts.decide(relation))
+        return ("correct", CORRECT) if is_proved else ("assumed", UNCHECKED)
+
+    def _peaks(self, head: Basic) -> list[Point]:
+        """A few estimates that are stationary in the variable of a second derivative."""
+        if (
+            not isinstance(head, Slope)
+            or len(set(head.variables)) != 1
+            or len(head.variables) != 2
+            or self.trials.iterated
+        ):
+            return []
+        is_level = Eq(Slope(self.trials.problem.objective, bare(head.variables[0])), 0, evaluate=False)
+        points = itertools.islice(self.trials.generic(Claim(head, head, self.parameters)), 2)
+        return [point for point in points if holds(is_level, point)] if isinstance(head.of, Quantity) else []
 
 
 def _mark(finding: Finding, follows: bool, is_suspect: bool) -> Mark:

@@ -141,7 +141,7 @@ def _absolute(node: Expr, parent: Basic | None) -> Iterator[Expr]:
     if isinstance(node, Abs):
         yield node.args[0]
     elif isinstance(parent, Statistic):
-        yield Abs(node)
+        yield Abs(node, evaluate=False)
 
 
 def _without_factor(node: Expr, parent: Basic | None) -> Iterator[Expr]:

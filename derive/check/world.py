@@ -14,6 +14,8 @@ from derive.expressions import CONST, Entry, Quantity, Slope
 from derive.expressions.labels import Member
 from derive.solution import Solution
 
+LIKELIHOODS = {"loglik": "logposterior", "likelihood": "posterior"}
+
 
 class Unnamed(Exception):
     """Neither the model nor an earlier line says what a quantity is."""
@@ -26,6 +28,7 @@ class World:
     solution: Solution
     stated: Mapping[Any, Basic] = field(default_factory=dict)
     bound: Mapping[Basic, Basic] = field(default_factory=dict)
+    ell: str | None = None  # whether ℓ and L have stood for the "likelihood" or the "posterior"
 
     @property
     def parameters(self) -> tuple[Basic, ...]:
@@ -70,15 +73,29 @@ class World:
             expression = with_formulas(expression, replace(self.solution, estimates=estimates), names)
         return expression
 
-    def senses(self) -> Iterator["World"]:
-        """The model's own quantities; those with constants left out as earlier lines left them; and ℓ for log π."""
+    def senses(self, head: Basic, continues: bool) -> Iterator["World"]:
+        """The model's own quantities; those with constants left out as earlier lines left them; and ℓ for log π.
+
+        A derivative or a further line keeps to what ℓ has been used for.
+        """
+        subject = head.of if isinstance(head, Slope) else head if continues else None
+        kept = self.ell if isinstance(subject, Quantity) and subject.kind in LIKELIHOODS else None
         plain = replace(self, stated={kind: value for kind, value in self.stated.items() if kind == "expected"})
-        if self.stated.keys() != plain.stated.keys():
-            yield plain
-        yield self
-        if self.solution.problem.model.priors:
-            posterior = {"loglik": plain.meaning("logposterior"), "likelihood": plain.meaning("posterior")}
-            yield replace(plain, stated={**plain.stated, **posterior})
+        if kept != "posterior":
+            yield from (replace(each, ell="likelihood") for each in ([plain, self] if self.stated else [self]))
+        if self.solution.problem.model.priors and (kept != "likelihood" or isinstance(head, Slope)):
+            yield plain.for_the_posterior()
+
+    def for_the_posterior(self) -> "World":
+        posterior = {"loglik": self.meaning("logposterior"), "likelihood": self.meaning("posterior")}
+        return replace(self, stated={**self.stated, **posterior}, ell="posterior")
+
+    def after(self, head: Quantity, right: Basic, sense: "World") -> "World":
+        """After a true line, which was true in that sense."""
+        ell = sense.ell if head.kind in LIKELIHOODS else self.ell or ("posterior" if "posterior" in head.kind else None)
+        if head.kind in LIKELIHOODS and ell == "posterior":
+            head = Quantity(LIKELIHOODS[head.kind], *head.at)
+        return replace(self.stating(head, sense.opened(right)), ell=ell)
 
     def listed(self, head: Basic) -> list[Basic]:
         """The variables of ℓ(μⱼ) or ℓ(μ), if they are not all that there are."""

@@ -68,6 +68,8 @@ CASES = [
     ("x ~ Binomial(n, p)", "L(p) = C(n,x) p^x (1-p)^(n-x)\np_hat = x/n", None),
     ("x ~ Uniform(0, theta)", "dl/dtheta = -n/theta\n-n/theta = 0", 2),
     ("x ~ Uniform(0, theta)", "dl/dtheta = -n/theta > 0", 1),
+    ("x ~ Poisson(m); m ~ Exponential(1)", "log P(m|x) = sum(x) log m - (n+1) m + const\ndl/dm = sum(x)/m - n", 2),
+    ("x ~ Poisson(m); m ~ Gamma(a, b)", "d^2l/dm^2 = -(sum(x) + a - 1)/m^2 > 0", 1),
     ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu = xbar\nmu_hat = max(xbar, 0)", None),
     ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu_hat = xbar", 2),
     ("x ~ Normal(theta, var=theta); theta > 0", "theta = (-1 ± sqrt(1 + 4 mean(x^2)))/2", None),
