@@ -113,7 +113,7 @@ class Accumulator:
             is_real = is_given and any(np.shape(inputs[name])[:1] != (0,) for name, _ in sample)
             own = (inputs, inputs.get("*weights")) if is_real else ({name: [np.nan] for name, _ in sample}, None)
             rows = program.rows(sample, *own)
-            recorders.append(Recorder(rows, seen.count if seen else 0, waiting, is_real and rows.size > 0))
+            recorders.append(Recorder(rows, seen.count if seen else 0, waiting, bool(is_real and rows.size)))
         if waiting:
             with suppress(Recorded, NoEstimate):
                 program.solve(*recorders, *self._constants)

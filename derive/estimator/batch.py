@@ -121,7 +121,7 @@ class BatchFit(ByName):
     def _each(self, function: Callable[[Piece], Any]) -> list[Any]:
         return in_threads(function, self._pieces)
 
-    def _other(self, name: str) -> Array:  # type: ignore[override]
+    def _other(self, name: str) -> Array:
         model = self._program.model
         expression, script = expression_of(name, model), Script(self._program.solution.problem)
         if varies(expression) or expression.has(Statistic) or any(part.is_Matrix for part in expression.free_symbols):

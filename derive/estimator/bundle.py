@@ -2,14 +2,15 @@
 
 import ast
 import inspect
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     """A top-level statement, or one member of the class that is its `owner`."""
 
@@ -17,7 +18,15 @@ class Piece:
     text: str
     needs: frozenset[str]  # global names
     attributes: frozenset[str]
-    owner: str = ""
+    owner: str
+    mentions: tuple[tuple[int, int, str], ...]  # the line, byte and name of each global in the text
+
+    def renamed(self, spelling: Callable[[str], str]) -> str:
+        lines = [line.encode() for line in self.text.split("\n")]
+        for row, start, name in sorted(self.mentions, reverse=True):
+            lines[row] = lines[row][:start] + spelling(name).encode() + lines[row][start + len(name) :]
+        text = b"\n".join(lines).decode()
+        return re.sub(r"(?m)^(def|class) (\w+)", lambda found: f"{found[1]} {spelling(found[2])}", text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +36,9 @@ class Module:
 
 
 def split(source: str) -> Module:
-    lines, pieces, imports = source.splitlines(), [], {}
+    lines = source.split("\n")
+    pieces: list[Piece] = []
+    imports: dict[str, tuple[str, str]] = {}
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import):
             imports |= {alias.asname or alias.name: (alias.name, "") for alias in node.names}
@@ -36,7 +47,7 @@ def split(source: str) -> Module:
         elif isinstance(node, ast.ClassDef):
             pieces += split_class(node, lines)
         elif not isinstance(node, ast.Expr):
-            pieces.append(piece(defined_by(node), lines[first_line(node) : node.end_lineno], [node]))
+            pieces.append(piece(defined_by(node), lines, first_line(node), node.end_lineno, [node]))
     return Module(tuple(pieces), imports)
 
 
@@ -46,9 +57,9 @@ def split_class(node: ast.ClassDef, lines: list[str]) -> Iterator[Piece]:
     kinds = (ast.FunctionDef,) if is_record else (ast.FunctionDef, ast.Assign, ast.AnnAssign)
     members = [part for part in node.body if isinstance(part, kinds)]
     header = [*node.bases, *node.decorator_list, *(part for part in node.body if part not in members)]
-    yield piece({node.name}, lines[first_line(node) : first_line(members[0]) if members else node.end_lineno], header)
+    yield piece({node.name}, lines, first_line(node), first_line(members[0]) if members else node.end_lineno, header)
     for member in members:
-        yield piece(defined_by(member), lines[first_line(member) : member.end_lineno], [member], node.name)
+        yield piece(defined_by(member), lines, first_line(member), member.end_lineno, [member], node.name)
 
 
 def defined_by(node: ast.AST) -> set[str]:
@@ -61,13 +72,20 @@ def first_line(node: ast.stmt) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
 
 
-def piece(names: set[str], lines: list[str], nodes: Sequence[ast.AST], owner: str = "") -> Piece:
+def piece(
+    names: set[str], lines: list[str], start: int, stop: int | None, nodes: Sequence[ast.AST], owner: str = ""
+) -> Piece:
     parts = [part for node in nodes for part in ast.walk(node)]
     local = {part.arg for part in parts if isinstance(part, ast.arg)}
     local |= {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
     needs = {part.id for part in parts if isinstance(part, ast.Name)} - local
     attributes = {part.attr for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Load)}
-    return Piece(frozenset(names), "\n".join(lines).rstrip(), frozenset(needs), frozenset(attributes), owner)
+    shared = needs if owner else needs | names
+    mentions = tuple(
+        (p.lineno - 1 - start, p.col_offset, p.id) for p in parts if isinstance(p, ast.Name) and p.id in shared
+    )
+    text = "\n".join(lines[start:stop]).rstrip()
+    return Piece(frozenset(names), text, frozenset(needs), frozenset(attributes), owner, mentions)
 
 
 @cache
@@ -85,12 +103,13 @@ class Bundle:
         self.unused = set() if merges else {"__add__"}
         self.taken: dict[Piece, Module] = {}
         self.imports: set[tuple[str, str, str]] = set()
-        self.aliases: set[str] = set()
         for name in names:
             self.need(main, name)
         count = 0
         while count < (count := len(self.taken)):
             self.take_members()
+        self.modules = self.in_import_order(main, [])
+        self.spellings = self.spell_apart()
 
     def need(self, module: Module, name: str) -> None:
         for each in module.pieces:
@@ -99,7 +118,6 @@ class Bundle:
         origin, original = module.imports.get(name, ("", ""))
         if is_own(origin):
             self.need(own_module(origin), original)
-            self.aliases |= {f"{name} = {original}"} if name != original else set()
         elif origin:
             self.imports.add((origin, original, name))
 
@@ -119,27 +137,45 @@ class Bundle:
                 ):
                     self.take(module, member)
 
+    def in_import_order(self, module: Module, earlier: list[Module]) -> list[Module]:
+        for origin in sorted({origin for origin, _ in module.imports.values() if is_own(origin)}):
+            if own_module(origin) not in earlier:
+                earlier = self.in_import_order(own_module(origin), earlier)
+        return [*earlier, module]
+
+    def spell_apart(self) -> dict[tuple[Module, str], str]:
+        """A name for each definition in the one namespace. What the model's own module calls a thing stands."""
+        spellings = {self.source_of(self.main, name): name for name in self.main.imports}
+        used = {name for _, _, name in self.imports} | set(self.main.imports)
+        for module in reversed(self.modules):
+            for name in (
+                name for each in module.pieces if each in self.taken and not each.owner for name in sorted(each.names)
+            ):
+                spelling = next(
+                    new for k in range(len(self.modules) + 1) if (new := f"{name}_{k + 1}" if k else name) not in used
+                )
+                used.add(spellings.setdefault((module, name), spelling))
+        return spellings
+
+    def source_of(self, module: Module, name: str) -> tuple[Module, str]:
+        origin, original = module.imports.get(name, ("", ""))
+        return self.source_of(own_module(origin), original) if is_own(origin) else (module, name)
+
     def definitions(self, module: Module) -> list[str]:
-        pieces = [each for each in module.pieces if each in self.taken]
-        texts = []
-        for each in (each for each in pieces if not each.owner):
-            members = [member.text for member in pieces if member.owner in each.names]
-            fields = "\n".join(text for text in members if not text.lstrip().startswith(("def ", "@")))
-            texts.append("\n\n".join(filter(None, [each.text, fields, *(t for t in members if t not in fields)])))
-        return texts
+        def spelling(name: str) -> str:
+            return self.spellings.get(self.source_of(module, name), name)
+
+        texts = {each: each.renamed(spelling) for each in module.pieces if each in self.taken}
+        blocks = []
+        for each in (each for each in texts if not each.owner):
+            members = [text for member, text in texts.items() if member.owner in each.names]
+            methods = [text for text in members if text.lstrip().startswith(("def ", "@"))]
+            fields = "\n".join(text for text in members if text not in methods)
+            blocks.append("\n\n".join(filter(None, [texts[each], fields, *methods])))
+        return blocks
 
     def drivers(self) -> list[str]:
-        """In the order in which importing would define them."""
-        order: list[Module] = []
-
-        def visit(module: Module) -> None:
-            for origin in sorted({origin for origin, _ in module.imports.values() if is_own(origin)}):
-                if own_module(origin) not in order:
-                    visit(own_module(origin))
-            order.append(module)
-
-        visit(self.main)
-        return [text for module in order[:-1] for text in self.definitions(module)] + sorted(self.aliases)
+        return [text for module in self.modules[:-1] for text in self.definitions(module)]
 
     def import_lines(self) -> str:
         """In the order that Ruff wants."""

@@ -57,7 +57,8 @@ class Estimator:
         if len(counts := set(stacked.values())) != 1 or 0 in counts:
             found = ", ".join(f"{name.lstrip('*')} has {count}" for name, count in stacked.items()) or "there are none"
             raise DataError(f"fit_batch needs 2-D columns with one row for each data set, but {found}")
-        return BatchFit(program, list(self._pieces(arrays, set(stacked), *counts)), *counts)
+        (count,) = counts
+        return BatchFit(program, list(self._pieces(arrays, set(stacked), count)), count)
 
     def _read_any(self, name: str, value: Any) -> Array:
         is_text = self.program.readers.get(name) is as_labels

@@ -85,7 +85,7 @@ class Fit(ByName):
         self._program, self._outcome, self._constants, self._inputs = program, outcome, constants, inputs
         self._samples = samples
 
-    def _other(self, name: str) -> Any:  # type: ignore[override]
+    def _other(self, name: str) -> Any:
         from derive.estimator.intervals import function_value
 
         return function_value(self, expression_of(name, self._program.model))

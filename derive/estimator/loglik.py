@@ -36,7 +36,8 @@ def summed(
     script: Script, problem: Problem, expressions: Sequence[Expr], finish: Callable[[Expr], Expr] = S
 ) -> tuple[list[str], list[str]]:
     """Lines that take the totals still left in `expressions` over the rows, and then the code of each expression."""
-    lines, names = [], {}
+    lines = []
+    names: dict[Expr, Symbol] = {}
     for sample in problem.model.samples:
         found = {node for expression in expressions for node in expression.atoms(Total) if node.size == sample.size}
         if totals := sorted(found, key=default_sort_key):

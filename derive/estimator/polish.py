@@ -220,7 +220,8 @@ def without_zero_logs(expression: Expr, facts: Facts) -> Expr:
     def may_be_infinite(factor: Expr) -> bool:
         return isinstance(factor, log) and not factor.has(Dummy) and not facts.is_positive(factor.args[0])
 
-    plain, multiples = [], {}
+    plain = []
+    multiples: dict[Expr, Expr] = {}
     for term in Add.make_args(expression):
         logs, rest = split_factors(term, may_be_infinite)
         if logs == 1:

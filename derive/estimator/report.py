@@ -33,7 +33,7 @@ def entry_name(name: str, place: tuple[int, ...], labels: Array | None) -> str:
     return f"{name}[{', '.join(indices)}]" if place else name
 
 
-def digits(value: float, error: float | None = None, least: int = 6) -> str:
+def digits(value: Any, error: Any = None, least: int = 6) -> str:
     """With enough figures to show where the error lies, however far from zero the value is."""
     if not isfinite(value):
         return "–" if value != value else str(value)

@@ -29,7 +29,7 @@ class Fault:
     def of_entries(cls, matrix: Array, right: Array, weights: Array | None) -> Self:
         if right.all():
             return cls(len(matrix), -1, 0)
-        return cls.of(matrix[np.arange(len(matrix)), right.argmin(1)], right.all(1), weights)
+        return cls.of(matrix[np.arange(len(matrix)), right.argmin(1)], np.asarray(right.all(1)), weights)
 
     def __add__(self, other: Self) -> Self:
         later = (self.row < 0) & (other.row >= 0)

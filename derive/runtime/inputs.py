@@ -13,7 +13,7 @@ FLOAT = np.dtype(float)
 
 def as_array(name: str, values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):  # `asarray` would uncover the masked values
-        values = np.where(values.mask, None, values.data) if values.mask.any() else values.data
+        values = values.tolist() if values.mask.any() else values.data
     try:
         return np.asarray(values)
     except ValueError:

@@ -132,7 +132,7 @@ class JointMoments:
     def __add__(self, other: Self) -> Self:
         pairs = list(zip(self.each, other.each, strict=True))
         between = np.stack([np.sqrt(a.size * (b.size / (a.size + b.size))) * a.step_to(b) for a, b in pairs], -1)
-        root = np.linalg.qr(np.concatenate([self.root, other.root, between[..., None, :]], -2), mode="r")
+        root: Any = np.linalg.qr(np.concatenate([self.root, other.root, between[..., None, :]], -2), mode="r")
         return type(self)([a + b for a, b in pairs], root)
 
     def entry(self, row: int, column: int) -> Any:

@@ -56,9 +56,9 @@ class Outcome:
 
     def checked_estimates(self) -> dict[str, Any]:
         """The estimates, once each is seen to be a number. A lone one is a float."""
-        found = {}
+        found: dict[str, Any] = {}
         for name, value in self.estimates.items():
-            if self.batch or getattr(value, "ndim", 0):
+            if self.batch or (isinstance(value, np.ndarray) and value.ndim):
                 found[name] = np.broadcast_to(value, self.batch).astype(float) if self.batch else value
                 is_wrong = ~np.isfinite(found[name]) if self.batch else not np.isfinite(value).all()
             else:

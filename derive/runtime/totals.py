@@ -63,7 +63,7 @@ class Exponentials:
 
 def tally(values: Array, weights: Array | None) -> tuple[Array, Array | None]:
     """A long block of whole numbers from a short range, as its distinct values and their weights."""
-    if values.ndim > 1 or len(values) < 512 or np.ndim(weights) > 1:
+    if values.ndim > 1 or len(values) < 512 or (weights is not None and weights.ndim > 1):
         return values, weights
     lowest = values.min()
     if not values.max() - lowest < len(values) // 4 or not (np.rint(values) == values).all():

@@ -3,7 +3,6 @@
 import ast
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 from scipy import stats
 
 import derive
+from derive.estimator.bundle import Bundle, split
 
 ROOT = Path(__file__).parents[2]
 X = np.random.default_rng(8).gamma(3, size=30)
@@ -82,13 +82,8 @@ def test_exports_pass_ruff(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
-def test_no_two_drivers_share_a_name():
-    """An export puts them all in one namespace."""
-    names = Counter(
-        node.targets[0].id if isinstance(node, ast.Assign) else node.name
-        for file in (ROOT / "derive" / "runtime").glob("*.py")
-        for node in ast.parse(file.read_text("utf-8")).body
-        if isinstance(node, ast.FunctionDef | ast.ClassDef)
-        or (isinstance(node, ast.Assign) and hasattr(node.targets[0], "id"))
-    )
-    assert [name for name, count in names.items() if count > 1] == []
+def test_a_definition_keeps_its_meaning_beside_a_namesake():
+    main = split("from derive.runtime.moments import Moments\ndef total(x):\n    return Moments.of(x, None).scatter")
+    bundle, namespace = Bundle(main, ["total"], merges=False), {}
+    exec("\n".join([bundle.import_lines(), *bundle.definitions(main), *bundle.drivers()]), namespace)
+    assert namespace["total"](X) == pytest.approx(30 * X.var())
