@@ -13,7 +13,7 @@ from derive.expressions import Greatest, Least, Mean, Median, Statistic, Total
 
 
 def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
-    """`values` has columns, constants and parameters by name, and any "weights". A ModelError says it cannot be done."""
+    """`values` has columns, constants, parameters and "weights" by name. A ModelError says that it cannot be done."""
     scope: dict[str, Any] = {"np": np, "special": special}
     statistics = {node: Dummy() for node in expression.atoms(Statistic)}
     known = {stand_in: node for node, stand_in in statistics.items()}

@@ -44,7 +44,7 @@ def png(panel: Panel) -> bytes:
 
 def panels(fit: Fit) -> dict[str, Panel]:
     """What can be drawn, by the key of its caption."""
-    model, found = fit.solution.problem.model, {}
+    model, found = fit.solution.problem.model, dict[str, Panel]()
     is_scalar = all(isinstance(name, Symbol) for name in model.parameters)
     if is_scalar and len(model.parameters) == 1:
         found["posterior" if model.priors else "likelihood"] = partial(_curves, fit)
@@ -130,7 +130,7 @@ def _span(fit: Fit, estimate: float) -> tuple[float, float]:
     ends = [*_reach(_objective(fit), estimate, 5), *_reach(outcome.loglik, estimate, 3)]
     if fit.solution.problem.model.priors:
         around = estimate + (max(ends) - min(ends)) * np.linspace(-3, 3, 121)
-        if 0 < (top := _heights(outcome.log_prior, around).argmax()) < len(around) - 1:
+        if 0 < (top := int(_heights(outcome.log_prior, around).argmax())) < len(around) - 1:
             ends += [around[max(top - 10, 0)], around[min(top + 10, len(around) - 1)]]
     return min(ends), max(ends)
 
@@ -155,7 +155,9 @@ def _contours(fit: Fit, axes: Any) -> None:
         # A ridge is longer than the slices through its top.
         error = 3.5 * (fit.se[name.name] or 0)
         span[:] = min(span[0], centre - error), max(span[1], centre + error)
-    grids = np.meshgrid(*(_grid(fit, name, *span, 60) for name, span in zip(problem.parameters, spans, strict=True)))
+    grids = np.meshgrid(
+        *(_grid(fit, name, span[0], span[1], 60) for name, span in zip(problem.parameters, spans, strict=True))
+    )
     heights = _heights(objective, *grids)
     across, up = (partial(_in_unit, problem.units[name], name) for name in (first, second))
     drops = np.maximum(heights - heights.max(), -1e3)

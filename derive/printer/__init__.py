@@ -7,9 +7,20 @@ exported here, or a tuple of them. `data` names the columns that a posterior is 
 from derive.printer import boxes, tex, typ, unicode
 from derive.printer.blocks import displays
 from derive.printer.layout import Layout
-from derive.printer.statements import Applied, InOrder, Substituted, Within, box_of
+from derive.printer.statements import Applied, InOrder, Substituted, Tending, Within, box_of
 
-__all__ = ["Applied", "InOrder", "Substituted", "Within", "displays", "function_signs", "latex", "text", "typst"]
+__all__ = [
+    "Applied",
+    "InOrder",
+    "Substituted",
+    "Tending",
+    "Within",
+    "displays",
+    "function_signs",
+    "latex",
+    "text",
+    "typst",
+]
 
 
 def text(thing: object, data: tuple[str, ...] = ("x",)) -> str:

@@ -20,19 +20,19 @@ class _Entry(NamedTuple):
     """What stands left and right of the alignment. Whatever cannot be aligned has no left."""
 
     left: Box | None
-    right: Box
+    right: Row
     runs_on: bool = False
 
 
 def displays(things: Sequence[object], spelling: Spelling, stop: str = "", data: tuple[str, ...] = ("x",)) -> list[str]:
     """Blocks of lines. With a `stop` to end on, commas part the lines that do not continue each other."""
     room, measure = (TERMINAL_COLUMNS, _columns) if spelling == "text" else (PAGE_LETTERS, typeset_width)
-    entries = list(_entries(things, Layout(data), stop, room, measure))
     blocks: list[list[_Entry]] = []
-    for entry in entries:
+    for entry in _entries(things, Layout(data), stop, room, measure):
         if blocks and entry.left == row() and _is_short(blocks[-1], entry, room, measure):
-            blocks[-1][-1] = blocks[-1][-1]._replace(right=row(*blocks[-1][-1].right.items, *entry.right.items))
-        elif blocks and entry.left is not None and (blocks[-1][0].left is not None):
+            last = blocks[-1].pop()
+            blocks[-1].append(last._replace(right=row(*last.right.items, *entry.right.items)))
+        elif blocks and entry.left is not None and blocks[-1][0].left is not None:
             blocks[-1].append(entry)
         else:
             blocks.append([entry])
@@ -54,23 +54,21 @@ def _entries(things: Sequence[object], layout: Layout, stop: str, room: float, m
     for thing, following in zip(things, [*things[1:], None], strict=True):
         is_continued = isinstance(following, Line) and following.left is None
         mark = Glyph(stop if following is None else "," * (bool(stop) and not is_continued), "mark")
-        whole = box_of(thing, layout)
         if not isinstance(thing, Line):
-            yield _Entry(None, row(whole, mark))
-        elif thing.left is None:
-            yield _Entry(row(), row(*whole.items, mark))
-        elif measure(whole.items[0]) < room / 3 or (is_continued and measure(whole.items[0]) < room / 2):
-            yield _Entry(row(whole.items[0]), row(*whole.items[1:], mark))
-        else:
-            yield _Entry(None, row(*whole.items, mark))
+            yield _Entry(None, row(box_of(thing, layout), mark))
+            continue
+        left = row() if thing.left is None else row(box_of(thing.left, layout))
+        right = Glyph(thing.relation, "infix"), box_of(thing.right, layout), mark
+        is_aligned = measure(left) < room / (2 if is_continued else 3)
+        yield _Entry(left, row(*right)) if is_aligned else _Entry(None, row(*left.items, *right))
 
 
 def _fitted(block: list[_Entry], room: float, measure: Measure) -> Iterator[_Entry]:
     room -= max(measure(entry.left or row()) for entry in block)
     for left, right, _ in block:
         first, *rest = [right] if measure(right) <= room else broken(right, room - 3, measure)
-        yield _Entry(left, first)
-        yield from (_Entry(None, piece, runs_on=True) for piece in rest)
+        yield _Entry(left, row(first))
+        yield from (_Entry(None, row(piece), runs_on=True) for piece in rest)
 
 
 def _spelt(block: list[_Entry], spelling: Spelling) -> str:

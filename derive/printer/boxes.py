@@ -70,7 +70,7 @@ class Big(NamedTuple):
 
     sign: str
     body: Box
-    index: Box | None = None
+    variable: Box | None = None
     lower: Box | None = None
     upper: Box | None = None
 

@@ -79,7 +79,7 @@ def _exponential(exponent: Expr, shown: Box, lay: Lay) -> Box:
 
 def _logarithm(argument: Box) -> Box:
     is_letter = is_name(argument) and not boxes.holds(argument, boxes.Terms, Fraction)
-    is_function = isinstance(argument, Call) and argument.function in map(Glyph, _LETTERS.values())
+    is_function = isinstance(argument, Call) and argument.function in [*map(Glyph, _LETTERS.values())]
     return Call(_LOG, argument if is_letter or is_function or isinstance(argument, Fence | Choose) else Fence(argument))
 
 

@@ -83,12 +83,16 @@ def spelling(node: Basic) -> tuple[int, str]:
     return 1 + sum(size for size, _ in inner), " ".join([*(text for _, text in inner), type(node).__name__])
 
 
+def _is_data(name: Basic) -> bool:
+    return isinstance(name, Column) or _is_named(name, _SIZE)
+
+
 def _term_rank(term: Expr) -> int:
     """The sample size, the data, other names, multiples of a column, numbers: n − ∑xᵢ + β − 1 and yᵢ − a − b xᵢ."""
     if term == CONST:
         return 6
-    if term.is_number:
-        return 5
+    if term.is_number or (term.has(log, loggamma) and all(map(_is_data, term.free_symbols))):
+        return 5  # what holds no parameter ends a log-likelihood
     factors = [factor for factor in Mul.make_args(term) if not factor.is_Number]
     if varies(term):
         return 1 if len(factors) == 1 and isinstance(factors[0], Column | MatrixExpr) else 4
@@ -101,7 +105,8 @@ def undistributed(term: Expr) -> Expr:
     """Take numbers and signs back out of brackets: (2a − 2b)c is 2(a − b)c, and (1 − a − b)c is −(a + b − 1)c."""
     if not term.is_Mul or term.is_Matrix or not any(factor.is_Add for factor in term.args):
         return term
-    number, factors, is_minus = S.One, [], is_subtracted(term)
+    number, is_minus = S.One, is_subtracted(term)
+    factors: list[Expr] = []
     for factor in term.args:
         content, rest = (
             common_number(factor) if factor.is_Add else (factor, S.One) if factor.is_Rational else (1, factor)

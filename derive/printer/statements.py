@@ -49,6 +49,14 @@ class Applied:
     argument: object
 
 
+@dataclass(frozen=True)
+class Tending:
+    """τ → ∞."""
+
+    name: Basic
+    limit: Basic
+
+
 def box_of(thing: object, layout: Layout) -> Box:
     match thing:
         case Relational() | BooleanFunction() | BooleanAtom() | sp.Contains():
@@ -68,6 +76,8 @@ def box_of(thing: object, layout: Layout) -> Box:
             return _within(value, domain, layout)
         case Substituted(expression, numbers):
             return replace(layout, numbers=numbers).whole(expression)
+        case Tending(name, limit):
+            return infix(layout.whole(name), "→", layout.whole(limit))
         case Applied(letter, argument):
             return call(Glyph(letter), box_of(argument, layout))
         case InOrder(terms):

@@ -71,7 +71,7 @@ def _is_loose(top: Box) -> bool:
 
 
 def _is_plain_sum(box: Box) -> bool:
-    return isinstance(box, b.Big) and (box.sign, box.index) == ("∑", b.Glyph("i")) and is_name(box.body)
+    return isinstance(box, b.Big) and (box.sign, box.variable) == ("∑", b.Glyph("i")) and is_name(box.body)
 
 
 def _is_divisor(bottom: Box) -> bool:
@@ -117,8 +117,9 @@ def _big(box: b.Big) -> str:
     if box.sign == "∫":
         return f"∫{_script(box.lower, _LOWERED, '_')}{_script(box.upper, _RAISED, '^')} {body}"
     if box.lower not in (None, b.ONE):
-        return f"{box.sign}_{{{spell(box.index)}={spell(box.lower)}}}{_script(box.upper, _RAISED, '^')} {body}"
-    head = box.sign + ("" if box.index == b.Glyph("i") else _script(box.index, _LOWERED, "_"))
+        below = b.row(box.variable or b.row(), b.Glyph("=", "mark"), box.lower or b.row())
+        return f"{box.sign}_{{{spell(below)}}}{_script(box.upper, _RAISED, '^')} {body}"
+    head = box.sign + ("" if box.variable == b.Glyph("i") else _script(box.variable, _LOWERED, "_"))
     if box.sign in ("min", "max") and not is_name(box.body):
         return f"{head}({body})"
     first = box.body.factors[0] if isinstance(box.body, b.Factors) else box.body

@@ -40,14 +40,13 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         yield _said("latent", names=tuple(statement.subject for statement in latent))
     if supports := tuple(filter(None, map(_support, sample.statements))):
         yield _said("support", supports=supports)
-    named = (statement for statement in sample.statements if isinstance(statement.law, Named))
-    yield from (_said("simplex", name=statement.subject) for statement in named if statement.law.family.simplex)
-    censored = [statement for statement in sample.statements if isinstance(statement.law, Censored)]
-    for subject, law in ((statement.subject, statement.law) for statement in censored):
-        yield _said(
-            f"censored_{'between' if law.event is None else law.side}", value=subject, mark=law.event or law.upper
-        )
-    marks = {mark for statement in censored for mark in (statement.law.event, statement.law.upper)}
+    marks = []
+    for subject, law in ((statement.subject, statement.law) for statement in sample.statements):
+        if isinstance(law, Named) and law.family.simplex:
+            yield _said("simplex", name=subject)
+        if isinstance(law, Censored):
+            marks.append(law.upper if law.event is None else law.event)
+            yield _said(f"censored_{'between' if law.event is None else law.side}", value=subject, mark=marks[-1])
     if given := [column for column in sample.columns if column not in subjects and column not in marks]:
         yield _said("covariates", names=tuple(given))
 

@@ -10,7 +10,8 @@ from derive.solution import Case, Chain, Line, Maximiser, Problem, Solution, Ste
 from derive.solution.labels import Groups, Listed
 from derive.solver.cases import compare
 from derive.solver.generic import restated
-from derive.writeup.result import hat, hatted, in_units, maximisers, unit_of
+from derive.solver.quadratic import hatted
+from derive.writeup.result import hat, in_units, maximisers, unit_of
 
 
 def case_steps(solution: Solution) -> list[Step]:
@@ -37,7 +38,7 @@ def _other_cases(part: Maximiser, solution: Solution) -> Iterator[Step]:
         case = part.cases[place]
         when = _remainder(part.cases[:place], problem) if case.when is true else case.when
         opening = "otherwise" if when is None else "instead" if count else "if"
-        clause = Step("", f"case.{opening}", values={} if when is None else {"when": hatted(problem, when)})
+        clause = Step("", f"case.{opening}", values={} if when is None else {"when": hatted(when, problem.parameters)})
         yield Step("cases", f"case.{case.kind}", values={"opening": clause, **_values(case, part.parameter, problem)})
 
 
@@ -56,7 +57,7 @@ def _remainder(earlier: Sequence[Case], problem: Problem) -> Boolean | None:
 
 def _values(case: Case, parameter: Basic, problem: Problem) -> dict[str, object]:
     def shown(value: Basic) -> Basic:
-        return hatted(problem, in_units(problem, parameter, value))
+        return hatted(in_units(problem, parameter, value), problem.parameters)
 
     unit = unit_of(problem, parameter)
     objective = Step("", "case.posterior" if problem.model.priors else "case.likelihood")

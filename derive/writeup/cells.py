@@ -11,6 +11,7 @@ from derive.algebra.points import valid_points
 from derive.errors import DeriveError
 from derive.estimator import Estimator
 from derive.solution import Solution
+from derive.writeup.example import single_fit
 
 MOST_VALUES = 10_000  # more would bury the notebook
 
@@ -20,7 +21,7 @@ def code_cells(solution: Solution, data: Mapping[str, Any] | None) -> list[str]:
     estimator = Estimator(solution)
     cells = [f"import derive\n\nderivation = derive.solve({solution.problem.model.text!r})\nderivation.estimates"]
     cells.append(estimator.source("python").strip())
-    given = [] if data is None else [("", estimator.fit(data).inputs)]
+    given = [] if data is None else [("", single_fit(solution, data).inputs)]
     for remark, inputs in (*given, *(("# Made-up data: put yours here.\n", each) for each in _made_up(solution))):
         if sum(map(np.size, inputs.values())) <= MOST_VALUES:
             with suppress(DeriveError):

@@ -22,15 +22,20 @@ MOST_ENTRIES = 36
 
 
 def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) -> list[Step]:
-    fit = Estimator(solution).fit(data)
-    if not isinstance(fit, Fit):
-        raise DeriveError("a worked example takes one data set, not one for each group")
+    fit = single_fit(solution, data)
     steps = [*_estimate_steps(fit), *_error_steps(fit), *_likelihood_steps(fit)]
     if figures:
         from derive.estimator.figures import panels, png
 
         steps += [Picture("example", f"example.{key}", png=png(panel)) for key, panel in panels(fit).items()]
     return steps
+
+
+def single_fit(solution: Solution, data: Mapping[str, Any]) -> Fit:
+    fit = Estimator(solution).fit(data)
+    if not isinstance(fit, Fit):
+        raise DeriveError("a worked example takes one data set, not one for each group")
+    return fit
 
 
 def _said(reason: str, *lines: Line, **values: object) -> Step:
@@ -137,5 +142,5 @@ def _likelihood_steps(fit: Fit) -> Iterator[Step]:
         return
     unused = {name.name for name in set(fit.solution.problem.model.constants) - set(plain.problem.model.constants)}
     with suppress(DeriveError):
-        mle = Estimator(plain).fit({name: value for name, value in fit.inputs.items() if name not in unused})
+        mle = single_fit(plain, {name: value for name, value in fit.inputs.items() if name not in unused})
         yield _said("mle", estimates=tuple(_line(*pair) for pair in _estimates(mle).items()))

@@ -113,6 +113,7 @@ class Distribution:
         return Worked.of(value, "likelihood", steps)
 
     def _require_proper(self) -> None:
+        requirement: Any
         for requirement in requirements(self.law):
             argument, domain = requirement if isinstance(requirement, tuple) else (requirement, None)
             self._require_numeric(argument)

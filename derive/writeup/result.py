@@ -1,18 +1,18 @@
 """The title, and the result with its conditions."""
 
-from sympy import And, Basic, ImmutableMatrix, Inverse, MatMul, MatrixSymbol, S
+from sympy import And, Basic, ImmutableMatrix, Inverse, MatMul, S
 from sympy.logic.boolalg import Boolean
 
 from derive.expressions import Dot, Entry, Hat, Quantity
 from derive.expressions.labels import Member, Subsample
 from derive.solution import Chain, Line, Maximiser, Problem, Solution, Step
+from derive.solver.quadratic import hat as whole_hat
+from derive.solver.quadratic import hatted
 from derive.solver.shapes import length
 
 
 def hat(unit: Basic) -> Basic:
-    if isinstance(unit, Member):
-        return Member(hat(unit.array), unit.index)
-    return MatrixSymbol(f"{unit.name}_hat", *unit.shape) if isinstance(unit, MatrixSymbol) else Hat(unit)
+    return Member(whole_hat(unit.array), unit.index) if isinstance(unit, Member) else whole_hat(unit)
 
 
 def unit_of(problem: Problem, parameter: Basic) -> Basic:
@@ -22,10 +22,6 @@ def unit_of(problem: Problem, parameter: Basic) -> Basic:
 def in_units(problem: Problem, parameter: Basic, value: Basic) -> Basic:
     """A value of σ as one of σ²."""
     return unit_of(problem, parameter).xreplace({parameter: value})
-
-
-def hatted(problem: Problem, expression: Basic) -> Basic:
-    return expression.xreplace({name: hat(name) for name in problem.parameters})
 
 
 def maximisers(solution: Solution) -> tuple[Maximiser, ...]:
@@ -44,9 +40,9 @@ def shown_estimates(solution: Solution) -> dict[Basic, Basic | None]:
     problem = solution.problem
     found = {name: solution.estimates.get(name.name, hat(name)) for name in problem.parameters}
     for part in maximisers(solution):
-        values = [case.value for case in part.cases if case.exists]
+        values = [case.value for case in part.cases if case.exists and case.value is not None]
         if len(values) == 1 and values[0].has(*problem.parameters):
-            found[part.parameter] = min(found[part.parameter], hatted(problem, values[0]), key=length)
+            found[part.parameter] = min(found[part.parameter], hatted(values[0], problem.parameters), key=length)
     found = _in_working_order({name: _naming_arrays(value, solution, but=name) for name, value in found.items()})
     pairs = [_in_entries(problem, name, value) for name, value in found.items()]
     if not solution.plan.closed_form and all(value != hat(unit) for unit, value in pairs):
@@ -68,10 +64,11 @@ def _in_working_order(found: dict[Basic, Basic]) -> dict[Basic, Basic]:
 def _naming_arrays(value: Basic, solution: Solution, but: Basic | None = None) -> Basic:
     """Xŵ in place of X(XᵀX)⁻¹Xᵀy."""
     for name in sorted(solution.problem.parameters, key=lambda name: name.is_Matrix):  # a scalar's may hold a vector's
-        whole = solution.estimates.get(name.name)
-        if name != but and whole is not None and whole.has(Inverse):
-            value = value.xreplace({whole: hat(name)})
-        for product in value.atoms(MatMul) if isinstance(whole, MatMul) and name != but else ():
+        whole = solution.estimates.get(name.name, name)
+        if name == but or not whole.has(Inverse):
+            continue
+        value = value.xreplace({whole: hat(name)})
+        for product in value.atoms(MatMul) if isinstance(whole, MatMul) else ():
             if product.args[-len(whole.args) :] == whole.args:
                 value = value.xreplace({product: MatMul(*product.args[: -len(whole.args)], hat(name)).doit(deep=False)})
     return value
@@ -95,7 +92,7 @@ def _conditions(solution: Solution) -> tuple[Boolean, ...]:
     problem = solution.problem
     own = [condition for part in maximisers(solution) for condition in And.make_args(part.cases[0].when)]
     estimates = {name: solution.estimates[name.name] for name in problem.parameters} if own else {}
-    short = {condition.xreplace(estimates): hatted(problem, condition) for condition in own}
+    short = {condition.xreplace(estimates): hatted(condition, problem.parameters) for condition in own}
     return tuple(_naming_arrays(min(each, short.get(each, each), key=length), solution) for each in solution.conditions)
 
 
@@ -129,8 +126,10 @@ def _equations(solution: Solution, searched: tuple[Basic, ...]) -> tuple[Line, .
     """The last step that sets one expression to zero for each searched estimate, if it uses no abbreviation."""
     known = {*solution.problem.domains, *searched}
     for step in reversed(solution.steps):
-        zeros = tuple(line for line in step.lines if line.left is not None and line.right == 0 and line.relation == "=")
-        is_whole = all(line.left.has(Hat, *searched) and not line.left.has(Quantity) for line in zeros)
-        if len(zeros) == len(searched) and is_whole and all(line.left.free_symbols <= known for line in zeros):
-            return zeros
+        zeros = [line.left for line in step.lines if line.left is not None and (line.relation, line.right) == ("=", 0)]
+        is_whole = all(
+            left.has(Hat, *searched) and not left.has(Quantity) and left.free_symbols <= known for left in zeros
+        )
+        if len(zeros) == len(searched) and is_whole:
+            return tuple(Line(left, S.Zero) for left in zeros)
     return ()

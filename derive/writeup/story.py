@@ -105,6 +105,6 @@ def _inference_steps(solution: Solution, sections: Iterable[str]) -> tuple[Step,
 
 
 def _code_cells(solution: Solution, data: Mapping[str, Any] | None) -> list[str]:
-    from derive.writeup.cells import code_cells
+    from derive.writeup.cells import code_cells  # loads NumPy
 
     return code_cells(solution, data)

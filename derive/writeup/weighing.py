@@ -14,7 +14,7 @@ from derive.domains import Domain
 from derive.errors import DeriveError
 from derive.expressions import Across, Entry, Mean, Statistic, Total, symbol
 from derive.integrals import inside
-from derive.printer import InOrder
+from derive.printer import InOrder, Tending
 from derive.solution import Chain, Line, Problem, Solution, Step
 from derive.solver import solve_model
 from derive.solver.shapes import length
@@ -109,7 +109,7 @@ def _unused_letter(solution: Solution) -> Basic:
     return symbol(next(name for name in ("w", "omega", "rho", "u", "weight") if name not in taken))
 
 
-def _flattening(problem: Problem) -> tuple[Line, ...]:
+def _flattening(problem: Problem) -> tuple[Line | Tending, ...]:
     """The constants that remove every term of the log-prior that holds a parameter: α = 1, or τ → ∞."""
     weights: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
     for term in Add.make_args(problem.log_prior.replace(Across, lambda term, *_: term)):
@@ -127,12 +127,12 @@ def _flattening(problem: Problem) -> tuple[Line, ...]:
     return () if None in lines else tuple(filter(None, lines))
 
 
-def _setting(name: Basic, value: Expr, problem: Problem) -> Line | None:
+def _setting(name: Basic, value: Expr, problem: Problem) -> Line | Tending | None:
     """A constant takes a value inside its range, and tends to one at an end."""
     domain = problem.domains[name]
     if value.is_finite and Facts.of(problem).decide(inside(domain, value)):
         return Line(name, value)
-    return Line(name, value, "→") if value in _ends(domain) else None
+    return Tending(name, value) if value in _ends(domain) else None
 
 
 def _vanishing_point(weight: Expr) -> tuple[Basic, Expr] | None:

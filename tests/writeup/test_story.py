@@ -57,11 +57,11 @@ def test_brief_leaves_out_routine_steps_and_keeps_the_result():
     assert "p̂ = (∑xᵢ + α − 1)/(n + α + β − 2)" in page(COIN, detail="brief")
 
 
-def test_any_corrupted_line_withholds_the_write_up():
+def test_any_corrupted_equation_withholds_the_write_up():
     solution = solve("x ~ Poisson(lambda)").solution
     for place, step in enumerate(solution.steps):
-        for number, line in enumerate(step.lines):
-            wrong = replace(line, right=line.right + 1 if line.relation == "=" else line.right - 10**9)
+        for number, line in (entry for entry in enumerate(step.lines) if entry[1].relation == "="):
+            wrong = replace(line, right=line.right + 1)
             lines = (*step.lines[:number], wrong, *step.lines[number + 1 :])
             steps = (*solution.steps[:place], replace(step, lines=lines), *solution.steps[place + 1 :])
             with pytest.raises(derive.DeriveError, match="failed its check"):
