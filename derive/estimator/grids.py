@@ -51,14 +51,8 @@ class Grid:
         self.log_density, self.axes = log_density, axes
         self.stretches = [_widened(axis) for axis in axes]
         self.centre = np.array([each.coordinate(axis.start) for each, axis in zip(self.stretches, axes, strict=True)])
-        self.shear = 0.0
-        if covariance is None or not np.isfinite([*self.centre, *covariance.flat]).all():
-            self.scale = self._locate()
-        else:
-            self.scale = np.sqrt(covariance.diagonal())
-            if len(axes) == 2 and abs(tie := covariance[0, 1] / self.scale.prod()) > 0.8:
-                self.shear, self.scale[1] = covariance[0, 1] / covariance[0, 0], self.scale[1] * np.sqrt(1 - tie**2)
-            self.scale *= self._shrinkage()
+        fitted = None if covariance is None else self._by_curvature(covariance)
+        self.scale, self.shear = fitted or (self._locate(), 0.0)
         self._refine(self._extents(*self._survey(is_proper)), rows)
 
     def _height(self, z: Sequence[Array]) -> Array:
@@ -88,12 +82,17 @@ class Grid:
             [step if each.is_line else min(step, 2.0) for step, each in zip(steps, self.stretches, strict=True)]
         )
 
-    def _shrinkage(self) -> Array:
-        """Between two corners the curvature says nothing of how soon the density falls."""
-        top, ways = self._height(self.centre), np.diag(self.scale)
-        ways[0, 1:] = self.shear * self.scale[0]
-        widths = np.array([width(lambda t, way=way: top - self._height(self.centre + t * way)) for way in ways])
-        return np.where(widths < 0.1, 2 * widths, 1.0)
+    def _by_curvature(self, covariance: Array) -> tuple[Array, float] | None:
+        """Each axis's scale, and the slope of a narrow ridge; None if the density falls far sooner, as past a corner."""
+        if not np.isfinite([*self.centre, *covariance.flat]).all():
+            return None
+        scale, shear = np.sqrt(covariance.diagonal()), 0.0
+        if len(scale) == 2 and abs(tie := covariance[0, 1] / scale.prod()) > 0.8:
+            shear, scale[1] = covariance[0, 1] / covariance[0, 0], scale[1] * np.sqrt(1 - tie**2)
+        ways = np.diag(scale)
+        ways[0, 1:] = shear * scale[0]
+        nearby = self._height((self.centre + 0.25 * np.array([ways, -ways])).T).max(1)
+        return (scale, shear) if (self._height(self.centre) - nearby < 0.3).all() else None
 
     def _coordinate(self, place: int, w: Any) -> Any:
         return self.centre[place] + self.scale[place] * BEND * np.sinh(w / BEND)
