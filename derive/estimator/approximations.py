@@ -1,6 +1,6 @@
 """A posterior that no kernel matched: by quadrature in one or two parameters, and by Laplace beyond."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
@@ -43,7 +43,7 @@ class Approximation:
         self.constants = [fit.constants[name.name] for name in self.problem.model.constants]
 
     @cached_property
-    def measures(self) -> dict[int, Callable[[Any], tuple]]:
+    def measures(self) -> Mapping[int, Callable[[Any], tuple]]:
         """For each parameter whose prior is on a function of it: that function, and the logarithm of its slope."""
         found, x = {}, Dummy("x", real=True)
         for place, (name, subject) in enumerate(prior_subjects(self.problem).items()):
@@ -113,7 +113,9 @@ class Quadrature(Approximation):
     def _axis(self, entry: int, stretches: list[Stretch]) -> Axis:
         place, at = self.entries[entry]
         name, measure = self.terrain.parameters[place], self.measures.get(place)
-        axis = Axis(name.name, stretches[place], self.terrain.estimates[place][at], self.terrain.domains[name].integer)
+        axis = Axis(
+            name.name, stretches[place], float(self.terrain.estimates[place][at]), self.terrain.domains[name].integer
+        )
         return replace(axis, measure=lambda value: measure(value)[0]) if measure else axis
 
     def _grid(self, first: int) -> Grid:

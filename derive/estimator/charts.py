@@ -105,7 +105,7 @@ class Definite(Chart):
     def value(self, z: Array) -> Array:
         step = np.zeros(self.estimate.shape)
         step[self.moving] = z
-        root = self.root @ np.where(np.eye(step.shape[-1]), np.exp(step), step)
+        root = self.root @ np.where(np.eye(self.estimate.shape[-1]), np.exp(step), step)
         return root @ root.mT
 
     def free_entries(self) -> Array:

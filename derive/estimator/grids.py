@@ -55,7 +55,7 @@ class Grid:
         self.scale, self.shear = fitted or (self._locate(), 0.0)
         self._refine(self._extents(*self._survey(is_proper)), rows)
 
-    def _height(self, z: Sequence[Array]) -> Array:
+    def _height(self, z: Sequence[Any] | Array) -> Array:
         """The log-density of the stretched coordinates."""
         flat = [each.ravel() for each in np.broadcast_arrays(*z)]
         values = [stretch.value(each) for stretch, each in zip(self.stretches, flat, strict=True)]
@@ -77,13 +77,13 @@ class Grid:
             heights = self._height([tries if k == place else z for k, z in enumerate(self.centre)])
             self.centre[place] = tries[np.argmax(heights - 1e-3 * abs(tries))]
         top = self._height(self.centre)
-        steps = [width(lambda t, way=way: top - self._height(self.centre + t * way)) for way in np.eye(len(self.axes))]
+        steps = [width(lambda step: top - self._height(self.centre + step), way) for way in np.eye(len(self.axes))]
         return np.array(
             [step if each.is_line else min(step, 2.0) for step, each in zip(steps, self.stretches, strict=True)]
         )
 
     def _by_curvature(self, covariance: Array) -> tuple[Array, float] | None:
-        """Each axis's scale, and the slope of a narrow ridge; None if the density falls far sooner, as past a corner."""
+        """Each axis's scale, and the slope of a narrow ridge; None if the density falls far sooner, as at a corner."""
         if not np.isfinite([*self.centre, *covariance.flat]).all():
             return None
         scale, shear = np.sqrt(covariance.diagonal()), 0.0

@@ -108,11 +108,15 @@ def profile_interval(fit: Fit, expression: Basic, level: float = 0.95) -> tuple[
         return profile.end(function, -1), profile.end(function, 1)
 
 
+def _entry(place: int, at: tuple[int, ...], point: Sequence[Array]) -> float:
+    return float(point[place][at])
+
+
 def _entry_ends(profile: Profile, place: int) -> tuple[Any, Any]:
     terrain = profile.terrain
     shape = terrain.estimates[place].shape
     lower, upper = (
-        np.reshape([profile.end(lambda point, at=at: point[place][at], side) for at in np.ndindex(shape)], shape)
+        np.reshape([profile.end(partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
         for side in (-1, 1)
     )
     if terrain.domains[terrain.parameters[place]].integer:
@@ -134,9 +138,7 @@ class Profile:
             values, vectors = np.linalg.eigh(terrain.covariance / scale / scale[:, None])
             self.axes = scale[:, None] * vectors * np.sqrt(np.maximum(values, 1e-16))
         else:
-            self.axes = np.diag(
-                [width(lambda step, axis=axis: self.drop(step * axis)) for axis in np.eye(terrain.size)]
-            )
+            self.axes = np.diag([width(self.drop, axis) for axis in np.eye(terrain.size)])
         flat = np.concatenate([estimate.ravel() for estimate in terrain.estimates])
         moves = [np.concatenate([each.ravel() for each in terrain.point(way)]) - flat for way in self.axes.T]
         spacing = np.spacing(abs(flat)) / np.maximum(np.abs(moves).max(0), np.spacing(abs(flat)))

@@ -97,7 +97,7 @@ class FittedPosterior:
             spread = np.sqrt(spread if spread.shape == mean.shape else spread.diagonal())
             columns = np.broadcast_arrays(mean, spread, *marginal.interval())
             for place in np.ndindex(mean.shape):
-                cells = (digits(column[place], spread[place], 5) for column in columns)
+                cells = (digits(float(column[place]), float(spread[place]), 5) for column in columns)
                 rows.append([entry_name(subject, place, self.labels.get(name)), *cells])
         numbers = ", ".join(f"{key}={value:.7g}" for key, value in self.parameters.items() if not np.ndim(value))
         title = f"{self.family}({numbers})" if numbers else self.family

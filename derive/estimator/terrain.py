@@ -96,12 +96,12 @@ class Terrain:
         return (high - low) / (2 * step)
 
 
-def width(drop: Callable[[float], float]) -> float:
-    """A step over which a peak at 0 falls by about 1 on its gentler side, by powers of 4."""
+def width(drop: Callable[[Array], Any], way: Array) -> float:
+    """A step along a line over which a peak at 0 falls by about 1 on its gentler side, by powers of 4."""
     step = 1.0
     for factor, goes_on in ((4.0, np.less), (0.25, np.greater)):
         for _ in range(500):
-            falls = np.nan_to_num([drop(step), drop(-step)], nan=np.inf)
+            falls = np.nan_to_num([drop(step * way), drop(-step * way)], nan=np.inf)
             if not goes_on(falls.min() if factor < 1 else falls.max(), 1.0):
                 break
             step *= factor

@@ -38,19 +38,19 @@ class Inference:
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        return self.bayes and self.bayes.posterior
+        return self.bayes.posterior if self.bayes else None
 
     @cached_property
     def evidence(self) -> Derived | None:
-        return self.bayes and self.bayes.evidence
+        return self.bayes.evidence if self.bayes else None
 
     @cached_property
     def predictive(self) -> Derived | None:
-        if isinstance(self.bayes, Conjugate):
-            return self.bayes.predictive
-        return self.bayes and (
-            predictive(self.bayes) if isinstance(self.bayes, Bayes) else array_predictive(self.bayes)
-        )
+        if isinstance(self.bayes, Bayes):
+            return predictive(self.bayes)
+        if isinstance(self.bayes, ArrayBayes):
+            return array_predictive(self.bayes)
+        return self.bayes.predictive if self.bayes else None
 
     @cached_property
     def sufficiency(self) -> Sufficiency | None:

@@ -63,7 +63,8 @@ class Abbreviation:
 
 def abbreviate(joint: Factorisation, taken: Expr, facts: Facts) -> Abbreviation | None:
     """An argument that holds a later variable is named up to that factor: the variance σ²/(κ + n) is vₙσ²."""
-    laws, meanings, ranges = {}, {}, {}
+    laws, ranges = {}, {}
+    meanings: dict[Symbol, Expr] = {}
     for variable, match in joint.matches.items():
         if match.law is not match.named:
             return None

@@ -44,7 +44,7 @@ class Bayes:
 
     @cached_property
     def short(self) -> Abbreviation | None:
-        return self.best and abbreviate(self.best, self.log_kernel, self.space.facts)
+        return abbreviate(self.best, self.log_kernel, self.space.facts) if self.best else None
 
     @cached_property
     def log_prior_mass(self) -> Derived:

@@ -37,12 +37,13 @@ class Space:
         }
         self.facts = facts = Facts.of(problem)
         self._inverses: dict[Symbol, Expr] = {}
-        domains = {}
+        domains: dict[Symbol, Domain] = {}
         for name, variable in self.variables.items():
             if solved := undo(subjects[name], variable, name, facts, attained=True):
                 self._inverses[name], direction = solved
-                domains[variable] = _image(subjects[name], name, problem.domains[name], direction, facts)
-        self.domains = domains if len(domains) == len(subjects) and None not in domains.values() else None
+                if image := _image(subjects[name], name, problem.domains[name], direction, facts):
+                    domains[variable] = image
+        self.domains = domains if len(domains) == len(subjects) else None
         self.facts = facts.within(self.domains or {})
 
     def entered(self, expression: Expr) -> Expr:
@@ -90,7 +91,8 @@ def _image(subject: Expr, name: Symbol, domain: Domain, direction: int, facts: F
 
 def _centred(expression: Expr) -> Expr:
     """Where both Σg and Σg² occur, they are n·ḡ and Σ(g − ḡ)² + n·ḡ²."""
-    sums, forms = expression.atoms(Total), {}
+    sums = expression.atoms(Total)
+    forms: dict[Expr, Expr] = {}
     for plain in sums:
         if (square := Total(plain.term**2, plain.size)) in sums and square != plain:
             mean, n = Mean(plain.term, plain.size), plain.size

@@ -128,6 +128,7 @@ def _censored_density(law: Censored, value: Expr, facts: Facts | None) -> Expr:
             beyond = Piecewise((beyond, value > whole.lower), (1, True))
         return beyond - survival(law.base, Min(law.upper, whole.upper), facts)
     end = value if seen.upper == whole.upper else Min(value, whole.upper)
+    assert law.event is not None
     if law.side == "right":
         return density(law.base, start, facts) ** law.event * survival(law.base, start, facts) ** (1 - law.event)
     return density(law.base, end, facts) ** law.event * cdf(law.base, end, facts) ** (1 - law.event)

@@ -1,6 +1,7 @@
 """Where a law lives, and what it demands of its arguments."""
 
 from dataclasses import replace
+from typing import TypeAlias
 
 from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, ceiling, false, floor, oo, true
 from sympy.logic.boolalg import Boolean
@@ -9,7 +10,7 @@ from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, PROBABILITY, REALS, D
 from derive.errors import ModelError
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
-Requirement = tuple[Basic, Domain] | Boolean
+Requirement: TypeAlias = tuple[Basic, Domain] | Boolean
 
 
 def support(law: Law) -> Domain:
