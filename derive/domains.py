@@ -18,8 +18,12 @@ class Domain:
     outcomes: tuple[Basic, ...] = ()
 
     @property
+    def discrete(self) -> bool:
+        return self.integer or bool(self.outcomes)
+
+    @property
     def interior(self) -> "Domain":
-        return self if self.integer else replace(self, lower_closed=False, upper_closed=False)
+        return self if self.discrete else replace(self, lower_closed=False, upper_closed=False)
 
     def relations(self, value: Expr) -> tuple[Relational, ...]:
         """The inequalities that keep `value` between the finite ends, left unevaluated."""

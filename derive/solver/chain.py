@@ -82,6 +82,7 @@ class _Search:
         cost = size(stage.objective)
         switches = stage.objective.atoms(Min, Max, Piecewise)
         smooth = [name for name in stage.parameters if not any(holds(node, [name]) for node in switches)]
+        smooth = [name for name in smooth if not stage.problem.domains[name].outcomes]
         for name in smooth if cost <= LARGEST_OBJECTIVE else ():
             stage.facts.work["attempts"] += 3 * cost
             try:

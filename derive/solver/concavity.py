@@ -24,7 +24,7 @@ LARGEST_DIFFERENTIATED = 40
 def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     """The key of the argument that works, and what it mentions."""
     problem = stage.problem
-    if any(problem.domains[name].integer for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
+    if any(problem.domains[name].discrete for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
         return None
     try:
         if is_concave(stage.objective, stage.parameters, stage.facts):

@@ -62,9 +62,11 @@ def _boxed(stage: Stage) -> tuple[dict[Symbol, Domain], tuple[Boolean, ...]]:
 
 def _steps(stage: Stage) -> Iterator[Step]:
     problem = stage.problem
-    units = tuple(problem.units[name] for name in stage.parameters if not problem.domains[name].integer)
+    units = tuple(problem.units[name] for name in stage.parameters if not problem.domains[name].discrete)
     for name in stage.parameters:
-        if problem.domains[name].integer:
+        if listed := problem.domains[name].outcomes:
+            yield Step("iteration", "iterate.listed", (), {"parameter": name, "values": listed})
+        elif problem.domains[name].integer:
             ratio = _neighbours(stage, name)
             yield Step("iteration", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
     if any(holds(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, Mul, Symbol, Tuple, log, preorder_traversal
+from sympy import Add, Basic, Expr, Mul, Symbol, Tuple, false, log, preorder_traversal
 from sympy.logic.boolalg import Boolean
 
-from derive import integrals
+from derive import integrals, printer
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma, log_of, shift_loggammas
 from derive.algebra.monotone import isolate
 from derive.algebra.totals import holds, total
-from derive.domains import POSITIVE_INTEGERS, REALS, Domain
+from derive.domains import POSITIVE_INTEGERS, REALS, Domain, closed
+from derive.errors import ModelError
 from derive.expressions import AcrossProduct, Entry, Indicator, Subsample, Total, varies
 from derive.model import Censored, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
 from derive.solution import Problem
@@ -110,8 +111,7 @@ def _region(model: Model, positive: set[Symbol], narrowed: bool) -> Region:
 
 
 def is_discrete(law: Law) -> bool:
-    domain = integrals.support(law)
-    return domain.integer or bool(domain.outcomes) or (isinstance(law, Named) and law.family.labelled)
+    return integrals.support(law).discrete or (isinstance(law, Named) and law.family.labelled)
 
 
 def _requirements(law: Law, region: Region) -> Iterator[Boolean]:
@@ -153,6 +153,11 @@ def _prior_support(statement: Statement, region: Region, bounded_likelihood: boo
     subject, domain = statement.subject, integrals.support(statement.law)
     if subject.is_Matrix:
         return
+    if isinstance(statement.law, Mixture) and len(set(map(is_discrete, statement.law.components))) > 1:
+        raise ModelError("a prior that mixes a point mass with a density has no mode, since the two cannot be compared")
+    if domain.outcomes:
+        _list_values(subject, domain.outcomes, region)
+        return
     if domain.integer and subject in region.domains:
         region.set_domain(subject, replace(region.domains[subject], integer=True))
     for end in (end_of(domain, -1), end_of(domain, 1)):
@@ -161,6 +166,21 @@ def _prior_support(statement: Statement, region: Region, bounded_likelihood: boo
             stays_open = not (end.closed or bounded_likelihood or end.value != 0 or region.facts.decide(weak))
             yield as_relation(subject, end) if stays_open else weak
     yield from integrals.restrictions(statement.law, subject)
+
+
+def _list_values(subject: Expr, outcomes: tuple[Basic, ...], region: Region) -> None:
+    """A prior on a few values leaves those of them that the rest of the model allows."""
+    if subject not in region.parameters or not all(
+        isinstance(outcome, Expr) and outcome.is_number for outcome in outcomes
+    ):
+        raise ModelError(
+            f"a prior that lists values must list numbers for one parameter, not for {printer.text(subject)}"
+        )
+    domain = region.domains[subject]
+    allowed = tuple(outcome for outcome in outcomes if integrals.inside(domain, outcome) is not false)
+    if not allowed:
+        raise ModelError(f"the model allows none of the values that the prior lists for {printer.text(subject)}")
+    region.set_domain(subject, replace(closed(min(allowed), max(allowed)), outcomes=allowed))
 
 
 def _reachable(region: Region) -> Iterator[Boolean]:

@@ -90,3 +90,9 @@ def test_refusal(model, data, refusal):
 )
 def test_a_single_mode_is_claimed_only_where_there_is_one(model, proved):
     assert solved(model).solution.plan.iteration.unimodal == proved
+
+
+def test_a_prior_on_a_few_values_picks_one_of_them():
+    # 0.2²·0.8·0.9 = 0.0288 beats 0.7²·0.3·0.1 = 0.0147; with a third head, 0.00576 loses to 0.01029.
+    derivation = solved("x ~ Bernoulli(p); p ~ pmf({0.2: 0.9, 0.7: 0.1})")
+    assert [derivation.fit(x=x)["p"] for x in ([1, 0, 1], [1, 0, 1, 1])] == [0.2, 0.7]
