@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 
+from sympy import loggamma
 from sympy import Abs, Add, And, Basic, Dummy, Expr, Piecewise, S, Symbol, log, oo, ordered, sqrt
 from sympy.logic.boolalg import Boolean
 
@@ -46,28 +47,24 @@ def write_regression(script: Script, solution: Solution) -> None:
     sums += writer.of_scalars(plan.scalar_prior, [each for each in plan.constraints if not each.has(Entry)])
     lines += [*writer.take_lines(), f"{priors} = [{', '.join(sums)}]"]
     lines.append(f"{layout} = {layout_code(script, problem, plan, problem.parameters, sizes)}")
-    arguments = [
-        "outcome",
-        layout,
-        samples,
-        priors,
-        *["concave=True"] * plan.concave,
-        *["unimodal=True"] * plan.unimodal,
-    ]
-    ends = (
-        end
-        for name in plan.coefficients
-        for end in (problem.domains[name].lower_closed, problem.domains[name].upper_closed)
-    )
-    if any(ends) or any(prior.kink for prior in plan.priors):
-        kinks = f"lambda {', '.join(map(script.name, problem.parameters))}: {kinks_code(script, plan, sizes)}"
-        arguments.append(f"settle={script.use(Thresholds)}({kinks})")
-    arguments += [f"follow={script.use(follow_blurs)}"] if writer.rough else []
-    lines.append(f"{script.use(maximise_regression)}({', '.join(arguments)})")
+    arguments = ", ".join(["outcome", layout, samples, priors, *_terrain(script, problem, plan, sizes, writer.rough)])
+    # A rough objective ends on a value that is not its slopes'.
+    reached = [] if script.standalone or writer.rough else [script.identifier("reached")]
+    lines.append(" = ".join([*reached, f"{script.use(maximise_regression)}({arguments})"]))
     if not script.standalone:
-        lines.append(f"{script.use(keep_likelihood)}(outcome, {layout}, {samples})")
+        lines.append(f"{script.use(keep_likelihood)}({', '.join(['outcome', layout, samples, *reached])})")
         lines.append(log_prior_line(script, problem, plan, sizes))
     script.define("solve", script.signature(), [*lines, "return outcome"])
+
+
+def _terrain(script: Script, problem: Problem, plan: Regression, sizes: Mapping[Basic, str], rough: bool) -> list[str]:
+    """The keyword arguments that tell the search what the objective is like."""
+    options = ["concave=True"] * plan.concave + ["unimodal=True"] * plan.unimodal
+    domains = [problem.domains[name] for name in plan.coefficients]
+    if any(each.lower_closed or each.upper_closed for each in domains) or any(prior.kink for prior in plan.priors):
+        kinks = f"lambda {', '.join(map(script.name, problem.parameters))}: {kinks_code(script, plan, sizes)}"
+        options.append(f"settle={script.use(Thresholds)}({kinks})")
+    return options + ([f"follow={script.use(follow_blurs)}"] if rough else [])
 
 
 def offset_guards(script: Script, plan: Regression) -> list[str]:
@@ -210,6 +207,8 @@ class _Summands:
                 f"{hint}_slopes", [*arguments, self.blur], [_within(stable, allowed), *first.values(), *second]
             )
         )
+        if hint == "row" and not (script.standalone or smooth.has(loggamma)):
+            names.append(self._function("row_constant", columns, as_loggamma(term - moving)))
         return f"{script.use(Summand)}({rows}, {', '.join(names)})"
 
     def _function(self, hint: str, arguments: Sequence[Basic], results: Expr | list[Expr]) -> str:

@@ -67,7 +67,7 @@ class Ascent:
             if not (np.isfinite(value) and self.layout.allows(point)):
                 break
             if step @ gradient < tolerance**2 and (is_near or abs(volume - before) < 0.1):
-                return Peak(Summit(point, value, hessian, 1.0, True, False, False, 0 * point), covariance)
+                return Peak(Summit(point, value + step @ gradient / 2, hessian, 1.0, True, False, False, 0 * point), covariance)
         return None
 
     def climb(self, point: Array, spread: Array, blur: float) -> Peak:

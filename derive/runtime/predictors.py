@@ -33,6 +33,7 @@ class Summand:
     value: Callable[..., Any]
     scores: Callable[..., tuple]
     slopes: Callable[..., tuple]
+    constant: Callable[..., Any] | None = None  # of the columns: what `slopes` leaves out, where that is known
     factor: float = 1.0  # by which a subsample stands for the whole
 
     def thinned(self, count: int) -> "Summand":
@@ -193,8 +194,11 @@ class Objective:
         return sum(rest, first)
 
 
-def keep_likelihood(outcome: Outcome, layout: Layout, samples: Sequence[Summand]) -> None:
-    """Give the outcome its log-likelihood. Large data are not copied, so their value at the estimate is taken now."""
+def keep_likelihood(outcome: Outcome, layout: Layout, samples: Sequence[Summand], reached: Callable[[], Any] | None = None) -> None:
+    """Give the outcome its log-likelihood. Large data are not copied, so their value at the estimate is taken now.
+
+    That is what the samples' `slopes` have `reached` there, plus their constants.
+    """
     kept = [replace(sample, rows=sample.rows.kept(MOST_COPIED / layout.size)) for sample in samples]
     objective = Objective(kept, (), Frame(layout))
 
@@ -204,5 +208,13 @@ def keep_likelihood(outcome: Outcome, layout: Layout, samples: Sequence[Summand]
 
     outcome.loglik = loglik
     if objective.count > MOST_COPIED / layout.size:
-        peak = loglik(*outcome.estimates.values())
+        if reached and all(sample.constant for sample in samples):
+            peak = reached() + sum(sample.rows.reduce(block_constant, term=sample.constant)[0] for sample in samples)
+        else:
+            peak = loglik(*outcome.estimates.values())
         outcome.peak = lambda: (peak,)
+
+
+def block_constant(*block: Any, term: Callable) -> tuple:
+    *columns, weights = block
+    return (total(np.broadcast_to(term(*columns), len(columns[0])), weights),)

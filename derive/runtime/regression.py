@@ -1,6 +1,6 @@
 """The search for a regression's maximum: coordinates, starts, a subsample first, and the reason if there is none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +21,11 @@ DECADES = 10.0 ** (np.arange(-12, 13) + 0.03)  # not round, so that round data p
 
 def maximise_regression(
     outcome: Outcome, layout: Layout, samples: Sequence[Summand], priors: Sequence[Summand], **terrain: Any
-) -> None:
-    """Give the outcome its estimates and their covariance. `terrain` is as `Ascent` takes it."""
+) -> Callable[[], Any]:
+    """Give the outcome its estimates and their covariance. `terrain` is as `Ascent` takes it.
+
+    The result gives the samples' share of the objective there.
+    """
     ascent = Ascent(Objective(samples, priors, Frame(layout)), **terrain)
     few = max(COARSE_ROWS // (4 if ascent.concave else 1), 50 * layout.size)
     coarse = ascent.objective.thinned(few) if ascent.objective.count > 4 * few else ascent.objective
@@ -35,6 +38,7 @@ def maximise_regression(
     outcome.note(not ascent.unimodal, "the objective may have other maxima; this is the highest that the search found")
     outcome.estimates = layout.unpack(frame.parameters(peak.summit.point))
     outcome.covariance = lambda: frame.parameters(frame.parameters(peak.covariance).T)
+    return lambda: peak.summit.value - (Objective((), priors, frame).slopes(peak.summit.point)[0] if priors else 0)
 
 
 def choose_frame(ascent: Ascent, coarse: Objective) -> Frame:

@@ -34,8 +34,9 @@ LARGEST_WRITTEN_OUT = 3
 
 
 def remaining_scalars(
-    problem: Problem, objective: Expr
+    problem: Problem, objective: Expr, settled: bool
 ) -> tuple[Scalars, dict[str, Basic], tuple[Boolean, ...], list[Step]]:
+    """The arrays are `settled` if their estimates are free of the scalars."""
     arrays = [name for name in problem.parameters if name.is_Matrix]
     names = [name for name in problem.parameters if not name.is_Matrix]
     objective = Add(*(term for term in Add.make_args(objective) if holds(term, names)))
@@ -43,7 +44,7 @@ def remaining_scalars(
     own, plain, sums = (_entry_by_entry if listed else _by_sums)(problem, objective, names)
     scalars, estimates, conditions, steps = maximise_scalars(own, gather(plain, names), sums, arrays)
     lines = [Line(name, hatted(summed, arrays)) for name, summed in sums.items()]
-    lines.append(Line(objective_name(problem, arrays), scalars.problem.objective + CONST))
+    lines += [Line(objective_name(problem, arrays), scalars.problem.objective + CONST)] if settled else []
     values = {"rest": tuple(scalars.problem.units.values())}
     return (
         scalars,

@@ -60,7 +60,7 @@ def maximise_arrays(problem: Problem) -> Solution:
     estimates, conditions, scalars = {}, tuple(work.conditions(facts)), None
     definitions = {scatter.name: scatter_of(scatter) for scatter in scatters}
     if len(work.updates) < len(problem.parameters):
-        scalars, estimates, more, own = remaining_scalars(problem, work.objective)
+        scalars, estimates, more, own = remaining_scalars(problem, work.objective, not work.alternates())
         steps, conditions = [*steps, *own], (*conditions, *more)
     alternates = work.alternates()
     steps += [work.closing(alternates)] * (len(problem.parameters) > 1)
