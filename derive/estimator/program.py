@@ -15,9 +15,9 @@ from derive.estimator.arguments import Names
 from derive.estimator.loglik import whole_loglik
 from derive.estimator.routes import write_script
 from derive.estimator.script import Script
-from derive.estimator.threads import MANY_ROWS, ThreadedObservations
+from derive.estimator.threads import observations, on_serial_blas
 from derive.expressions import Statistic
-from derive.runtime.inputs import as_column
+from derive.runtime.inputs import as_column, as_matrix
 from derive.runtime.observations import Observations
 from derive.solution import Solution
 
@@ -42,6 +42,8 @@ class Program:
         self.readers = {name.name: reader for name, reader in script.readers.items()}
         self.layout = [[(column.name, script.readers[column]) for column in s.columns] for s in self.model.samples]
         self.solve = np.errstate(all="ignore")(executed(script)["solve"])
+        if as_matrix in self.readers.values():
+            self.solve = on_serial_blas(self.solve)
         self._lock = Lock()
 
     def constants(self, inputs: Mapping[str, Any]) -> list[Any]:
@@ -55,9 +57,8 @@ class Program:
                 from derive.estimator.partitioned import PartitionedObservations
 
                 return PartitionedObservations({name: (reader, inputs[name]) for name, reader in sample}, weights)
-            columns[name] = column = reader(name, values)
-        kind = Observations if column.size < MANY_ROWS else ThreadedObservations
-        return kind(columns, None if weights is None else as_column("weights", weights))
+            columns[name] = reader(name, values)
+        return observations(columns, None if weights is None else as_column("weights", weights))
 
     def in_statistics(self, expression: Expr, at_estimates: bool = False) -> Expr:
         """In the parameters, the constants and what a fit collects, if it can be."""

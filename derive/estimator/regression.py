@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 
-from sympy import loggamma
-from sympy import Abs, Add, And, Basic, Dummy, Expr, Piecewise, S, Symbol, log, oo, ordered, sqrt
+from sympy import Abs, Add, And, Basic, Dummy, Expr, Piecewise, S, Symbol, log, loggamma, oo, ordered, sqrt
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.logs import as_loggamma

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from derive.runtime.inputs import Array
 from derive.runtime.observations import BLOCK, Observations
 
 MANY_ROWS = 16 * BLOCK  # below this, starting threads costs more than it gains
+TALL = 2000  # rows
 WORKERS = min(os.cpu_count() or 1, 8)  # more would only queue for the interpreter and the memory bus
 
 
@@ -53,7 +55,33 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any
 class ThreadedObservations(Observations):
     block_size = 2 * BLOCK  # longer steps between turns at the interpreter
 
+    def __init__(self, columns: dict[str, Array], weights: Array | None = None) -> None:
+        super().__init__(columns, weights)
+        if (width := max(column.size for column in self.columns) // self.count) > 1:
+            self.block_size = max(min(self.block_size, MANY_ROWS // width), 8 * width)
+
+    def at(self, picks: Array) -> Observations:
+        rows = super().at(picks)
+        return observations(dict(zip(rows.names, rows.columns, strict=True)), rows.weights)
+
     def spread(self, run: Callable[[slice], tuple], blocks: list[slice], merge: Callable) -> tuple:
         length = -(-len(blocks) // WORKERS)
         runs = [blocks[start : start + length] for start in range(0, len(blocks), length)]
         return reduce(merge, in_threads(lambda own: reduce(merge, map(run, own)), runs))
+
+
+def observations(columns: dict[str, Array], weights: Array | None) -> Observations:
+    many = max(column.size for column in columns.values()) >= MANY_ROWS
+    return (ThreadedObservations if many else Observations)(columns, weights)
+
+
+def on_serial_blas(solve: Callable[..., Any]) -> Callable[..., Any]:
+    """BLAS gains nothing from threads on a tall, thin matrix, and on a busy machine they stall it for long."""
+
+    def held(rows: Any, *more: Any) -> Any:
+        if rows.count < TALL:
+            return solve(rows, *more)
+        with SERIAL_BLAS.held():
+            return solve(rows, *more)
+
+    return held

@@ -38,7 +38,7 @@ def array_bayes(solution: Solution) -> "ArrayBayes | None":
 
 
 class ArrayBayes:
-    """`laws` has the vector's law given the other parameter, and a matrix's own law, in the short names of `meanings`."""
+    """`laws` has the vector's law given the rest, and a matrix's own law, in the short names of `meanings`."""
 
     def __init__(self, solution: Solution, completed: Completed) -> None:
         self.solution, self.problem, self.completed = solution, solution.problem, completed

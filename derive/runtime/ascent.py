@@ -28,9 +28,9 @@ class Peak:
 class Ascent:
     """What the derivation found out about an objective, and so how to climb it.
 
-    One that is `concave` in the coefficients needs few starts, and a `unimodal` one a single start. Where coefficients can rest at a kink of their prior or
-    a closed end, `settle(ascent, point, blur)` gives a better point and which of them rest. Where the rows have kinks
-    or closed constraints, `follow(ascent, start, spread)` takes the place of a single climb.
+    One that is `concave` in the coefficients needs few starts, and a `unimodal` one a single start. Where coefficients
+    can rest at a kink of their prior or a closed end, `settle(ascent, point, blur)` gives a better point and which of
+    them rest. Where the rows have kinks or closed constraints, `follow(ascent, start, spread)` replaces a single climb.
     """
 
     objective: Objective
@@ -67,7 +67,9 @@ class Ascent:
             if not (np.isfinite(value) and self.layout.allows(point)):
                 break
             if step @ gradient < tolerance**2 and (is_near or abs(volume - before) < 0.1):
-                return Peak(Summit(point, value + step @ gradient / 2, hessian, 1.0, True, False, False, 0 * point), covariance)
+                return Peak(
+                    Summit(point, value + step @ gradient / 2, hessian, 1.0, True, False, False, 0 * point), covariance
+                )
         return None
 
     def climb(self, point: Array, spread: Array, blur: float) -> Peak:

@@ -1,4 +1,4 @@
-"""An objective that sees its coefficients only through linear predictors: its gradient is Xᵀg, its Hessian Xᵀdiag(h)X."""
+"""An objective that sees its coefficients only through linear predictors, with gradient Xᵀg and Hessian Xᵀdiag(h)X."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from derive.runtime.newton import Slopes
 from derive.runtime.observations import Observations, total
 from derive.runtime.outcome import Outcome
 
+CACHED_ROWS = 2048  # of a scaled copy
 MOST_COPIED = 1 << 20  # values
 
 
@@ -72,7 +73,9 @@ class Frame:
         (name, matrix), *more = design.items()
         places = self.layout.places[name]
         if more or getattr(matrix, "ndim", 0) < 2:
-            parts = side_by_side(list(design.values()), max(len(part) if np.ndim(part) else 1 for part in design.values()))
+            parts = side_by_side(
+                list(design.values()), max(len(part) if np.ndim(part) else 1 for part in design.values())
+            )
             matrix = np.hstack(parts)
             places = np.concatenate([self.layout.places[name] for name in design])
         if self.basis is None or places[0] not in self.layout.mixed:
@@ -128,10 +131,11 @@ def cross_sums(left: Array, values: Array, right: Array) -> Array:
         return np.outer(left, column_sums(right, values))
     if len(right) == 1:
         return np.outer(values @ left, right)
+    runs = [slice(start, start + CACHED_ROWS) for start in range(0, len(left), CACHED_ROWS)]
     if left is right and values.max() <= 0:  # a matrix times its own transpose takes half the work
-        scaled = left * np.sqrt(-values)[:, None]
-        return -(scaled.T @ scaled)
-    return (left * values[:, None]).T @ right
+        roots = np.sqrt(-values)[:, None]
+        return -sum(scaled.T @ scaled for scaled in (left[run] * roots[run] for run in runs))
+    return sum((left[run] * values[run, None]).T @ right[run] for run in runs)
 
 
 def block_gram(*block: Any, designs: Callable, layout: Layout, names: Sequence[str]) -> tuple:
@@ -194,7 +198,9 @@ class Objective:
         return sum(rest, first)
 
 
-def keep_likelihood(outcome: Outcome, layout: Layout, samples: Sequence[Summand], reached: Callable[[], Any] | None = None) -> None:
+def keep_likelihood(
+    outcome: Outcome, layout: Layout, samples: Sequence[Summand], reached: Callable[[], Any] | None = None
+) -> None:
     """Give the outcome its log-likelihood. Large data are not copied, so their value at the estimate is taken now.
 
     That is what the samples' `slopes` have `reached` there, plus their constants.

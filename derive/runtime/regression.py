@@ -71,13 +71,25 @@ def search_in_stages(ascent: Ascent, coarse: Objective) -> Peak:
         if objective.count > 24 * coarse.count:
             middle = replace(ascent, objective=objective.thinned(objective.count // 12))
             near = middle.sprint(start, 30.0, is_near=True) or first
-        point = near.summit.point
-        for _ in range(2):  # a step with the subsample's curvature costs a third of one with the full Hessian
-            point = point + near.covariance @ objective.gradient(point)
-        # The last step leaves the square of its own length over √n.
-        peak = ascent.sprint(point, min(1e-4 * objective.count**0.5, 0.1), is_near=True)
+        tolerance = min(1e-4 * objective.count**0.5, 0.1)  # the last step leaves the square of its length over √n
+        peak = ascent.sprint(approach(objective, near, tolerance), tolerance, is_near=True)
     peak = peak or ascent.run(start, ascent.spread(start))
     return peak if peak.summit.converged and np.isfinite(peak.summit.value) else search_all(ascent)
+
+
+def approach(objective: Objective, near: Peak, tolerance: float) -> Array:
+    """Steps with a subsample's curvature, at a quarter of the cost of Newton's, until the next would be short."""
+    point, last = near.summit.point, np.inf
+    for turn in range(6):
+        gradient = objective.gradient(point)
+        length = np.sqrt(gradient @ (step := near.covariance @ gradient))
+        if not length < last:
+            break
+        point = point + step
+        if turn and length**2 < 0.7 * tolerance * last:
+            break
+        last = length
+    return point
 
 
 def search_all(ascent: Ascent, tolerance: float = 1e-6) -> Peak:
