@@ -55,7 +55,8 @@ class Guesses:
         domains = {name: searched.get(name, problem.domains[name]) for name in problem.parameters}
         self.local = list(domains)
         found = {clue.name: clue for clue in clues(problem, domains, intercepts)}
-        wanted, self.axes = set(searched), {}
+        wanted = set(searched)
+        self.axes: dict[Symbol, tuple[Callable, list[Expr], list[Expr]]] = {}
         for name in reversed([*found, *(name for name in searched if name not in found)]):
             if name in wanted:
                 ends = [sums.condition(end) for end in (domains[name].lower, domains[name].upper)]

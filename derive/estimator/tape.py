@@ -5,7 +5,7 @@ parameter's unit, and is built from ratios such as du/u, so that data of any mag
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations_with_replacement
 from operator import sub
@@ -15,6 +15,7 @@ from sympy.core.sorting import ordered
 
 from derive.algebra.totals import holds, split_factors
 from derive.estimator.calls import LogRatio, Softplus, WherePositive, log1p
+from derive.estimator.polish import TimesLog
 from derive.estimator.script import Script
 from derive.expressions import Group, Mean, Total, ungroup, varies
 
@@ -81,6 +82,9 @@ class Tape:
             return Jet(self.name(inner.value), inner.first, inner.second)
         if isinstance(node, Total | Mean):
             return self._total(node)
+        if isinstance(node, TimesLog):
+            factors = [self.jet(part) for part in node.args]
+            return replace(self._times(*factors), value=self.name(TimesLog(*(self.name(jet.value) for jet in factors))))
         if isinstance(node, WherePositive):
             return self._pieces([(node.args[1], Gt(node.args[0], 0, evaluate=False)), (node.args[2], S.true)])
         if isinstance(node, Piecewise):

@@ -49,7 +49,7 @@ class Question:
     moving: tuple[tuple[int, int], ...] = ()
     collapses: bool = False
     prior: Callable[..., tuple] | None = None
-    smooth: bool = True
+    cornered: bool = False  # by kinks or whole numbers, so that plain Newton steps will not do
     refine: Callable[..., Top] | None = None
 
     def starts(self, axes: list[Axis]) -> int:
@@ -133,7 +133,8 @@ def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any
         if usable.any():
             break
     ranked = [k for k in np.argsort(-value, kind="stable") if usable[k]]
-    peaks, others = [], []
+    peaks: list[int] = []
+    others: list[int] = []
     for k in ranked:
         # A point that slopes up towards a higher start is likely to be on the same hill.
         apart = (np.vecdot(gradient[k], (points[peaks] - points[k]) / unit[k]) < 0).all()

@@ -1,5 +1,6 @@
-"""Parameters that are whole numbers."""
+"""Parameters that are whole numbers, or that take one of a few listed values."""
 
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -33,6 +34,20 @@ def on_lattice(top: Top, surface: Surface, axes: list[Axis], question: Question,
         best = min(tied, key=lambda found: abs(found.point[places] - relaxed - 5 / (5 + abs(relaxed))).sum())
         centre = best.point[places] = np.round(best.point[places])
     return best
+
+
+def among(
+    ascend: Callable[..., list[Top]], listing: dict[int, tuple], surface: Surface, box: Any, starts: Any, frozen: Any
+) -> list[Top]:
+    """Climb with the listed parameters held at each combination of their values."""
+    places, choices = list(listing), np.array(list(product(*listing.values())), float)
+    choices = choices[((box.lower[places] <= choices) & (choices <= box.upper[places])).all(-1)]
+    points = np.repeat(starts, len(choices), 0)
+    points[:, places] = np.tile(choices, (len(starts), 1))
+    frozen = np.repeat(np.broadcast_to(frozen, starts.shape), len(choices), 0)
+    frozen[:, places] = True
+    points, first = np.unique(points, axis=0, return_index=True)
+    return ascend(surface, box, points, frozen[first])
 
 
 def off_ends(points: Any, box: Any) -> Any:

@@ -129,7 +129,7 @@ class Quadratic:
         scale = 1 / np.sqrt(np.maximum(self.diagonal, 1e-20 * abs(gradient) + 1e-200))
         self.curvature, self.turns = np.linalg.eigh(-hessian * scale[..., None] * scale[..., None, :])
         axes = self.turns * scale[..., None]
-        slope, self.length = np.vecdot(axes, gradient[..., None], axis=-2), abs(axes).max(-2)
+        slope, self.length = np.vecdot(axes.mT, gradient[..., None, :]), abs(axes).max(-2)
         self.slope, self.uphill = abs(slope), axes * (np.copysign(1.0, slope) / self.length)[..., None, :]
         self.level = (abs(self.curvature) < SINGULAR_CURVATURE) & (self.slope < np.minimum(1e-7, 1e-3 * self.length))
         self.firm = self.curvature > np.maximum(FLAT_CURVATURE * self.length**2, SINGULAR_CURVATURE)

@@ -23,7 +23,7 @@ def search(outcome: Outcome, surface: Surface, question: Question, size: Any) ->
     is_long = count > 4 * SCOUTED_ROWS and not surface.batch
     modes = scout(surface.subsample(SCOUTED_ROWS), axes, question, size) if is_long else None
     point = [axis.centre for axis in axes] if modes is None else list(modes[0])
-    if question.smooth and (modes is None or len(modes) == 1):
+    if not question.cornered and (modes is None or len(modes) == 1):
         if is_long and count > 4 * SKETCHED_ROWS:
             rough, sound = sprint(surface.subsample(SKETCHED_ROWS), axes, point, size, 2e-2)
             point = rough if sound else point
@@ -65,7 +65,7 @@ def settle(
 def scout(part: Surface, axes: list[Axis], question: Question, size: Any) -> Any:
     """The modes of a subsample, best first: all rows may rank them otherwise. With none, the centre."""
     centre = [axis.centre for axis in axes]
-    if question.smooth:
+    if not question.cornered:
         point, settled = sprint(part, axes, centre, size, 1e-2)
         if settled and (question.unimodal or unrivalled(part, axes, point, question, size)):
             return np.array([point])
@@ -101,7 +101,8 @@ def sprint(surface: Surface, axes: list[Axis], point: list[Any], size: Any, tole
 def eliminate(slopes: list[Any], charts: list[tuple[Any, Any, Any]]) -> tuple[list[Any], Any]:
     """Newton's step by Gaussian elimination, with each pivot made to curve down, and whether all clearly did."""
     count = start = len(charts)
-    rows, firm = [], np.True_
+    rows: list[list[Any]] = []
+    firm = np.True_
     for k, (_, below, above) in enumerate(charts):
         row = [*slopes[start : start + count - k], slopes[k]]
         diagonal, start = row[0], start + count - k

@@ -61,7 +61,12 @@ def follow(
         here, ahead = summit.point, summit.point + (summit.point - last.point) / 10
         values = evaluate(np.array([ahead, here]), np.ones((2, *here.shape)))[0]
         better = (values[0] >= values[1]) & inside(box, ahead)
-        last, summit = summit, climb(evaluate, np.where(better[:, None], ahead, here), box, frozen[alive], alike=True)
+        last, summit = (
+            summit,
+            climb(
+                evaluate, np.where(better[:, None], ahead, here), box, frozen[alive], min(softness, 1e-6), alike=True
+            ),
+        )
         middle[alive] = np.where(summit.converged[:, None], summit.point, middle[alive])
     for own, (k, top) in enumerate(zip(alive, tops_of(summit, frozen[alive]), strict=True)):
         tops[k], softer = top, last.point[own]
@@ -71,6 +76,9 @@ def follow(
             stiff = abs(summit.hessian[own].diagonal()) > 3 * abs(last.hessian[own].diagonal())
             pressed = strict is not None and presses(strict, surface, top.point, softer)
             sharpen(top, softer, stiff, surface, box)
+            if top.reached:
+                smooth = ~(stiff | top.frozen | on_kink(top.point, summit.unit[own], surface, box))
+                top.covariance = partial_inverse(summit.hessian[own], summit.unit[own], smooth)
             level_out(top, summit.hessian[own], summit.unit[own], middle[k], surface, box)
             top.steep = is_cornered(top, surface, box, barrier)
             top.reached &= not pressed
@@ -110,7 +118,19 @@ def sharpen(top: Top, softer: Any, stiff: Any, surface: Surface, box: Box) -> No
     heights = height(surface, box, choices)
     best = np.argmax(heights >= heights.max() - 10 * rounding(heights.max()))
     top.point, top.value = choices[best], heights[best]
-    top.covariance[stiff] = top.covariance[:, stiff] = np.nan
+
+
+def on_kink(point: Any, unit: Any, surface: Surface, box: Box) -> Any:
+    """The parameters whose curvature at the point depends on the softness."""
+    sharp, soft = (softened(surface, box, softness, None)(point, unit)[2].diagonal() for softness in (1e-6, 1e-5))
+    return abs(sharp - soft) > 0.1 * abs(sharp)
+
+
+def partial_inverse(hessian: Any, unit: Any, smooth: Any) -> Any:
+    """The covariance of the smooth parameters, with the others held."""
+    covariance, block = np.full(hessian.shape, np.nan), np.ix_(smooth, smooth)
+    covariance[block] = np.linalg.inv(-hessian[block]) * np.outer(unit, unit)[block]
+    return covariance
 
 
 def level_out(top: Top, hessian: Any, unit: Any, middle: Any, surface: Surface, box: Box) -> None:
@@ -145,6 +165,6 @@ def extent(surface: Surface, box: Box, top: Top, direction: Any) -> float:
         level = abs(height(surface, box, top.point + steps[:, None] * direction) - top.value) <= rounding(top.value)
         if level.all() and steps[-1] > 1000:
             return np.inf
-        first = max(np.argmin(level), 1)
+        first = max(int(np.argmin(level)), 1)
         steps = np.linspace(steps[first - 1], steps[first], 17)
     return steps[0]

@@ -94,13 +94,17 @@ def log_lower_beta(a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
     """The log of the regularised incomplete beta function. Derivatives are in a and b."""
 
     def far(a: Any, b: Any, z: Any) -> Any:
-        series = scipy.special.hyp2f1(a + b, 1, a + 1, z)
-        return a * np.log(z) + b * np.log1p(-z) - scipy.special.betaln(a, b) + np.log(series / a)
+        fraction = 1.0
+        for m in range(8, -1, -1):
+            even = (m + 1) * (b - m - 1) * z / ((a + 2 * m + 1) * (a + 2 * m + 2))
+            fraction = 1 - (a + m) * (a + b + m) * z / ((a + 2 * m) * (a + 2 * m + 1)) / (1 + even / fraction)
+        return a * np.log(z) + b * np.log1p(-z) - scipy.special.betaln(a, b) - np.log(a * fraction)
+
+    def rest(a: Any, b: Any, z: Any) -> Any:
+        return scipy.special.betainc(b, a, 1 - z)
 
     def along_b(first: Any) -> Any:
-        return differenced(
-            lambda second: log_tail(scipy.special.betainc, scipy.special.betaincc, far, first, second, z), b, b, order_b
-        )
+        return differenced(lambda second: log_tail(scipy.special.betainc, rest, far, first, second, z), b, b, order_b)
 
     return differenced(along_b, a, a, order_a)
 

@@ -12,6 +12,7 @@ from derive.runtime.observations import BLOCK, Observations, anywhere, row_dot
 from derive.runtime.starts import Axis
 
 PROBED_ROWS = 256
+NO_WIDTH = 1e-30  # leaves a kink as it is, without dividing by 0
 
 
 def dot(a: Any, b: Any, weights: Any) -> Any:
@@ -43,11 +44,9 @@ class Features:
 
     def __init__(self, rows: Observations, compute: Callable[..., tuple], given: tuple, share: Any = 1) -> None:
         self.rows, self.compute, self.given, self.share = rows, compute, given, share
-        self.held = rows.reduce(self._block, *given, merge=self._join) if rows.count <= 2 * BLOCK else None
-
-    def _block(self, *arguments: Any) -> tuple:
-        count = len(self.rows.names)
-        return *self.compute(*arguments[:count], *arguments[count + 1 :]), arguments[count]
+        count = len(rows.names)
+        self.block = lambda *block: (*compute(*block[:count], *block[count + 1 :]), block[count])
+        self.held = rows.reduce(self.block, *given, merge=self._join) if rows.count <= 2 * BLOCK else None
 
     @staticmethod
     def _join(left: tuple, right: tuple) -> tuple:
@@ -58,8 +57,8 @@ class Features:
         if self.held is not None and self.rows.count * max([1, *(getattr(at, "size", 1) for at in each)]) <= 2 * BLOCK:
             sums = kernel(*self.held, *map(per_set, each))
         else:
-            own = len(self.rows.names) + 1 + len(self.given)
-            sums = self.rows.reduce(lambda *block: kernel(*self._block(*block[:own]), *block[own:]), *self.given, *each)
+            features, own = self.block, len(self.rows.names) + 1 + len(self.given)
+            sums = self.rows.reduce(lambda *block: kernel(*features(*block[:own]), *block[own:]), *self.given, *each)
         return sums if self.share == 1 else tuple(self.share * part for part in sums)
 
     def subsample(self, count: int) -> "Features":
@@ -99,10 +98,11 @@ class Surface:
 
     objective: Callable[..., tuple]
     guess: Callable[..., tuple[Axis, ...]]
-    rows: tuple[Observations, ...]
-    samples: tuple[Features, ...]
+    rows: list[Observations]
+    samples: list[Features]
     given: tuple
     batch: tuple[int, ...] = ()
+    kinked: bool = False
     widths: tuple = ()
 
     @property
@@ -111,8 +111,12 @@ class Surface:
         return sum(sample.rows.count for sample in self.samples)
 
     def axes(self) -> list[Axis]:
-        axes = self.guess(*self.rows, *map(per_set, self.given))
-        return [axis.across(self.batch) for axis in axes] if self.batch else list(axes)
+        """Where to search. This comes first, since it also sets the widths in the data's own units."""
+        axes: Any = self.guess(*self.rows, *map(per_set, self.given))
+        axes = [axis.across(self.batch) for axis in axes] if self.batch else list(axes)
+        if self.kinked:
+            self.widths = tuple(NO_WIDTH * axis.spread for axis in axes)
+        return axes
 
     def at(self, point: list[Any], units: list[Any]) -> tuple:
         return self.objective(*self.samples, *self.given, *point, *units, *self.widths)
@@ -132,11 +136,11 @@ class Surface:
         return EPSILON * self.at(list(point.T), list(np.ones(point.T.shape)))[-1]
 
     def subsample(self, count: int) -> "Surface":
-        return replace(self, samples=tuple(sample.subsample(count) for sample in self.samples))
+        return replace(self, samples=[sample.subsample(count) for sample in self.samples])
 
     def select(self, index: int) -> "Surface":
         """One data set of a batch."""
-        rows, samples = (tuple(part.select(index) for part in parts) for parts in (self.rows, self.samples))
+        rows, samples = [part.select(index) for part in self.rows], [part.select(index) for part in self.samples]
         given = tuple(of_set(value, index) for value in self.given)
         return replace(self, rows=rows, samples=samples, given=given, batch=())
 

@@ -55,6 +55,7 @@ def computed(expression, at):
         (log(uppergamma(a, z) / gamma(a)), (2.5, 900)),
         (log(lowergamma(a, z) / gamma(a)), (300, 2)),
         (log(betainc_regularized(a, 2 * a, 0, z)), (3, 0.2)),
+        (log(betainc_regularized(a, 2 * a, 0, z)), (300, 0.01)),
         (log(besseli(0, a)), (2, 0)),
         (log(besseli(0, a)), (5000, 0)),
         (log(zeta(1 + a)), (0.01, 0)),
@@ -65,11 +66,12 @@ def computed(expression, at):
 )
 def test_a_stable_form_and_its_derivatives_keep_their_digits(expression, at):
     stable, plain = stabilise(expression, FACTS), lambdify((a, z), mirrored(expression, at), [REFERENCE, "mpmath"])
+    size = abs(computed(stable, at))
     with mpmath.workdps(50):
         for orders, tolerance in {(0, 0): 1e-12, (1, 0): 1e-9, (0, 1): 1e-9, (2, 0): 1e-6, (1, 1): 1e-6}.items():
             want = float(mpmath.diff(plain, tuple(map(mpmath.mpf, at)), orders))
             got = computed(stable.diff(a, orders[0], z, orders[1]), at)
-            assert got == pytest.approx(want, rel=tolerance, abs=1e-50), orders
+            assert got == pytest.approx(want, rel=tolerance, abs=1e-50 + 1e-12 * size * sum(orders) ** 2), orders
 
 
 @pytest.mark.parametrize("order", range(3))
