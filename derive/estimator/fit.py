@@ -13,6 +13,7 @@ from sympy import Basic
 
 from derive.algebra.numbers import Undefined
 from derive.errors import DataError, DeriveError, ModelError
+from derive.estimator.chain import MOST_ROWS_COPIED
 from derive.estimator.program import Program
 from derive.estimator.report import as_html, as_text, digits, entry_name, plain, title_of
 from derive.language import read_formula
@@ -164,7 +165,8 @@ class Fit(ByName):
         outcome, quietly = copy(self._outcome), np.errstate(all="ignore")
         outcome.loglik, outcome.log_prior = quietly(outcome.loglik), quietly(outcome.log_prior)
         outcome.covariance = lambda: self.covariance
-        is_shared = outcome.peak and not self._program.script.streams
+        is_large = any(rows.count > MOST_ROWS_COPIED for rows in self._samples)
+        is_shared = is_large and outcome.peak and self.solution.plan.closed_form and not self._program.script.streams
         if is_shared and not isclose(
             outcome.loglik(*outcome.estimates.values()), self.loglik, rel_tol=1e-9, abs_tol=1e-6
         ):
