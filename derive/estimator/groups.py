@@ -24,8 +24,8 @@ from derive.runtime.outcome import Outcome
 from derive.runtime.sharing import Profile, labelled_outcome
 from derive.runtime.simplex import normalised, require_sum
 from derive.runtime.unknowns import Unknown, Unknowns
-from derive.solution import Problem, Solution
-from derive.solution.labels import Sharing
+from derive.solution import Chain, Problem, Solution
+from derive.solution.labels import Groups, Sharing, of_kind
 from derive.solver.generic import found_in, names_in
 from derive.solver.sharing import shared_names, shared_priors
 
@@ -56,10 +56,10 @@ class SharingWriter:
         self.own, self.shared = sharing.own.problem.parameters, shared_names(sharing)
         self.groups, self.found, self.common = map(script.identifier, ("groups", "own", "shared"))
         self.solve_own = script.identifier("solve_one_label")
-        write_chain(script, sharing.own.problem, sharing.own.plan, self.solve_own)
+        write_chain(script, sharing.own.problem, of_kind(sharing.own.plan, Chain), self.solve_own)
         if sharing.shared:
             self.solve_shared = script.identifier("solve_pooled" if sharing.order == "nested" else "solve_shared")
-            write_chain(script, sharing.shared.problem, sharing.shared.plan, self.solve_shared)
+            write_chain(script, sharing.shared.problem, of_kind(sharing.shared.plan, Chain), self.solve_shared)
 
     def names(self, symbols: Iterable[Basic]) -> list[str]:
         return [self.script.name(name) for name in symbols]
@@ -76,7 +76,7 @@ class SharingWriter:
             else f"{self.groups}.by_row({self.script.name(each)})"
             for column, each in self.sharing.summaries.items()
         ]
-        constants = self.names(self.sharing.shared.problem.model.constants)
+        constants = self.names(of_kind(self.sharing.shared, Solution).problem.model.constants)
         return f"{self.groups}.together({', '.join([self.solve_shared, '[' + ', '.join(columns) + ']', *constants])})"
 
     @property
@@ -180,7 +180,7 @@ def label_guards(script: Script, problem: Problem, pooled: Problem) -> list[str]
 
 
 def write_groups(script: Script, solution: Solution) -> None:
-    plan, problem = solution.plan, solution.problem
+    plan, problem = of_kind(solution.plan, Groups), solution.problem
     pooled, length = plan.sharing.pooled, next(iter(plan.sharing.scalars)).rows
     (sample,) = pooled.model.samples
     if plan.label not in sample.columns:
@@ -198,7 +198,7 @@ def write_groups(script: Script, solution: Solution) -> None:
     found = ", ".join([writer.found, *[writer.common] * bool(writer.shared)])
     arguments = [groups, repr([name.name for name in problem.parameters]), f"[{found}]", f"lambda: ({curvatures})"]
     if plan.shares:
-        arguments.append(f"({plan.weights.name!r}, {powers_code(script, plan.shares, f'{groups}.sizes')})")
+        arguments.append(f"({plan.shares.parameter.name!r}, {powers_code(script, plan.shares, f'{groups}.sizes')})")
     lines += [*estimating, f"outcome = {script.use(labelled_outcome)}({', '.join(arguments)})"]
     lines += [] if script.standalone else _functions(script, solution, writer)
     define_solve(script, lines)
@@ -224,7 +224,12 @@ def _estimates(script: Script, writer: SharingWriter) -> tuple[list[str], str]:
 
 def _functions(script: Script, solution: Solution, writer: SharingWriter) -> list[str]:
     """The log-likelihood and the log-prior, as functions of the parameters."""
-    plan, problem, pooled, (size,) = solution.plan, solution.problem, writer.sharing.pooled, writer.sizes
+    plan, problem, pooled, (size,) = (
+        of_kind(solution.plan, Groups),
+        solution.problem,
+        writer.sharing.pooled,
+        writer.sizes,
+    )
     ranges = And(*(end for name in pooled.parameters for end in pooled.domains[name].relations(name)))
     row = without_zero_logs(as_loggamma(pooled.log_densities[size]), script.facts) + _only_where(
         And(*pooled.constraints)

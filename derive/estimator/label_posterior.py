@@ -1,6 +1,6 @@
 """The posterior of probabilities, and of each label's parameters, in numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,13 @@ from derive.inference.labels import SimplexKernel
 from derive.integrals.kernels import match_kernel
 from derive.runtime.inputs import Array
 from derive.runtime.outcome import spell
-from derive.solution.labels import Simplex
+from derive.runtime.simplex import WideOutcome
+from derive.solution.labels import Groups, Simplex, of_kind
 
 
 def simplex_posterior(fit: Fit) -> FittedPosterior:
     name, powers = next(iter(fit.outcome.statistics().items()))
-    marginal, log_normaliser = _of_simplex(fit, fit.solution.plan, powers)
+    marginal, log_normaliser = _of_simplex(fit, of_kind(fit.solution.plan, Simplex), powers)
 
     def evidence() -> float:
         # Likelihood times prior over the posterior is the same at every point.
@@ -55,7 +56,10 @@ class EachLabel:
     """Evaluates expressions in one label's statistics, for every label."""
 
     def __init__(self, fit: Fit) -> None:
-        self.program, self.groups = Program(fit.solution.plan.sharing.own), fit.outcome.groups
+        self.program, self.groups = (
+            Program(of_kind(fit.solution.plan, Groups).sharing.own),
+            of_kind(fit.outcome, WideOutcome).groups,
+        )
         self.constants = {name.name: fit.constants[name.name] for name in self.program.model.constants}
 
     def __call__(self, expressions: Sequence[Expr]) -> Array:
@@ -75,7 +79,7 @@ class EachLabel:
 
 
 def groups_posterior(fit: Fit) -> FittedPosterior | None:
-    plan = fit.solution.plan
+    plan = of_kind(fit.solution.plan, Groups)
     if fit.inference.bayes is None:
         return None
     each = EachLabel(fit)
@@ -88,15 +92,15 @@ def groups_posterior(fit: Fit) -> FittedPosterior | None:
             f"the posterior is improper where {plan.label} is {spell(each.groups.labels[proper.argmin()])}: "
             f"its integral is finite only if {printer.text(And(*found.conditions))}"
         )
-    makers = {
+    makers: dict[str, Callable[[], Marginal]] = {
         name: partial(exact_marginal, bayes.problem, each.value, found.marginals.get(name, found)) for name in names
     }
     parameters = dict(zip(found.parameters, each([*found.parameters.values()]), strict=True))
     log_ratio = 0.0
     if plan.shares:
-        powers = fit.outcome.statistics()[plan.weights.name]
+        powers = fit.outcome.statistics()[plan.shares.parameter.name]
         (after, bottom), (_, top) = (_of_simplex(fit, plan.shares, c) for c in (powers, powers - each.groups.sizes))
-        makers[plan.weights.name], log_ratio = lambda: after, top - bottom
+        makers[plan.shares.parameter.name], log_ratio = lambda: after, top - bottom
 
     def evidence() -> float | None:
         return None if bayes.log_evidence is None else float(each([bayes.log_evidence]).sum() + log_ratio)

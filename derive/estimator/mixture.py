@@ -24,8 +24,8 @@ from derive.runtime.outcome import Outcome
 from derive.runtime.shares import SharedRows, unless_refused, weighted_rows
 from derive.runtime.simplex import proportions, require_sum
 from derive.runtime.unknowns import Unknowns
-from derive.solution import Problem, Solution
-from derive.solution.labels import Component
+from derive.solution import Chain, Problem, Solution
+from derive.solution.labels import Component, LatentLabels, ListedMixture, Simplex, of_kind
 from derive.solver.generic import names_in
 from derive.solver.sharing import shared_priors
 
@@ -109,6 +109,7 @@ def _search(
         + f"    [\n{priors}    ],\n" * bool(priors)
         + ")"
     )
+    assert isinstance(solution.plan, ListedMixture | LatentLabels)
     if corners := solution.plan.corners:
         options["corners"] = as_dict({name.name: _of_columns(script, problem, term) for name, term in corners.items()})
     arguments = [blend, m_step, *(f"{key}={value}" for key, value in options.items())]
@@ -121,10 +122,10 @@ def _search(
 
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:
-    plan, problem, (sample,) = solution.plan, solution.problem, solution.problem.model.samples
+    plan, problem, (sample,) = of_kind(solution.plan, ListedMixture), solution.problem, solution.problem.model.samples
     lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)]
     chain, m_step, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
-    write_chain(script, plan.m_step.problem, plan.m_step.plan, chain)
+    write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain)
     weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
     call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
     lines.append(
@@ -146,7 +147,7 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
 
 
 def write_latent_labels(script: Script, solution: Solution) -> None:
-    plan, problem, (sample,) = solution.plan, solution.problem, solution.problem.model.samples
+    plan, problem, (sample,) = of_kind(solution.plan, LatentLabels), solution.problem, solution.problem.model.samples
     pooled, length, count = plan.m_step.pooled, plan.weights.rows, script.name(plan.weights.rows)
     lines = [*label_guards(script, problem, pooled), f"{count} = {script.use(as_count)}({length.name!r}, {count})"]
     lines += length_guards(script, problem.log_prior, length, "components")
@@ -196,16 +197,16 @@ def write_latent_labels(script: Script, solution: Solution) -> None:
 
 def _multiplier_term(script: Script, solution: Solution, lines: list[str], weight: Symbol) -> str:
     """The Lagrange multiplier is known, so its term lets the weights range over all positive numbers."""
-    plan, rows = solution.plan, script.rows[solution.problem.model.samples[0].size]
+    plan, rows = of_kind(solution.plan, LatentLabels), script.rows[solution.problem.model.samples[0].size]
     added, multiplier, count = script.fresh("added"), script.fresh("multiplier"), script.name(plan.weights.rows)
-    lines.append(f"{script.name(added)} = {powers_code(script, plan.shares, f'np.zeros({count})')}")
+    lines.append(f"{script.name(added)} = {powers_code(script, of_kind(plan.shares, Simplex), f'np.zeros({count})')}")
     lines.append(f"{script.name(multiplier)} = {rows}.size + {script.name(added)}.sum()")
     term = Component(S.Zero, added * log(weight) - multiplier * weight, False)
     return term_code(script, "weights", term, [], [weight], count=count)
 
 
 def _m_step(script: Script, solution: Solution, writer: SharingWriter, lines: list[str]) -> str:
-    plan = solution.plan
+    plan = of_kind(solution.plan, LatentLabels)
     name, rows, shares = map(script.identifier, ("m_step", "sample", "shares"))
     body = [f"{writer.groups} = {script.use(SharedRows)}({rows}, {shares})", *writer.lines()]
     found = {each.name: script.name(each) for each in solution.problem.parameters}

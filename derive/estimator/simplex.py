@@ -14,15 +14,15 @@ from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.expressions import Across, Entry, Total, symbol
 from derive.expressions.labels import Subsample
-from derive.model import Sample, Statement
+from derive.model import Named, Sample, Statement
 from derive.runtime import simplex as runtime
 from derive.runtime.inputs import as_labels
 from derive.runtime.labels import Tally, each_entry
 from derive.runtime.observations import total
 from derive.runtime.outcome import Outcome
 from derive.runtime.totals import within_range
-from derive.solution import Solution
-from derive.solution.labels import Simplex
+from derive.solution import Chain, Solution
+from derive.solution.labels import Entrywise, Listed, Simplex, of_kind
 from derive.solver.generic import found_in
 from derive.solver.simplex import row_sum
 
@@ -75,7 +75,7 @@ def powers_code(script: Script, simplex: Simplex, counts: str) -> str:
 
 
 def write_proportions(script: Script, solution: Solution) -> None:
-    plan, problem = solution.plan, solution.problem
+    plan, problem = of_kind(solution.plan, Simplex), solution.problem
     lines, names = _statistics(script, solution, plan.count)
     powers = powers_code(script, plan, script.code(plan.count.xreplace(names)))
     lines.append(f"outcome = {script.use(runtime.simplex_outcome)}({plan.parameter.name!r}, {powers})")
@@ -87,7 +87,7 @@ def write_proportions(script: Script, solution: Solution) -> None:
 
 
 def write_entrywise(script: Script, solution: Solution) -> None:
-    plan = solution.plan
+    plan = of_kind(solution.plan, Entrywise)
     lines, names = _statistics(script, solution, plan.objective)
     parts = [
         all_entries(script, part.xreplace(names)) for part in (plan.objective, plan.score, plan.diagonal, plan.common)
@@ -109,7 +109,7 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
     names: dict[Basic, Basic] = {each: script.fresh("counts" if each == needed else "sums") for each in totals}
     lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
     subject, first = script.name(statement.subject), script.name(names[found_in(needed, Total)[0]])
-    if statement.law.family.labelled:
+    if of_kind(statement.law, Named).family.labelled:
         script.readers[statement.subject] = as_labels
         tally = f"return ({script.use(Tally)}.of({statement.subject.name!r}, {subject}, weights),)"
         kernel = script.define(script.identifier("count_labels"), [statement.subject, "weights"], [tally])
@@ -159,7 +159,7 @@ def _sum_guard(script: Script, sample: Sample, statement: Statement, passed: str
 
 
 def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Basic, Basic], read: str) -> None:
-    problem, vector = solution.problem, script.name(solution.plan.parameter)
+    problem, vector = solution.problem, script.name(solution.problem.parameters[0])
     for hint, expression in (("loglik", problem.log_likelihood), ("log_prior", problem.log_prior)):
         if not script.standalone:
             value = all_entries(script, expression.xreplace(names))
@@ -171,7 +171,7 @@ def _finish(script: Script, solution: Solution, lines: list[str], names: dict[Ba
 
 
 def write_listed(script: Script, solution: Solution) -> None:
-    plan, problem = solution.plan, solution.problem
+    plan, problem = of_kind(solution.plan, Listed), solution.problem
     script.readers |= dict.fromkeys(plan.categories, as_labels) | dict.fromkeys(plan.entries, runtime.as_vectors)
     scalar = script.identifier("solve_entries")
     lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
@@ -185,7 +185,7 @@ def write_listed(script: Script, solution: Solution) -> None:
             lines.append(row_guard(script, replace(problem, checks=()), sample, script.rows[sample.size]))
             lines += [_sum_guard(script, sample, each) for each in vectors]
     script.readers, readers = {}, script.readers  # the scalar solution reads ranks, not labels
-    script.sums = write_chain(script, plan.scalar.problem, plan.scalar.plan, scalar)
+    script.sums = write_chain(script, plan.scalar.problem, of_kind(plan.scalar.plan, Chain), scalar)
     script.renamed = {meaning: column for column, meaning in plan.meanings.items()}
     script.readers = readers
     rows = [f"{script.use(runtime.unrolled)}({own}, {entries!r}, {categories!r})" for own in script.rows.values()]

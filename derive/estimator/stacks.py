@@ -23,7 +23,7 @@ from derive.runtime.simplex import normalised, require_sum
 from derive.runtime.stacks import StackSolver, labelled_loglik, log_determinant, member
 from derive.solution import Problem, Solution
 from derive.solution.arrays import Covariance
-from derive.solution.labels import Entrywise, Groups, Simplex
+from derive.solution.labels import Entrywise, Groups, LatentLabels, Simplex, of_kind
 from derive.solver.sharing import shared_names
 
 WRITERS = {Covariance: write_covariance_module, Simplex: write_proportions, Entrywise: write_entrywise}
@@ -63,6 +63,7 @@ class RowPrinter(ArrayPrinter):
 
 class StackWriter:
     def __init__(self, script: Script, solution: Solution) -> None:
+        assert isinstance(solution.plan, Groups | LatentLabels)
         self.script, self.problem, self.plan = script, solution.problem, solution.plan
         self.sharing = self.plan.sharing if isinstance(self.plan, Groups) else self.plan.m_step
         self.pooled, self.shared = self.sharing.pooled, shared_names(self.sharing)
@@ -93,18 +94,18 @@ class StackWriter:
     def solver_line(self) -> str:
         script, rows, shares = self.script, self.script.identifier("part"), self.plan.shares
         arguments = [repr([name.name for name in self.problem.parameters])]
-        stacked = [*self.sharing.own.problem.parameters, *[self.plan.weights] * bool(shares)]
+        stacked = [*self.sharing.own.problem.parameters, *([shares.parameter] if shares else [])]
         arguments.append(repr([name.name for name in stacked]))
         own = self.embedded(self.sharing.own, "solve_one_label", rows)
         arguments.append(f"lambda {', '.join([rows, self.place, *map(script.name, self.shared)])}: {own}")
-        if self.shared:
+        if self.sharing.shared:
             values = (Identity(n.rows) if n.is_Matrix else somewhere_in(self.pooled.domains[n]) for n in self.shared)
             arguments.append(f"lambda {rows}: {self.embedded(self.sharing.shared, 'solve_shared', rows)}")
             codes = ", ".join(f"np.float64({array_code(script, value, self.width)})" for value in values)
             arguments.append(f"lambda {self.width}: [{codes}]")
         if shares:
             added = script.code(all_entries(script, shares.added))
-            arguments.append(f"weights={self.plan.weights.name!r}, added={added}")
+            arguments.append(f"weights={shares.parameter.name!r}, added={added}")
         return f"{self.solver} = {script.use(StackSolver)}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
 
     def formula(self, hint: str, columns: list[Basic], expression: Expr) -> str:
@@ -127,7 +128,11 @@ class StackWriter:
             parts.append(f"sum({each} for {self.place} in range({count}))")
         if shared and shared.problem.model.priors:
             parts.append(
-                array_code(script, shared.plan.log_prior, f"{script.name(own.problem.parameters[0])}.shape[-1]")
+                array_code(
+                    script,
+                    of_kind(shared.plan, Covariance).log_prior,
+                    f"{script.name(own.problem.parameters[0])}.shape[-1]",
+                )
             )
         return f"lambda {self.names(self.problem.parameters)}: {' + '.join(parts)}"
 
@@ -144,8 +149,8 @@ class StackWriter:
 
     def opening(self) -> list[str]:
         line, weights = self.solver_line(), self.plan.weights
-        known = weights is not None and not self.plan.shares
-        checks = [f"{self.script.use(require_sum)}({weights.name!r}, {self.script.name(weights)})"] if known else []
+        known = [] if weights is None or self.plan.shares else [weights]
+        checks = [f"{self.script.use(require_sum)}({each.name!r}, {self.script.name(each)})" for each in known]
         return [*label_guards(self.script, self.problem, self.pooled), *checks, line]
 
     def finish(self, lines: list[str], loglik: str, log_prior: str) -> None:
@@ -156,7 +161,7 @@ class StackWriter:
 
 
 def write_stacked_groups(script: Script, solution: Solution) -> None:
-    plan, writer = solution.plan, StackWriter(script, solution)
+    plan, writer = of_kind(solution.plan, Groups), StackWriter(script, solution)
     script.readers[plan.label] = as_labels
     lines = [
         *writer.opening(),
@@ -169,7 +174,7 @@ def write_stacked_groups(script: Script, solution: Solution) -> None:
 
 
 def write_stacked_mixture(script: Script, solution: Solution) -> None:
-    plan, writer = solution.plan, StackWriter(script, solution)
+    plan, writer = of_kind(solution.plan, LatentLabels), StackWriter(script, solution)
     count, own, model = script.name(plan.weights.rows), plan.m_step.own.problem.parameters, solution.problem.model
     lines = [*writer.opening(), f"{count} = {script.use(as_count)}({plan.weights.rows.name!r}, {count})"]
     density = writer.pooled.log_densities[writer.sample.size]

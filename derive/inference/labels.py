@@ -120,7 +120,7 @@ def _of_groups(plan: Groups, solution: Solution) -> Conjugate | None:
         return None
     index = unused(model, "j", "k", "l")
     generic = Generic(plan.sharing, index, next(iter(plan.sharing.scalars)).rows, Indicator(plan.label, index))
-    posterior, coming = (restated(each, generic.within) for each in (bayes.posterior, predictive(bayes)))
+    posterior, coming = restated(bayes.posterior, generic.within), restated(predictive(bayes), generic.within)
     opening = Step(SECTION, "posterior-by-label", (), {"index": index, "own": posterior.subjects})
     log_evidence = None if bayes.log_evidence is None else generic.over_labels(posterior.log_evidence)
     posterior = replace(posterior, steps=(opening, *posterior.steps))
@@ -129,7 +129,7 @@ def _of_groups(plan: Groups, solution: Solution) -> Conjugate | None:
         own = posterior.marginals or {bayes.problem.parameters[0].name: posterior}
         log_evidence = None if log_evidence is None else log_evidence + shares.log_evidence
         subjects, steps = (*posterior.subjects, plan.weights), (*posterior.steps, *shares.steps)
-        family, marginals = f"{posterior.family} × {shares.family}", {**own, plan.weights.name: shares}
+        family, marginals = f"{posterior.family} × {shares.family}", {**own, plan.shares.parameter.name: shares}
         posterior = Posterior(subjects, family, conditions=posterior.conditions, marginals=marginals, steps=steps)
     evidence = Derived(steps=bayes.evidence.steps)
     if log_evidence is not None:

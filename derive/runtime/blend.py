@@ -112,7 +112,7 @@ class Blend:
         first, second = _weighted_slopes(self.components, found, parts, weights, squares=True)
         if not np.isfinite(second.sum()):
             # Far from a component its derivatives overflow, and off its support it has none.
-            found = [[np.where(own > 0, each, 0) for each in term] for term, own in zip(found, parts, strict=True)]
+            found = [tuple(np.where(own > 0, each, 0) for each in term) for term, own in zip(found, parts, strict=True)]
             first, second = _weighted_slopes(self.components, found, parts, weights, squares=True)
         weighted = first if weights is None else first * weights
         return total(logs, weights), weighted.sum(-1), second - weighted @ first.mT

@@ -38,7 +38,7 @@ def code_labels(name: str, labels: Array) -> tuple[Array, Array]:
 def _code_objects(name: str, labels: list[Any]) -> tuple[Array, Array]:
     try:
         distinct = sorted(set(labels))
-        if any(label is None or (isinstance(label, Real) and not np.isfinite(label)) for label in distinct):
+        if any(label is None or (isinstance(label, Real) and not np.isfinite(float(label))) for label in distinct):
             raise TypeError
     except TypeError:
         raise DataError(f"the labels of {name} must be all text or all numbers, with none missing") from None

@@ -185,7 +185,9 @@ class MixtureSearch:
             if not levels or _exceeds(levels[-1][0].value, peak.value):
                 levels.append([])
             levels[-1].append(peak)
-        return [min(level, key=lambda p: (p.failure is not None, *np.float32(p.point[places]))) for level in levels]
+        return [
+            min(level, key=lambda p: (p.failure is not None, *p.point[places].astype(np.float32))) for level in levels
+        ]
 
     def refined(self, peaks: list[MixturePeak], sample: Observations, rows: Observations) -> list[MixturePeak]:
         """On more of the rows, the maxima of a sample that its error leaves in contention."""

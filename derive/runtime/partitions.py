@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice, permutations
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def standardised(table: Array, weights: Array) -> Array:
     return deviations / np.where(spread > 0, spread, 1)
 
 
-def first_partitions(table: Array, weights: Array, count: int, each: int) -> Array:
+def first_partitions(table: Array, weights: Any, count: int, each: int) -> Array:
     """Shares (starts, count, rows): `each` of four kinds, for components side by side and one within another."""
     rank = (np.cumsum(weights) - weights / 2) / weights.sum()  # the table is sorted by its first column
     draws = spaced_draws(each, 4, count)
@@ -70,7 +71,7 @@ def relabelled(shares: Array, most: int) -> Array:
     return shares[np.arange(len(shares))[:, None, None], picks].reshape(-1, *shares.shape[1:])
 
 
-def rearranged(shares: Array, table: Array, weights: Array, most: int) -> Array:
+def rearranged(shares: Array, table: Array, weights: Any, most: int) -> Array:
     """From one partition (count, rows), those that dissolve one component and split another in two."""
     place, weighted = standardised(table, weights), shares * weights
     overlap = (weighted * (1 - shares)).sum(-1) / weighted.sum(-1)

@@ -107,7 +107,8 @@ def entrywise_outcome(name: str, count: int, slopes: Callable[[Array], tuple]) -
 
 def unrolled(rows: Observations, entries: dict[str, list[str]], categories: dict[str, int]) -> Observations:
     """Each vector's `entries` as columns of their own, and each label as its rank among so many `categories`."""
-    columns, rows = {}, rows.subsample(rows.count)  # in memory
+    rows = rows.subsample(rows.count)  # in memory
+    columns: dict[str, Array] = {}
     for name, column in zip(rows.names, rows.columns, strict=True):
         if name in entries:
             if column.shape[1] != len(entries[name]):

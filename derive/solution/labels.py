@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from sympy import Basic, Expr, MatrixSymbol, Symbol, true
 from sympy.logic.boolalg import Boolean
@@ -15,6 +15,14 @@ from derive.solution.problem import Problem
 
 if TYPE_CHECKING:
     from derive.solution import Solution
+
+Kind = TypeVar("Kind")
+
+
+def of_kind(record: object, kind: type[Kind]) -> Kind:
+    """A plan, law or part that its route has already shown to be of this kind."""
+    assert isinstance(record, kind)
+    return record
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from derive.expressions import (
 )
 from derive.expressions.labels import Subsample
 from derive.model import Model, Statement
-from derive.solution import Line, Problem, Solution, Step
+from derive.solution import Chain, Line, Problem, Solution, Step
+from derive.solution.labels import of_kind
 from derive.solver.generic import found_in, names_in
 from derive.solver.pose import observations
 
@@ -27,7 +28,7 @@ def corners_of(problem: Problem, parts: Iterable[Solution | None]) -> dict[Symbo
     None if Newton's method cannot finish the rest: a kink or an end of a support moves with one, or one is whole.
     """
     found = {}
-    for plan in (part.plan for part in parts if part):
+    for plan in (of_kind(part.plan, Chain) for part in parts if part):
         for maximiser in (*plan.before, *plan.after):
             nodes = found_in(tuple(case.value for case in maximiser.cases if case.exists), Least, Greatest, Median)
             if len(nodes) == 1 and not holds(nodes[0], problem.parameters):

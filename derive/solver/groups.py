@@ -33,7 +33,10 @@ def solve_groups(model: Model) -> Solution | None:
     vector = probabilities_of(drawn[0].law) if drawn else None
     index = unused(model, "j", "k", "l")
     generic = generic_of(
-        without_probabilities(model, vector, drawn), index, Indicator(label, index), vector.rows if drawn else None
+        without_probabilities(model, vector, drawn),
+        index,
+        Indicator(label, index),
+        None if vector is None else vector.rows,
     )
     problem, estimates = _problem(model, generic, label, vector), {n.name: e for n, e in generic.estimates.items()}
     shares = simplex_of(vector, index, generic.count, model) if vector in model.parameters else None

@@ -10,8 +10,8 @@ from derive.algebra.totals import holds
 from derive.expressions import CONST, Across, AcrossProduct, Entry, Hat, Mean, Quantity, Slope, Statistic, Total
 from derive.expressions.labels import Subsample
 from derive.model import Model
-from derive.solution import Line, Problem, Step
-from derive.solution.labels import Sharing
+from derive.solution import Chain, Line, Problem, Solution, Step
+from derive.solution.labels import Sharing, of_kind
 from derive.solver.generic import argued, found_in, headed, restated
 from derive.solver.section import differentiate
 from derive.solver.shapes import gather, without_constants
@@ -82,12 +82,13 @@ class Generic:
     @cached_property
     def _shared_results(self) -> tuple[Mapping[str, Basic], tuple[Basic, ...]]:
         """The formulas and their conditions. Double sums are too long to repeat, so each may hold the others' hats."""
-        shared = self.sharing.shared
-        parts = (*shared.plan.before, *shared.plan.after)
-        if shared.plan.iteration or any(sum(case.exists for case in part.cases) != 1 for part in parts):
+        shared = of_kind(self.sharing.shared, Solution)
+        chain = of_kind(shared.plan, Chain)
+        parts = (*chain.before, *chain.after)
+        if chain.iteration or any(sum(case.exists for case in part.cases) != 1 for part in parts):
             return shared.estimates, shared.conditions
         cases = {part.parameter.name: next(case for case in part.cases if case.exists) for part in parts}
-        formulas = {name: case.value.xreplace(self._hats) for name, case in cases.items()}
+        formulas = restated({name: case.value for name, case in cases.items()}, self._hats)
         if not found_in(formulas, Hat) or any(case.when is true for case in cases.values()):
             return shared.estimates, shared.conditions
         return formulas, tuple(case.when.xreplace(self._hats) for case in cases.values())

@@ -89,7 +89,8 @@ def _solve_listed(model: Model, mixed: Statement) -> Solution | None:
 
 def _labelled_samples(model: Model, mixed: Statement, law: Mixture) -> tuple[tuple[Sample, ...], dict[Basic, Basic]]:
     """One sample for each component, as if the labels were seen, and what its names mean in the mixture."""
-    (sample,), samples, back = model.samples, [], {}
+    (sample,), samples = model.samples, []
+    back: dict[Basic, Basic] = {}
     shares = VectorColumn(unused(model, "r", "rho").name, len(law.weights), 1)
     for place, (weight, part) in enumerate(zip(law.weights, law.components, strict=True), 1):
         size, *copies = (unused(model, f"{name.name}_{place}", besides=back) for name in (sample.size, *sample.columns))
@@ -112,7 +113,7 @@ def _with_whole_size(m_step: Solution, size: Symbol) -> Solution:
     """For the page, with n for n₁ + n₂ + …"""
     sizes = Add(*(sample.size for sample in m_step.problem.model.samples))
     summed = {node: node.subs(sizes, size) for node in found_in((m_step.steps, m_step.estimates), Add)}
-    return restated(replace(m_step, plan=None), {node: value for node, value in summed.items() if node != value})
+    return restated(m_step, {node: value for node, value in summed.items() if node != value})
 
 
 def _listed_m_step(complete: Model) -> Solution:

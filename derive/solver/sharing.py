@@ -15,7 +15,7 @@ from derive.errors import ModelError
 from derive.expressions import Column, Entry, Mean, Statistic, Total, symbol, varies
 from derive.model import Model
 from derive.solution import Chain, Problem, Solution
-from derive.solution.labels import Sharing
+from derive.solution.labels import Sharing, of_kind
 from derive.solver.chain import maximise
 from derive.solver.generic import found_in, names_in, picks, restated, unused
 from derive.solver.pose import pose
@@ -100,11 +100,11 @@ def _own_first(sharing: Sharing) -> Sharing | None:
 def _substituted(sharing: Sharing) -> Sharing | None:
     """The own formulas go into each row's density, with the label's statistics as columns."""
     own, shared = sharing.own, shared_names(sharing)
-    size = own.problem.model.samples[0].size
+    size, chain = own.problem.model.samples[0].size, of_kind(own.plan, Chain)
     statistics = sorted(found_in(tuple(own.estimates.values()), Statistic), key=lambda each: each.count(Statistic))
-    kinds = {case.kind for maximiser in (*own.plan.before, *own.plan.after) for case in maximiser.cases if case.exists}
+    kinds = {case.kind for maximiser in (*chain.before, *chain.after) for case in maximiser.cases if case.exists}
     plain = all(type(each) in (Total, Mean) and not holds(each, shared) for each in statistics)
-    if own.plan.iteration or own.problem.model.priors or _coupled_outside_rows(sharing):
+    if chain.iteration or own.problem.model.priors or _coupled_outside_rows(sharing):
         return None
     if not plain or kinds != {"stationary"} or not names_in(own.conditions).isdisjoint(shared):
         return None
@@ -122,7 +122,7 @@ def _shared_first(sharing: Sharing) -> Sharing | None:
         return None
     found = _given_own(sharing)
     unknown = [column for column, name in found.summaries.items() if name in sharing.pooled.parameters]
-    needed = set(found_in(found.shared.plan, Column))
+    needed = set(found_in(of_kind(found.shared, Solution).plan, Column))
     return replace(found, order="shared-first") if needed.isdisjoint(unknown) else None
 
 

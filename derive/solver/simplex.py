@@ -24,7 +24,7 @@ from derive.expressions import (
 from derive.families.family import Family
 from derive.model import Model, Named, Statement, Table
 from derive.solution import Line, Problem, Solution, Step
-from derive.solution.labels import Entrywise, Listed
+from derive.solution.labels import Entrywise, Listed, of_kind
 from derive.solver.chain import maximise
 from derive.solver.generic import found_in, restated, unused
 from derive.solver.lagrange import (
@@ -50,9 +50,9 @@ def solve_simplex(model: Model) -> Solution | None:
     statements = [statement for statement in observations(model) if runs_over_entries(statement)]
     if not statements:
         return None
-    if all(isinstance(statement.law.values[-1], ImmutableMatrix) for statement in statements):
+    if all(isinstance(_vector_argument(statement), ImmutableMatrix) for statement in statements):
         return _solve_listed(model, statements)
-    vector = statements[0].law.values[-1]
+    vector = _vector_argument(statements[0])
     if len(observations(model)) > 1 or model.parameters != (vector,):
         raise ModelError(
             f"derive estimates {vector} only as the one unknown of a model with one data statement; "
@@ -67,9 +67,13 @@ def runs_over_entries(statement: Statement) -> bool:
     return isinstance(law, Named) and (law.family.simplex or probabilities_of(law) is not None)
 
 
+def _vector_argument(statement: Statement) -> Basic:
+    return of_kind(statement.law, Named).values[-1]
+
+
 def row_sum(statement: Statement) -> Expr:
     """What the entries of one observation add up to."""
-    law = statement.law
+    law = of_kind(statement.law, Named)
     return S.One if law.family.simplex or law.family.labelled else law.values[0]
 
 
@@ -141,10 +145,11 @@ def _solve_listed(model: Model, statements: list[Statement]) -> Solution:
     """Each entry becomes a column of its own, and the scalar solver does the rest."""
     entries = {
         each.subject: tuple(
-            Column(unused(model, f"{each.subject.name}_{place + 1}").name) for place in range(each.law.values[-1].rows)
+            Column(unused(model, f"{each.subject.name}_{place + 1}").name)
+            for place in range(_vector_argument(each).rows)
         )
         for each in statements
-        if not each.law.family.labelled
+        if not of_kind(each.law, Named).family.labelled
     }
     samples = tuple(
         replace(
@@ -164,9 +169,11 @@ def _solve_listed(model: Model, statements: list[Statement]) -> Solution:
     means = {
         Mean(column, sizes[column]): Entry(MatrixMean(e.array, sizes[column]), e.index) for column, e in back.items()
     }
-    shown = restated(replace(_with_row_sums(scalar, statements, entries), plan=None), back | means)
+    shown = restated(_with_row_sums(scalar, statements, entries), back | means)
     domains = {**shown.problem.domains, **{vector: scalar.problem.domains[own[0]] for vector, own in entries.items()}}
-    categories = {each.subject: each.law.values[-1].rows for each in statements if each.law.family.labelled}
+    categories = {
+        each.subject: _vector_argument(each).rows for each in statements if of_kind(each.law, Named).family.labelled
+    }
     problem = replace(shown.problem, model=model, domains=domains)
     return replace(shown, problem=problem, plan=Listed(scalar, entries, categories, back | means))
 
@@ -192,7 +199,7 @@ def _with_row_sums(scalar: Solution, statements: list[Statement], entries: Entri
 
 def _unrolled(statement: Statement, entries: Entries) -> list[Statement]:
     """One statement for each entry, whose densities multiply to that of the vector."""
-    law, listed = statement.law, statement.law.values[-1]
+    law, listed = of_kind(statement.law, Named), _vector_argument(statement)
     if law.family.labelled:
         return [Statement(statement.subject, Table({S(place): each for place, each in enumerate(listed, 1)}))]
 

@@ -12,7 +12,7 @@ from derive.expressions.labels import Member
 from derive.model import Model, Named
 from derive.solution import Solution, Step
 from derive.solution.arrays import Covariance
-from derive.solution.labels import Sharing
+from derive.solution.labels import Sharing, of_kind
 from derive.solver.covariance import scatter_of, solve_covariance
 from derive.solver.generic import argued, found_in, headed, picks, plain_name, restated, unused
 from derive.solver.labelled import Generic
@@ -42,16 +42,14 @@ def _of_deviations(sharing: Sharing) -> Solution:
     """Where the labels differ only in their means, the deviations from those are one sample with mean zero."""
     model, shared, own = sharing.pooled.model, shared_names(sharing), sharing.own.problem.parameters
     (statement,) = observations(model)
-    is_mean = isinstance(sharing.own.plan, Covariance) and isinstance(statement.law, Named)
-    if not (is_mean and own == statement.law.values[:1] == tuple(sharing.scalars.values())) or holds(
-        sharing.own.estimates[own[0].name], shared
-    ):
+    is_mean = own == of_kind(statement.law, Named).values[:1] == tuple(sharing.scalars.values())
+    if not (is_mean and isinstance(sharing.own.plan, Covariance)) or holds(sharing.own.estimates[own[0].name], shared):
         raise ModelError(
             f"vector observations can share {shared[0]} only as a covariance, beside a mean for each label "
             "that has no prior; declare it known, or give each label its own"
         )
     samples = restated(model.samples, {own[0]: ZeroMatrix(*own[0].shape)})
-    return solve_covariance(replace(model, samples=samples, parameters=shared))
+    return of_kind(solve_covariance(replace(model, samples=samples, parameters=shared)), Solution)
 
 
 class StackedGeneric(Generic):
@@ -74,7 +72,8 @@ class StackedGeneric(Generic):
     @cached_property
     def pooled_scatter(self) -> dict[Basic, Basic]:
         """The shared solution's scatter matrix under a name of its own, and spelt out where the labels are seen."""
-        (scatter,), (mean,) = self.sharing.shared.plan.scatters, self.sharing.own.problem.parameters
+        (scatter,) = of_kind(of_kind(self.sharing.shared, Solution).plan, Covariance).scatters
+        (mean,) = self.sharing.own.problem.parameters
         name = MatrixSymbol(
             unused(self.sharing.pooled.model, "W", "V", besides=self._own_names).name, *scatter.name.shape
         )
@@ -88,7 +87,7 @@ class StackedGeneric(Generic):
         """Other letters for the names that the own steps define, since EM and the labels' shares define theirs."""
         model, lines = self.sharing.pooled.model, (line for step in self.sharing.own.steps for line in step.lines)
         defined = dict.fromkeys(line.left for line in lines if line.left is not None and line.left.is_Symbol)
-        spare = {"Q": ("T", "U"), "Lambda": ("G", "H"), "lambda": ("eta", "xi")}
+        spare = {"Q": ("T", "U"), "Lambda": ("H", "F"), "lambda": ("eta", "xi")}
         return {name: unused(model, *spare[name.name]) for name in defined if name.name in spare}
 
     @property
@@ -99,7 +98,9 @@ class StackedGeneric(Generic):
     def estimates(self) -> dict[Symbol, Expr]:
         own, shared = self.sharing.own, self.sharing.shared
         found = {name: own.estimates[name.name].xreplace(self.within) for name in own.problem.parameters}
-        common = shared.problem.parameters if shared else ()
+        if shared is None:
+            return found
+        common = shared.problem.parameters
         return found | {name: shared.estimates[name.name].xreplace(self.pooled_scatter) for name in common}
 
     @property
@@ -109,7 +110,10 @@ class StackedGeneric(Generic):
     def steps(self, own_section: str, shared_section: str, kind: str | None = None) -> list[Step]:
         sharing, kind = self.sharing, kind or ("logposterior" if self.sharing.pooled.model.priors else "loglik")
         units = restated(tuple(sharing.own.problem.units.values()), self.within)
-        values = {"own": units, "shared": tuple(sharing.pooled.units[n] for n in shared_names(sharing))}
+        values: dict[str, object] = {
+            "own": units,
+            "shared": tuple(sharing.pooled.units[n] for n in shared_names(sharing)),
+        }
         opening = Step(own_section, "one-array", (), values | {"index": self.index, "count": self.count})
         steps = headed([opening, *argued(sharing.own, own_section, self.within | self._own_sums, kind)], units)
         if not sharing.shared:
