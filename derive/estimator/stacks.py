@@ -20,7 +20,7 @@ from derive.runtime.inputs import as_labels
 from derive.runtime.layout import at_each_point
 from derive.runtime.mixture import as_count
 from derive.runtime.simplex import normalised, require_sum
-from derive.runtime.stacks import StackSolver, labelled_loglik, log_determinant, member
+from derive.runtime.stacks import StackSolver, labelled_loglik, member
 from derive.solution import Problem, Solution
 from derive.solution.arrays import Covariance
 from derive.solution.labels import Entrywise, Groups, LatentLabels, Simplex, of_kind
@@ -53,9 +53,6 @@ class RowPrinter(ArrayPrinter):
 
     def _print_Dot(self, expr: Expr) -> str:
         return self.call("np.vecdot", *expr.args)
-
-    def _print_LogDet(self, expr: Expr) -> str:
-        return self.call(self.use(log_determinant), *expr.args)
 
     def _print_Across(self, expr: Expr) -> str:
         return super()._print_Across(expr).removesuffix(")") + ", -1)"

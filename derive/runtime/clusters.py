@@ -11,7 +11,7 @@ import numpy as np
 from derive.errors import DeriveError, NoEstimate
 from derive.runtime.blend import FEWEST_ROWS, NARROWEST
 from derive.runtime.inputs import Array
-from derive.runtime.mixture import COLLAPSE, REGULAR
+from derive.runtime.mixture import COLLAPSING, REGULAR
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
 from derive.runtime.partitions import first_partitions, rearranged
@@ -62,7 +62,7 @@ class ClusterSearch:
         """The objective here, and where one round of EM leads."""
         shares, loglik, logs = self.e_step(rows, estimates)
         if not np.isfinite(loglik) or self.collapsed(rows, shares, logs):
-            raise NoEstimate(COLLAPSE)
+            raise NoEstimate(COLLAPSING)
         return loglik + self.log_prior(*estimates.values()), self.m_step(rows, shares)
 
     def collapsed(self, rows: Observations, shares: Array, logs: Array) -> bool:
@@ -127,7 +127,7 @@ class ClusterSearch:
                 if not converged:
                     raise NoEstimate("EM does not settle; the data may hold fewer components than the model has")
                 return self.outcome(rows, sample, estimates)
-        raise NoEstimate(f"there is no regular maximum: from every start, {COLLAPSE}, or its covariance is singular")
+        raise NoEstimate(f"there is no regular maximum: from every start, {COLLAPSING}, or its covariance is singular")
 
     def outcome(self, rows: Observations, sample: Observations, estimates: Estimates) -> Outcome:
         if self.in_order:

@@ -19,8 +19,8 @@ from derive.runtime.unknowns import inverse_curvature
 
 ROUNDS = 20
 MOST_ROWS_KEPT = 1 << 18  # only intervals and plots read them again
-COLLAPSE = "a component collapses onto a few data points"
-REGULAR = f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSE}"
+COLLAPSING = "a component collapses onto a few data points"
+REGULAR = f"this is the best regular maximum that a search found; it leaves out those where {COLLAPSING}"
 
 
 @dataclass
@@ -62,7 +62,7 @@ class MixtureSearch:
         for coarse, fine in pairwise(levels := [sample, *finer, *[rows] * (not exact)]):
             peaks = self.refined(peaks, coarse, fine)
         if not peaks or peaks[0].failure:
-            cause = COLLAPSE if self.may_collapse else "a weight runs to 0 or the objective is level"
+            cause = COLLAPSING if self.may_collapse else "a weight runs to 0 or the objective is level"
             failure = peaks[0].failure if peaks else f"there is no regular maximum: from every start, {cause}"
             raise NoEstimate(f"{failure}; the data may hold fewer components than the model has")
         return self.outcome(peaks[0], levels[-1].kept(MOST_ROWS_KEPT))

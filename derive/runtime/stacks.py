@@ -125,8 +125,3 @@ def member(name: str, stack: Array, place: int, rank: int) -> Any:
     if np.ndim(stack) != rank + 1 or len(stack) <= place:
         raise DataError(f"{name} must hold one {('number', 'vector', 'matrix')[rank]} for each label")
     return stack[place]
-
-
-def log_determinant(matrix: Array) -> Any:
-    """NaN unless the matrix is positive definite."""
-    return np.log(np.linalg.eigvalsh(matrix / np.outer(*[np.sqrt(matrix.diagonal())] * 2)) * matrix.diagonal()).sum()

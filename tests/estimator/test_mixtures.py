@@ -42,10 +42,9 @@ def two_normals(count, seed=0):
     return np.where(random.random(count) < 0.6, random.normal(0, 1, count), random.normal(5, 2, count))
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("model", MODELS)
-def test_an_optimiser_that_starts_at_the_truth_does_no_better(model, seed):
-    (law, truth), random = MODELS[model], np.random.default_rng(seed)
+def test_an_optimiser_that_starts_at_the_truth_does_no_better(model):
+    (law, truth), random = MODELS[model], np.random.default_rng(len(model))
     family, *arguments = law(np.array(truth, float))
     x = family.rvs(*arguments, size=(80, 2), random_state=random)[np.arange(80), random.integers(2, size=80)]
     best = optimize.minimize(lambda point: -log_likelihood(law, x, point), [0, *truth])

@@ -8,7 +8,7 @@ LATENT = "z[i] ~ Categorical(pi); latent z; "
 SHOWS = {
     "x ~ Categorical(p); p ~ Dirichlet(alpha)": "Lagrange multiplier λ",
     "x ~ Multinomial(m, [p^2, 2*p*(1-p), (1-p)^2])": "(2 ∑xᵢ₁ + ∑xᵢ₂)/(2n m)",
-    "y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)": "ȳⱼ − b x̄ⱼ",
+    "y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)": "Putting it back for every j leaves the profile",
     "y[i] ~ Weibull(k, s[g[i]])": "not proved",
     "g[i] ~ Categorical(pi); x[i] ~ MVN(mu[g[i]], Sigma)": "Σ̂ = (1/n) W",
     LATENT + "x[i] ~ Normal(mu[z[i]], sigma^2)": "μₖ ← x̄ₖ",
