@@ -39,7 +39,7 @@ from sympy import (
 
 from derive.algebra.factors import factorise, proper_terms
 from derive.algebra.facts import Facts
-from derive.algebra.rational import cancel, distribute
+from derive.algebra.rational import cancel, distribute, generators
 from derive.algebra.totals import split_factors
 from derive.domains import REALS
 from derive.expressions import (
@@ -178,7 +178,18 @@ class Normaliser:
             return -1
         if varies(factor):
             return None
+        for way in (1, -1):
+            if any(self._is_beyond(way * factor, direction * assumed) for assumed, direction in self.signs.items()):
+                return way
         raise Undecided(factor)
+
+    def _is_beyond(self, factor: Expr, nonnegative: Expr) -> bool:
+        """Whether it is a non-negative multiple of what is non-negative, and something non-negative besides."""
+        shared = (part for part in generators(nonnegative) if factor.coeff(part) and nonnegative.coeff(part))
+        ratios = (factor.coeff(part) / nonnegative.coeff(part) for part in shared)
+        return any(
+            all(map(self.facts.is_nonnegative, (ratio, cancel(factor - ratio * nonnegative)))) for ratio in ratios
+        )
 
     def _size_of(self, factor: Expr, power: Expr) -> Expr:
         """|factor|^power."""

@@ -7,14 +7,14 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from sympy import Add, Basic, Eq, Expr, Ge, Gt, Le, Lt, MatrixBase, Ne, S, Tuple, log
+from sympy import Add, Basic, Expr, MatrixBase, S, Tuple, log
 
-from derive.algebra.evaluate import Point, holds
 from derive.check.constants import compared
 from derive.check.diagnosis import branches, concluded
 from derive.check.estimates import with_formulas
 from derive.check.givens import Givens
 from derive.check.hats import bare, hatted, held
+from derive.check.inequalities import INEQUALITIES, judge_inequality
 from derive.check.iterations import is_score_equation, is_update, touches
 from derive.check.reading import Link
 from derive.check.slips import Slips
@@ -26,7 +26,6 @@ from derive.check.world import Unnamed, World
 from derive.expressions import CONST, Entry, Quantity, Rows, Slope, Statistic
 from derive.solution import Solution
 
-INEQUALITIES = {"<": Lt, "≤": Le, ">": Gt, "≥": Ge, "≠": Ne}
 UNCHECKED, CORRECT = Finding("unproved"), Finding("correct")
 
 Marked = tuple[Mark, Finding]
@@ -249,39 +248,12 @@ class Audit:
         return self.slips.imply(self.trials, self.givens, self.world, sides, binding)
 
     def _inequality(self, chain: Chain, link: Link) -> Marked:
-        """One that may hold is taken for a condition. One that never does, or not at a peak, is wrong."""
         claim = self._given(Claim(self.world.opened(link.right), self.world.opened(chain.last)))
-        sides = differentiated(Tuple(claim.right, claim.given))
-        if any(side.is_Matrix or side.has(Slope) for side in sides):
+        is_claimed = link.continues or chain.last.has(Slope)
+        finding = judge_inequality(self.trials, claim, link.relation, chain.head, is_claimed)
+        if finding is None:
             return "assumed", UNCHECKED
-        relation = INEQUALITIES[link.relation](*sides, evaluate=False)
-        if peaks := self._peaks(chain.head):
-            is_true = None if any(holds(relation, point) for point in peaks) else False
-        else:
-            is_true = (
-                self.trials.facts.decide(relation)
-                if link.continues or chain.last.has(Slope) or not sides.free_symbols
-                else None
-            )
-        if is_true is False and (
-            found := next(filter(None, self.trials.outcomes(claim, peaks or self.trials.generic(claim))), None)
-        ):
-            return "follows" if self.slips.suspects else "wrong", Finding("wrong", found, (Note("inequality"),))
-        is_proved = is_true or (not self.quick and self.trials.facts.decide(relation))
-        return ("correct", CORRECT) if is_proved else ("assumed", UNCHECKED)
-
-    def _peaks(self, head: Basic) -> list[Point]:
-        """A few estimates that are stationary in the variable of a second derivative."""
-        if (
-            not isinstance(head, Slope)
-            or len(set(head.variables)) != 1
-            or len(head.variables) != 2
-            or self.trials.iterated
-        ):
-            return []
-        is_level = Eq(Slope(self.trials.problem.objective, bare(head.variables[0])), 0, evaluate=False)
-        points = itertools.islice(self.trials.generic(Claim(head, head, self.parameters)), 2)
-        return [point for point in points if holds(is_level, point)] if isinstance(head.of, Quantity) else []
+        return _mark(finding, follows=bool(self.slips.suspects), is_suspect=False), finding
 
 
 def _mark(finding: Finding, follows: bool, is_suspect: bool) -> Mark:

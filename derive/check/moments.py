@@ -24,7 +24,8 @@ def is_moment_estimator(trials: Trials, claim: Claim, subject: Basic) -> bool:
     in_moments = all(
         type(each) in (Total, Mean) and not each.term.has(Function) for each in claim.given.atoms(Statistic)
     )
-    in_moments &= claim.given.free_symbols <= trials.problem.log_likelihood.free_symbols  # it knows of no prior
+    of_the_prior = trials.problem.prior.free_symbols - trials.problem.log_likelihood.free_symbols - set(parameters)
+    in_moments &= claim.given.free_symbols.isdisjoint(of_the_prior)
     if len(parameters) > 2 or any(each.is_Matrix for each in parameters) or not in_moments:
         return False
     for equations in combinations(_moment_equations(trials.problem), len(parameters)):

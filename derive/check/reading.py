@@ -63,7 +63,7 @@ class Link:
 def links(formula: Formula) -> list[Link]:
     lefts = (None, *formula.sides) if formula.continues or not formula.relations else formula.sides
     rights = formula.sides[len(formula.sides) - len(lefts) + 1 :]
-    found = []
+    found: list[Link] = []
     for left, relation, right in zip(lefts, formula.relations or "=", rights, strict=False):
         is_first = left is not None and not found
         typed = f"{left.text if left and is_first else ''} {relation} {right.text}".strip()

@@ -69,6 +69,7 @@ EQUAL = [
     (Median(2 - real, n), 2 - Median(real, n)),
     (Min(Max(centre, 3), 5), Max(Min(total(real) / n, 5), 3)),
     (Max(centre - a, 0) + Min(centre + a, 0), sign(centre) * Max(Abs(centre) - a, 0)),
+    (Max(centre - a / (n * b), 0) + Min(centre + a / (n * b), 0), sign(centre) * Max(Abs(centre) - a / (n * b), 0)),
     (Max(centre, 0), (centre + Abs(centre)) / 2),
     (total(Abs(size)), total(size)),
 ]
