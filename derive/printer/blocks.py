@@ -13,7 +13,7 @@ from derive.solution import Line
 Spelling = Literal["text", "latex", "typst"]
 
 TERMINAL_COLUMNS = 94
-PAGE_LETTERS = 82
+PAGE_LETTERS = 77
 
 
 class _Entry(NamedTuple):
