@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from math import comb, lcm
 
-from sympy import QQ, Add, Expr, Mul, Rational, S, cacheit, default_sort_key, exp
+from sympy import QQ, Add, Expr, Mul, Rational, S, cacheit, default_sort_key, exp, sign
 from sympy.polys.rings import PolyElement, PolyRing
 
 Fraction = tuple[PolyElement, PolyElement]
 
 MOST_TERMS = 600
+HIGHEST_DEGREE = 32
 
 
 class TooLarge(Exception):
@@ -23,7 +24,8 @@ def power_parts(power: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
     base, exponent = power.as_base_exp()
     for term in Add.make_args(distribute(exponent)):
         multiple, tail = term.as_coeff_Mul(rational=True)
-        yield base, tail, multiple
+        high = max(abs(multiple.p), multiple.q) > HIGHEST_DEGREE  # e^1.058 is not worth a polynomial in e^0.002
+        yield (base, tail * abs(multiple), sign(multiple)) if high else (base, tail, multiple)
 
 
 def distribute(expression: Expr) -> Expr:
