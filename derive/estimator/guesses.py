@@ -45,6 +45,7 @@ class Guesses:
         script: Script,
         problem: Problem,
         searched: Mapping[Symbol, Domain],
+        known: Collection[Basic],
         sums: Sums,
         intercepts: Mapping[Symbol, Expr],
         samples: Sequence[Symbol],
@@ -52,7 +53,7 @@ class Guesses:
         self.script, self.searched, self.sums = script, searched, sums
         self.samples = {sample.size: sample.columns for sample in problem.model.samples}
         self.read = samples
-        domains = {name: searched.get(name, problem.domains[name]) for name in problem.parameters}
+        domains = {name: searched.get(name, problem.domains[name]) for name in problem.parameters if name not in known}
         self.local = list(domains)
         found = {clue.name: clue for clue in clues(problem, domains, intercepts)}
         wanted = set(searched)

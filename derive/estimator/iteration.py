@@ -1,6 +1,6 @@
 """The code for a numeric search: the objective's derivatives, where to start, and the call of the driver."""
 
-from sympy import Add, Basic, Expr, Matrix, Symbol, oo
+from sympy import Add, Basic, Expr, Matrix, Symbol, Tuple, oo
 
 from derive.estimator.guesses import Guesses
 from derive.estimator.passes import Passes
@@ -41,7 +41,9 @@ class SearchWriter:
         functions = {"objective": target.objective, **target.barriers}
         self.results = {hint: self.tape.results(function) for hint, function in functions.items()}
         self.passes = Passes(self.tape, problem.model.samples)
-        self.guesses = Guesses(script, problem, domains, sums, target.intercepts, tuple(self.passes.features))
+        ends = (end for domain in iteration.domains for end in (domain.lower, domain.upper))
+        known = Tuple(iteration.objective, *iteration.constraints, *ends).free_symbols - set(names)
+        self.guesses = Guesses(script, problem, domains, known, sums, target.intercepts, tuple(self.passes.features))
         self.given = self.needed()
 
     def needed(self) -> list[Basic]:

@@ -51,40 +51,51 @@ def follow(
 ) -> list[Top]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
     softness, sharpest = SOFTEST, max(SHARPEST, 100 * EPSILON * (abs(box.centre) / box.spread).max())
-    summit = climb(softened(surface, box, softness, barrier), starts, box, frozen, alike=True)
-    tops, middle = tops_of(summit, frozen), summit.point.copy()
-    alive = np.flatnonzero(summit.converged | ~summit.steep & np.isfinite(summit.value))
-    last = summit = Summit(*(part[alive] for part in vars(summit).values()))
-    while softness > 2 * sharpest and len(alive):
-        softness /= 10
+    tops: dict[int, Top] = {}
+    alive, middle, here, ahead, last = np.arange(len(starts)), starts.copy(), starts, starts, None
+    while len(alive):
         evaluate = softened(surface, box, softness, barrier)
-        here, ahead = summit.point, summit.point + (summit.point - last.point) / 10
-        values = evaluate(np.array([ahead, here]), np.ones((2, *here.shape)))[0]
-        better = (values[0] >= values[1]) & inside(box, ahead)
-        last, summit = (
-            summit,
-            climb(
-                evaluate, np.where(better[:, None], ahead, here), box, frozen[alive], min(softness, 1e-6), alike=True
-            ),
-        )
+        foretold, unmoved = evaluate(np.array([ahead, here]), np.ones((2, *here.shape)))[0]
+        start = np.where(((foretold >= unmoved) & inside(box, ahead))[:, None], ahead, here)
+        summit = climb(evaluate, start, box, frozen[alive], min(softness, 1e-6), alike=True)
         middle[alive] = np.where(summit.converged[:, None], summit.point, middle[alive])
-    for own, (k, top) in enumerate(zip(alive, tops_of(summit, frozen[alive]), strict=True)):
-        tops[k], softer = top, last.point[own]
-        if summit.value[own] > last.value[own] + 1e-3 + 100 * softness * abs(top.value):
-            top.reached, top.steep = False, True  # it rises with each sharpening
-        elif top.reached or not top.steep:
-            stiff = abs(summit.hessian[own].diagonal()) > 3 * abs(last.hessian[own].diagonal())
-            pressed = strict is not None and presses(strict, surface, top.point, softer)
-            sharpen(top, softer, stiff, surface, box)
-            if top.reached:
-                smooth = ~(stiff | top.frozen | on_kink(top.point, summit.unit[own], surface, box))
-                top.covariance = partial_inverse(summit.hessian[own], summit.unit[own], smooth)
-            level_out(top, summit.hessian[own], summit.unit[own], middle[k], surface, box)
-            top.steep = is_cornered(top, surface, box, barrier)
-            top.reached &= not pressed
-    for top, value in zip(tops, height(surface, box, np.array([top.point for top in tops])), strict=True):
+        for k, top in zip(alive, tops_of(summit, frozen[alive]), strict=True):
+            tops[k], top.steep = top, not top.reached and (top.steep or is_cornered(top, surface, box, barrier))
+        kept = np.array([not tops[k].steep and tops[k].value > -np.inf for k in alive])
+        if last is not None and softness < 2 * sharpest:
+            for own in np.flatnonzero(kept):
+                finish(
+                    tops[alive[own]], rows_of(summit, own), rows_of(last, own), middle[alive[own]], surface, box, strict
+                )
+            break
+        ahead = (summit.point + (summit.point - (last or summit).point) / 10)[kept]
+        alive, last, here, softness = alive[kept], rows_of(summit, kept), summit.point[kept], softness / 10
+    for top, value in zip(
+        tops.values(), height(surface, box, np.array([top.point for top in tops.values()])), strict=True
+    ):
         top.value = value
-    return tops
+    return list(tops.values())
+
+
+def rows_of(summit: Summit, rows: Any) -> Summit:
+    return Summit(*(part[rows] for part in vars(summit).values()))
+
+
+def finish(
+    top: Top, sharp: Summit, softer: Summit, middle: Any, surface: Surface, box: Box, strict: Callable | None
+) -> None:
+    """Judge a climb by its last two stages."""
+    if sharp.value > softer.value + 1e-2 + 1e-4 * abs(top.value):
+        top.reached, top.steep = False, True  # it rises with each sharpening
+        return
+    stiff = abs(sharp.hessian.diagonal()) > 3 * abs(softer.hessian.diagonal())
+    pressed = strict is not None and presses(strict, surface, top.point, softer.point)
+    sharpen(top, softer.point, stiff, surface, box)
+    if top.reached:
+        smooth = ~(stiff | top.frozen | on_kink(top.point, sharp.unit, surface, box))
+        top.covariance = partial_inverse(sharp.hessian, sharp.unit, smooth)
+    level_out(top, sharp.hessian, sharp.unit, middle, surface, box)
+    top.reached &= not pressed
 
 
 def is_cornered(top: Top, surface: Surface, box: Box, barrier: Callable | None) -> bool:

@@ -30,7 +30,10 @@ def stirling(z: Any, order: int) -> Any:
     elif order == 1:
         value = scipy.special.psi(z) - np.log(z) + 0.5 / z
     else:
-        value = scipy.special.zeta(2.0, z) - (1 + 0.5 / z) / z
+        # By the recurrence, which is several times faster than SciPy's ψ′.
+        value = power_series(z + 8, STIRLING_SERIES, -1, -2, 2) + (1 + 0.5 / (z + 8)) / (z + 8) - (1 - 0.5 / z) / z
+        for shift in range(1, 8):
+            value += 1 / (z + shift) ** 2
     limit = 0.9189385332046728 if order == 0 else 0.0
     return patched(value, z > 20, lambda far: limit + power_series(far, STIRLING_SERIES, -1, -2, order), z)
 

@@ -82,6 +82,18 @@ def test_a_population_is_the_floor_of_its_ratio_and_ties_go_up(seen, want):
     assert derive.solve("x ~ Hypergeometric(N, K, m); known K, m").fit(x=[seen], K=3000, m=2000)["N"] == want
 
 
+def test_a_search_may_use_a_parameter_that_was_found_before_it():
+    fit = derive.solve("x ~ Nakagami(exp(a), exp(b))").fit(x=TIMES)
+    want = root_of_slopes(lambda a, b: stats.nakagami.logpdf(TIMES, np.exp(a), 0, np.exp(b / 2)).sum(), [0, 1.5])
+    assert values(fit, "a b") == pytest.approx(want, rel=1e-7)
+
+
+@pytest.mark.parametrize(("tails", "want"), [(0, 1), (1, 0.5)])
+def test_a_parameter_with_listed_values_takes_one_of_them(tails, want):
+    model = "x ~ Bernoulli(p); p ~ pmf({0: 0.1, 0.5: 0.8, 1: 0.1})"
+    assert derive.solve(model).fit(x=[1] * 100 + [0] * tails)["p"] == want
+
+
 def test_a_threshold_is_the_best_regular_maximum():
     x = 100 + 5 * np.random.default_rng(3).weibull(2.5, 15)
     fit = derive.solve("x ~ density(k/s*((x-m)/s)^(k-1)*exp(-((x-m)/s)^k), x > m); k > 0; s > 0").fit(x=x)

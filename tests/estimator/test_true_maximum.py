@@ -78,8 +78,32 @@ def test_no_optimiser_finds_a_higher_objective(seed):
     for value, chart in rivals(draw, seed, point):
         better = value > reached + 1e-7 * (1 + abs(value)) and not has_collapsed(draw, chart)
         assert not better, f"{draw.model}: {value} at {point_of(draw, chart)} beats {reached} at {point}"
+    errors = [fit.se[unknown.name] for unknown in draw.unknowns]
+    if None not in errors and "Laplace" not in draw.model:
+        check_curvature(draw, np.array(point), np.array(errors))
     if draw.plain:
         check_units(draw, derivation, point)
+
+
+def check_curvature(draw, point, errors):
+    """By five-point differences, the slope at the fit is 0 and the curvature gives its standard errors."""
+
+    def slopes(function, at, steps):
+        stencil = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
+        return np.array([sum(weight * function(at + k * step) for k, weight in stencil.items()) for step in steps])
+
+    # Each step lowers the objective by at most 1e-5, so that it stays well within any narrow valley.
+    steps, top = np.diag(errors / 300), draw.objective(point)
+    for step in steps:
+        for _ in range(30):
+            if abs(draw.objective(point + step) + draw.objective(point - step) - 2 * top) < 2e-5:
+                break
+            step /= 2
+    hessian = slopes(lambda at: slopes(draw.objective, at, steps), point, steps)
+    if np.isfinite(hessian).all() and np.linalg.eigvalsh(-hessian).min() > 1e-8:
+        covariance, sizes = np.linalg.inv(-hessian), steps.diagonal()
+        assert np.sqrt(covariance.diagonal()) * sizes == pytest.approx(errors, rel=1e-3), draw.model
+        assert (abs(covariance @ slopes(draw.objective, point, steps)) * sizes < 1e-6 * errors).all(), draw.model
 
 
 def check_units(draw, derivation, point):
