@@ -155,7 +155,9 @@ class World:
         absent = {name for name in self.bound if name not in variables and not held(right, [name])}
         for names in (hats, hats | absent) if absent - hats else (hats,):
             profiles = self.profiled(Tuple(given, truth), held(Tuple(*names), self.parameters))
-            yield Claim(profiles[0], profiles[1], held(profiles, held(Tuple(*names), self.parameters)))
+            # What holds for every value of an iterated parameter holds at its estimate, with no search for it.
+            for estimated in dict.fromkeys([(), held(profiles, held(Tuple(*names), self.parameters))]):
+                yield Claim(profiles[0], profiles[1], estimated)
         if hats:
             yield Claim(given, truth, tuple(name for name in self.parameters if name in hats))
         if isinstance(head, Slope) and len(head.variables) > 1 and not held(right, self.parameters):

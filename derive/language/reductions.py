@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 from lark import Token, Tree
-from sympy import Basic, Expr, S
+from sympy import Basic, Expr, Mul, S
 
 from derive import limits
 from derive.expressions import (
@@ -124,7 +124,12 @@ class ReductionReader(MentionReader):
         bounds = self._limits(lower, upper)
         body = self._take_reach(name, bounds.letter, rest)
         with self.scope(bounds.letter) as scope:
-            return self.located([operator, *body], self._reduced, name, self.product(body), scope, bounds)
+            term, after = self.product(body), S.One
+            if _STATISTICS[name] is Product and len(body) > 1 and term.is_Mul and varies(term):
+                # In ∏xᵢ·exp(−θΣxᵢ) the exponential has had its product taken already.
+                after = Mul(*(f for f in term.args if not varies(f) and f.as_base_exp()[1].has(Total, Mean)))
+            term = term if after == 1 else Mul(*(f for f in term.args if f not in Mul.make_args(after)))
+            return after * self.located([operator, *body], self._reduced, name, term, scope, bounds)
 
     def _limits(self, lower: Tree | None, upper: Tree | None) -> _Limits:
         if lower is None:

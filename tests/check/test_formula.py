@@ -29,6 +29,7 @@ CORRECT = [
     (NORMAL, "score(sigma^2)", "-n/(2 sigma^2) + sum((x - mu)^2)/(2 sigma^4)"),
     (NORMAL, "bias(sigma^2)", "-sigma^2/n"),
     (GAMMA, "beta", "alpha/xbar"),
+    ("x ~ Gamma(2, t)", "likelihood", "t^(2n)·∏xᵢ·e^(−tΣxᵢ)"),
     (GAMMA, None, "log(alpha) - digamma(alpha) = log(xbar) - mean(log(x))"),
     (UNIFORM, "likelihood", r"\theta^{-n} I(\max_i x_i \le \theta)"),
     (RIDGE, None, "X^T (X X^T + sigma^2/tau^2 I)^{-1} y"),
