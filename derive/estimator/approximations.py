@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy import special
 from sympy import Abs, And, Dummy, log
 
 from derive.errors import NoEstimate
@@ -18,6 +19,7 @@ from derive.estimator.terrain import Terrain
 from derive.expressions import Entry, varies
 from derive.inference.posterior import Bayes, has_whole_priors
 from derive.inference.space import prior_subjects
+from derive.runtime.inputs import Array
 from derive.solution import Chain
 
 Point = list[Any]
@@ -25,6 +27,8 @@ Point = list[Any]
 
 def approximation_of(fit: Fit) -> "Approximation":
     terrain = Terrain(fit)
+    if any(domain.outcomes for domain in terrain.domains.values()):
+        return Enumeration(fit, terrain)
     is_small = terrain.size <= 2 and all(isinstance(chart, Entries) for chart in terrain.charts)
     return (Quadrature if is_small else Laplace)(fit, terrain)
 
@@ -163,6 +167,36 @@ class Quadrature(Approximation):
             return gathered(lower), gathered(upper)
 
         return Marginal(gathered([grid.mean for grid in grids]), gathered([grid.variance for grid in grids]), ends)
+
+
+class Enumeration(Approximation):
+    """Every combination of the values that the priors list."""
+
+    method = "exact"
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        listed = [[self.fit.statistic(each) for each in domain.outcomes] for domain in self.terrain.domains.values()]
+        points = np.array([*product(*listed)])
+        return points.T, np.array([self.terrain.objective(point) for point in points])
+
+    def _prior_integral(self) -> float | None:
+        return float(special.logsumexp([self.terrain.outcome.log_prior(*point) for point in self._table[0].T]))
+
+    def _require_proper(self) -> None:
+        if not all(domain.outcomes for domain in self.terrain.domains.values()):
+            raise NoEstimate("a posterior is not computed where only some of the priors are tables of values")
+
+    def _log_integral(self) -> float:
+        return float(special.logsumexp(self._table[1]))
+
+    def _marginal(self, place: int) -> Marginal:
+        values, shares = self._table[0][place], special.softmax(self._table[1])
+
+        def ends(tail: float) -> tuple[Any, Any]:
+            return tuple(np.quantile(values, [tail / 2, 1 - tail / 2], weights=shares, method="inverted_cdf").tolist())
+
+        return Marginal(float(shares @ values), float(shares @ (values - shares @ values) ** 2), ends)
 
 
 class Laplace(Approximation):

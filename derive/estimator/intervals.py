@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from derive import printer
 from derive.algebra.evaluate import evaluate
 from derive.algebra.numbers import Undefined, is_matrix, mp
 from derive.errors import DataError, ModelError, NoEstimate
-from derive.estimator.charts import Entries
+from derive.estimator.charts import Entries, Simplex
 from derive.estimator.fit import Fit
 from derive.estimator.terrain import Terrain, width
 from derive.expressions import Statistic, varies
@@ -23,6 +23,7 @@ from derive.limits import require_within
 from derive.runtime.inputs import Array
 
 MOST_PROFILED = 300
+MOST_SLIDES = 60
 FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
 
 
@@ -129,6 +130,8 @@ class Profile:
 
     def __init__(self, terrain: Terrain, fall: float) -> None:
         require_within(terrain.size, MOST_PROFILED, "free parameters in a profile interval")
+        if any(domain.outcomes for domain in terrain.domains.values()):
+            raise NoEstimate("a parameter with listed values has no profile; use posterior.interval")
         self.terrain, self.fall, self.top = terrain, fall, terrain.objective(terrain.estimates)
         if not np.isfinite(self.top):
             raise NoEstimate("the objective is infinite at the estimate, so it has no profile; use posterior.interval")
@@ -161,36 +164,48 @@ class Profile:
         if not ray.any():
             return float(centre)
         scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
-        best, bounded = self._rim(origin, ray / np.linalg.norm(ray))
-        for _ in range(4 if bounded and terrain.size > 1 else 0):
+        best = self._rim(origin, ray / np.linalg.norm(ray))
+        for _ in range(MOST_SLIDES if terrain.size > 1 else 0):
+            if self._runaways(best).any():
+                break
             slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w) / scale)), best)
             if not gain(slid) > gain(best) + 1e-9 * scale:
                 break
             best = slid
-        if bounded and terrain.size > 1 and np.linalg.norm(best) > 10:
-            further, bounded = self._rim(best * 0.999, best / np.linalg.norm(best))
-            best = best if bounded else further
-        value = function(terrain.point(self.axes @ best))
-        return side * np.inf if not bounded and not abs(gain(best)) < 1e6 * scale else float(value)
+        if not (running := self._runaways(best)).any():
+            return float(function(terrain.point(self.axes @ best)))
+        limit = function(terrain.point(self.axes @ best * np.where(running, 4.0, 1.0)))
+        return float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf
 
-    def _rim(self, start: Array, ray: Array) -> tuple[Array, bool]:
-        """Where a ray from inside first leaves the region, and whether it does."""
+    def _rim(self, start: Array, ray: Array) -> Array:
+        """Where a ray from inside first leaves the region, or a point far along it if it never does."""
         near, far = 0.0, np.sqrt(2 * self.fall)
         while self.drop(start + far * ray) < self.fall:
-            if far > FARTHEST or self._is_at_an_end(start + far * ray):
-                return start + min(far * 1e3, FARTHEST) * ray, False
-            near, far = far, 2 * far
-        reach = optimize.brentq(lambda t: self.drop(start + t * ray) - self.fall, near, far, xtol=1e-13)
-        return start + reach * ray, True
+            if self._runaways(start + far * ray).any():
+                return start + far * ray
+            near, far = far, far + min(far, self._stride(ray))
+        return start + ray * optimize.brentq(lambda t: self.drop(start + t * ray) - self.fall, near, far, xtol=1e-13)
 
-    def _is_at_an_end(self, w: Array) -> bool:
-        """Whether a bounded parameter has moved so far that only rounding could change the objective."""
-        terrain = self.terrain
-        parts = zip(terrain.charts, np.split(self.axes @ w, terrain.stops[:-1]), strict=True)
-        stretched = (
-            z[chart.inward == 0] for chart, z in parts if isinstance(chart, Entries) and not chart.stretch.is_line
+    @cached_property
+    def _is_logarithm(self) -> Array:
+        charts = [chart.weights if isinstance(chart, Simplex) else chart for chart in self.terrain.charts]
+        return np.concatenate(
+            [
+                (chart.inward == 0) & (not chart.stretch.is_line)
+                if isinstance(chart, Entries)
+                else np.zeros(chart.size, bool)
+                for chart in charts
+            ]
         )
-        return any((abs(z) > 18).any() for z in stretched)
+
+    def _stride(self, way: Array) -> float:
+        """The longest step that changes no logarithm by more than 4, since formulas lose their digits far out."""
+        return 4 / abs(self.axes @ way)[self._is_logarithm].max(initial=1e-300)
+
+    def _runaways(self, w: Array) -> Array:
+        """The coordinates that have gone so far that only rounding could change the objective."""
+        far = FARTHEST * np.linalg.norm(self.axes, axis=1)
+        return abs(self.axes @ w) > np.where(self._is_logarithm, 12, far)
 
     def _slide(self, gain: Callable[[Array], float], start: Array) -> Array:
         def loss(w: Array) -> float:
@@ -202,10 +217,13 @@ class Profile:
         inside = {"type": "ineq", "fun": room, "jac": partial(self._slopes, room)}
         options = {"ftol": max(self.noise, 1e-12), "maxiter": 60}
         slopes = partial(self._slopes, loss)
-        end = optimize.minimize(loss, start, method="SLSQP", jac=slopes, constraints=inside, options=options).x
+        reach = np.minimum(1 + np.linalg.norm(start), [self._stride(way) for way in np.eye(start.size)])
+        box = optimize.Bounds(start - reach, start + reach)
+        end = optimize.minimize(loss, start, (), "SLSQP", slopes, bounds=box, constraints=inside, options=options).x
         if self.drop(end) <= self.fall + 1e-9:
             return end
-        return self._rim(end * 0.99 if self.drop(end * 0.99) < self.fall else 0 * end, end / np.linalg.norm(end))[0]
+        inner = end * 0.99 if self.drop(end * 0.99) < self.fall else 0 * end
+        return self._rim(inner, end / np.linalg.norm(end))
 
     def _slopes(self, function: Callable[[Array], float], w: Array) -> Array:
         """Central differences, over a step that rounding cannot swamp."""

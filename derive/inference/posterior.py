@@ -34,7 +34,8 @@ class Bayes:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.space = problem, Space(problem, prior_subjects(problem))
         self.names = {variable: name for name, variable in self.space.variables.items()}
-        self.domains = self.space.narrowed(problem.constraints)
+        is_listed = any(problem.domains[name].outcomes for name in problem.parameters)
+        self.domains = None if is_listed else self.space.narrowed(problem.constraints)
         try:
             self.log_kernel = self.space.entered(problem.log_likelihood + problem.log_prior)
         except TooLarge:
@@ -52,6 +53,8 @@ class Bayes:
         problem, space = self.problem, self.space
         if has_whole_priors(problem):
             return Derived(S.Zero)
+        if any(problem.domains[name].outcomes for name in problem.parameters):
+            return Derived()
         if not (domains := space.narrowed(each for each in problem.constraints if not varies(each))):
             return Derived()
         value, facts = exp_of(space.entered(problem.log_prior)), space.facts

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -83,3 +84,11 @@ def test_no_standard_error_through_an_edge():
 def test_a_level_is_a_probability(level):
     with pytest.raises(derive.DataError, match="between 0 and 1"):
         solve("x ~ Uniform(0, t)").fit(x=X).interval("t", level)
+
+
+def test_degrees_of_freedom_are_unbounded_just_where_a_normal_fits():
+    for x in stats.t.rvs(4, size=(8, 40), random_state=1):
+        with suppress(derive.NoEstimate):
+            fit = solve("x ~ StudentT(v, m, s)").fit(x=x)
+            normal_fits = fit.loglik - stats.norm.logpdf(x, x.mean(), x.std()).sum() < FALL
+            assert np.isinf(fit.interval("v")[1]) == normal_fits

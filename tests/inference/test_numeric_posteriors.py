@@ -112,3 +112,8 @@ def test_an_improper_posterior_is_refused(model, x):
 def test_no_prior_no_posterior():
     with pytest.raises(derive.ModelError, match="no prior"):
         _ = solve("x ~ Poisson(a)").fit(x=[1]).posterior
+
+
+def test_a_table_of_prior_values_is_summed():
+    fit = solve("x ~ Bernoulli(p); p ~ pmf({0.25: 0.5, 0.75: 0.5})").fit(x=[1, 1, 0])
+    assert (fit.posterior.mean, fit.log_evidence) == approx((0.25 * 0.25 + 0.75 * 0.75, np.log(6 / 64)))
