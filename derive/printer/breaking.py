@@ -22,7 +22,7 @@ def typeset_width(box: Box) -> float:
         case b.Accent(base):
             return typeset_width(base)
         case b.Root(body) | b.Fence(body):
-            return typeset_width(body) + 2
+            return typeset_width(body) + (3.5 if b.holds(body, b.Fraction, b.Big) else 2)  # tall brackets are wide too
         case b.Big(_, body):
             return typeset_width(body) + 4
         case b.Call(function, argument):
