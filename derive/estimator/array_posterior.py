@@ -14,7 +14,6 @@ from derive.estimator.marginals import FittedPosterior, Marginal, compiled, equa
 from derive.estimator.program import executed
 from derive.estimator.script import Script
 from derive.expressions import LogDet, MatrixMean, Total
-from derive.families import find
 from derive.families.matrices import MOMENTS
 from derive.inference.arrays import ArrayBayes, needed
 from derive.model import Named
@@ -84,6 +83,7 @@ def _marginal(bayes: ArrayBayes, law: Named, value: Callable[[Basic], Any]) -> M
         variance, room = moments.variance(bayes.size, *law.values)
         variances = value(variance).diagonal() if value(room) > 0 else np.full(len(spread), np.inf)
     else:
+        assert moments.entry_variance
         entries = [Dummy(real=True) for _ in range(3)]
         arguments = [size, *names[:-1], *entries]
         function = compiled(bayes.problem, arguments, list(moments.entry_variance(*arguments)))
@@ -91,15 +91,13 @@ def _marginal(bayes: ArrayBayes, law: Named, value: Callable[[Basic], Any]) -> M
         variances = np.where(room > 0, variances, np.inf)
     family, values = moments.entry(size, *names)
     own = compiled(bayes.problem, [size, *names], list(values))(len(spread), *numbers, spread.diagonal())
-    tails = equal_tails(bayes.problem, find(family), list(own))
+    tails = equal_tails(bayes.problem, family, list(own))
 
     def ends(tail: float) -> tuple[Any, Any]:
         lower, upper = tails(tail)
-        return (
-            (lower, upper)
-            if moments.variance
-            else tuple(np.where(np.eye(len(spread)), end, np.nan) for end in (lower, upper))
-        )
+        if moments.variance:
+            return lower, upper
+        return np.where(np.eye(len(spread)), lower, np.nan), np.where(np.eye(len(spread)), upper, np.nan)
 
     return Marginal(
         value(mean) if value(margin) > 0 else np.nan * variances, variances, ends, law.family.name, parameters

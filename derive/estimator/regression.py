@@ -101,13 +101,11 @@ def _column_name(coefficient: Basic, column: Basic) -> str:
 
 
 def kinks_code(script: Script, plan: Regression, sizes: Mapping[Basic, str], scale: Expr = S.One) -> str:
-    kinked = (prior for prior in plan.priors if prior.kink)
-    return as_dict(
-        {
-            p.vector.name: f"({as_tuple(array_code(script, part, sizes[p.vector]) for part in (p.kink[0] / scale, p.kink[1]))})"
-            for p in kinked
-        }
-    )
+    kinks = {prior.vector: (prior.kink[0] / scale, prior.kink[1]) for prior in plan.priors if prior.kink}
+    pairs = {
+        name.name: as_tuple(array_code(script, part, sizes[name]) for part in kink) for name, kink in kinks.items()
+    }
+    return as_dict({name: f"({pair})" for name, pair in pairs.items()})
 
 
 def log_prior_line(script: Script, problem: Problem, plan: Regression, sizes: Mapping[Basic, str]) -> str:
@@ -160,6 +158,7 @@ class _Summands:
         return self._summand(f"{name}_prior", rows, list(columns), designs, term, conditions, sharp=bool(prior.kink))
 
     def _whitened(self, prior: VectorPrior, size: str, value: Symbol, design: Symbol) -> tuple[Expr, dict[Symbol, str]]:
+        assert prior.precision is not None
         factor, metric = prior.precision.as_coeff_mmul()
         if holds(metric, self.problem.parameters) or holds(prior.mean, self.problem.parameters):
             raise ModelError(f"the mean and covariance of {prior.vector.name} must be known, but for a scalar factor")

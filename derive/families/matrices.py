@@ -25,6 +25,7 @@ from sympy.logic.boolalg import Boolean
 from derive.domains import POSITIVE, REALS
 from derive.errors import ModelError
 from derive.expressions import Across, Dot, log_det, symbol
+from derive.families import positive, real
 from derive.families.family import Family, Parameter
 
 
@@ -125,26 +126,27 @@ class Moments:
     """
 
     mean: Callable[..., tuple[MatrixExpr, Expr]]
-    entry: Callable[..., tuple[str, tuple[Expr, ...]]]
+    entry: Callable[..., tuple[Family, tuple[Expr, ...]]]
     variance: Callable[..., tuple[MatrixExpr, Expr]] | None = None
     entry_variance: Callable[..., tuple[Expr, Expr]] | None = None
 
 
+_SCALAR = {family.name: family for family in (*real.FAMILIES, *positive.FAMILIES)}
 MOMENTS = {
     MULTIVARIATE_NORMAL.name: Moments(
         mean=lambda d, mean, cov: (mean, S.One),
         variance=lambda d, mean, cov: (cov, S.One),
-        entry=lambda d, mean, cov: ("Normal", (mean, cov)),
+        entry=lambda d, mean, cov: (_SCALAR["Normal"], (mean, cov)),
     ),
     MULTIVARIATE_T.name: Moments(
         mean=lambda d, df, loc, scale: (loc, df - 1),
         variance=lambda d, df, loc, scale: (df / (df - 2) * scale, df - 2),
-        entry=lambda d, df, loc, scale: ("StudentT", (df, loc, sqrt(scale))),
+        entry=lambda d, df, loc, scale: (_SCALAR["StudentT"], (df, loc, sqrt(scale))),
     ),
     WISHART.name: Moments(
         mean=lambda d, df, scale: (df * scale, S.One),
         entry_variance=lambda d, df, jj, kk, jk: (df * (jk**2 + jj * kk), S.One),
-        entry=lambda d, df, scale: ("Gamma", (df / 2, 1 / (2 * scale))),
+        entry=lambda d, df, scale: (_SCALAR["Gamma"], (df / 2, 1 / (2 * scale))),
     ),
     INVERSE_WISHART.name: Moments(
         mean=lambda d, df, scale: (scale / (df - d - 1), df - d - 1),
@@ -152,6 +154,6 @@ MOMENTS = {
             ((df - d + 1) * jk**2 + (df - d - 1) * jj * kk) / ((df - d) * (df - d - 1) ** 2 * (df - d - 3)),
             df - d - 3,
         ),
-        entry=lambda d, df, scale: ("InverseGamma", ((df - d + 1) / 2, scale / 2)),
+        entry=lambda d, df, scale: (_SCALAR["InverseGamma"], ((df - d + 1) / 2, scale / 2)),
     ),
 }

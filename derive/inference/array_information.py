@@ -33,11 +33,12 @@ def array_information(solution: Solution) -> Information | None:
         return Information(units, steps=(*steps, *_of_matrices(problem, plan)), blocks=blocks)
     if not isinstance(plan := plan.regression if isinstance(plan, Squares) else plan, Regression):
         return None
+    if not any(name.is_Matrix for name in problem.parameters):
+        return None
     facts = Facts.of(problem)
     if reason := obstacle(problem.model, problem.parameters, facts, arrays=True):
         return Information(units, irregular=reason, steps=(Step(SECTION, f"irregular_{reason}"),))
-    blocks: dict[Basic, Basic] = {}
-    coupled = False
+    blocks, coupled = {}, False
     for term, sample in zip(plan.terms, problem.model.samples, strict=True):
         for unit, block in _of_rows(problem, term, sample, facts):
             if unit is None:

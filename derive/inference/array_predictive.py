@@ -5,7 +5,6 @@ from sympy import Basic, Dummy, S, Tuple
 from derive.algebra.rational import simplest
 from derive.algebra.words import assemble, words
 from derive.expressions import Dot
-from derive.families import find
 from derive.families.matrices import MOMENTS
 from derive.inference.arrays import ArrayBayes, needed
 from derive.inference.completing import short_name
@@ -33,6 +32,7 @@ def array_predictive(bayes: ArrayBayes) -> Derived:
 
 
 def _new_vector(bayes: ArrayBayes, statement: Statement) -> tuple[Basic, Named] | None:
+    assert isinstance(statement.law, Named)
     (mean, covariance), vector = statement.law.values, bayes.completed.vector
     if vector is not None:
         if mean != vector:
@@ -40,11 +40,12 @@ def _new_vector(bayes: ArrayBayes, statement: Statement) -> tuple[Basic, Named] 
         mean, spread = bayes.laws[vector].values
         covariance = assemble({word: simplest(each) for word, each in words(covariance + spread).items()}, spread.shape)
     law = bayes.mixed(mean, covariance) if bayes.others else named(statement.law.family, [mean, covariance])
-    return law and (short_name(bayes.problem, mean, f"{statement.subject.name}_new"), law)
+    return (short_name(bayes.problem, mean, f"{statement.subject.name}_new"), law) if law else None
 
 
 def _new_response(bayes: ArrayBayes, statement: Statement) -> tuple[Basic, Named] | None:
     plan, vector = bayes.solution.plan, bayes.completed.vector
+    assert isinstance(plan, Squares)
     new = {
         column: short_name(bayes.problem, column, f"{column.name}_new")
         for column in bayes.problem.model.samples[0].columns
@@ -61,4 +62,4 @@ def _new_response(bayes: ArrayBayes, statement: Statement) -> tuple[Basic, Named
         family, values = MOMENTS[law.family.name].entry(S.One, *law.values)
     else:
         family, values = MOMENTS[bayes.laws[vector].family.name].entry(S.One, mean, ratio / plan.scale)
-    return y, named(find(family), [value.xreplace({ratio: meaning}) for value in values])
+    return y, named(family, [value.xreplace({ratio: meaning}) for value in values])

@@ -7,6 +7,7 @@ matrix, or of scalars.
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from sympy import Add, Basic, Dummy, Expr, Inverse, MatrixSymbol, S, Trace, exp, log, true
 
@@ -22,14 +23,14 @@ from derive.inference.completing import Completed, complete_square, short_name
 from derive.inference.elimination import eliminate
 from derive.inference.posterior import SECTION, Bayes, definition_steps
 from derive.inference.records import Derived, Posterior
-from derive.integrals.array_kernels import log_density, match_array
+from derive.integrals.array_kernels import free_of, log_density, match_array
 from derive.integrals.kernels import conditions_of, named
 from derive.model import Named, Statement
 from derive.solution import Line, Solution, Step
-from derive.solution.arrays import Covariance, Squares
+from derive.solution.arrays import Covariance, Scalars, Squares
 from derive.solver.array_priors import array_of, vector_priors
 from derive.solver.quadratic import times
-from derive.solver.shapes import gather, join_logs
+from derive.solver.shapes import join_logs, without_constants
 
 
 def array_bayes(solution: Solution) -> "ArrayBayes | None":
@@ -49,9 +50,10 @@ class ArrayBayes:
         self.laws: dict[MatrixSymbol, Named] = {}
         self.scalars: Bayes | None = None
         self.conditions: tuple = ()
-        left: Expr | None = distribute(completed.profile)
+        left = distribute(completed.profile)
         if completed.vector is not None:
             match = match_array(left + self.square, completed.vector, self.facts)
+            assert match
             self.laws[completed.vector], left = match.named, expand_log(match.log_integral, self.facts)
         self.others = [name for name in self.problem.parameters if name != completed.vector]
         if self.others:
@@ -64,8 +66,9 @@ class ArrayBayes:
 
     @property
     def square(self) -> Expr:
-        deviation = self.completed.vector - self.completed.centre
-        factor, metric = self.completed.precision.as_coeff_mmul()
+        vector, centre, precision = self.completed.vector, self.completed.centre, self.completed.precision
+        assert vector is not None and precision is not None
+        deviation, (factor, metric) = vector - centre, precision.as_coeff_mmul()
         return -factor * Dot(deviation, (metric * deviation).doit(deep=False)) / 2
 
     def _over_matrix(self, kernel: Expr, matrix: MatrixSymbol) -> Expr | None:
@@ -80,46 +83,36 @@ class ArrayBayes:
         self.conditions = tuple(each for each in conditions_of(match.named) if not self.facts.decide(each))
         self.laws[matrix] = law = named(match.named.family, names)
         self.facts = self.facts.within({names[0]: POSITIVE})
-        own = Add.make_args(log_density(law.family, matrix, names, self.facts))
-        return Add(*(t for t in Add.make_args(distribute(kernel)) if not t.has(matrix))) - Add(
-            *(t for t in own if not t.has(matrix))
-        )
+        return free_of(kernel, matrix) - free_of(log_density(law.family, matrix, names, self.facts), matrix)
 
     def _over_scalars(self, kernel: Expr) -> Expr | None:
         """What is left is a problem in scalars alone, with the data in constants."""
-        plan, model = self.solution.plan, self.problem.model
-        statements = tuple(each for each in model.priors if not each.subject.atoms(MatrixSymbol))
-        if isinstance(plan, Covariance):
-            kernel = self._with_sums(kernel, plan)
+        plan = self.solution.plan
+        assert isinstance(plan, Covariance | Squares) and plan.scalars
+        kernel, start = (
+            self._with_sums(distribute(kernel), plan.scalars) if isinstance(plan, Covariance) else kernel,
+            plan.scalars.problem,
+        )
         _, log_prior = vector_priors(self.problem, self.facts)
         own = replace(
-            plan.scalars.problem,
-            model=replace(plan.scalars.problem.model, priors=statements),
+            start,
+            model=replace(start.model, priors=tuple(each for each in start.model.priors if not array_of(each.subject))),
             log_likelihood=distribute(kernel - log_prior),
             log_prior=log_prior,
-            objective=gather(
-                Add(*(term for term in Add.make_args(distribute(kernel)) if holds(term, self.others))), self.others
-            ),
-            domains={**plan.scalars.problem.domains, **self.facts.domains},
+            objective=without_constants(distribute(kernel), self.others),
+            domains={**start.domains, **self.facts.domains},
         )
         self.scalars = Bayes(own)
         self.conditions = self.scalars.best.conditions if self.scalars.best else ()
         return self.scalars.log_evidence
 
-    def _with_sums(self, kernel: Expr, plan: Covariance) -> Expr:
-        terms = Add.make_args(distribute(kernel))
-        kept = Add(*(term for term in terms if not (holds(term, self.others) and term.has(Dot, Trace))))
-        self.meanings |= {
-            name: value.xreplace({self.completed.vector: self.completed.centre})
-            for name, value in plan.scalars.sums.items()
-        }
-        return kept + Add(
-            *(
-                term
-                for term in Add.make_args(distribute(plan.scalars.problem.objective))
-                if term.has(*plan.scalars.sums)
-            )
-        )
+    def _with_sums(self, kernel: Expr, scalars: Scalars) -> Expr:
+        """With the plan's short names in place of the traces and quadratic forms that the scalars multiply."""
+        centred = {self.completed.vector: self.completed.centre}
+        self.meanings |= {name: value.xreplace(centred) for name, value in scalars.sums.items()}
+        kept = (term for term in Add.make_args(kernel) if not (holds(term, self.others) and term.has(Dot, Trace)))
+        named_sums = (term for term in Add.make_args(distribute(scalars.problem.objective)) if term.has(*scalars.sums))
+        return Add(*kept, *named_sums)
 
     def spelt(self, expression: Basic) -> Basic:
         for name, meaning in reversed(self.all_meanings.items()):
@@ -136,19 +129,16 @@ class ArrayBayes:
         if other.is_Matrix:
             law = self.laws[other]
             kernel = log_density(law.family, other, list(law.values), self.facts) - log_det(shape.doit()) / 2
-            spread = next(part for part in kernel_of(kernel, other)[1:] if not part.is_ZeroMatrix)
-            df = distribute(match_array(kernel, other, self.facts).named.values[0] - size)
+            parts, match = kernel_of(kernel, other), match_array(kernel, other, self.facts)
+            assert parts and match
+            spread, df = next(part for part in parts[1:] if not part.is_ZeroMatrix), match.named.values[0] - size
             return named(MULTIVARIATE_T, [df, centre, times(simplest(factor) / df, spread)])
-        moving, fixed = split_factors(factor, lambda part: holds(part, self.others))
-        short, q = self.scalars.short, Dummy(real=True)
+        assert self.scalars and self.scalars.short
+        short = self.scalars.short
+        (moving, fixed), q = split_factors(factor, lambda part: holds(part, self.others)), Dummy(real=True)
         kernel = short.log_density + self.scalars.space.entered(-size * log(moving) / 2 - q / (2 * moving))
-        found = (
-            None
-            if more
-            else eliminate(
-                kernel, list(short.laws), short.domains, short.facts.within({q: NON_NEGATIVE, self.size: POSITIVE})
-            )
-        )
+        facts = short.facts.within({q: NON_NEGATIVE, self.size: POSITIVE})
+        found = None if more else eliminate(kernel, list(short.laws), short.domains, facts)
         if found is None or (power := cancel(1 / cancel(-1 / found.log_integral.diff(q)).diff(q))).has(q):
             return None
         df, shift = distribute(2 * power - size), cancel(-power / found.log_integral.diff(q) - q)
@@ -156,10 +146,15 @@ class ArrayBayes:
 
     @cached_property
     def all_meanings(self) -> dict[Basic, Basic]:
-        return self.meanings | (dict(self.scalars.short.meanings) if self.scalars else {})
+        return self.meanings | self._scalar_meanings
+
+    @property
+    def _scalar_meanings(self) -> dict[Basic, Basic]:
+        return dict(self.scalars.short.meanings) if self.scalars and self.scalars.short else {}
 
     def described(self, array: MatrixSymbol, law: Named, reason: str) -> Posterior:
-        moments, found = MOMENTS[law.family.name], {}
+        moments = MOMENTS[law.family.name]
+        found: dict[str, Any] = {}
         steps = [Step(SECTION, reason, values={"statement": Statement(array, law), "subject": array})]
         for kind, rule in (("mean", moments.mean), ("variance", moments.variance)):
             if rule:
@@ -207,8 +202,7 @@ class ArrayBayes:
         vector, own = self.completed.vector, dict(self.completed.meanings)
         if vector is None:
             return definition_steps(SECTION, self.meanings)
-        moving = Add(*(term for term in Add.make_args(distribute(self.completed.profile)) if holds(term, self.others)))
-        kernel = self.square + gather(moving, self.others)
+        kernel = self.square + without_constants(distribute(self.completed.profile), self.others)
         line = Line(Quantity("logposterior", *self.problem.units.values()), kernel + CONST)
         values = {"subject": vector, "statement": Statement(vector, self.laws[vector])}
         steps = [*definition_steps(SECTION, needed(own, kernel)), Step(SECTION, "array_square", (line,), values)]
@@ -224,17 +218,20 @@ class ArrayBayes:
         if self.scalars:
             steps += [
                 *self.scalars.posterior.steps,
-                *definition_steps(SECTION, self.scalars.short.meanings) * bool(self.laws),
+                *definition_steps(SECTION, self._scalar_meanings) * bool(self.laws),
             ]
         for array, law in self.marginal_laws.items():
             marginals[array.name] = self.described(array, law, "marginal" if len(at) > 1 else "recognise")
             steps += marginals[array.name].steps
-        shared = {"steps": tuple(steps), "log_evidence": self.log_evidence and self.spelt(self.log_evidence)}
+        shared: dict[str, Any] = {
+            "steps": tuple(steps),
+            "log_evidence": self.log_evidence and self.spelt(self.log_evidence),
+        }
         if len(at) == 1:
             return replace(marginals[self.problem.parameters[0].name], **shared)
         families = [
             *(law.family.name for law in self.laws.values()),
-            *([self.scalars.posterior.family] if self.scalars else []),
+            *([str(self.scalars.posterior.family)] if self.scalars else []),
         ]
         parameters = {key: self.spelt(value) for key, value in self.parameters.items()}
         return Posterior(at, "–".join(families), parameters, conditions=self.conditions, marginals=marginals, **shared)
@@ -242,7 +239,8 @@ class ArrayBayes:
     def _spelt_out(self, found: Posterior) -> Posterior:
         parameters = {key: self.spelt(value) for key, value in found.parameters.items()}
         parts = {key: self.spelt(value) for key in ("mean", "variance") if (value := getattr(found, key)) is not None}
-        return replace(found, parameters=parameters, law=named(found.law.family, list(parameters.values())), **parts)
+        law = named(found.law.family, list(parameters.values())) if isinstance(found.law, Named) else None
+        return replace(found, parameters=parameters, law=law, **parts)
 
     @cached_property
     def log_evidence(self) -> Expr | None:
@@ -268,6 +266,6 @@ class ArrayBayes:
 def needed(meanings: Mapping[Basic, Basic], expression: Basic) -> dict[Basic, Basic]:
     """The definitions that the expression uses, directly or through others."""
     used = set(expression.free_symbols)
-    for name, meaning in reversed(meanings.items()):
+    for name, meaning in reversed(list(meanings.items())):
         used |= meaning.free_symbols if name in used else set()
     return {name: meaning for name, meaning in meanings.items() if name in used}

@@ -18,9 +18,9 @@ def match_array(log_kernel: Expr, array: MatrixSymbol, facts: Facts) -> Match | 
         if family.rank == (2 if array.is_square else 1) and any(parameter.rank == 2 for parameter in family.parameters):
             unknowns = _placeholders(family, array.rows)
             pattern = _coefficients(log_density(family, array, unknowns, facts), array)
-            if values := _solved(list(zip(pattern, given, strict=True)), unknowns):
+            if pattern and given and (values := _solved(list(zip(pattern, given, strict=True)), unknowns)):
                 law = named(family, values)
-                log_integral = _free_of(log_kernel, array) - _free_of(log_density(family, array, values, facts), array)
+                log_integral = free_of(log_kernel, array) - free_of(log_density(family, array, values, facts), array)
                 return Match(law, log_integral, ())
     return None
 
@@ -29,7 +29,7 @@ def log_density(family: Family, array: MatrixSymbol, values: list[Basic], facts:
     return distribute(log_of(family.density(array, *values), facts))
 
 
-def _free_of(expression: Expr, array: MatrixSymbol) -> Expr:
+def free_of(expression: Expr, array: MatrixSymbol) -> Expr:
     return Add(*(term for term in Add.make_args(distribute(expression)) if not term.has(array)))
 
 

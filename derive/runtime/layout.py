@@ -26,7 +26,7 @@ class Layout(Unknowns):
         self.owners = np.array([name for name, places in self.places.items() for _ in places])
         self.mixed = np.flatnonzero([name in columns for name in self.owners])
 
-    def allows(self, points: Array) -> Array:
+    def allows(self, points: Array) -> Any:
         return ((self.lower <= points) & (points <= self.upper)).all(-1)
 
     def whitener(self, products: Gram, places: Array) -> Array:

@@ -125,7 +125,7 @@ def column_sums(matrix: Array, values: Array) -> Array:
     return values @ matrix if len(matrix) > 1 else values.sum() * matrix[0]
 
 
-def cross_sums(left: Array, values: Array, right: Array) -> Array:
+def cross_sums(left: Array, values: Array, right: Array) -> Any:
     """leftᵀ diag(values) right."""
     if len(left) == 1:
         return np.outer(left, column_sums(right, values))

@@ -107,8 +107,8 @@ class MatrixOutcome(Outcome):
     counts: Mapping[str, Any]
     blocks: Callable[[], Mapping[tuple[str, ...], Array]]
 
-    def covariance(self) -> Array:  # type: ignore[override]
-        own = {}
+    def covariance(self) -> Array:
+        own: dict[tuple[str, ...], Array] = {}
         for name, count in self.counts.items():
             pairs = np.einsum("jl,km->jklm", *[matrix := self.estimates[name]] * 2)
             own[name,] = (pairs + pairs.swapaxes(2, 3)).reshape(matrix.size, -1) / count

@@ -81,7 +81,7 @@ class Scalars:
 class Squares(Plan):
     """A regression whose objective is −(scale/2)·Q + rest, with Q a sum of squares in the coefficients.
 
-    Q is Σ weightᵢ·(responseᵢ − ηᵢ)² plus (w − m)ᵀP(w − m) for each (P, m) in `shrinkage`, and `least` is its least value.
+    Q is Σ weightᵢ·(responseᵢ − ηᵢ)² plus (w − m)ᵀP(w − m) for each (P, m) in `shrinkage`; its minimum is `least`.
     Kinks and bounds, where it is `cornered`, make it a matter of iteration.
     """
 
@@ -114,8 +114,8 @@ class Covariance(Plan):
     """Mean vectors and covariance or precision matrices. The data enter through their means and `scatters`.
 
     Each of `updates` maximises in one array, and may hold those before it. If it holds a later one, the plan
-    `alternates` until they settle. For a matrix whose update is B/m or mB⁻¹, `spreads` has (m, B); both must be positive.
-    Under a prior that makes the update a root of a quadratic, m is None.
+    `alternates` until they settle. For a matrix whose update is B/m or mB⁻¹, `spreads` has (m, B), and both must be
+    positive. Under a prior that makes the update a root of a quadratic, m is None.
     """
 
     scatters: tuple[Scatter, ...]

@@ -1,5 +1,6 @@
 """The scalar parameters of a mean vector or a covariance matrix, as a problem whose data are a few numbers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from sympy import (
@@ -83,7 +84,8 @@ def _entry_by_entry(problem: Problem, objective: Expr, names: list[Basic]) -> tu
             "a scalar parameter may multiply a whole covariance matrix, or stand in a list of at most "
             f"{LARGEST_WRITTEN_OUT} entries where the other arrays are known"
         )
-    units, sums, domains = [ImmutableMatrix(eye(size)[:, k]) for k in range(size)], {}, {}
+    units, domains = [ImmutableMatrix(eye(size)[:, k]) for k in range(size)], {}
+    sums: dict[Basic, Expr] = {}
 
     def entry(array: MatrixExpr, *place: int) -> Basic:
         value = Dot(units[place[0]], array * units[place[1]] if array.is_square else array)
@@ -105,7 +107,11 @@ def _entry_by_entry(problem: Problem, objective: Expr, names: list[Basic]) -> tu
         parts = (written(part) if part.is_Matrix else part for part in array.args)
         return written(array.arg).inv("ADJ") if isinstance(array, Inverse) else array.func(*parts).doit().as_explicit()
 
-    numbers = {Dot: lambda u, v: u.dot(v), Trace: lambda a: a.trace(), LogDet: lambda a: log(cancel(a.det()))}
+    numbers: dict[type, Callable[..., Expr]] = {
+        Dot: lambda u, v: u.dot(v),
+        Trace: lambda a: a.trace(),
+        LogDet: lambda a: log(cancel(a.det())),
+    }
     parts = {part: numbers[part.func](*map(written, part.args)) for part in ordered(objective.atoms(*numbers))}
     own = replace(problem, domains={**problem.domains, **domains})
     return own, distribute(objective.xreplace(parts).xreplace({problem.model.samples[0].columns[0].rows: size})), sums

@@ -49,7 +49,8 @@ def solve_covariance(model: Model) -> Solution | None:
 def maximise_arrays(problem: Problem) -> Solution:
     dimension = problem.model.samples[0].columns[0].rows
     problem = replace(problem, domains={dimension: POSITIVE_INTEGERS, **problem.domains})
-    facts, scatters, log_likelihood = Facts.of(problem), [], S.Zero
+    facts, log_likelihood = Facts.of(problem), S.Zero
+    scatters: list[Scatter] = []
     for sample in problem.model.samples:
         scatter, summed = _summarised(problem, sample.size, [each.name for each in scatters])
         scatters, log_likelihood = [*scatters, scatter], log_likelihood + summed
@@ -57,7 +58,8 @@ def maximise_arrays(problem: Problem) -> Solution:
     objective = Add(*(term for term in Add.make_args(log_likelihood + log_prior) if holds(term, problem.parameters)))
     work = ArrayMaxima(problem, objective)
     steps = [*opening_steps(problem), _summary_step(problem, scatters, objective), *work.vectors(), *work.matrices()]
-    estimates, conditions, scalars = {}, tuple(work.conditions(facts)), None
+    conditions, scalars = tuple(work.conditions(facts)), None
+    estimates: dict[str, Basic] = {}
     definitions = {scatter.name: scatter_of(scatter) for scatter in scatters}
     if len(work.updates) < len(problem.parameters):
         scalars, estimates, more, own = remaining_scalars(problem, work.objective, not work.alternates())

@@ -1,6 +1,6 @@
 """The normal equations of a sum of squares: their blocks, their solution, and the working."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from sympy import Add, Basic, Expr, ImmutableMatrix, Inverse, MatAdd, MatMul, MatrixExpr, S, Transpose, eye
 
@@ -112,7 +112,7 @@ def _slope(plan: Squares, name: Basic, column: Basic) -> Basic:
     return plus(slope, times(-plan.scale, precision, name - mean))
 
 
-def _steps(problem: Problem, plan: Squares, system: System, solved: Mapping[Basic, Basic]) -> Iterator[Step]:
+def _steps(problem: Problem, plan: Squares, system: System, solved: dict[Basic, Basic]) -> Iterator[Step]:
     quantity, names, design = objective_name(problem), list(system), plan.regression.coefficients
     values = {"parameters": tuple(names), "several": len(names) > 1, "shrunk": set(plan.shrinkage) == set(names)}
     values |= {"multiplier": 1 / plan.scale, "scaled": plan.scale != 1, "columns": tuple(design.values())}

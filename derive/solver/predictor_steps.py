@@ -124,6 +124,7 @@ class _Page:
         self.pairs = [(term, eta) for term in plan.terms for eta in term.predictors]
         self.others = [name for name in problem.parameters if name not in plan.coefficients]
         self.priors = {prior.vector: prior for prior in plan.priors}
+        self.precisions = {prior.vector: prior.precision for prior in plan.priors if prior.precision is not None}
         self.taken: list[Basic] = [eta.name for _, eta in self.pairs]
         self.slopes = {eta.name: self.column("g", "u", "s") for _, eta in self.pairs}
         self.curvatures = {eta.name: self.column("h", "v", "c") for _, eta in self.pairs}
@@ -145,7 +146,6 @@ class _Page:
 
     def step(self, section: str, reason: str, *lines: Line, **values: object) -> Step:
         vector, row = next(pair for pair in self.plan.coefficients.items() if pair[0].is_Matrix)
-        quadratic = [prior for prior in self.plan.priors if prior.precision is not None]
         shared = {
             "parameters": tuple(self.plan.coefficients),
             "others": tuple(self.problem.units[name] for name in self.others),
@@ -156,7 +156,7 @@ class _Page:
             "slopes": tuple(Rows(self.slopes[eta.name], term.size) for term, eta in self.pairs),
             "counts": any(self.problem.domains[each.subject].integer for each in observations(self.problem.model)),
             "posterior": bool(self.plan.priors),
-            "strict": len(quadratic) == len(self.plan.coefficients),
+            "strict": len(self.precisions) == len(self.plan.coefficients),
         }
         return Step(section, reason, lines, shared | values)
 
@@ -203,9 +203,9 @@ class _Page:
             )
             if self.is_whole(name):
                 parts = [MatMul(Transpose(Rows(column, rows)), Rows(g, rows)) for column, g, rows in uses]
-                parts += [(-prior.precision * (name - prior.mean)).doit(deep=False)] if prior else []
+                parts += [(-self.precisions[name] * (name - prior.mean)).doit(deep=False)] if prior else []
                 yield Line(Slope(self.quantity, name), _added(parts))
-            elif prior:
+            elif prior and prior.entry is not None:
                 own = Add(*(Total(g * Entry(column, prior.entry.index), rows) for column, g, rows in uses))
                 yield Line(Slope(self.quantity, prior.entry), own + _by_entry(prior.each, prior.entry))
             else:
@@ -229,7 +229,7 @@ class _Page:
                     MatMul(Transpose(Rows(column, rows)), Diagonal(self.curvatures[eta], rows), Rows(column, rows))
                     for column, eta, rows in uses
                 ]
-                parts += [-self.priors[name].precision] if name in self.priors else []
+                parts += [-self.precisions[name]] if name in self.precisions else []
                 yield Line(Slope(self.quantity, name, name), _added(parts))
 
     def update(self) -> Step:
@@ -252,7 +252,11 @@ class _Page:
                 if prior is None or prior.entry is None:
                     entry = Entry(name, symbol(free_name(self.problem, "j", "k")))
                     prior = None if prior else VectorPrior(name, S.Zero, entry, S.Zero)
-                if prior and (prior.kink or (exact and self.problem.domains[name].relations(prior.entry))):
+                if (
+                    prior
+                    and prior.entry is not None
+                    and (prior.kink or (exact and self.problem.domains[name].relations(prior.entry)))
+                ):
                     yield from self.one_entry(
                         prior, Entry(eta.design[name], prior.entry.index), term.size, slopes, exact
                     )
@@ -260,6 +264,7 @@ class _Page:
     def one_entry(
         self, prior: VectorPrior, column: Entry, rows: Basic, slopes: list[Expr], exact: bool
     ) -> Iterator[Step]:
+        assert prior.entry is not None and prior.each is not None
         entry, (strength, centre) = prior.entry, prior.kink or (S.Zero, S.Zero)
         pull = _by_entry(
             prior.each.replace(lambda part: isinstance(part, Abs) and part.has(entry), lambda _: S.Zero), entry

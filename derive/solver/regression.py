@@ -48,8 +48,7 @@ def solve_regression(model: Model) -> Solution | None:
         return Solution(problem, plan, estimates | more, conditions, (*opening_steps(problem), *steps))
     scale = _scale_that_straightens(problem, plan, facts)
     plan = replace(plan, unimodal=scale is not None or (concave and len(plan.coefficients) == len(estimates)))
-    steps = newton_steps(problem, plan, scale)
-    return Solution(problem, plan, estimates, (), (*opening_steps(problem), *steps))
+    return Solution(problem, plan, estimates, (), (*opening_steps(problem), *newton_steps(problem, plan, scale)))
 
 
 def _misfit(problem: Problem, plan: Regression, facts: Facts) -> Total | None:

@@ -30,7 +30,7 @@ def solve_scalar_squares(problem: Problem) -> Solution | None:
     term = scalar_term(problem)
     regression = term and Regression((term,), (), problem.log_prior, problem.constraints, True)
     solution = regression and solve_squares(problem, regression, Facts.of(problem))
-    return solution if solution and not solution.plan.cornered else None
+    return solution if solution and isinstance(solution.plan, Squares) and not solution.plan.cornered else None
 
 
 def solve_squares(problem: Problem, regression: Regression, facts: Facts) -> Solution | None:
@@ -133,11 +133,8 @@ def rest_of(problem: Problem, plan: Squares, priors: bool = True) -> Expr:
 
 def _stacking(problem: Problem, plan: Squares) -> Iterator[Step]:
     regression, size = plan.regression, plan.regression.terms[0].size
-    kinks = (prior for prior in regression.priors if prior.kink)
-    absolute = (
-        across(-prior.kink[0] * abs(prior.entry - prior.kink[1]), prior.entry.index, prior.vector.rows)
-        for prior in kinks
-    )
+    kinks = [(prior.entry, *prior.kink) for prior in regression.priors if prior.kink and prior.entry is not None]
+    absolute = (across(-c * abs(entry - centre), entry.index, entry.array.rows) for entry, c, centre in kinks)
     squares = (-plan.scale * part / 2 for part in (data_squares(plan), *penalties(plan)))
     objective = Add(without_constants(rest_of(problem, plan), problem.parameters), *squares, *absolute)
     if rows := [column for column in regression.coefficients.values() if column.is_Matrix]:
