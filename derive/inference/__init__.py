@@ -16,6 +16,7 @@ from derive.inference.predictive import predictive
 from derive.inference.records import Bias, Derived, Information, Posterior, Sufficiency
 from derive.inference.sufficiency import sufficiency
 from derive.solution import Solution, Step
+from derive.solution.arrays import Squares
 
 __all__ = ["SECTIONS", "Bias", "Derived", "Inference", "Information", "Posterior", "Sufficiency"]
 
@@ -34,7 +35,8 @@ class Inference:
     def bayes(self) -> Bayes | ArrayBayes | Conjugate | None:
         if not self.problem.model.priors:
             return None
-        return Bayes(self.problem) if self._scalar else conjugate(self.solution) or array_bayes(self.solution)
+        by_kernels = self._scalar and not isinstance(self.solution.plan, Squares)  # which keeps only a Gram matrix
+        return Bayes(self.problem) if by_kernels else conjugate(self.solution) or array_bayes(self.solution)
 
     @cached_property
     def posterior(self) -> Posterior | None:

@@ -66,6 +66,10 @@ def _described(statement: Statement, problem: Problem, facts: Facts) -> VectorPr
     if isinstance(subject, Entry):
         return _of_entries(subject, log_density, facts)
     forms = [form for form in log_density.atoms(Dot) if form.has(subject)]
+    if not forms and log_density.has(subject):
+        raise ModelError(
+            f"a prior on the whole vector {text(subject)} must be Normal or flat; else state it for each entry"
+        )
     if not forms:
         return VectorPrior(subject, log_density)
     precision, _ = linear_parts(gradient(log_density, subject), subject)

@@ -31,6 +31,13 @@ def test_evidence_of_a_regression_is_the_marginal_density_of_the_responses():
     assert solve(SCALED).fit(X=X, y=y, m=m, V=V).log_evidence == pytest.approx(marginal.logpdf(y))
 
 
+def test_named_coefficients_have_the_same_evidence():
+    priors = "; ".join(f"{name} ~ Normal(0, 1)" for name in "abc")
+    fit = solve(f"y[i] ~ Normal(a + b*x[i] + c*x[i]^2, 1); {priors}").fit(x=X[:, 0], y=y)
+    design = np.vander(X[:, 0], 3)
+    assert fit.log_evidence == pytest.approx(mvn(y, 0 * y, design @ design.T + np.eye(9)))
+
+
 def test_a_scaled_regression_obeys_bayes_theorem():
     fit, variance = solve(SCALED).fit(X=X, y=y, m=m, V=V), 0.7
     found = fit.posterior.parameters
