@@ -7,14 +7,13 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from sympy import Basic
-
-from derive.solution import Solution, Step
-
 if TYPE_CHECKING:
+    from sympy import Basic
+
     from derive.check import StepsVerdict, Verdict
     from derive.estimator import Accumulator, BatchFit, Estimator, Fit
     from derive.inference import Inference
+    from derive.solution import Solution, Step
     from derive.writeup.groundwork import Distribution
     from derive.writeup.sheet import Sheet
 
