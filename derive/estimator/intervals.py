@@ -226,6 +226,7 @@ class Profile:
         return self._rim(inner, end / np.linalg.norm(end))
 
     def _slopes(self, function: Callable[[Array], float], w: Array) -> Array:
-        """Central differences, over a step that rounding cannot swamp."""
-        step = np.clip(self.noise ** (1 / 3), 1e-5, 0.1)
+        """Central differences, over a step that rounding cannot swamp. It grows with the size of a parameter."""
+        growth = np.exp(abs(self.axes @ w)[self._is_logarithm].max(initial=0) / 2)
+        step = min(max(self.noise ** (1 / 3), 1e-5) * growth, 0.1)
         return np.array([function(w + way) - function(w - way) for way in step * np.eye(w.size)]) / (2 * step)
