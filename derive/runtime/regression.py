@@ -27,7 +27,9 @@ def maximise_regression(
     The result gives the samples' share of the objective there.
     """
     ascent = Ascent(Objective(samples, priors, Frame(layout)), **terrain)
-    few = max(COARSE_ROWS // (4 if ascent.concave else 1), 50 * layout.size)
+    few = max(
+        min(ascent.objective.count // 200, COARSE_ROWS) if ascent.concave else COARSE_ROWS, 1024, 50 * layout.size
+    )
     coarse = ascent.objective.thinned(few) if ascent.objective.count > 4 * few else ascent.objective
     frame = choose_frame(ascent, coarse)
     ascent, coarse = replace(ascent, objective=replace(ascent.objective, frame=frame)), replace(coarse, frame=frame)
@@ -70,7 +72,7 @@ def search_in_stages(ascent: Ascent, coarse: Objective) -> Peak:
     if not (ascent.settle or ascent.follow):
         if objective.count > 24 * coarse.count:
             middle = replace(ascent, objective=objective.thinned(objective.count // 12))
-            near = middle.sprint(start, 30.0, is_near=True) or first
+            near = middle.sprint(start, 0.1 * objective.count**0.5, is_near=True) or first
         tolerance = min(1e-4 * objective.count**0.5, 0.1)  # the last step leaves the square of its length over √n
         peak = ascent.sprint(approach(objective, near, tolerance), tolerance, is_near=True)
     peak = peak or ascent.run(start, ascent.spread(start))
