@@ -4,55 +4,7 @@ import gc
 import io
 import sys
 
-import click
-
-from derive.cli.checking import check
-from derive.cli.fitting import code, fit
-from derive.cli.laws import distribution, distributions
-from derive.cli.writing import sheet, solve
-from derive.errors import DeriveError
-
 REFUSED, INTERRUPTED = 2, 130
-
-
-class _Commands(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`derive MODEL` is `derive solve MODEL`."""
-        is_command = not args or args[0] in (*self.commands, "--help", "-h", "--version")
-        return super().parse_args(ctx, args if is_command else ["solve", *args])
-
-    def invoke(self, ctx: click.Context) -> None:
-        try:
-            super().invoke(ctx)
-        except DeriveError as error:
-            click.echo(f"derive: {error}", err=True)
-            ctx.exit(REFUSED)
-        except MemoryError:
-            click.echo("derive: there is not enough memory for this", err=True)
-            ctx.exit(REFUSED)
-        except KeyboardInterrupt:
-            click.echo("\nderive: interrupted", err=True)
-            ctx.exit(INTERRUPTED)
-
-
-@click.group(
-    cls=_Commands,
-    commands=[solve, sheet, fit, check, code, distribution, distributions],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.version_option(package_name="derive-mle")
-def commands() -> None:
-    """Derive maximum-likelihood and MAP estimators from a typed model.
-
-    MODEL is the model's text, or a file that holds it. With no command, the derivation is printed.
-
-    \b
-      derive "x ~ Bernoulli(p); p ~ Beta(alpha, beta)"
-      derive fit "x ~ Poisson(lambda)" --set x=[2,0,3,1]
-      derive check "x ~ Exponential(lambda)" "n/sum(x)"
-
-    Exit status: 0 success or correct, 1 wrong formula, 2 refusal, 3 unproved.
-    """
 
 
 def main() -> None:
@@ -61,12 +13,23 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Modules and SymPy's caches live until the process ends, so searching them for garbage only costs time.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    gc.disable()
     try:
+        from derive.cli.commands import commands
+
+        gc.freeze()
+        gc.set_threshold(100_000)
+        gc.enable()
         commands(prog_name="derive", windows_expand_args=False)
+    except KeyboardInterrupt:
+        interrupted()
     except Exception as error:  # Python's own status for this is 1, which would read as "wrong formula"
-        click.echo(f"derive: internal error, not a fault of your input: {error!r}", err=True)
+        print(f"derive: internal error, not a fault of your input: {error!r}", file=sys.stderr)
         sys.exit(REFUSED)
     finally:
         gc.freeze()
+
+
+def interrupted() -> None:
+    print("\nderive: interrupted", file=sys.stderr)
+    sys.exit(INTERRUPTED)

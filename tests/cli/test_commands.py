@@ -11,7 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from derive import Derivation, families
-from derive.cli import commands, data
+from derive.cli import data
+from derive.cli.commands import commands
 from derive.tables import formats
 
 NORMAL, COIN = "x ~ Normal(mu, sigma^2)", "x ~ Bernoulli(p); p ~ Beta(alpha, beta)"
