@@ -99,14 +99,14 @@ class Audit:
 
     def _equality(self, chain: Chain, link: Link, is_final: bool) -> Marked:
         head, right = chain.head, link.right
-        chain.loose |= link.relation == "∝" or any(each.kind == "evidence" for each in right.atoms(Quantity))
+        chain.loose |= link.relation == "∝" or any(each.role == "evidence" for each in right.atoms(Quantity))
         if isinstance(head, Entry) and head.array in self.trials.sampler.responsibilities:
             self.e_step[head] = self.world.opened(right)
             return "defines", UNCHECKED
         if self._puts_numbers_in(chain, link):
             self.restart(right)
             return "unproved", Finding("unproved", remarks=(Note("no-data"),))
-        if isinstance(head, Quantity) and head.kind in SCALES and right.is_Matrix:
+        if isinstance(head, Quantity) and head.role in SCALES and right.is_Matrix:
             return "wrong", Finding("wrong", None, (Note("shape"),))
         if isinstance(head, Quantity) and not (_is_nil(right) and link.continues):
             return self._function(chain, link)
@@ -139,9 +139,9 @@ class Audit:
 
     def _function(self, chain: Chain, link: Link) -> Marked:
         head, right = (-chain.head, -link.right) if isinstance(-chain.head, Quantity) else (chain.head, link.right)
-        if isinstance(head, Quantity) and head.kind == "expected" and head.kind not in self.world.stated:
+        if isinstance(head, Quantity) and head.role == "expected" and head.role not in self.world.stated:
             return self._expected(head, right)
-        scale = SCALES.get(head.kind) if isinstance(head, Quantity) else "term" if right.has(CONST) else None
+        scale = SCALES.get(head.role) if isinstance(head, Quantity) else "term" if right.has(CONST) else None
         remarks = self._take_numbers(head, right, scale) if scale and not link.continues else ()
         senses = self.world.senses(head, link.continues)
         options = ((sense, *each) for sense in senses for each in self._claims(sense, head, right, scale, chain, link))
@@ -178,7 +178,7 @@ class Audit:
         def optional() -> list[Expr]:
             return [
                 *self.givens.orderings(),
-                *map(self.givens.put_in, normalisers(inference_of(self.solution), head.kind)),
+                *map(self.givens.put_in, normalisers(inference_of(self.solution), head.role)),
             ]
 
         for claim in (self._given(each, link.rounding) for each in world.pointwise(head, right)):

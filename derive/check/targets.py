@@ -121,10 +121,10 @@ EQUATION = Target("equation")
 def named_by(side: Basic) -> Target | None:
     """The target that a left side such as ℓ(p) or dℓ/dp names."""
     kinds = {"postmean": "posterior-mean", "postvariance": "posterior-variance"}
-    if isinstance(side, Quantity) and (kind := kinds.get(side.kind, side.kind)) in KINDS:
+    if isinstance(side, Quantity) and (kind := kinds.get(side.role, side.role)) in KINDS:
         about = side.at[:1] if kind in ABOUT_A_PARAMETER else ()
         return None if Tuple(*about).has(Statistic, Column, Slope) else Target(kind, about)
-    if isinstance(side, Slope) and isinstance(side.of, Quantity) and SCALES.get(side.of.kind) == "term":
+    if isinstance(side, Slope) and isinstance(side.of, Quantity) and SCALES.get(side.of.role) == "term":
         return next(
             (Target(kind, side.variables) for kind, order in SLOPES.items() if order == len(side.variables)), None
         )

@@ -40,19 +40,19 @@ class World:
             return replace(self, stated={**self.stated, bare(head).variables: value})
         if not isinstance(head, Quantity) or hatted(head) or self._arguments(head) or self.listed(head):
             return self
-        value = value.xreplace({CONST: S.Zero if SCALES.get(head.kind) == "term" else S.One})
-        if head.kind not in ("likelihood", "loglik", "prior", "logprior", "posterior", "logposterior"):
-            return replace(self, stated={**self.stated, head.kind: value})
+        value = value.xreplace({CONST: S.Zero if SCALES.get(head.role) == "term" else S.One})
+        if head.role not in ("likelihood", "loglik", "prior", "logprior", "posterior", "logposterior"):
+            return replace(self, stated={**self.stated, head.role: value})
         logs = {"loglik": self.meaning("loglik"), "logprior": self.meaning("logprior")}
-        logarithm = value if head.kind.startswith("log") else log(value, evaluate=False)
-        if head.kind.endswith("posterior"):
+        logarithm = value if head.role.startswith("log") else log(value, evaluate=False)
+        if head.role.endswith("posterior"):
             logs["logposterior"] = logarithm
         else:
-            logs["logprior" if head.kind.endswith("prior") else "loglik"] = logarithm
+            logs["logprior" if head.role.endswith("prior") else "loglik"] = logarithm
             logs["logposterior"] = logs["loglik"] + logs["logprior"]
         plain = {"likelihood": logs["loglik"], "prior": logs["logprior"], "posterior": logs["logposterior"]}
         plain = {kind: exp(each, evaluate=False) for kind, each in plain.items()}
-        return replace(self, stated={**self.stated, **logs, **plain, head.kind: value})
+        return replace(self, stated={**self.stated, **logs, **plain, head.role: value})
 
     def binding(self, head: Basic, value: Basic) -> dict[Basic, Basic]:
         """The parameter that `head = value` gives explicitly, if any: itself, its generic entry, its square."""
@@ -79,7 +79,7 @@ class World:
         A derivative or a further line keeps to what ℓ has been used for.
         """
         subject = head.of if isinstance(head, Slope) else head if continues else None
-        kept = self.ell if isinstance(subject, Quantity) and subject.kind in LIKELIHOODS else None
+        kept = self.ell if isinstance(subject, Quantity) and subject.role in LIKELIHOODS else None
         plain = replace(self, stated={kind: value for kind, value in self.stated.items() if kind == "expected"})
         if kept != "posterior":
             yield from (replace(each, ell="likelihood") for each in ([plain, self] if self.stated else [self]))
@@ -92,9 +92,9 @@ class World:
 
     def after(self, head: Quantity, right: Basic, sense: "World") -> "World":
         """After a true line, which was true in that sense."""
-        ell = sense.ell if head.kind in LIKELIHOODS else self.ell or ("posterior" if "posterior" in head.kind else None)
-        if head.kind in LIKELIHOODS and ell == "posterior":
-            head = Quantity(LIKELIHOODS[head.kind], *head.at)
+        ell = sense.ell if head.role in LIKELIHOODS else self.ell or ("posterior" if "posterior" in head.role else None)
+        if head.role in LIKELIHOODS and ell == "posterior":
+            head = Quantity(LIKELIHOODS[head.role], *head.at)
         return replace(self.stating(head, sense.opened(right)), ell=ell)
 
     def listed(self, head: Basic) -> list[Basic]:
@@ -125,7 +125,7 @@ class World:
         """The side without hats, and with each quantity written out."""
         side, slopes = bare(side), {}
         for slope in side.atoms(Slope):
-            if isinstance(slope.of, Quantity) and SCALES.get(slope.of.kind) == "term":
+            if isinstance(slope.of, Quantity) and SCALES.get(slope.of.role) == "term":
                 known = next((k for k in range(len(slope.variables), 0, -1) if slope.variables[:k] in self.stated), 0)
                 if known:
                     value, rest = self.stated[slope.variables[:known]], slope.variables[known:]
@@ -135,11 +135,11 @@ class World:
     def _written_out(self, node: Quantity) -> Basic:
         target = named_by(node)
         if target is None or target.kind not in ABOUT_A_PARAMETER:
-            return self.meaning(node.kind).xreplace(self._arguments(node))
+            return self.meaning(node.role).xreplace(self._arguments(node))
         if (
             value := replace(target, about=target.about or self.parameters[:1]).value(inference_of(self.solution))
         ) is None:
-            raise Unnamed(node.kind)
+            raise Unnamed(node.role)
         return value
 
     def pointwise(self, head: Basic, right: Basic) -> Iterator[Claim]:

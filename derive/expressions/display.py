@@ -19,18 +19,18 @@ class Hat(Scalar):
 
 
 class Quantity(Scalar):
-    """`Quantity(kind, *at)` names a function of the parameters: L(p), ℓ(μ, σ²), log π(p | x).
+    """`Quantity(role, *at)` names a function of the parameters: L(p), ℓ(μ, σ²), log π(p | x).
 
-    The kinds are likelihood, loglik, prior, logprior, posterior, logposterior, fisher, evidence, and
+    The roles are likelihood, loglik, prior, logprior, posterior, logposterior, fisher, evidence, and
     expected (the E-step's Q). `at` may be empty. A `Hat` in it makes a profile: ℓ(α, β̂) is a function
     of α alone, with β̂ as an earlier line gave it.
     """
 
-    def __new__(cls, kind: str | Str, *at: Basic) -> "Quantity":
-        return Expr.__new__(cls, Str(str(kind)), *at)
+    def __new__(cls, role: str | Str, *at: Basic) -> "Quantity":
+        return Expr.__new__(cls, Str(str(role)), *at)
 
     @property
-    def kind(self) -> str:
+    def role(self) -> str:
         return self.args[0].name
 
     @property

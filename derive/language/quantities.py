@@ -169,14 +169,14 @@ class FormulaReader(SlopeReader):
         else:
             at = self._arguments(before) or self._arguments(after)
             quantity = Quantity(_STAND_ALONE.get(name) or _OF_PARAMETERS[name], *at)
-        if quantity.kind == "score":
+        if quantity.role == "score":
             quantity, primes = (
                 Quantity("logposterior" if self.vocabulary.model.priors else "loglik", *quantity.at),
                 primes + 1,
             )
         if primes:
             return Slope(quantity, *[self._sole_variable(quantity)] * primes)
-        per_row = quantity.kind == "fisher" and lower is not None and spelt(lower) == "1"
+        per_row = quantity.role == "fisher" and lower is not None and spelt(lower) == "1"
         return quantity / self.vocabulary.sample_sizes[0] if per_row else quantity
 
     def _arguments(self, nodes: list[Tree]) -> list[Basic]:
@@ -243,15 +243,15 @@ class FormulaReader(SlopeReader):
         objective = self.take_rest(rest)
         objective = objective.args[0] if isinstance(objective, sp.log) else objective
         kinds = ("posterior", "logposterior") if self.vocabulary.model.priors else ("likelihood", "loglik")
-        if not isinstance(objective, Quantity) or objective.kind not in kinds:
+        if not isinstance(objective, Quantity) or objective.role not in kinds:
             raise Undefined(f"argmax can be read only of the {kinds[0]} itself or its logarithm")
         return self.hat(self._sole_variable(objective) if lower is None else self.read(lower))
 
 
 def _logarithm(value: Expr) -> Expr:
     """log L is ℓ."""
-    is_named = isinstance(value, Quantity) and value.kind in _LOGS
-    return Quantity(_LOGS[value.kind], *value.at) if is_named else sp.log(value)
+    is_named = isinstance(value, Quantity) and value.role in _LOGS
+    return Quantity(_LOGS[value.role], *value.at) if is_named else sp.log(value)
 
 
 def _unprimed(node: Node) -> tuple[Node, int]:

@@ -92,9 +92,9 @@ def _primed(function: Box, order: Expr, shown: Box) -> Box:
 def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], taken: Collection[str]) -> Box:
     """L(p), log π(p | x), E[p | x] and their kin."""
     at, observed = joined(map(lay, node.at)), joined(name_box(name, "array") for name in data)
-    if node.kind == "loglik" and "ell" in taken:
+    if node.role == "loglik" and "ell" in taken:
         return Call(_LOG, call(Glyph("L"), at))
-    kind = node.kind.removeprefix("log") if node.kind not in _QUANTITIES else node.kind
+    kind = node.role.removeprefix("log") if node.role not in _QUANTITIES else node.role
     argument = infix(at, "∣", observed) if kind.startswith("post") or kind == "predictive" else at
     if moment := _MOMENTS.get(kind.removeprefix("post")):
         return Call(Glyph(moment, "word"), Fence(argument, "[", "]"))
@@ -103,7 +103,7 @@ def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], taken: Collection[
     else:
         letter = Glyph(_QUANTITIES.get(kind, "f" if kind == "predictive" else "p" if "pi" in taken else "π"))
         shown = call(letter, argument) if node.at else letter
-    return shown if kind == node.kind else Call(_LOG, shown)
+    return shown if kind == node.role else Call(_LOG, shown)
 
 
 def slope(of: Expr, variables: tuple[Basic, ...], lay: Lay) -> Box:
@@ -117,8 +117,8 @@ def slope(of: Expr, variables: tuple[Basic, ...], lay: Lay) -> Box:
     steps = [row(d, operand(lay(variable))) for variable in variables]
     bottom = row(d, raised(lay(first), order)) if order and is_repeated else joined(steps, boxes.SPACE)
     top = Scripts(d, above=order) if order else d
-    if isinstance(of, Quantity) and of.kind in _QUANTITIES and len(free) == len(of.at) and "ell" not in map(str, free):
-        return Fraction(row(top, Glyph(_QUANTITIES[of.kind])), bottom)
+    if isinstance(of, Quantity) and of.role in _QUANTITIES and len(free) == len(of.at) and "ell" not in map(str, free):
+        return Fraction(row(top, Glyph(_QUANTITIES[of.role])), bottom)
     if is_name(lay(of)):
         return Fraction(row(top, lay(of)), bottom)
     return row(Fraction(top, bottom), boxes.SPACE, operand(lay(of)))

@@ -98,7 +98,7 @@ def _own_steps(solution: Solution, whole: Problem, found: Sequence[Basic]) -> li
     def widened(side: Basic | None) -> Basic | None:
         def named(part: Quantity) -> Quantity:
             known = [name for name in solution.problem.parameters if part.has(Hat(name))]
-            return objective_name(whole, [*found, *known]) if part.kind.startswith("log") else part
+            return objective_name(whole, [*found, *known]) if part.role.startswith("log") else part
 
         return side if side is None else side.xreplace({part: named(part) for part in side.atoms(Quantity)})
 
