@@ -10,8 +10,10 @@ from derive.estimator.tape import Tape
 from derive.estimator.target import Target
 from derive.expressions import Greatest, Least, Statistic, ungroup, varies
 from derive.printer import text
-from derive.runtime.explore import Question, ascend
+from derive.runtime.ends import with_ends
+from derive.runtime.explore import Question, ascend, ladder
 from derive.runtime.lattice import among, on_lattice
+from derive.runtime.rivals import chosen_starts, remark, unrivalled
 from derive.runtime.search import search, transformed
 from derive.runtime.softening import ascend_corners
 from derive.runtime.surface import Features, Surface, tallied
@@ -103,9 +105,12 @@ class SearchWriter:
         outcomes = enumerate(self.problem.domains[name].outcomes for name in self.names)
         if listing := [f"{place}: [{', '.join(map(script.code, own))}]" for place, own in outcomes if own]:
             driver = f"lambda *start: {script.use(among)}({driver}, {{{', '.join(listing)}}}, *start)"
+        has_ends = any(domain.lower_closed or domain.upper_closed for domain in self.iteration.domains)
+        is_one_hill = self.iteration.unimodal and not (has_ends or self.iteration.constraints)
         arguments = [
             repr(tuple(text(2 * name - intercepts[name]) if name in intercepts else name.name for name in self.names)),
             repr("posterior" if self.problem.model.priors else "likelihood"),
+            script.use(ladder if is_one_hill else chosen_starts),
             driver,
             *(f"{option}={value}" for option, value in self.options().items() if value),
         ]
@@ -120,7 +125,9 @@ class SearchWriter:
         whole = tuple(place for place, domain in domains if domain.integer)
         subjects = (statement.subject for sample in self.problem.model.samples for statement in sample.statements)
         return {
-            "unimodal": self.iteration.unimodal,
+            "unrivalled": not self.iteration.unimodal and script.use(unrivalled),
+            "remark": not self.iteration.unimodal and script.use(remark),
+            "ends": closed and script.use(with_ends),
             "closed": tuple(closed),
             "moving": tuple(key for key, end in closed.items() if end.has(Statistic)),
             "collapses": not all(script.facts.bounds(subject).integer for subject in subjects),

@@ -35,8 +35,8 @@ class Target:
         limits = [part for part in iteration.constraints if _is_inequality(part)]
         free = [name for name, domain in zip(names, iteration.domains, strict=True) if domain == REALS]
         parts = [as_loggamma(iteration.objective, names), *(limit.gts - limit.lts for limit in limits)]
-        (objective, *slacks), self.intercepts = centred(parts, problem.log_densities, names, free, facts)
-        slacks = {self.conditioned(slack): "=" in limit.rel_op for slack, limit in zip(slacks, limits, strict=True)}
+        (objective, *gaps), self.intercepts = centred(parts, problem.log_densities, names, free, facts)
+        slacks = {self.conditioned(slack): "=" in limit.rel_op for slack, limit in zip(gaps, limits, strict=True)}
         allowed = [slack >= 0 if is_closed else slack > 0 for slack, is_closed in slacks.items()]
         allowed += [self.moved(part) for part in iteration.constraints if part not in limits]
         walls = Add(*(self.over_rows(Piecewise((0, condition), (-oo, True))) for condition in allowed))

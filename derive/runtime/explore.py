@@ -9,12 +9,11 @@ import numpy as np
 from derive.errors import DataError, NoEstimate
 from derive.runtime.newton import Box, Summit, climb
 from derive.runtime.outcome import spell
-from derive.runtime.starts import Axis, box_of, scattered, varied
+from derive.runtime.starts import Axis, box_of
 from derive.runtime.surface import Surface
 
 TIED = 1e-7  # objectives that differ by less are level with each other
 COLLAPSE = "the objective is unbounded only by collapsing onto data points; this is the best regular maximum"
-NEAR_END = 1e-13  # of the way back to the centre
 
 
 @dataclass
@@ -38,13 +37,18 @@ class Question:
 
     `closed` lists the ends that may be reached, as (parameter, −1 or 1), and `moving` those that depend on the data.
     The objective `collapses` if it has a density that can be infinite at a data point; `prior` is the part that cannot.
-    `ascend` climbs from starts, and `refine` has the last word on the best `Top`.
+    The drivers are passed in, so that an export holds only those that its model needs. `starts` says where `ascend`
+    climbs from, `ends` holds climbs at closed ends, and `refine` has the last word on the best `Top`. Without a proof
+    of one mode, `unrivalled` vets the first maximum that is found, and `remark` adds notes.
     """
 
     names: tuple[str, ...]
     objective: str
+    starts: Callable[..., Any]
     ascend: Callable[..., list[Top]]
-    unimodal: bool = False
+    unrivalled: Callable[..., Any] | None = None
+    remark: Callable[..., None] | None = None
+    ends: Callable[..., list[Top]] | None = None
     closed: tuple[tuple[int, int], ...] = ()
     moving: tuple[tuple[int, int], ...] = ()
     collapses: bool = False
@@ -52,36 +56,9 @@ class Question:
     cornered: bool = False  # by kinks or whole numbers, so that plain Newton steps will not do
     refine: Callable[..., Top] | None = None
 
-    def starts(self, axes: list[Axis]) -> int:
-        """A lone location may have a mode at any row."""
-        alone = len(axes) == 1 and axes[0].marks is not None
-        return max(32, 5 * axes[0].marks.shape[-1] // 4) if alone else 16 * min(len(axes), 6)
-
-    def landmarks(self, axes: list[Axis]) -> list[tuple[int, Any]]:
-        """The prior's hints, and a place just inside each end that is closed or where a prior may be infinite."""
-        hints = [
-            (k, np.where(axis.holds(hint), hint, axis.centre)) for k, axis in enumerate(axes) for hint in axis.hints
-        ]
-        ends = finite_ends(axes) if self.prior else self.closed
-        return [*hints, *((k, beside_end(axes[k], side, axes[k].centre)) for k, side in ends)]
-
-
-def finite_ends(axes: list[Axis]) -> list[tuple[int, int]]:
-    return [(k, side) for k, axis in enumerate(axes) for side in (-1, 1) if np.isfinite(end_of(axis, side)).all()]
-
 
 def end_of(axis: Box, side: int) -> Any:
     return axis.upper if side > 0 else axis.lower
-
-
-def beside_end(axis: Axis, side: int, value: Any) -> Any:
-    """Much nearer to an end than the value is, but not on it, where the objective may be 0·log 0."""
-    end = end_of(axis, side)
-    return (
-        end
-        - side * np.maximum(abs(value - end) * NEAR_END, 1e-100 * abs(axis.centre - end))
-        - side * 2 * np.spacing(abs(end))
-    )
 
 
 def ascend(surface: Surface, box: Box, starts: Any, frozen: Any) -> list[Top]:
@@ -100,15 +77,22 @@ def tops_of(summit: Summit, frozen: Any) -> list[Top]:
     return tops
 
 
+def ladder(_surface: Surface, axes: list[Axis], _question: Question) -> Any:
+    """Starts for a single hill: the centre, and points to either side in case the objective overflows there."""
+    box = box_of(axes)
+    return np.where(box.lower == box.upper, box.lower, box.move(box.centre, np.array([[0.0], [-4], [4], [-30], [30]])))
+
+
 def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any = None) -> list[Top]:
     """The maximum, and after it the other distinct local maxima. With `modes`, it starts only from those."""
     box = box_of(axes)
-    starts = chosen_starts(surface, axes, question) if modes is None else np.unique(modes, axis=0)
+    starts = question.starts(surface, axes, question) if modes is None else np.unique(modes, axis=0)
     tops = question.ascend(surface, box, starts, box.lower == box.upper)
     tops = [top for top in tops if top.value > -np.inf]
     if not tops:
         raise DataError(f"no values of {listed(question.names)} were found under which these data are possible")
-    tops = with_ends(rescaled(tops, surface, box, question), surface, axes, question)
+    tops = rescaled(tops, surface, box, question)
+    tops = question.ends(tops, surface, axes, question) if question.ends else tops
     best, *others = judged(tops, surface, axes, question)
     if question.refine:
         best = question.refine(best, surface, axes, question)
@@ -120,29 +104,6 @@ def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any =
     return [best, *others]
 
 
-def chosen_starts(surface: Surface, axes: list[Axis], question: Question) -> Any:
-    """The centre, the landmarks, and the highest of the scattered points. If none is feasible, look much further."""
-    box = box_of(axes)
-    fixed = np.concatenate([box.centre[None], varied(box.centre, question.landmarks(axes))])
-    for count, reach in ((question.starts(axes), 1), (512, 1), (512, 4), (512, 50)):
-        points = np.where(box.lower == box.upper, box.lower, scattered(axes, count, reach))
-        points = np.concatenate([fixed, points])
-        unit = box.chart(points)[0]
-        value, gradient, _ = surface.slopes(points, unit)
-        usable = np.isfinite(value + gradient.sum(-1, where=box.lower < box.upper))
-        if usable.any():
-            break
-    ranked = [k for k in np.argsort(-value, kind="stable") if usable[k]]
-    peaks: list[int] = []
-    others: list[int] = []
-    for k in ranked:
-        # A point that slopes up towards a higher start is likely to be on the same hill.
-        apart = (np.vecdot(gradient[k], (points[peaks] - points[k]) / unit[k]) < 0).all()
-        (peaks if apart else others).append(k)
-    kept = 2 if question.unimodal else len(axes) * (10 if surface.count < 100 else 3)
-    return points[sorted({*range(len(fixed)), *(peaks[: 2 * kept] + others)[: max(kept, len(peaks[: 2 * kept]))]})]
-
-
 def rescaled(tops: list[Top], surface: Surface, box: Box, question: Question) -> list[Top]:
     """If the best climb failed after a scale grew greatly, the locations' units grow as much, and it goes on."""
     best, free = max(tops, key=lambda top: top.value), box.free > 0
@@ -151,47 +112,6 @@ def rescaled(tops: list[Top], surface: Surface, box: Box, question: Question) ->
         return tops
     (again,) = question.ascend(surface, replace(box, spread=box.spread * growth), best.point[None], best.frozen)
     return [again, *tops] if again.reached else tops
-
-
-def with_ends(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:
-    """Hold each climb that ran into a closed end there, and climb again in the other parameters."""
-    held, rest = [], []
-    for top in tops:
-        point, frozen = top.point.copy(), top.frozen.copy()
-        for k, side in question.closed:
-            end = end_of(axes[k], side)
-            if not (top.reached or frozen[k]) and abs(point[k] - end) < 1e-4 * abs(axes[k].centre - end):
-                point[k], frozen[k] = beside_end(axes[k], side, point[k]), True
-        if (frozen == top.frozen).all():
-            rest.append(top)
-        else:
-            held.append((point, frozen, top))
-    if not held:
-        return tops
-    points, frozen, sources = zip(*held, strict=True)
-    again = question.ascend(surface, box_of(axes), np.array(points), np.array(frozen))
-    ends = [at_end(new, old, surface, axes, question) for new, old in zip(again, sources, strict=True)]
-    rest += [top for top, old in zip(ends, sources, strict=True) if top is old]
-    return rest + with_ends([top for top in ends if all(top is not old for old in sources)], surface, axes, question)
-
-
-def at_end(top: Top, before: Top, surface: Surface, axes: list[Axis], question: Question) -> Top:
-    """A climb that was held at an end, unless the objective falls towards it. There it may also be infinite."""
-    unit = box_of(axes).chart(top.point)[0]
-    exact = varied(top.point, [(k, end_of(axes[k], side)) for k, side in question.closed])
-    values, (gradient, *_), _ = surface.slopes(np.array([top.point, *exact]), np.tile(unit, (1 + len(exact), 1)))
-    for (k, side), value in zip(question.closed, values[1:], strict=True):
-        if top.frozen[k] and abs(top.point[k] - end_of(axes[k], side)) <= 2 * unit[k]:
-            rise = side * gradient[k]
-            if rise < -1e-6 or not top.value > -np.inf:
-                return before
-            if rise > 1e-3:
-                infinite = (k, side) not in question.moving
-                top.value, top.steep = (np.inf if infinite else top.value), True
-                top.reached, top.heading[k] = top.reached and infinite, side
-            elif np.isnan(value) and question.collapses and (k, side) in question.moving:
-                top.reached, top.heading[k] = False, side  # a limit of collapses
-    return top
 
 
 def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Question) -> list[Top]:

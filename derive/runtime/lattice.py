@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError
-from derive.runtime.explore import Question, Top, listed, with_ends
+from derive.runtime.ends import with_ends
+from derive.runtime.explore import Question, Top, listed
 from derive.runtime.starts import Axis, box_of
 from derive.runtime.surface import Surface
 

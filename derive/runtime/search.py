@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DeriveError
-from derive.runtime.explore import COLLAPSE, Question, beside_end, explore, finite_ends
+from derive.runtime.explore import Question, explore
 from derive.runtime.observations import anywhere
 from derive.runtime.outcome import Outcome
-from derive.runtime.starts import Axis, box_of, pick, scattered, varied
+from derive.runtime.starts import Axis, box_of, pick
 from derive.runtime.surface import Surface
 
-FEW_ROWS = 24  # up to here modes are common, and every start is climbed
 SCOUTED_ROWS, SKETCHED_ROWS = 1 << 10, 1 << 16  # the subsamples that go before a pass over many rows
-SEARCH_ONLY = "only a numeric search from many starts, and no proof, says that this is the highest maximum"
 
 
 def search(outcome: Outcome, surface: Surface, question: Question, size: Any) -> tuple[list[Any], Callable[[], Any]]:
@@ -28,12 +26,10 @@ def search(outcome: Outcome, surface: Surface, question: Question, size: Any) ->
             rough, sound = sprint(surface.subsample(SKETCHED_ROWS), axes, point, size, 2e-2)
             point = rough if sound else point
         point, settled = sprint(surface, axes, point, size, 1e-4 if is_long else 1e-5)
-        if not (is_long or question.unimodal):
-            settled = settled & unrivalled(surface, axes, point, question, size)
-    if not question.unimodal:
-        outcome.note(True, SEARCH_ONLY)
-        if question.collapses and len(axes) > 1 and not (is_long or surface.batch):
-            outcome.note(can_collapse(surface, axes), COLLAPSE)
+        if question.unrivalled and not is_long:
+            settled = settled & question.unrivalled(surface, axes, point, question, size)
+    if question.remark:
+        question.remark(outcome, None if is_long or surface.batch else surface, axes, question)
     if not anywhere(~settled):
         return point, lambda: covariance_at(surface, axes, point, settled)
     found = np.stack(np.broadcast_arrays(*point, settled)[:-1], -1)
@@ -67,7 +63,7 @@ def scout(part: Surface, axes: list[Axis], question: Question, size: Any) -> Any
     centre = [axis.centre for axis in axes]
     if not question.cornered:
         point, settled = sprint(part, axes, centre, size, 1e-2)
-        if settled and (question.unimodal or unrivalled(part, axes, point, question, size)):
+        if settled and (not question.unrivalled or question.unrivalled(part, axes, point, question, size)):
             return np.array([point])
     try:
         tops = explore(part, axes, question)[:4]
@@ -119,30 +115,6 @@ def eliminate(slopes: list[Any], charts: list[tuple[Any, Any, Any]]) -> tuple[li
             slope = slope + entry * step[place]
         step.insert(0, -slope / pivot)
     return step, firm
-
-
-def unrivalled(surface: Surface, axes: list[Axis], point: list[Any], question: Question, size: Any) -> Any:
-    """Whether points scattered over the whole range all lie below this maximum, and the high ones slope towards it."""
-    if np.min(size) <= FEW_ROWS and (surface.samples or len(axes) > 1):
-        return np.False_
-    top = np.stack(np.broadcast_arrays(*point), -1)
-    landmarks = varied(top, question.landmarks(axes))
-    others = np.concatenate([top[None], landmarks, scattered(axes, question.starts(axes))])
-    unit = box_of(axes).chart(others)[0]
-    value, gradient, _ = surface.slopes(others, unit)
-    away = np.vecdot(gradient, (top - others) / unit) < -1e-9 * size
-    rivals = value > value[0] + np.where(away, -5 - size / 3, 1e-9 * abs(value[0]))
-    return ~(rivals.any(0) | away[: 1 + len(landmarks)].any(0))
-
-
-def can_collapse(surface: Surface, axes: list[Axis]) -> bool:
-    """Whether the objective still rises steeply right beside an end, for some values of the other parameters."""
-    ends = finite_ends(axes)
-    points = np.repeat(scattered(axes, 16, reach=3)[None], len(ends), 0)
-    for own, (k, side) in zip(points, ends, strict=True):
-        own[:, k] = beside_end(axes[k], side, beside_end(axes[k], side, axes[k].centre))
-    value, gradient, _ = surface.slopes(points, box_of(axes).chart(points)[0])
-    return any((side * gradient[own, :, k] > 1e-3)[np.isfinite(value[own])].any() for own, (k, side) in enumerate(ends))
 
 
 @np.errstate(all="ignore")

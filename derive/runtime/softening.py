@@ -35,7 +35,26 @@ def ascend_corners(
     if plain and left:  # a climb may only have brushed a constraint on its way to a smooth maximum
         again = ascend(surface, box, np.array([top.point for top in followed]), frozen[left])
         followed = [new if new.reached and old.reached else old for new, old in zip(again, followed, strict=True)]
-    return [followed[left.index(k)] if k in left else plain[k] for k in range(len(starts))]
+    tops = [followed[left.index(k)] if k in left else plain[k] for k in range(len(starts))]
+    for top in tops:
+        if top.reached and barrier and not surface.kinked and is_singular(top, surface, box, barrier):
+            top.reached, top.steep = False, True
+    return tops
+
+
+def is_singular(top: Top, surface: Surface, box: Box, barrier: Callable) -> bool:
+    """Whether a top is on a constraint at which the objective's own curvature is infinite: the brink of a collapse."""
+    hessian = surface.slopes(top.point, box.chart(top.point)[0])[2]
+    curvature = abs(hessian[~top.frozen][:, ~top.frozen]).max(initial=0.0)
+    return bool(
+        np.isnan(curvature) or (curvature > 1e7 * (1 + surface.count) and push(barrier, top, surface, box) > 1e7)
+    )
+
+
+def push(barrier: Callable, top: Top, surface: Surface, box: Box) -> float:
+    """The barrier's slope, which is about 1 over the distance to the nearest constraint."""
+    slope = replace(surface, objective=barrier).slopes(top.point, box.chart(top.point)[0])[1]
+    return abs(slope[~top.frozen]).max(initial=0.0)
 
 
 def softened(surface: Surface, box: Box, softness: float, barrier: Callable | None) -> Callable[[Any, Any], Slopes]:
@@ -51,7 +70,7 @@ def follow(
 ) -> list[Top]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
     softness, sharpest = SOFTEST, max(SHARPEST, 100 * EPSILON * (abs(box.centre) / box.spread).max())
-    tops: dict[int, Top] = {}
+    tops: dict[Any, Top] = {}
     alive, middle, here, ahead, last = np.arange(len(starts)), starts.copy(), starts, starts, None
     while len(alive):
         evaluate = softened(surface, box, softness, barrier)
@@ -100,10 +119,7 @@ def finish(
 
 def is_cornered(top: Top, surface: Surface, box: Box, barrier: Callable | None) -> bool:
     """Whether a climb failed right beside a constraint, where it cannot tell how high the objective goes."""
-    if top.reached or barrier is None:
-        return False
-    push = replace(surface, objective=barrier).slopes(top.point, box.chart(top.point)[0])[1]
-    return bool(abs(push).max() > 1e6)
+    return not top.reached and barrier is not None and bool(push(barrier, top, surface, box) > 1e6)
 
 
 def inside(box: Box, point: Any) -> Any:

@@ -124,6 +124,7 @@ def test_a_tail_with_no_closed_form_is_integrated():
     [
         ("x ~ StudentT(nu, m, s)", {"x": range(8)}, "nu goes to infinity"),
         ("x ~ Cauchy(m, s)", {"x": [1, 1, 1, 3, 4]}, "without bound as s goes to 0"),
+        ("x ~ GEV(m, s, xi)", {"x": [-2.547767, -1.85769, -0.857037, -5.253615, 0.904468]}, "without bound"),
         ("x ~ Cauchy(m, s)", {"x": [1, 3]}, "m and s are not identified"),
         ("x ~ BetaBinomial(10, a, b)", {"x": [5, 5, 4, 6]}, "a goes to infinity and b goes to infinity"),
         ("x ~ Binomial(k, p); estimate k, p", {"x": [1, 9, 3, 14]}, "k goes to infinity"),
