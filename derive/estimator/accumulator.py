@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
 from typing import Any, Self
@@ -13,34 +12,8 @@ from derive.errors import DataError, DeriveError, NoEstimate
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
 from derive.language import read_model
-from derive.runtime.observations import Observations, add
-from derive.runtime.outcome import Outcome
+from derive.runtime.observations import Observations, Summary, add
 from derive.solver import solve_model
-
-
-@dataclass(frozen=True)
-class Summary:
-    """Stands in for all the rows of a sample that were seen."""
-
-    statistics: tuple
-    merge: Callable
-    count: int
-    size: Any
-    batch: tuple[int, ...] = ()
-
-    def __add__(self, other: Self) -> Self:
-        statistics = self.merge(self.statistics, other.statistics)
-        return type(self)(statistics, self.merge, self.count + other.count, self.size + other.size)
-
-    def reduce(self, *_: Any, **__: Any) -> tuple:
-        return self.statistics
-
-    def validate(self, outcome: Outcome, *_: Any, passed: Any = False) -> None:
-        Observations.require_weight(self, outcome)  # type: ignore[arg-type]
-        Observations.require_range(outcome, passed)
-
-    def kept(self, *_: Any) -> Self:
-        return self
 
 
 class Recorded(Exception):
@@ -53,12 +26,12 @@ class Recorder:
     def __init__(self, rows: Observations, before: int, waiting: set[tuple[int, str]], is_real: bool) -> None:
         self.rows, self.waiting, self.is_real = rows, waiting, is_real
         self.batch, self.count, self.size = rows.batch, rows.count, rows.size
-        self.summary = Summary((), add, rows.count, rows.size)
+        self.summary = Summary((), rows.count, rows.size)
         rows.rows_before, rows.is_whole = before, False
         waiting |= {(id(self), "reduce"), (id(self), "validate")} if is_real else set()
 
     def reduce(self, kernel: Callable, *each: Any, merge: Callable = add, **shared: Any) -> tuple:
-        self.summary = Summary(self.rows.reduce(kernel, *each, merge=merge, **shared), merge, self.count, self.size)
+        self.summary = Summary(self.rows.reduce(kernel, *each, merge=merge, **shared), self.count, self.size, merge)
         self.done("reduce")
         return self.summary.statistics
 
@@ -69,6 +42,13 @@ class Recorder:
             self.done("validate")
 
     def kept(self, *_: Any) -> Self:
+        return self
+
+    def mapped(self, function: Callable[[Observations], Observations]) -> Self:
+        """The new columns have rules of their own."""
+        before, self.rows = self.rows.rows_before, function(self.rows)
+        self.rows.rows_before, self.rows.is_whole = before, False
+        self.waiting |= {(id(self), "validate")} if self.is_real else set()
         return self
 
     def done(self, task: str) -> None:

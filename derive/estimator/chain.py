@@ -1,9 +1,10 @@
 """The module for a chain of scalar parameters: statistics, then each parameter's cases, in order."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from sympy import And, Basic, Eq, Expr, Not, Or, Symbol, false, true
+from sympy import And, Basic, Eq, Expr, Not, Or, S, Symbol, false, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -44,25 +45,38 @@ def read_labels(script: Script) -> None:
             script.readers[column] = as_labels
 
 
-def write_chain(script: Script, problem: Problem, chain: Chain, name: str) -> Sums:
+def write_chain(script: Script, problem: Problem, chain: Chain, name: str, **options: Any) -> "ChainWriter":
     """Define `name(rows…, constants…) -> Outcome` for a problem that is a part of the script's own."""
     outer, script.facts = script.facts, Facts.of(problem)
     for sample in problem.model.samples:
         if sample.size not in script.rows:
             script.rows[sample.size] = script.identifier("rows")
-    writer = ChainWriter(script, problem, chain)
+    writer = ChainWriter(script, problem, chain, **options)
     writer.write(name)
     script.facts = outer
-    return writer.sums
+    return writer
 
 
 class ChainWriter:
-    def __init__(self, script: Script, problem: Problem, chain: Chain) -> None:
-        self.script, self.problem, self.chain = script, problem, chain
+    """A `bare` chain has no log-likelihood. It collects what the totals `also` need, and `meanings` is for `Sums`."""
+
+    def __init__(
+        self,
+        script: Script,
+        problem: Problem,
+        chain: Chain,
+        bare: bool = False,
+        also: Expr = S.Zero,
+        meanings: Mapping[Basic, Basic] | None = None,
+    ) -> None:
+        self.script, self.problem, self.chain, self.bare = script, problem, chain, bare or script.standalone
         self.samples = problem.model.samples
         cases = [case for maximiser in (*chain.before, *chain.after) for case in maximiser.cases]
         formulas = [part for case in cases for part in (case.when, case.value) if part is not None]
-        self.sums = Sums(script, problem, formulas + ([chain.iteration.objective] if chain.iteration else []))
+        self.sums = Sums(
+            script, problem, formulas + ([chain.iteration.objective] if chain.iteration else []), meanings or {}
+        )
+        self.also = {name.name for name in self.sums.centred(also).free_symbols}
         self.lines = self.sums.lines
         self.regular: dict[Basic, Boolean] = {}  # where each closed form is a root of the derivative
         self.refused: set[Boolean] = set()
@@ -74,7 +88,7 @@ class ChainWriter:
         body = self.write_results(self.write_estimates())
         self.streams = not any(self.reads(sample, body) for sample in self.samples)
         body = [*(line for sample in self.samples for line in self.write_statistics(sample, body)), *body]
-        if not script.standalone:
+        if not self.bare:
             collected = {s.name: code for each in self.sums.first.values() for s, code in each.collected.items()}
             body.append(f"outcome.statistics = lambda: {as_dict(collected)}")
         body = [*self.write_lengths(), *constant_guards(script, problem), *body, "return outcome"]
@@ -89,7 +103,7 @@ class ChainWriter:
         lines, spread = Curvature(script, problem, self.sums, self.regular).write(batch, searched)
         lines.append(f"outcome.spread = lambda {batch}: {spread}")
         lines.append(f"outcome.estimates = {as_dict({name.name: script.name(name) for name in problem.parameters})}")
-        if script.standalone:
+        if self.bare:
             return [*self.lines, *lines]
         peak, *anywhere = write_loglik(script, problem, self.sums)
         kept = self.keep([*self.lines[: self.searching], *lines, peak], anywhere)
@@ -124,7 +138,7 @@ class ChainWriter:
     def write_statistics(self, sample: Sample, body: list[str]) -> list[str]:
         """One pass that collects what `body` uses, and screens the rows. Only if that fails is the fault sought."""
         script, first, used = self.script, self.sums.first[sample.size], words(body)
-        rows, parts = script.rows[sample.size], first.choose(lambda symbol: symbol.name in used)
+        rows, parts = script.rows[sample.size], first.choose(lambda symbol: symbol.name in used | self.also)
         if any(column.is_Matrix or script.readers.get(column) is as_labels for column in sample.columns):
             lines, _ = first.write(rows, parts, lambda symbol: symbol.name in used)
             return [row_guard(script, self.problem, sample, rows), *lines]

@@ -68,6 +68,9 @@ class Pass:
     parts: list[Part] = field(default_factory=list)
     asked: dict[Hashable, Any] = field(default_factory=dict)
     collected: dict[Symbol, str] = field(default_factory=dict)  # the code of each reading, once the pass is written
+    kernel: str = ""  # and then its function, what that takes besides a block, and the names of what it gives
+    arguments: Sequence[Basic] = ()
+    results: Sequence[str] = ()
 
     def fresh(self, term: Expr, *kinds: str) -> list[Symbol]:
         return [self.script.fresh(f"{stem(term)}_{kind}") for kind in kinds]
@@ -250,6 +253,7 @@ class Pass:
             return [], ""
         arguments = script.arguments([*(term for part in parts for term in part.terms), *tests], columns)
         kernel = script.identifier("summarise")
+        self.kernel, self.arguments, self.results = kernel, arguments, [*results]
         script.define(kernel, [*columns, "weights", *arguments], [*steps, f"return {as_tuple(results.values())}"])
         call = f"{as_tuple(results)} = {rows}.reduce({', '.join([kernel, *script.passing(arguments)])})"
         return [call, *self.read(parts, results, is_used)], " & ".join(passed)

@@ -10,10 +10,10 @@ from derive.estimator.accumulator import Accumulator
 from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
-from derive.runtime.grouping import PIECE, grouped
+from derive.runtime.grouping import grouped
 from derive.runtime.inputs import Array, as_array, as_constants, as_labels, as_numbers
 from derive.runtime.labels import code_labels
-from derive.runtime.observations import Observations
+from derive.runtime.observations import PIECE, Observations
 from derive.solution import Solution
 
 

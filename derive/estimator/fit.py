@@ -92,6 +92,10 @@ class Fit(ByName):
         return function_value(self, expression_of(name, self._program.model))
 
     @property
+    def program(self) -> Program:
+        return self._program
+
+    @property
     def solution(self) -> Solution:
         return self._program.solution
 

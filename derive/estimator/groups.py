@@ -10,7 +10,8 @@ from derive.algebra.logs import as_loggamma
 from derive.domains import Domain
 from derive.estimator.chain import words, write_chain
 from derive.estimator.guards import constant_guards, row_guard
-from derive.estimator.loglik import summed
+from derive.estimator.label_sums import LabelTable, NeedsRows
+from derive.estimator.loglik import summed, whole_loglik
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.estimator.simplex import all_entries, define_solve, length_guards, powers_code
@@ -47,19 +48,23 @@ def somewhere_in(domain: Domain) -> Expr:
 
 
 class SharingWriter:
-    """Code over `groups`, which are the rows by label or by responsibility."""
+    """Code over `groups`, which are the rows by label or by responsibility, or else a `table` of their statistics."""
 
-    def __init__(self, script: Script, sharing: Sharing) -> None:
+    def __init__(self, script: Script, sharing: Sharing, tabled: bool = False) -> None:
         self.script, self.sharing = script, sharing
         for array, name in sharing.scalars.items():
             script.alias(name, array)
         self.own, self.shared = sharing.own.problem.parameters, shared_names(sharing)
         self.groups, self.found, self.common = map(script.identifier, ("groups", "own", "shared"))
         self.solve_own = script.identifier("solve_one_label")
-        write_chain(script, sharing.own.problem, of_kind(sharing.own.plan, Chain), self.solve_own)
+        whole = whole_loglik(sharing.pooled) if tabled else S.Zero
+        own = write_chain(script, sharing.own.problem, of_kind(sharing.own.plan, Chain), self.solve_own, also=whole)
+        script.label_sums, self.table = own.sums, LabelTable(own, sharing) if tabled else None
         if sharing.shared:
             self.solve_shared = script.identifier("solve_pooled" if sharing.order == "nested" else "solve_shared")
-            write_chain(script, sharing.shared.problem, of_kind(sharing.shared.plan, Chain), self.solve_shared)
+            parts = sharing.shared.problem, of_kind(sharing.shared.plan, Chain)
+            problem, chain, meanings = self.table.as_rows(*parts) if self.table else (*parts, {})
+            write_chain(script, problem, chain, self.solve_shared, bare=True, meanings=meanings)
 
     def names(self, symbols: Iterable[Basic]) -> list[str]:
         return [self.script.name(name) for name in symbols]
@@ -75,6 +80,7 @@ class SharingWriter:
             if each.has(Statistic) or each in self.sizes
             else f"{self.groups}.by_row({self.script.name(each)})"
             for column, each in self.sharing.summaries.items()
+            if not (self.table and (each.has(Statistic) or each in self.sizes))
         ]
         constants = self.names(of_kind(self.sharing.shared, Solution).problem.model.constants)
         return f"{self.groups}.together({', '.join([self.solve_shared, '[' + ', '.join(columns) + ']', *constants])})"
@@ -108,7 +114,7 @@ class SharingWriter:
         """Each statistic of a row's label, as a column."""
         script, (sample,) = self.script, self.sharing.pooled.model.samples
         known = {each: column for column, each in self.sharing.summaries.items()}
-        if not (statistics := found_in(tuple(known), Statistic)) and sample.size not in known:
+        if self.table or not ((statistics := found_in(tuple(known), Statistic)) or sample.size in known):
             return []
         names = {sample.size: known.get(sample.size) or script.fresh("size")}
         names |= {
@@ -132,8 +138,12 @@ class SharingWriter:
     def by_label(self, hint: str, expressions: Sequence[Expr]) -> str:
         """The code of a table that has these expressions in one label's totals, for each label."""
         script, pooled = self.script, self.sharing.pooled
-        lines, codes = summed(script, pooled, expressions)
         rows, values = script.rows[self.sizes[0]], self.names((*pooled.model.constants, *self.own, *self.shared))
+        if self.table:
+            arguments = [rows, *self.table.names, *values]
+            name = script.kernel(hint, arguments, expressions)
+            return f"{self.groups}.sums({', '.join([name, f'*{self.groups}.columns', *values])})"
+        lines, codes = summed(script, pooled, expressions)
         size = script.name(self.sizes[0])
         lines[:0] = [f"{size} = {rows}.size"] * (size in words([*lines, *codes]))
         name = script.define(script.identifier(hint), [rows, *values], [*lines, f"return {as_tuple(codes)}"])
@@ -148,12 +158,12 @@ class SharingWriter:
             second = [slope.diff(name) for name in (*self.shared, *crossed) for slope in first]
             return [without_zero_logs(term, script.facts), *first, *second]
 
-        rows, priors = (
-            slopes(each, self.own) for each in (pooled.log_densities[size], self.sharing.own.problem.log_prior)
-        )
-        table = self.by_label(
-            "label_slopes", [_summed(row, size) + prior for row, prior in zip(rows, priors, strict=True)]
-        )
+        row, priors = pooled.log_densities[size], slopes(self.sharing.own.problem.log_prior, self.own)
+        if self.table:
+            totals = slopes(self.table.stated(_summed(row, size)), self.own)
+        else:
+            totals = [_summed(each, size) for each in slopes(row, self.own)]
+        table = self.by_label("label_slopes", [total + prior for total, prior in zip(totals, priors, strict=True)])
         rest = slopes(shared_priors(self.sharing).log_prior)
         rest[0] += _only_where(And(*(each for each in pooled.constraints if names_in(each).isdisjoint(self.own))))
         own, shared = (", ".join(self.names(names)) for names in (self.own, self.shared))
@@ -180,6 +190,16 @@ def label_guards(script: Script, problem: Problem, pooled: Problem) -> list[str]
 
 
 def write_groups(script: Script, solution: Solution) -> None:
+    """From the labels' statistics, if those suffice. An export has its rows anyway, and is shorter without."""
+    script.streams = not script.standalone
+    try:
+        _write_groups(script, solution)
+    except NeedsRows:
+        script.streams, script.definitions, script.facts = False, [], Facts.of(solution.problem)
+        _write_groups(script, solution)
+
+
+def _write_groups(script: Script, solution: Solution) -> None:
     plan, problem = of_kind(solution.plan, Groups), solution.problem
     pooled, length = plan.sharing.pooled, next(iter(plan.sharing.scalars)).rows
     (sample,) = pooled.model.samples
@@ -187,9 +207,10 @@ def write_groups(script: Script, solution: Solution) -> None:
         script.readers[plan.label] = as_labels
     lines = label_guards(script, problem, pooled)
     script.facts = Facts.of(pooled)
-    writer = SharingWriter(script, plan.sharing)
+    writer = SharingWriter(script, plan.sharing, script.streams)
     groups, read = writer.groups, [column.name for column in sample.columns]
-    lines.append(f"{groups} = {script.use(LabelledRows)}({script.rows[sample.size]}, {plan.label.name!r}, {read!r})")
+    by_rows = f"{script.use(LabelledRows)}({script.rows[sample.size]}, {plan.label.name!r}, {read!r})"
+    lines.append(f"{groups} = {writer.table.groups_code(plan.label) if writer.table else by_rows}")
     lines.append(f"{script.name(length)} = {groups}.count")
     lines += length_guards(script, problem.log_prior, length, f"labels of {plan.label.name}")
     if plan.weights is not None and not plan.shares:
@@ -231,10 +252,12 @@ def _functions(script: Script, solution: Solution, writer: SharingWriter) -> lis
         writer.sizes,
     )
     ranges = And(*(end for name in pooled.parameters for end in pooled.domains[name].relations(name)))
-    row = without_zero_logs(as_loggamma(pooled.log_densities[size]), script.facts) + _only_where(
-        And(*pooled.constraints)
-    )
-    loglik = writer.by_label("label_loglik", [_summed(row, size) + _only_where(ranges)]) + ".sum()"
+    row = as_loggamma(pooled.log_densities[size])
+    if table := writer.table:
+        total = without_zero_logs(table.stated(_summed(row, size)), script.facts) + _only_where(table.allowed())
+    else:
+        total = _summed(without_zero_logs(row, script.facts) + _only_where(And(*pooled.constraints)), size)
+    loglik = writer.by_label("label_loglik", [total + _only_where(ranges)]) + ".sum()"
     if plan.weights is not None:
         shares = f"{script.use(normalised)}({script.name(plan.weights)})"
         loglik += f" + {script.use(times)}({writer.groups}.sizes, np.log({shares})).sum()"

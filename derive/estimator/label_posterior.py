@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sympy import And, Dummy, Expr, log
@@ -13,8 +12,8 @@ from derive.domains import OPEN_UNIT, POSITIVE
 from derive.estimator.fit import Fit
 from derive.estimator.grids import Improper
 from derive.estimator.marginals import FittedPosterior, Marginal, compiled, equal_tails, exact_marginal, is_met
-from derive.estimator.program import Program
 from derive.expressions import Across
+from derive.inference import Inference
 from derive.inference.labels import SimplexKernel
 from derive.integrals.kernels import match_kernel
 from derive.runtime.inputs import Array
@@ -56,23 +55,15 @@ class EachLabel:
     """Evaluates expressions in one label's statistics, for every label."""
 
     def __init__(self, fit: Fit) -> None:
-        self.program, self.groups = (
-            Program(of_kind(fit.solution.plan, Groups).sharing.own),
-            of_kind(fit.outcome, WideOutcome).groups,
-        )
-        self.constants = {name.name: fit.constants[name.name] for name in self.program.model.constants}
+        self.fit, self.own = fit, of_kind(fit.solution.plan, Groups).sharing.own
+        self.groups, (sample,) = of_kind(fit.outcome, WideOutcome).groups, self.own.problem.model.samples
+        self.known = fit.constants | {sample.size.name: self.groups.sizes} | fit.outcome.statistics()
 
     def __call__(self, expressions: Sequence[Expr]) -> Array:
-        program, (sample,) = self.program, self.program.model.samples
-        results = [program.in_statistics(expression) for expression in expressions]
+        results = [self.fit.program.in_statistics(expression) for expression in expressions]
         names = sorted({name for result in results for name in result.free_symbols}, key=str)
-        function = compiled(program.solution.problem, names, results)
-
-        def values(rows: Any, *constants: Any) -> tuple:
-            known = dict(zip(self.constants, constants, strict=True)) | program.solve(rows, *constants).statistics()
-            return function(*(rows.size if name == sample.size else known[name.name] for name in names))
-
-        return self.groups.sums(values, *self.constants.values()).T
+        values = compiled(self.own.problem, names, results)(*(self.known[name.name] for name in names))
+        return np.array([np.broadcast_to(value, self.groups.count) for value in values], float)
 
     def value(self, expression: Expr) -> Array:
         return self([expression])[0]
@@ -83,7 +74,7 @@ def groups_posterior(fit: Fit) -> FittedPosterior | None:
     if fit.inference.bayes is None:
         return None
     each = EachLabel(fit)
-    bayes = each.program.inference.bayes
+    bayes = Inference(each.own).bayes
     found, names = bayes.posterior, [name.name for name in bayes.problem.parameters]
     if bayes.short is None or any(found.marginals.get(name, found).law is None for name in names):
         return None

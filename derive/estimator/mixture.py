@@ -125,7 +125,7 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
     plan, problem, (sample,) = of_kind(solution.plan, ListedMixture), solution.problem, solution.problem.model.samples
     lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)]
     chain, m_step, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
-    write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain)
+    write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain, bare=True)
     weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
     call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
     lines.append(

@@ -1,6 +1,7 @@
 """The rows of Dask arrays and frames. Each pass is one reduction, and only its result reaches the client."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -52,11 +53,18 @@ class PartitionedObservations(Observations):
             dask.delayed(Observations.at)(part, rows) for part, rows in zip(self.parts, own, strict=True) if len(rows)
         ]
         pieces = dask.compute(*tasks)
-        columns = {name: np.concatenate([piece.columns[k] for piece in pieces]) for k, name in enumerate(self.names)}
+        columns = {
+            name: np.concatenate([piece.columns[k] for piece in pieces]) for k, name in enumerate(pieces[0].names)
+        }
         return Observations(columns, np.concatenate([piece.weights for piece in pieces]) if self.is_weighted else None)
 
     def subsample(self, count: int) -> Observations:
         return self.at(np.arange(self.count)) if count >= self.count else super().subsample(count)
+
+    def mapped(self, function: Callable[[Observations], Observations]) -> Self:
+        rows = copy(self)
+        rows.parts = [dask.delayed(function)(part) for part in self.parts]
+        return rows
 
     def kept(self, most: float = np.inf) -> Self:
         return self

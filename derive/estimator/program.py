@@ -62,11 +62,11 @@ class Program:
 
     def in_statistics(self, expression: Expr, at_estimates: bool = False) -> Expr:
         """In the parameters, the constants and what a fit collects, if it can be."""
-        sums = self.script.sums
+        sums = self.script.sums or self.script.label_sums
         if sums is None:
             return expression
         with self._lock:
-            sums.moving = self.model.parameters
+            sums.moving = sums.parameters
             centred = sums.centred(expression.xreplace(self.script.renamed))
             return (sums.at_estimates(centred) if at_estimates else centred).xreplace(sums.exactly())
 

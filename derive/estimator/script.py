@@ -32,6 +32,8 @@ RESERVED = {
     "np",
     "special",
     "weights",
+    "merge",
+    "raw",
     "outcome",
     "solve",
     "estimate",
@@ -56,6 +58,7 @@ class Script:
         self.batched = False
         self.streams = False  # whether `solve` reads each sample in a single `reduce`, as an accumulator needs
         self.sums: Any = None  # the `Sums` of a chain, which can state further expressions in its statistics
+        self.label_sums: Any = None  # those of one label's chain
         self.renamed: dict[Basic, Basic] = {}  # what `sums` calls the model's expressions, where that differs
         self.definitions: list[str] = []
         self.imports: dict[tuple[str, str], str] = {}

@@ -17,7 +17,7 @@ from derive.expressions.labels import Subsample
 from derive.model import Named, Sample, Statement
 from derive.runtime import simplex as runtime
 from derive.runtime.inputs import as_labels
-from derive.runtime.labels import Tally, each_entry
+from derive.runtime.labels import each_entry
 from derive.runtime.observations import total
 from derive.runtime.outcome import Outcome
 from derive.runtime.totals import within_range
@@ -111,10 +111,8 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
     subject, first = script.name(statement.subject), script.name(names[found_in(needed, Total)[0]])
     if of_kind(statement.law, Named).family.labelled:
         script.readers[statement.subject] = as_labels
-        tally = f"return ({script.use(Tally)}.of({statement.subject.name!r}, {subject}, weights),)"
-        kernel = script.define(script.identifier("count_labels"), [statement.subject, "weights"], [tally])
-        lines += [f"({subject},) = {rows}.reduce({kernel})", f"{subject}, {first} = {subject}.joined()"]
-        lines.append(row_guard(script, problem, sample, rows, "np.True_"))
+        lines.append(row_guard(script, problem, sample, rows))
+        lines.append(f"{subject}, {first} = {script.use(runtime.counted)}({rows}, {statement.subject.name!r})")
     else:
         script.readers[statement.subject] = runtime.as_vectors
         lines += _vector_pass(script, solution, statement, names)
@@ -175,19 +173,29 @@ def write_listed(script: Script, solution: Solution) -> None:
     script.readers |= dict.fromkeys(plan.categories, as_labels) | dict.fromkeys(plan.entries, runtime.as_vectors)
     scalar = script.identifier("solve_entries")
     lines = [f"outcome = {script.use(Outcome)}()", *constant_guards(script, problem)]
-    entries = {
-        vector.name: [f"entry {k + 1} of {vector.name}" for k in range(len(own))]
-        for vector, own in plan.entries.items()
-    }
-    categories = {column.name: count for column, count in plan.categories.items()}
+    domains = {name: domain for name, domain in problem.domains.items() if name not in plan.categories}
+    rows = []
     for sample in problem.model.samples:
-        if vectors := [each for each in sample.statements if each.subject in plan.entries]:
-            lines.append(row_guard(script, replace(problem, checks=()), sample, script.rows[sample.size]))
-            lines += [_sum_guard(script, sample, each) for each in vectors]
+        lines.append(row_guard(script, replace(problem, checks=(), domains=domains), sample, script.rows[sample.size]))
+        lines += [_sum_guard(script, sample, each) for each in sample.statements if each.subject in plan.entries]
+        rows.append(_scalar_rows(script, plan, sample))
     script.readers, readers = {}, script.readers  # the scalar solution reads ranks, not labels
-    script.sums = write_chain(script, plan.scalar.problem, of_kind(plan.scalar.plan, Chain), scalar)
+    writer = write_chain(script, plan.scalar.problem, of_kind(plan.scalar.plan, Chain), scalar)
     script.renamed = {meaning: column for column, meaning in plan.meanings.items()}
-    script.readers = readers
-    rows = [f"{script.use(runtime.unrolled)}({own}, {entries!r}, {categories!r})" for own in script.rows.values()]
+    script.readers, script.sums = readers, writer.sums
+    # A label's rank is known only once all the rows have been seen.
+    script.streams = all(
+        len(sample.columns) == 1 if plan.categories.keys() & set(sample.columns) else writer.streams
+        for sample in problem.model.samples
+    )
     call = f"{scalar}({', '.join([*rows, *map(script.name, problem.model.constants)])})"
     script.define("solve", script.signature(), [*lines, f"return {call}"])
+
+
+def _scalar_rows(script: Script, plan: Listed, sample: Sample) -> str:
+    rows, (first, *others) = script.rows[sample.size], sample.columns
+    if first in plan.categories and not others:
+        return f"{script.use(runtime.ranks_table)}({rows}, {first.name!r}, {plan.categories[first]})"
+    entries = {column.name: len(plan.entries[column]) for column in sample.columns if column in plan.entries}
+    categories = {c.name: (place, plan.categories[c]) for place, c in enumerate(sample.columns) if c in plan.categories}
+    return f"{script.use(runtime.unrolled)}({rows}, {entries!r}, {categories!r})"

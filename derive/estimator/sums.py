@@ -1,6 +1,6 @@
 """Rewrite the textbook's statistics in those that are collected: centred, mergeable, and safe from overflow."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import reduce
 
 from sympy import Add, Basic, Expr, Mul, S, Symbol, binomial, cos, exp, log, loggamma, sin
@@ -23,13 +23,14 @@ class Sums:
     """Statistics that are free of the parameters are collected in one first pass over each sample.
 
     Any other takes a pass of its own, which is added to `lines`, unless it holds a parameter that is still `moving`:
-    then it stays as it is.
+    then it stays as it is. `meanings` restates the statistics of formulas that were derived for other columns.
     """
 
-    def __init__(self, script: Script, problem: Problem, formulas: Iterable[Basic]) -> None:
-        self.script, self.facts, self.rows = script, script.facts, script.rows
+    def __init__(self, script: Script, problem: Problem, formulas: Iterable[Basic], meanings: Mapping) -> None:
+        self.script, self.facts, self.rows, self.meanings = script, script.facts, script.rows, meanings
         self.first = {sample.size: Pass(script, sample) for sample in problem.model.samples}
         self.given = {*problem.model.constants, *(c for sample in problem.model.samples for c in sample.columns)}
+        self.parameters = problem.parameters
         self.moving: Collection[Basic] = problem.parameters
         self.lines: list[str] = []
         self.later: dict[Expr, Expr] = {}
@@ -93,6 +94,7 @@ class Sums:
         return {mean: found.origin + found.rest for mean, found in self._variables.items() if found.rest in collected}
 
     def _opened(self, expression: Basic) -> Basic:
+        expression = expression.xreplace(self.meanings)
         logs = {node: expand_log(node, self.facts) for node in expression.atoms(log) if node.has(Statistic)}
         # SymPy would work out the factorial of a whole number of trials in full.
         trials = {

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.inputs import Array
-from derive.runtime.observations import BLOCK, Observations
-
-PIECE = 4 * BLOCK  # values in one batch
+from derive.runtime.observations import PIECE, Observations
 
 
 class GroupRows(Observations):
@@ -38,7 +36,7 @@ def grouped(
         if not is_own.all():
             own = is_own * (1.0 if own is None else own)
         rows = GroupRows({name: column[places] for name, column in columns.items()}, own, np.shape(groups))
-        rows.places = places
+        rows.places, rows.spare = places, None if weights is None else rows.spare  # the padding repeats a row already
         yield groups, rows
 
 

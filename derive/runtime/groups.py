@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from derive.runtime.grouping import grouped
 from derive.runtime.inputs import Array
 from derive.runtime.labels import code_labels
-from derive.runtime.observations import Observations
+from derive.runtime.observations import Observations, Summary
 from derive.runtime.outcome import Outcome, spell
+from derive.runtime.tally import tally_labels
 
 
 class LabelledRows:
@@ -24,7 +26,9 @@ class LabelledRows:
         self.rows = Observations({name: columns[name] for name in read}, self.weights)
         self.columns, self.count = self.rows.columns, len(self.labels)
         self.sizes = np.bincount(self.codes, self.weights).astype(float)
-        self.pieces = list(grouped(self.codes, {name: columns[name] for name in read}, self.weights))
+        self.pieces: list[tuple[Any, Any]] = list(
+            grouped(self.codes, {name: columns[name] for name in read}, self.weights)
+        )
 
     def _each(self, function: Callable[..., Any], values: tuple) -> list[Any]:
         values = tuple(
@@ -54,6 +58,9 @@ class LabelledRows:
         outcome.covariance = lambda: self._joined(
             [each.covariance() if names else 0 for each in found], len(names), len(names)
         )
+        outcome.statistics = lambda: {
+            name: self._joined([each.statistics()[name] for each in found]) for name in found[0].statistics()
+        }
         for notes in zip(*(each.notes for each in found), strict=True):
             if (where := self._joined([note[0] for note in notes]) > 0).any():
                 shown = (
@@ -84,3 +91,30 @@ class LabelledRows:
         """The outcome of all the rows, with `more` columns."""
         columns = dict(zip(self.rows.names, self.columns, strict=True)) | {f"{k}": each for k, each in enumerate(more)}
         return function(Observations(columns, self.weights), *values)
+
+
+class LabelledSums(LabelledRows):
+    """The labels' statistics in place of their rows, from one pass of `kernel(*read, weights, *constants)`.
+
+    Columns go by their places. Each label is then one row, weighted by its size, whose columns are
+    `table(sizes, *statistics)`.
+    """
+
+    def __init__(
+        self,
+        rows: Observations,
+        label: str,
+        place: int,
+        read: list[int],
+        table: Callable,
+        kernel: Callable,
+        *constants: Any,
+    ) -> None:
+        (tally,) = rows.reduce(
+            partial(tally_labels, label, place, read, lambda *block: kernel(*block, *constants)), raw=True
+        )
+        self.label, (self.labels, (self.sizes, *statistics)) = label, tally.joined()
+        self.count, self.weights, self.codes = len(self.labels), self.sizes, np.arange(len(self.labels))
+        self.rows = Observations({f"column {k}": each for k, each in enumerate(table(self.sizes, *statistics))})
+        self.columns = self.rows.columns
+        self.pieces = [(self.codes, Summary(tuple(statistics), rows.count, self.sizes, batch=(self.count,)))]

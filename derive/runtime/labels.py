@@ -1,6 +1,5 @@
 """Labels in sorted order, and how often each occurs."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -44,31 +43,6 @@ def _code_objects(name: str, labels: list[Any]) -> tuple[Array, Array]:
         raise DataError(f"the labels of {name} must be all text or all numbers, with none missing") from None
     places = {label: place for place, label in enumerate(distinct)}
     return np.array(distinct), np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
-
-
-@dataclass
-class Tally:
-    """The total weight of each label. Those of two runs of rows merge by `+`."""
-
-    parts: list[tuple[Array, Array]]
-
-    @classmethod
-    def of(cls, name: str, labels: Array, weights: Array | None) -> "Tally":
-        distinct, codes = code_labels(name, labels)
-        if distinct.dtype.kind == "f" and abs(distinct).max() >= 2**53:
-            raise DataError(f"the labels of {name} are too long to tell apart as numbers; pass them as text")
-        return cls([(distinct, np.bincount(codes, weights, len(distinct)).astype(float))])
-
-    def __add__(self, other: "Tally") -> "Tally":
-        # Joining only once the later parts outweigh the first keeps many labels from costing their square.
-        both = Tally(self.parts + other.parts)
-        return Tally([both.joined()]) if sum(len(part) for part, _ in both.parts) > 4 * len(self.parts[0][0]) else both
-
-    def joined(self) -> tuple[Array, Array]:
-        """The labels in sorted order, and their weights."""
-        labels, counts = map(np.concatenate, zip(*self.parts, strict=True))
-        distinct, codes = code_labels("the data", labels)
-        return distinct, np.bincount(codes, counts)
 
 
 def each_entry(name: str, values: Any, count: int, of: str) -> Array:

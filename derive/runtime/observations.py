@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from derive.runtime.inputs import FLOAT, Array
 from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
+PIECE = 4 * BLOCK  # values in one batch
 TOO_WIDE = "the numbers leave the range of floating point: rescale the data"
 SHORT = 10_000  # the longest product that OpenBLAS keeps to one thread
 ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
@@ -93,12 +95,17 @@ class Observations:
             self.spare = weights.argmax(-1, keepdims=True)
         return size
 
-    def reduce(self, kernel: Callable[..., tuple], *each: Any, merge: Callable = add, **shared: Any) -> tuple:
+    def reduce(self, kernel: Callable, *each: Any, merge: Callable = add, raw: bool = False, **shared: Any) -> tuple:
         """Merge `kernel(*columns, weights, *each, **shared)` over blocks of rows, in order.
 
         Each of `each` holds one number a data set, or a search point, and gains an axis to broadcast along the rows.
-        A block has no row of weight zero, unless as a stand-in that repeats another row.
+        A block has no row of weight zero, unless as a stand-in that repeats another row. A `raw` block is longer, and
+        is just as the rows were passed.
         """
+        if raw:
+            runs = [slice(start, start + PIECE) for start in range(0, self.count, PIECE)]
+            parts = (*self.columns, self.weights)
+            return self.spread(lambda rows: kernel(*(p if p is None else p[rows] for p in parts)), runs, merge)
         points = self.batch[0] if self.batch else 1
         if each:
             each = tuple(value[..., None] if isinstance(value, np.ndarray) and value.ndim else value for value in each)
@@ -171,6 +178,10 @@ class Observations:
         rows.weights = None if self.weights is None else self.weights.copy()
         return rows
 
+    def mapped(self, function: Callable[["Observations"], "Observations"]) -> "Observations":
+        """With other columns, which `function` makes from any run of these rows."""
+        return function(self)
+
     def subsample(self, count: int) -> "Observations":
         """At most `count` rows, the same on every run. The golden ratio spreads them over any periodic order."""
         if count >= self.count:
@@ -187,3 +198,30 @@ class Observations:
     def taking(self, part: Callable[[Array], Array], batch: tuple[int, ...]) -> "Observations":
         columns = {name: part(column) for name, column in zip(self.names, self.columns, strict=True)}
         return Observations(columns, None if self.weights is None else part(self.weights), batch)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stands in for rows that are gone, with what their one `reduce` gave."""
+
+    statistics: tuple
+    count: int
+    size: Any
+    merge: Callable = add
+    batch: tuple[int, ...] = ()
+
+    def __add__(self, other: Self) -> Self:
+        statistics = self.merge(self.statistics, other.statistics)
+        return type(self)(statistics, self.count + other.count, self.size + other.size, self.merge)
+
+    def reduce(self, *_: Any, **__: Any) -> tuple:
+        return self.statistics
+
+    def validate(self, outcome: Outcome, *_: Any, passed: Any = False, **__: Any) -> None:
+        Observations.require_weight(self, outcome)  # type: ignore[arg-type]
+        Observations.require_range(outcome, passed)
+
+    def kept(self, *_: Any) -> Self:
+        return self
+
+    mapped = kept

@@ -119,5 +119,5 @@ def labelled_outcome(
         return np.where(unknown | unknown[:, None], np.nan, whole)
 
     outcome.variances, outcome.covariance, outcome.groups = variances, covariance, groups
-    outcome.statistics = lambda: dict([shares] if shares else [])
+    outcome.statistics = lambda: found[0].statistics() | dict([shares] if shares else [])
     return outcome

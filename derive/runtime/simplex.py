@@ -1,6 +1,7 @@
 """Vectors of probabilities, and vectors that are iterated entry by entry."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from derive.errors import DataError, NoEstimate
 from derive.runtime.faults import Fault
 from derive.runtime.inputs import Array, as_matrix, as_numbers
-from derive.runtime.labels import code_labels
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
+from derive.runtime.tally import tally_labels
 from derive.runtime.unknowns import Unknown, Unknowns, inverse_curvature
 
 SUM_TOLERANCE = 1e-6
@@ -105,23 +106,46 @@ def entrywise_outcome(name: str, count: int, slopes: Callable[[Array], tuple]) -
     return outcome
 
 
-def unrolled(rows: Observations, entries: dict[str, list[str]], categories: dict[str, int]) -> Observations:
-    """Each vector's `entries` as columns of their own, and each label as its rank among so many `categories`."""
-    rows = rows.subsample(rows.count)  # in memory
+def counted(rows: Observations, name: str, place: int = 0) -> tuple[Array, Array]:
+    """The labels of the column at a place, in sorted order, and their total weights."""
+    (tally,) = rows.reduce(partial(tally_labels, name, place, (), None), raw=True)
+    labels, (counts,) = tally.joined()
+    return labels, counts
+
+
+def listed_labels(rows: Observations, name: str, place: int, count: int) -> tuple[Array, Array]:
+    """As `counted`, where the model lists so many probabilities."""
+    labels, counts = counted(rows, name, place)
+    if len(labels) != count:
+        raise DataError(
+            f"{name} has {len(labels)} different labels, but the model lists {count} "
+            "probabilities; to name the outcomes, write pmf({outcome: probability, …})"
+        )
+    return labels, counts
+
+
+def unrolled(rows: Observations, entries: dict[str, int], categories: dict[str, tuple[int, int]]) -> Observations:
+    """Each vector as so many `entries`, and each label as its rank. `categories` has places and counts."""
+    labels = {name: listed_labels(rows, name, *where)[0] for name, where in categories.items()}
+    return rows.mapped(partial(_unrolled, entries, labels))
+
+
+def ranks_table(rows: Observations, name: str, count: int) -> Observations:
+    """A lone column of labels, as a frequency table of their ranks."""
+    return Observations({name: np.arange(1.0, count + 1)}, listed_labels(rows, name, 0, count)[1])
+
+
+def _unrolled(entries: dict[str, int], labels: dict[str, Array], rows: Observations) -> Observations:
     columns: dict[str, Array] = {}
     for name, column in zip(rows.names, rows.columns, strict=True):
         if name in entries:
-            if column.shape[1] != len(entries[name]):
-                raise DataError(f"{name} has {column.shape[1]} columns, but the model lists {len(entries[name])}")
-            columns |= {entry: column[:, place] for place, entry in enumerate(entries[name])}
-        elif name in categories:
-            labels, codes = code_labels(name, column)
-            if len(labels) != categories[name]:
-                raise DataError(
-                    f"{name} has {len(labels)} different labels, but the model lists {categories[name]} "
-                    "probabilities; to name the outcomes, write pmf({outcome: probability, …})"
-                )
-            columns[name] = codes + 1
+            if column.shape[1] != entries[name]:
+                raise DataError(f"{name} has {column.shape[1]} columns, but the model lists {entries[name]}")
+            columns |= {f"entry {place + 1} of {name}": column[:, place] for place in range(entries[name])}
+        elif name in labels:
+            counts = slice(None) if rows.weights is None else rows.weights > 0  # other rows may have any label
+            columns[name] = np.ones(len(column))
+            columns[name][counts] += np.searchsorted(labels[name], column[counts])
         else:
             columns[name] = column
     return Observations(columns, rows.weights)

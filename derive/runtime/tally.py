@@ -1,0 +1,79 @@
+"""The statistics of each label, as one statistic that merges by `+`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError
+from derive.runtime.grouping import grouped
+from derive.runtime.inputs import Array
+from derive.runtime.labels import code_labels
+from derive.runtime.observations import add
+
+
+@dataclass
+class Tally:
+    """Each part has distinct labels, their total weights, and any other statistics as a batch over those labels."""
+
+    name: str
+    parts: list[tuple[Array, tuple]]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if len({labels.dtype.kind in "fiub" for labels, _ in (*self.parts, *other.parts)}) > 1:
+            raise DataError(f"the labels of {self.name} must be all text or all numbers")
+        both, lengths = Tally(self.name, self.parts + other.parts), [len(p[0]) for p in (*self.parts, *other.parts)]
+        # Joining only once the later parts outweigh the first keeps many labels from costing their square.
+        return Tally(self.name, [both.joined()]) if sum(lengths) > 4 * sum(lengths[:1]) else both
+
+    def joined(self) -> tuple[Array, tuple]:
+        """The labels in sorted order, and their weights and statistics."""
+        labels, codes = code_labels(self.name, np.concatenate([labels for labels, _ in self.parts]))
+        whole = leafwise(
+            lambda leaf: np.zeros((len(labels), *np.shape(leaf)[1:]), np.result_type(leaf)), self.parts[0][1]
+        )
+        seen, start = np.zeros(len(labels), bool), 0
+        for own, part in self.parts:
+            places, start = codes[start : start + len(own)], start + len(own)
+            again = seen[places]
+            _put(whole, places[~again], taken(part, ~again))
+            if again.any():
+                _put(whole, places[again], add(taken(whole, places[again]), taken(part, again)))
+            seen[places] = True
+        return labels, whole
+
+
+def tally_labels(name: str, place: int, read: Sequence[int], kernel: Callable | None, *block: Any) -> tuple[Tally]:
+    """A kernel for a `raw` block, whose column at `place` has the labels. `kernel` takes the columns to `read`."""
+    *columns, weights = block
+    if weights is not None:
+        *columns, weights = (part[weights > 0] for part in block)
+    if not len(columns[place]):
+        return (Tally(name, []),)
+    labels, codes = code_labels(name, columns[place])
+    if labels.dtype.kind == "f" and abs(labels).max() >= 2**53:
+        raise DataError(f"the labels of {name} are too long to tell apart as numbers; pass them as text")
+    if kernel is None:
+        return (Tally(name, [(labels, (np.bincount(codes, weights).astype(float),))]),)
+    batches = grouped(codes, {str(k): columns[k] for k in read}, weights)
+    return (Tally(name, [(labels[own], (rows.size, *rows.reduce(kernel))) for own, rows in batches]),)
+
+
+def leafwise(function: Callable[..., Any], *statistics: Any) -> Any:
+    """Apply a function to the arrays that statistics of one kind are made of."""
+    first = statistics[0]
+    if isinstance(first, tuple | list):
+        return type(first)(leafwise(function, *parts) for parts in zip(*statistics, strict=True))
+    if is_dataclass(first):
+        return type(first)(*leafwise(function, *([getattr(s, f.name) for f in fields(s)] for s in statistics)))  # type: ignore[misc]
+    return first if callable(first) else function(*statistics)
+
+
+def taken(statistics: tuple, places: Array) -> tuple:
+    """Of some of a batch's data sets. A lone number holds for all of them."""
+    return leafwise(lambda leaf: leaf[places] if np.ndim(leaf) else leaf, statistics)
+
+
+def _put(whole: tuple, places: Array, part: tuple) -> None:
+    leafwise(lambda into, leaf: into.__setitem__(places, leaf), whole, part)
