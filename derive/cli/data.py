@@ -91,6 +91,8 @@ class Data:
             with _progress(file, size) as advance:
                 reader = TableReader(file, self.path, request, advance)
                 yield reader, size > _LONG_BYTES
+            if reader.layout.guessed:
+                click.echo(f"derive: took {reader.layout.guessed!r} as the header, not as a label", err=True)
             if self.drop_missing:
                 click.echo(
                     f"derive: left out {reader.dropped:,} row{'s' * (reader.dropped != 1)} with a missing value",

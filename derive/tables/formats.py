@@ -43,7 +43,6 @@ class Sheet:
     unit: str = "line"
     has_header: bool | None = None  # None where the format does not say
     is_whole: bool = True  # the head is all of it
-    may_be_list: bool = False  # nothing, not even a suffix such as .csv, suggests a header
 
 
 def open_sheets(file: BinaryIO, name: str) -> list[Sheet]:
@@ -64,7 +63,7 @@ def open_sheets(file: BinaryIO, name: str) -> list[Sheet]:
     is_whole, blocks = not second, chain(second, blocks)
     if told := re.match(r'"?sep=(.)"?[,;]*\n', head.text):
         return [Sheet(TextBlock(2, head.text[told.end() :]), blocks, (told[1],), is_whole=is_whole)]
-    return [Sheet(head, blocks, _SEPARATORS, is_whole=is_whole, may_be_list=suffix not in (".csv", ".tsv"))]
+    return [Sheet(head, blocks, _SEPARATORS, is_whole=is_whole)]
 
 
 def _text_blocks(text: io.TextIOBase) -> Iterator[TextBlock]:

@@ -14,6 +14,12 @@ from derive.tables.formats import Sheet
 from derive.tables.places import Places, by_elimination, by_name, is_by_number, is_index
 from derive.tables.request import Request
 
+_HEADING_WORDS = (
+    "answer category choice class color colour group kind label level name outcome response result species status "
+    "type value 결과 구분 범주 분류 색깔 색상 유형 응답 종류 혈액형"
+)
+_HEADINGS = tuple(_HEADING_WORDS.split())
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -21,6 +27,7 @@ class Layout:
     separator: str
     header: Row  # the data start after its line; its cells are empty if the file has none
     places: Places
+    guessed: str = ""  # a header that only its looks tell from a label
 
 
 def find_layout(sheets: list[Sheet], request: Request) -> Layout:
@@ -68,13 +75,28 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
         for row in (row for row in (rows[:1] if sheet.has_header else rows) if row.width >= width):
             places = by_name(row, request)
             if all(places.values()) and not any(map(is_by_number, request.wanted)):
+                _require_no_data_above(row, rows, sheet)
                 return Layout(sheet, separator, row, places)
     separator, rows = next(iter(splits.items()))
     if separator in (",", SPACES) and _is_one_column(splits.get(ONE_COLUMN, []), separator, request):
         separator, rows = ONE_COLUMN, splits[ONE_COLUMN]
     header = rows[0] if sheet.has_header else _unnamed_header(rows, request, sheet)
     below = [row for row in rows if row.line > header.line]
-    return Layout(sheet, separator, header, by_elimination(header, below, request))
+    places, named = by_elimination(header, below, request), by_name(header, request)
+    labels = (each for each in request.wanted if each.kind == "label" and (is_by_number(each) or not named[each.name]))
+    guessed = "" if sheet.has_header else next((header.cells[places[each.name][0]] for each in labels), "")
+    return Layout(sheet, separator, header, places, guessed)
+
+
+def _require_no_data_above(header: Row, rows: list[Row], sheet: Sheet) -> None:
+    """In a bare list, the model's name may be a label or a stray word, and the rows above it are then no title."""
+    above, below = rows[: rows.index(header)], rows[rows.index(header) + 1 :]
+    if header.width == 1 and above and above[-1].line == header.line - 1:
+        if is_value(above[-1].cells[0]) or any(_recurs(row, below) for row in above):
+            raise DataError(
+                f"{sheet.unit} {header.line}: '{header.cells[0]}' looks like the header, but there are data above it; "
+                "put the header first"
+            )
 
 
 def _splits(sheet: Sheet) -> Iterator[tuple[str, list[Row]]]:
@@ -122,7 +144,7 @@ def _unnamed_header(rows: list[Row], request: Request, sheet: Sheet) -> Row:
     rows = [row for row in rows if not row.cells[0].startswith("# ")] or rows
     start = next((place for place, row in enumerate(rows) if _holds_values(row, width, request)), None)
     if start is None:
-        return _header_of_labels([row for row in rows if row.cells != [EMPTY_CELL]] or rows, width, request, sheet)
+        return _header_of_labels([row for row in rows if row.cells != [EMPTY_CELL]] or rows, width, request)
     if not rows[start].cells[0] and is_index([row.cells[0] for row in rows[start + 1 :]]):
         return rows[start]
     while start and all(map(is_gap, rows[start - 1].cells)):
@@ -157,20 +179,32 @@ def _holds_values(row: Row, width: int, request: Request) -> bool:
     return are_truths or any(possible_marks(cell) or cell in request.outcomes for cell in cells)
 
 
-def _header_of_labels(rows: list[Row], width: int, request: Request, sheet: Sheet) -> Row:
-    """Among words alone, the header is the first row after any title, unless it recurs or looks like the others."""
+def _header_of_labels(rows: list[Row], width: int, request: Request) -> Row:
+    """Among words alone, the header is the first row after any title, if something sets it apart from the labels."""
     rows = [row for row in rows if row.width >= width] or rows
-    counts = Counter(tuple(row.cells) for row in rows)
-    unique = next((place for place, row in enumerate(rows) if counts[tuple(row.cells)] > 1), min(len(rows), 6))
-    if not unique:
+    if len(rows) > 1 and _recurs(rows[0], rows[1:]):
         return _no_header(rows[0])
+    unique = next((place for place, row in enumerate(rows) if _recurs(row, rows[place + 1 :])), min(len(rows), 6))
     titled = (place for place in range(unique - 1, 0, -1) if rows[place].line > rows[place - 1].line + 1)
     start = next((place for place in titled if " " in rows[place - 1].cells[0]), 0)
-    text, *others = (row.cells[0] for row in rows[start:])
-    is_like_others = len({(len(each), each.isupper(), each.istitle()) for each in (text, *others)}) == 1
-    is_like_others |= sheet.may_be_list and any(counts[(each,)] == 1 for each in others)
-    may_be_title = " " in text and start + 1 < unique < len(rows) and len(counts) * 2 < len(rows) + 4
-    if width == 1 and others and (is_like_others or may_be_title) and not is_by_number(request.wanted[0]):
+    columns = list(zip(*(row.cells for row in rows[start:]), strict=False))
+    text = rows[start].cells[0]
+    may_be_title = width == 1 and " " in text and start + 1 < unique < len(rows)
+    if not start and rows[1:] and (may_be_title or not any(_is_heading(*column) for column in columns)):
         advice = f"{_if_header(text, request)}, and if not, put the header {request.wanted[0].name} above the labels"
         raise DataError(f"cannot tell the header from the labels at '{text}'; {advice}")
     return rows[start]
+
+
+def _recurs(row: Row, others: list[Row]) -> bool:
+    """Whether one of its cells is found again in the same column, as a label is and a header is not."""
+    return any(cell and cell == again for other in others for cell, again in zip(row.cells, other.cells, strict=False))
+
+
+def _is_heading(text: str, *labels: str) -> bool:
+    """A word that names a column, or one that is alone in its style or in not recurring."""
+    if loose(text).endswith(_HEADINGS):
+        return True
+    styles = (str.isupper, str.islower, str.isascii)
+    is_unlike = any(all(style(label) != style(text) for label in labels) for style in styles)
+    return is_unlike or (min(Counter(labels).values()) > 1 and {len(label) for label in labels} != {len(text)})

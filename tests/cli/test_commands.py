@@ -55,6 +55,11 @@ def test_a_model_may_be_in_a_file():
     assert run("coin.txt").stdout == run(COIN).stdout != ""
 
 
+def test_a_header_told_only_by_its_looks_is_reported():
+    assert "took 'fruit' as the header" in run("fit", "x ~ Categorical(p)", stdin="fruit\nfig\nfig\n").stderr
+    assert run("fit", "x ~ Categorical(p)", stdin="x\nfig\nfig\n").stderr == ""
+
+
 def test_fit_reads_standard_input_and_constants():
     result = fitted(COIN, "--set", "α=2", "--set", "beta=4/2", stdin="flip\nyes\nno\nyes\nyes\n")
     assert (result["estimates"], result["n"]) == ({"p": pytest.approx(4 / 6)}, 4)

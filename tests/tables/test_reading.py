@@ -132,6 +132,8 @@ def test_truths_are_zeros_and_ones(content):
         ("x\nred\nRed\n", LABELS, "line 3.*nearly 'red'"),
         ("x\nred\nx\nblue\n", LABELS, "line 3.*repeats the header"),
         ("A\nB\nB\nC\n", LABELS, "cannot tell the header"),
+        ("y\nz\nx\ny\n", LABELS, "line 3.*data above it"),
+        ("1\n2\nx\n3\n", ONE, "line 3.*data above it"),
         ("x,y\n1,2\n,3\n4,5\n", TWO, "line 3 has an empty cell"),
     ],
     ids=lambda value: str(value)[:24],
@@ -145,6 +147,8 @@ def test_what_is_ambiguous_or_broken_is_named(content, model, message):
     ("content", "labels"),
     [
         ("colour\nred\nblue\nred\n", ["red", "blue", "red"]),
+        ("Fruit\nfig\nplum\nfig\n", ["fig", "plum", "fig"]),
+        ("blood\nA\nAB\nO\n", ["A", "AB", "O"]),
         ("red\nblue\nred\n", ["red", "blue", "red"]),
         ("Town survey\n\ntown\nNew York\nSan Juan\nNew York\n", ["New York", "San Juan", "New York"]),
         ("x\nAA\nAa\naa\n", ["AA", "Aa", "aa"]),
@@ -157,9 +161,16 @@ def test_labels(content, labels):
     assert read(content, LABELS) == {"x": labels}
 
 
-def test_a_bare_list_of_labels_does_not_lose_its_first():
+@pytest.mark.parametrize("name", ["-", "data.csv"])
+@pytest.mark.parametrize("headers", [{}, {"x": "#1"}])
+@pytest.mark.parametrize("content", ["green\nred\nblue\nred\n", "Oslo\nRome\nParis\n"])
+def test_a_bare_list_of_labels_does_not_lose_its_first(content, headers, name):
     with pytest.raises(DataError, match="cannot tell the header"):
-        read("green\nred\nblue\nred\n", LABELS, name="-")
+        read(content, LABELS, headers, name=name)
+
+
+def test_a_first_row_with_a_recurring_cell_is_data():
+    assert read("ann,red\nbob,blue\ncy,red\n", LABELS, {"x": "#2"}) == {"x": ["red", "blue", "red"]}
 
 
 def test_options_settle_what_the_file_leaves_open():
