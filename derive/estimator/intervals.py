@@ -98,6 +98,8 @@ def profile_interval(fit: Fit, expression: Basic, level: float = 0.95) -> tuple[
     tail, function = tail_of(level), Function(fit, expression)
     with np.errstate(all="ignore"):
         terrain = Terrain(fit)
+        if not terrain.size:  # the probability of the only label
+            return function_value(fit, expression), function_value(fit, expression)
         held = [place for place, name in enumerate(function.names) if name in function.used]
         # Twice the fall is χ² with one degree of freedom, but with two for each end of the support that is estimated.
         freedom = 2 * len(held) if held and all(map(terrain.is_on_data, held)) else 1

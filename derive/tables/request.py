@@ -51,6 +51,8 @@ def request_for(model: Model, headers: Mapping[str, str], given: Collection[str]
         raise DataError(
             f"the model reads no column '{name}'" + (suggestion(name, names) or f"; it reads {', '.join(names)}")
         )
+    for option in headers.keys() & {f"--{name}" for name in vocabulary.own}:
+        raise DataError(f"{option} cannot be used with a model that has its own '{option[2:]}'; rename that")
     extras = (
         Wanted(name, headers[name], "label" if name == BY else "number") for name in (WEIGHTS, BY) if name in headers
     )

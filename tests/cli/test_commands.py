@@ -60,6 +60,11 @@ def test_a_header_told_only_by_its_looks_is_reported():
     assert run("fit", "x ~ Categorical(p)", stdin="x\nfig\nfig\n").stderr == ""
 
 
+def test_an_option_does_not_replace_the_column_of_its_name():
+    result = run("fit", "weights ~ Normal(mu, 1)", "--weights", "count", stdin="weights,count\n70,2\n80,1\n")
+    assert (result.exit_code, "rename" in result.stderr) == (2, True)
+
+
 def test_fit_reads_standard_input_and_constants():
     result = fitted(COIN, "--set", "α=2", "--set", "beta=4/2", stdin="flip\nyes\nno\nyes\nyes\n")
     assert (result["estimates"], result["n"]) == ({"p": pytest.approx(4 / 6)}, 4)
