@@ -42,6 +42,8 @@ def rivals(draw, seed, *points):
 def has_collapsed(draw, chart):
     """A scale of almost 0, or a density that is infinite at the end of its support."""
     values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, point_of(draw, chart), strict=True)}
+    if draw.family == "InverseGaussian":  # its spread falls as its second parameter grows
+        return values["scale"] > 1e3
     return values.get("scale", 1) < 1e-3 or (draw.family == "GEV" and not -0.98 < values.get("tail", 0) < 3)
 
 
