@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, log, oo, true
+from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, exp, log, oo, true
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
@@ -19,7 +19,7 @@ from derive.estimator.stable import stabilise
 from derive.estimator.tape import Tape
 from derive.expressions import Entry, symbol, varies
 from derive.runtime.blend import Blend, Term
-from derive.runtime.mixture import MixtureSearch, as_count
+from derive.runtime.mixture import MixtureSearch, as_count, with_remainder, without_remainder
 from derive.runtime.outcome import Outcome
 from derive.runtime.shares import SharedRows, unless_refused, weighted_rows
 from derive.runtime.simplex import proportions, require_sum
@@ -101,7 +101,7 @@ def _prior_terms(
 def _search(
     script: Script, solution: Solution, lines: list[str], parts: list[list[str]], m_step: str, **options: object
 ) -> None:
-    """Finish `solve`, from the code of the unknowns, the components and the priors."""
+    """Add the lines that find the `outcome`, from the code of the unknowns, the components and the priors."""
     problem, blend, search = solution.problem, script.identifier("blend"), script.identifier("search")
     unknowns, components, priors = ("".join(f"        {code},\n" for code in codes) for codes in parts)
     lines.append(
@@ -118,7 +118,6 @@ def _search(
     if not script.standalone:
         parameters = ", ".join(map(script.name, problem.parameters))
         lines.append(f"outcome.log_prior = lambda {parameters}: {script.code(all_entries(script, problem.log_prior))}")
-    define_solve(script, lines)
 
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:
@@ -128,22 +127,59 @@ def write_listed_mixture(script: Script, solution: Solution) -> None:
     write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain, bare=True)
     weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
     call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
-    lines.append(
-        script.function(m_step, [rows, shares], [f"return {script.use(unless_refused)}({call}, -1).estimates"])
+    found, parameters, rest = (
+        f"{script.use(unless_refused)}({call}, -1).estimates",
+        [*problem.parameters],
+        _remainder(solution),
     )
-    components = []
-    for part in plan.components:
-        others = names_in(tuple(each.log_density for each in plan.components if each is not part))
-        narrows = _may_narrow(part, [name for name in problem.parameters if name not in others])
-        options: dict[str, object] = {"continuous": part.continuous, "may_narrow": narrows}
-        if (fixed := And(*(c for c in And.make_args(part.inside) if not holds(c, problem.parameters)))) is not true:
-            options["inside"] = _of_columns(script, problem, fixed)
-        components.append(term_code(script, "component", part, sample.columns, problem.parameters, **options))
-    joint = [each for each in problem.constraints if not varies(each)]
-    unknowns = [unknown_code(script, name, problem.domains[name]) for name in problem.parameters]
-    tied = [name.name for name in problem.parameters if any(holds(p.log_density, [name]) for p in plan.components)]
-    parts = [unknowns, components, _prior_terms(script, problem, problem.log_prior, joint)]
-    _search(script, solution, lines, parts, m_step, explicit=plan.m_step.plan.closed_form, tied_by=tied)
+    unknowns = [unknown_code(script, name, problem.domains[name]) for name in parameters]
+    parts, joint, simplex = plan.components, [each for each in problem.constraints if not varies(each)], []
+    if rest is not None:  # as an unknown of its own, it can reach 0 like the other weights
+        last, size = script.fresh("last_weight"), script.fresh("size")
+        remainder = f"lambda {', '.join(map(script.name, parameters))}: {script.code(rest)}"
+        simplex = [*(name for name in parameters if rest.has(name)), last]
+        parts = tuple(
+            replace(p, log_weight=log(last)) if names_in(p.log_weight) == names_in(rest) else p for p in parts
+        )
+        unknowns = [
+            unknown_code(script, n, NON_NEGATIVE if n in simplex else problem.domains[n]) for n in (*parameters, last)
+        ]
+        joint, found = (
+            [each for each in joint if not holds(each, simplex)],
+            f"{script.use(with_remainder)}({found}, {last.name!r}, {[n.name for n in simplex[:-1]]})",
+        )
+        lines.append(f"{size.name} = {script.rows[sample.size]}.size")
+    lines.append(script.function(m_step, [rows, shares], [f"return {found}"]))
+    priors = _prior_terms(script, problem, problem.log_prior, joint)
+    if rest is not None:
+        priors.append(term_code(script, "weights", Component(S.Zero, -size * Add(*simplex), False), [], simplex))
+    components = [_listed_term(script, problem, part, parts, [*parameters, *simplex[-1:]]) for part in parts]
+    tied = [name.name for name in parameters if any(holds(part.log_density, [name]) for part in parts)]
+    options = {"explicit": plan.m_step.plan.closed_form, "tied_by": tied, "simplex": [name.name for name in simplex]}
+    _search(script, solution, lines, [unknowns, components, priors], m_step, **options)
+    lines += [] if rest is None else [f"outcome = {script.use(without_remainder)}(outcome, {remainder})"]
+    define_solve(script, lines)
+
+
+def _remainder(solution: Solution) -> Expr | None:
+    """The weight 1 − a − b − …, if the others are a, b, … and nothing else in the model holds them."""
+    parts, model = of_kind(solution.plan, ListedMixture).components, solution.problem.model
+    weights = [exp(part.log_weight) for part in parts]
+    free = {weight for weight in weights if weight in model.parameters}
+    others = names_in((*((p.log_density, p.inside) for p in parts), model.priors, model.constraints))
+    is_plain = len(free) == len(parts) - 1 > 1 and others.isdisjoint(free) and 1 - Add(*free) in weights
+    return 1 - Add(*free) if is_plain else None
+
+
+def _listed_term(
+    script: Script, problem: Problem, part: Component, parts: Sequence[Component], unknowns: Sequence[Basic]
+) -> str:
+    others = names_in(tuple(each.log_density for each in parts if each is not part))
+    narrows = _may_narrow(part, [name for name in problem.parameters if name not in others])
+    options: dict[str, object] = {"continuous": part.continuous, "may_narrow": narrows}
+    if (fixed := And(*(c for c in And.make_args(part.inside) if not holds(c, problem.parameters)))) is not true:
+        options["inside"] = _of_columns(script, problem, fixed)
+    return term_code(script, "component", part, problem.model.samples[0].columns, unknowns, **options)
 
 
 def write_latent_labels(script: Script, solution: Solution) -> None:
@@ -191,8 +227,9 @@ def write_latent_labels(script: Script, solution: Solution) -> None:
         explicit=plan.m_step.closed_form,
         ordered_by=f"{names}" + "".join(f" * int(np.ptp({name}) == 0)" for name in in_rows),
         symmetric=" and ".join(f"np.ptp({name}) == 0" for name in known) or "True",
-        simplex=repr(plan.weights.name) if plan.shares else None,
+        simplex=[plan.weights.name] * bool(plan.shares),
     )
+    define_solve(script, lines)
 
 
 def _multiplier_term(script: Script, solution: Solution, lines: list[str], weight: Symbol) -> str:

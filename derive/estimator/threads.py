@@ -53,7 +53,7 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any
 
 
 class ThreadedObservations(Observations):
-    block_size = 2 * BLOCK  # longer steps between turns at the interpreter
+    block_size = (4 if WORKERS <= 4 else 2) * BLOCK  # longer steps between turns at the interpreter
 
     def __init__(self, columns: dict[str, Array], weights: Array | None = None) -> None:
         super().__init__(columns, weights)
@@ -71,8 +71,10 @@ class ThreadedObservations(Observations):
 
 
 def observations(columns: dict[str, Array], weights: Array | None) -> Observations:
-    many = max(column.size for column in columns.values()) >= MANY_ROWS
-    return (ThreadedObservations if many else Observations)(columns, weights)
+    for column in columns.values():
+        if column.size >= MANY_ROWS:
+            return ThreadedObservations(columns, weights)
+    return Observations(columns, weights)
 
 
 def on_serial_blas(solve: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from derive.runtime.inputs import Array
 from derive.runtime.observations import PIECE, Observations
@@ -26,18 +27,30 @@ def grouped(
     The codes are 0, 1, … with none absent. Unless `batched`, each group comes alone.
     """
     counts = np.bincount(codes)
-    order = np.argsort(codes.astype(np.min_scalar_type(len(counts))), kind="stable")  # a radix sort, for short codes
+    order = _sorted_places(codes, len(counts), counts.max())
     starts = np.cumsum(counts) - counts
     for groups in similar(counts) if batched else np.arange(len(counts)):
-        steps = np.arange(counts[groups].max())
-        is_own = steps < counts[groups][..., None]
-        places = order[starts[groups][..., None] + steps * is_own]
+        is_own = np.arange(width := counts[groups].max()) < counts[groups][..., None]
+        places = sliding_window_view(order, width)[starts[groups]]
+        places = np.where(is_own, places, places[..., :1])
         own = None if weights is None else weights[places]
         if not is_own.all():
             own = is_own * (1.0 if own is None else own)
-        rows = GroupRows({name: column[places] for name, column in columns.items()}, own, np.shape(groups))
+        rows = GroupRows({name: column.take(places, 0) for name, column in columns.items()}, own, np.shape(groups))
         rows.places, rows.spare = places, None if weights is None else rows.spare  # the padding repeats a row already
         yield groups, rows
+
+
+def _sorted_places(codes: Array, count: int, spare: int) -> Array:
+    """A stable argsort, and some `spare` entries. Sorting each code with its place in the low bits is the quickest."""
+    bits = (len(codes) - 1).bit_length()
+    keys = np.zeros(len(codes) + spare, np.uint32 if count << bits < 2**32 else np.int64)
+    own = keys[: len(codes)]
+    own[:] = codes
+    own <<= bits
+    own |= np.arange(len(codes), dtype=keys.dtype)
+    own.sort()
+    return keys & ((1 << bits) - 1)
 
 
 def similar(counts: Array) -> Iterator[Array]:

@@ -17,8 +17,9 @@ def code_labels(name: str, labels: Array) -> tuple[Array, Array]:
         if not np.isfinite(extremes := np.array([labels.min(), labels.max()], float)).all():
             raise DataError(f"{name} has a missing or infinite label")
         whole = labels.astype(np.intp, copy=False) if abs(extremes).max() < 2**52 else None
-        if whole is not None and np.ptp(extremes) < max(FEW_LABELS, len(labels)) and np.array_equal(whole, labels):
-            offsets = whole - int(extremes[0])
+        is_dense = np.ptp(extremes) < max(FEW_LABELS, 4 * len(labels))
+        if whole is not None and is_dense and (whole is labels or np.array_equal(whole, labels)):
+            offsets = whole - int(extremes[0]) if extremes[0] else whole
             present = np.bincount(offsets) > 0
             distinct = (np.flatnonzero(present) + int(extremes[0])).astype(labels.dtype)
             return distinct, offsets if present.all() else (np.cumsum(present) - 1)[offsets]

@@ -25,8 +25,8 @@ def median_ends(rows: Observations, kernel: Weighted, *each: Any, **shared: Any)
         low = quantile_ends(values, weights, 0.5 - margin)[0] if margin < 0.5 else -np.inf
         high = quantile_ends(values, weights, 0.5 + margin)[1] if margin < 0.5 else np.inf
         below, above, inside, counts = rows.reduce(bracketed, *each, weigh=kernel, low=low, high=high)
-        weighed = np.concatenate([[below], *counts, [above]])
-        ends = quantile_ends(np.concatenate([[-np.inf], *inside, [np.inf]]), weighed, 0.5)
+        inside, counts = in_order(np.concatenate(inside), np.concatenate(counts))
+        ends = _reached(np.r_[-np.inf, inside, np.inf], np.r_[below, counts, above], 0.5)
         if margin >= 0.5 or np.isfinite(ends).all():
             return ends
         margin *= 4
@@ -56,11 +56,20 @@ def quantile_ends(values: Array, weights: Array | None, share: float) -> tuple[A
     if weights is None:
         place, ordered = share * values.shape[-1], np.sort(values).T
         return ordered[max(int(np.ceil(place)) - 1, 0)], ordered[int(place)]
-    values, weights = np.broadcast_arrays(values, weights)
+    return _reached(*in_order(*np.broadcast_arrays(values, weights)), share)
+
+
+def in_order(values: Array, weights: Array) -> tuple[Array, Array]:
+    if (weights == 1).all():
+        return np.sort(values), weights
     order = np.argsort(values)
-    running = np.take_along_axis(weights, order, -1).cumsum(-1)
+    return np.take_along_axis(values, order, -1), np.take_along_axis(weights, order, -1)
+
+
+def _reached(ordered: Array, weights: Array, share: float) -> tuple[Any, Any]:
+    running = weights.cumsum(-1)
     wanted = share * running[..., -1:]
     slack = 1e-14 * wanted  # weights of 0.1 and 0.2 tie with one of 0.3
     places = np.stack([np.argmax(running >= wanted - slack, -1), np.argmax(running > wanted + slack, -1)], -1)
-    low, high = np.take_along_axis(values, np.take_along_axis(order, places, -1), -1).T
+    low, high = np.take_along_axis(ordered, places, -1).T
     return low, high

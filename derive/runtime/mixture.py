@@ -40,7 +40,8 @@ class MixtureSearch:
     """`m_step(rows, responsibilities)` gives the parameters that maximise Q for each start, or NaN.
 
     It is `explicit` if it costs one pass. Interchangeable components are put in order by the vectors `ordered_by`;
-    other ties go to the least of the parameters `tied_by`. `simplex` names the vector of weights, if there is one.
+    other ties go to the least of the parameters `tied_by`. `simplex` names the weights, if they range freely
+    under a Lagrange multiplier.
     If the objective is `symmetric`, no other order of the components need be tried. A parameter in `corners`, such
     as a median or an end of a support, peaks at one of the values that its function gives for the columns.
     """
@@ -50,17 +51,18 @@ class MixtureSearch:
     explicit: bool = True
     ordered_by: Sequence[str] = ()
     tied_by: Sequence[str] = ()
-    simplex: str | None = None
+    simplex: Sequence[str] = ()
     symmetric: bool = False
     corners: Mapping[str, Callable[..., Array]] = field(default_factory=dict)
 
     def fit(self, rows: Observations) -> Outcome:
         (sample, *finer), exact = sketches(rows)
-        if self.simplex and sample.count < self.blend.count:
+        if len(self.simplex) == 1 and sample.count < self.blend.count:
             raise NoEstimate(f"{sample.count} distinct rows cannot identify {self.blend.count} components")
         peaks = self.explore(sample)
         for coarse, fine in pairwise(levels := [sample, *finer, *[rows] * (not exact)]):
             peaks = self.refined(peaks, coarse, fine)
+        peaks = self.pole(levels[-1], peaks) or peaks
         if not peaks or peaks[0].failure:
             cause = COLLAPSING if self.may_collapse else "a weight runs to 0 or the objective is level"
             failure = peaks[0].failure if peaks else f"there is no regular maximum: from every start, {cause}"
@@ -70,6 +72,25 @@ class MixtureSearch:
     @property
     def may_collapse(self) -> bool:
         return any(term.may_narrow for term in self.blend.components)
+
+    @property
+    def weights(self) -> Array:
+        return self.blend.unknowns.places_of(self.simplex)
+
+    def pole(self, rows: Observations, peaks: list[MixturePeak]) -> list[MixturePeak]:
+        """A posterior that is infinite at just one closed end has its mode there, if the rest is then identified."""
+        unknowns = self.blend.unknowns
+        sides, places = np.nonzero(unknowns.closed)
+        if not (peaks and len(places) and self.blend.priors):
+            return []
+        ends = np.tile(unknowns.inward(peaks[0].point, 1e-6), (len(places), 1))
+        ends[np.arange(len(places)), places] = np.array([unknowns.lower, unknowns.upper])[sides, places]
+        ends = ends[self.blend.log_prior(ends) == np.inf]
+        ends = ends[np.isfinite(self.blend.log_likelihood(rows, ends))] if len(ends) else ends
+        if len(ends) != 1:
+            return []
+        found = self.ascend(rows, ends, self.blend.spread(rows.subsample(1000), unknowns.inward(ends, 1e-6)))
+        return [peak for peak in found if not peak.failure]
 
     def explore(self, sample: Observations) -> list[MixturePeak]:
         """The distinct maxima of a sketch, best first. The best is rearranged for as long as that gains."""
@@ -127,8 +148,7 @@ class MixtureSearch:
 
     @property
     def at_corner(self) -> Array:
-        places = self.blend.unknowns.places
-        return np.isin(np.arange(self.blend.unknowns.size), [p for name in self.corners for p in places[name]])
+        return np.isin(np.arange(self.blend.unknowns.size), self.blend.unknowns.places_of(self.corners))
 
     def cornered(self, rows: Observations, peaks: list[MixturePeak]) -> list[MixturePeak]:
         """Move each corner of the best peaks to other rows' values, and climb again, for as long as that gains."""
@@ -170,7 +190,7 @@ class MixtureSearch:
             ridge, heading = ridge | level.any(1), heading + level
             summit.value[(slope < -1e9).any(1)] -= 1e9  # a prior that is infinite at an end yields to a regular maximum
         if self.simplex:  # one weight rises only because another falls
-            weights = unknowns.places[self.simplex]
+            weights = self.weights
             heading[:, weights] = np.where(ridge[:, None], heading[:, weights], np.minimum(heading[:, weights], 0))
         found = summit.converged & ~ridge
         failures = [None if found[s] else unknowns.failure(heading[s], ridge[s]) for s in range(len(points))]
@@ -179,7 +199,7 @@ class MixtureSearch:
 
     def ranked(self, peaks: list[MixturePeak]) -> list[MixturePeak]:
         """Best first, and one of each value: a maximum if there is one, and then the least by `tied_by`."""
-        places = [place for name in self.tied_by for place in self.blend.unknowns.places[name]]
+        places = self.blend.unknowns.places_of(self.tied_by)
         levels: list[list[MixturePeak]] = []
         for peak in sorted(peaks, key=lambda peak: -peak.value):
             if not levels or _exceeds(levels[-1][0].value, peak.value):
@@ -204,20 +224,20 @@ class MixtureSearch:
     def outcome(self, peak: MixturePeak, rows: Observations) -> Outcome:
         unknowns, order = self.blend.unknowns, self.order(peak.point)
         point, outcome = peak.point[order], Outcome()
+        point[self.weights] /= point[self.weights].sum()
         outcome.estimates = unknowns.unpack(point)
-        if self.simplex:
-            outcome.estimates[self.simplex] /= outcome.estimates[self.simplex].sum()
         outcome.free_parameters = unknowns.size - bool(self.simplex)
         outcome.covariance = lambda: self.covariance(peak)[np.ix_(order, order)]
         if rows.count > MOST_ROWS_KEPT:
             outcome.peak = lambda: (self.loglik_of(peak, rows.size),)
         outcome.loglik = partial(self.at, partial(self.blend.log_likelihood, rows))
         outcome.note(self.may_collapse, REGULAR)
+        outcome.note(np.isposinf(self.blend.log_prior(point[None])).any(), "the posterior density is infinite here")
         return outcome
 
     def loglik_of(self, peak: MixturePeak, size: float) -> float:
         """With the weights scaled to sum to exactly 1."""
-        whole = peak.point[self.blend.unknowns.places[self.simplex]].sum() if self.simplex else 1
+        whole = peak.point[self.weights].sum() if self.simplex else 1
         return peak.loglik - size * np.log(whole)
 
     def order(self, point: Array) -> Array:
@@ -233,7 +253,7 @@ class MixtureSearch:
         """The inverse of the observed information, given that the weights sum to 1."""
         covariance = inverse_curvature(peak.hessian, peak.unit, self.blend.unknowns.at_end(peak.point) | self.at_corner)
         if self.simplex:
-            places = self.blend.unknowns.places[self.simplex]
+            places = self.weights
             with_sum = np.nansum(covariance[:, places], 1)
             covariance = covariance - np.outer(with_sum, with_sum) / with_sum[places].sum()
             covariance[places, places] = np.maximum(covariance[places, places], 0)
@@ -243,11 +263,23 @@ class MixtureSearch:
         """A function of points, as one of the parameters. It is −∞ outside their ranges."""
         unknowns = self.blend.unknowns
         point = unknowns.pack(dict(zip(unknowns.places, parameters, strict=True)))
-        if self.simplex:
-            point[..., unknowns.places[self.simplex]] /= point[..., unknowns.places[self.simplex]].sum(-1)[..., None]
+        point[..., self.weights] /= point[..., self.weights].sum(-1, keepdims=True)
         inside = ((point >= unknowns.lower) & (point <= unknowns.upper)).all(-1)
         value = function(unknowns.inward(point).reshape(-1, unknowns.size)).reshape(inside.shape)
         return np.where(inside & ~np.isnan(value), value, -np.inf)[()]
+
+
+def with_remainder(estimates: dict[str, Any], name: str, weights: Sequence[str]) -> dict[str, Any]:
+    return estimates | {name: 1 - sum(estimates[weight] for weight in weights)}
+
+
+def without_remainder(outcome: Outcome, remainder: Callable[..., Any]) -> Outcome:
+    """The last unknown is only what the other weights leave, which `remainder` gives from the parameters."""
+    covariance, loglik = outcome.covariance, outcome.loglik
+    outcome.estimates.popitem()
+    outcome.covariance = lambda: covariance()[:-1, :-1]
+    outcome.loglik = lambda *given: loglik(*given, np.where(abs(rest := remainder(*given)) < 1e-15, 0, rest))
+    return outcome
 
 
 def _exceeds(value: float, other: float) -> bool:

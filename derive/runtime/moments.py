@@ -38,7 +38,8 @@ class Moments:
             deviations = cls.between(values, anchor[..., None])
             rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
             scatter = net(squares, -size * rest * rest)
-            scatter = np.where((squares < 1e-310 * size) & (size > 1e-200) & deviations.any(-1), np.nan, scatter)[()]
+            differ = (deviations if weights is None else deviations * (weights > 0)).any(-1)
+            scatter = np.where((squares < 1e-310 * size) & (size > 1e-200) & differ, np.nan, scatter)[()]
         return cls(size, anchor, rest, scatter)
 
     @staticmethod

@@ -52,7 +52,7 @@ def anywhere(condition: Any) -> bool:
 
 def weight_of(values: Array, weights: Array | None) -> Any:
     """The total weight of a block: never quite zero, so that it can divide."""
-    return values.shape[-1] if weights is None else np.add.reduce(weights, -1) + 1e-300
+    return values.shape[-1] if weights is None else total(weights, None) + 1e-300
 
 
 def is_mapped(array: Any) -> bool:
@@ -121,6 +121,8 @@ class Observations:
 
     def block(self, rows: slice | None = None) -> list[Any]:
         """The columns and the weights of some rows, with numbers as floats."""
+        if rows is None and self.weights is None and len(self.columns) == 1 and self.columns[0].dtype is FLOAT:
+            return [self.columns[0], None]
         parts: list[Any] = []
         for part in (*self.columns, self.weights):
             if part is not None:

@@ -1,6 +1,6 @@
 """Numbers and vectors laid end to end, as the one point that Newton's method moves."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,9 @@ class Unknowns:
         return {
             m.name: point[..., self.places[m.name] if m.count else self.places[m.name][0]][()] for m in self.members
         }
+
+    def places_of(self, names: Iterable[str]) -> Array:
+        return np.array([place for name in names for place in self.places[name]], int)
 
     @property
     def size(self) -> int:
