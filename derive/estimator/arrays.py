@@ -150,8 +150,9 @@ def gram_lines(
     kernel = script.define(script.identifier("products"), arguments, [f"return {as_tuple(results)}"])
     targets = as_tuple([target, *map(script.name, totals.values()), *[faults] * bool(tests)])
     passed = f"np.isfinite({target}.high).all()" + f" & ({faults} == 0)" * bool(tests)
+    script.first_pass = ", ".join([kernel, *(f"{name}={name}" for name in constants)])
     return [
-        f"{targets} = {rows}.reduce({', '.join([kernel, *(f'{name}={name}' for name in constants)])})",
+        f"{targets} = {rows}.reduce({script.first_pass})",
         row_guard(script, problem, sample, rows, passed),
         f"{script.name(sample.size)} = {rows}.size",
     ]

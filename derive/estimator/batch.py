@@ -1,6 +1,6 @@
 """The results of fitting many data sets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -15,7 +15,7 @@ from derive.estimator.script import Script
 from derive.estimator.threads import in_threads
 from derive.expressions import Statistic, varies
 from derive.runtime.inputs import Array
-from derive.runtime.observations import Observations
+from derive.runtime.observations import Observations, Summary
 from derive.runtime.outcome import Outcome, spell
 
 ROWS_PRINTED = 60
@@ -26,7 +26,7 @@ class Job:
     """The arguments of `solve` for the data sets at `places`, or for the one at that place."""
 
     places: Any
-    samples: list[Observations]
+    samples: Sequence[Observations | Summary]
     constants: list[Any]
 
 

@@ -9,8 +9,9 @@ from derive.errors import DataError, DeriveError
 from derive.estimator.accumulator import Accumulator
 from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit
-from derive.estimator.program import Program
+from derive.estimator.program import Program, is_partitioned
 from derive.runtime.grouping import grouped
+from derive.runtime.groups import summarised
 from derive.runtime.inputs import Array, as_array, as_constants, as_labels, as_numbers
 from derive.runtime.labels import code_labels
 from derive.runtime.observations import PIECE, Observations
@@ -30,12 +31,28 @@ class Estimator:
             weights = inputs.get("*weights")
         constants = program.constants(inputs) if names.constants else []
         if "*by" in inputs:
+            if (batch := self._by_statistics(inputs, constants)) is not None:
+                return batch
             labels, codes = code_labels("by", as_labels("by", inputs["*by"]))
             return BatchFit(program, list(self._groups(inputs, codes, constants)), len(labels), labels)
         samples = []
         for sample in program.layout:
             samples.append(program.rows(sample, inputs, weights))
         return Fit(program, program.solve(*samples, *constants), samples, constants, inputs)
+
+    @np.errstate(all="ignore")
+    def _by_statistics(self, inputs: dict[str, Any], constants: list[Any]) -> BatchFit | None:
+        """The groups of a Dask table from one reduction. Only their rows can say what is wrong with bad data."""
+        program, script, (sample, *others) = self.program, self.program.script, self.program.layout
+        is_one_pass = script.streams and script.batched and as_labels not in script.readers.values()
+        if others or not (is_one_pass and is_partitioned(inputs["*by"])):
+            return None
+        (first,), known = script.sums.first.values(), dict(zip(program.model.constants, constants, strict=True))
+        rows = program.rows([*sample, ("*by", as_labels)], inputs, inputs.get("*weights"))
+        kernel, arguments = program.module[first.kernel], map(known.get, first.arguments)
+        labels, summary = summarised(rows, "by", len(sample), range(len(sample)), kernel, *arguments)
+        batch = BatchFit(program, [Job(np.arange(len(labels)), [summary], constants)], len(labels), labels)
+        return None if any(isinstance(error, DataError) for error in batch.errors.values()) else batch
 
     def _groups(self, inputs: dict[str, Any], codes: Array, constants: list[Any]) -> Iterator[Job]:
         program, parts = self.program, []

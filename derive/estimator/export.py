@@ -1,9 +1,11 @@
 """A generated module as one standalone file, with the drivers that it uses copied in."""
 
 import ast
+from itertools import islice
 from textwrap import fill
 
 import black
+from sympy import Basic, preorder_traversal
 
 from derive.estimator.bundle import Bundle, split
 from derive.estimator.plain import is_plain, write_plain
@@ -17,8 +19,7 @@ from derive.runtime.observations import Observations
 from derive.solution import Solution
 
 LAYOUT = black.Mode(line_length=120, preview=True, enabled_features={black.Preview.string_processing})
-
-
+MOST_NODES = 200  # of a formula that the docstring shows
 ENTRY_POINTS = {
     "estimate": "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists.",
     "standard_errors": "From the curvature at the estimates, and NaN where that says nothing.",
@@ -76,12 +77,7 @@ def drop_unused(function: ast.FunctionDef) -> None:
 
 def docstring(solution: Solution) -> str:
     model = solution.problem.model
-    formulas = [
-        f"{name} is found by iteration"
-        if isinstance(formula, Hat) or str(formula) == f"{name}_hat"
-        else f"{name} = {text(formula)}"
-        for name, formula in solution.estimates.items()
-    ]
+    formulas = [stated(name, formula) for name, formula in solution.estimates.items()]
     parts = [
         f"{'Maximum a posteriori' if model.priors else 'Maximum-likelihood'} estimates for",
         displayed([*statements_of(model), *map(text, model.constraints)]),
@@ -90,6 +86,13 @@ def docstring(solution: Solution) -> str:
     if solution.conditions:
         parts += ["provided that", displayed([*map(text, solution.conditions)]), "and `solve` has the other cases."]
     return '"""' + "\n\n".join(parts) + '\n"""'
+
+
+def stated(name: str, formula: Basic) -> str:
+    if isinstance(formula, Hat) or getattr(formula, "name", "") == f"{name}_hat":
+        return f"{name} is found by iteration"
+    is_long = len(list(islice(preorder_traversal(formula), MOST_NODES))) == MOST_NODES
+    return f"{name} has a long formula, which is in `solve`" if is_long else f"{name} = {text(formula)}"
 
 
 def displayed(lines: list[str]) -> str:

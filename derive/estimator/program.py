@@ -32,6 +32,10 @@ def executed(script: Script) -> dict[str, Any]:
     return namespace
 
 
+def is_partitioned(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
 class Program:
     """`solve` takes the result of `samples` and then that of `constants`."""
 
@@ -41,7 +45,8 @@ class Program:
         self.names = Names(self.model)
         self.readers = {name.name: reader for name, reader in script.readers.items()}
         self.layout = [[(column.name, script.readers[column]) for column in s.columns] for s in self.model.samples]
-        self.solve = np.errstate(all="ignore")(executed(script)["solve"])
+        self.module = executed(script)
+        self.solve = np.errstate(all="ignore")(self.module["solve"])
         if as_matrix in self.readers.values():
             self.solve = on_serial_blas(self.solve)
         self._lock = Lock()
@@ -53,7 +58,7 @@ class Program:
         columns = {}
         for name, reader in sample:
             values = inputs[name]
-            if type(values) is not np.ndarray and hasattr(type(values), "__dask_graph__"):
+            if type(values) is not np.ndarray and is_partitioned(values):
                 from derive.estimator.partitioned import PartitionedObservations
 
                 return PartitionedObservations({name: (reader, inputs[name]) for name, reader in sample}, weights)

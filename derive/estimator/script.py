@@ -58,6 +58,7 @@ class Script:
         self.batched = False
         self.streams = False  # whether `solve` reads each sample in a single `reduce`, as an accumulator needs
         self.sums: Any = None  # the `Sums` of a chain, which can state further expressions in its statistics
+        self.first_pass = ""  # the arguments of that `reduce`, for an array estimator that runs on each label
         self.label_sums: Any = None  # those of one label's chain
         self.renamed: dict[Basic, Basic] = {}  # what `sums` calls the model's expressions, where that differs
         self.definitions: list[str] = []

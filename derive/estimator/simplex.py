@@ -20,6 +20,7 @@ from derive.runtime.inputs import as_labels
 from derive.runtime.labels import each_entry
 from derive.runtime.observations import total
 from derive.runtime.outcome import Outcome
+from derive.runtime.tally import by_label
 from derive.runtime.totals import within_range
 from derive.solution import Chain, Solution
 from derive.solution.labels import Entrywise, Listed, Simplex, of_kind
@@ -112,7 +113,7 @@ def _statistics(script: Script, solution: Solution, needed: Expr) -> tuple[list[
     if of_kind(statement.law, Named).family.labelled:
         script.readers[statement.subject] = as_labels
         lines.append(row_guard(script, problem, sample, rows))
-        lines.append(f"{subject}, {first} = {script.use(runtime.counted)}({rows}, {statement.subject.name!r})")
+        lines.append(f"{subject}, ({first},) = {script.use(by_label)}({rows}, {statement.subject.name!r}, 0)")
     else:
         script.readers[statement.subject] = runtime.as_vectors
         lines += _vector_pass(script, solution, statement, names)
@@ -134,10 +135,11 @@ def _vector_pass(script: Script, solution: Solution, statement: Statement, names
     arguments = [*sample.columns, "weights", *constants]
     kernel = script.define(script.identifier("statistics"), arguments, [*body, f"return {as_tuple([faults, *sums])}"])
     found = as_tuple([faults, *map(script.name, names.values())])
+    script.first_pass = ", ".join([kernel, *map(script.name, constants)])
     return [
-        f"{found} = {rows}.reduce({', '.join([kernel, *map(script.name, constants)])})",
+        f"{found} = {rows}.reduce({script.first_pass})",
         row_guard(script, problem, sample, rows, f"not {faults}"),
-        _sum_guard(script, sample, statement, f"not {faults}"),
+        sum_guard(script, sample, statement, f"not {faults}"),
     ]
 
 
@@ -146,7 +148,7 @@ def _sum_fault(script: Script, statement: Statement) -> str:
     return f"{script.use(runtime.wrong_sums)}({script.name(statement.subject)}, {wanted}, weights)"
 
 
-def _sum_guard(script: Script, sample: Sample, statement: Statement, passed: str = "False") -> str:
+def sum_guard(script: Script, sample: Sample, statement: Statement, passed: str = "False") -> str:
     constants = script.arguments([row_sum(statement)], sample.columns)
     body = [f"return ({_sum_fault(script, statement)},)"]
     kernel = script.define(script.identifier("find_wrong_sums"), [*sample.columns, "weights", *constants], body)
@@ -177,7 +179,7 @@ def write_listed(script: Script, solution: Solution) -> None:
     rows = []
     for sample in problem.model.samples:
         lines.append(row_guard(script, replace(problem, checks=(), domains=domains), sample, script.rows[sample.size]))
-        lines += [_sum_guard(script, sample, each) for each in sample.statements if each.subject in plan.entries]
+        lines += [sum_guard(script, sample, each) for each in sample.statements if each.subject in plan.entries]
         rows.append(_scalar_rows(script, plan, sample))
     script.readers, readers = {}, script.readers  # the scalar solution reads ranks, not labels
     writer = write_chain(script, plan.scalar.problem, of_kind(plan.scalar.plan, Chain), scalar)

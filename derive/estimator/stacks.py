@@ -8,23 +8,25 @@ from sympy.printing.precedence import PRECEDENCE
 
 from derive.algebra.logs import as_loggamma
 from derive.algebra.totals import holds
+from derive.errors import ModelError
 from derive.estimator.arrays import ArrayPrinter, array_code
 from derive.estimator.covariance import write_covariance_module
 from derive.estimator.groups import label_guards, somewhere_in
 from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script
-from derive.estimator.simplex import all_entries, define_solve, write_entrywise, write_proportions
+from derive.estimator.simplex import all_entries, define_solve, sum_guard, write_entrywise, write_proportions
 from derive.expressions import Across, varies
 from derive.runtime.clusters import ClusterSearch
 from derive.runtime.inputs import as_labels
 from derive.runtime.layout import at_each_point
 from derive.runtime.mixture import as_count
 from derive.runtime.simplex import normalised, require_sum
-from derive.runtime.stacks import StackSolver, labelled_loglik, member
+from derive.runtime.stacks import StackSolver, member
 from derive.solution import Problem, Solution
 from derive.solution.arrays import Covariance
 from derive.solution.labels import Entrywise, Groups, LatentLabels, Simplex, of_kind
 from derive.solver.sharing import shared_names
+from derive.solver.simplex import row_sum
 
 WRITERS = {Covariance: write_covariance_module, Simplex: write_proportions, Entrywise: write_entrywise}
 
@@ -32,8 +34,8 @@ WRITERS = {Covariance: write_covariance_module, Simplex: write_proportions, Entr
 class Part(Script):
     """Writes a whole module into another, with its `solve` under another name."""
 
-    def __init__(self, outer: Script, problem: Problem, solve: str) -> None:
-        super().__init__(problem, standalone=True)
+    def __init__(self, outer: Script, problem: Problem, solve: str, standalone: bool) -> None:
+        super().__init__(problem, standalone)
         outer._taken |= self._taken
         self.definitions, self.imports, self._taken, self.solve = outer.definitions, outer.imports, outer._taken, solve
 
@@ -82,22 +84,25 @@ class StackWriter:
         rank = (1 + name.is_square) if name.is_Matrix else 0
         return f"{self.script.use(member)}({name.name!r}, {code}, {self.place}, {rank})"
 
-    def embedded(self, solution: Solution, hint: str, rows: str) -> str:
-        """Add the module of a part as a function of this one, and give the code that calls it."""
-        name = self.script.identifier(hint)
-        WRITERS[type(solution.plan)](Part(self.script, solution.problem, name), solution)
-        return f"{name}({', '.join([rows, *map(self.picked, solution.problem.model.constants)])})"
+    def embedded(self, solution: Solution, hint: str, rows: str, standalone: bool = True) -> tuple[str, str]:
+        """Add the module of a part as a function of this one. Give the code of its call, and of its first pass."""
+        part = Part(self.script, solution.problem, self.script.identifier(hint), standalone)
+        WRITERS[type(solution.plan)](part, solution)
+        call = f"{part.solve}({', '.join([rows, *map(self.picked, solution.problem.model.constants)])})"
+        return call, f"{rows}.reduce({part.first_pass})"
 
     def solver_line(self) -> str:
         script, rows, shares = self.script, self.script.identifier("part"), self.plan.shares
         arguments = [repr([name.name for name in self.problem.parameters])]
         stacked = [*self.sharing.own.problem.parameters, *([shares.parameter] if shares else [])]
         arguments.append(repr([name.name for name in stacked]))
-        own = self.embedded(self.sharing.own, "solve_one_label", rows)
+        is_bare = script.standalone or isinstance(self.plan, LatentLabels)
+        own, first_pass = self.embedded(self.sharing.own, "solve_one_label", rows, is_bare)
+        arguments.append(f"lambda {rows}: {first_pass}")
         arguments.append(f"lambda {', '.join([rows, self.place, *map(script.name, self.shared)])}: {own}")
         if self.sharing.shared:
             values = (Identity(n.rows) if n.is_Matrix else somewhere_in(self.pooled.domains[n]) for n in self.shared)
-            arguments.append(f"lambda {rows}: {self.embedded(self.sharing.shared, 'solve_shared', rows)}")
+            arguments.append(f"lambda {rows}: {self.embedded(self.sharing.shared, 'solve_shared', rows)[0]}")
             codes = ", ".join(f"np.float64({array_code(script, value, self.width)})" for value in values)
             arguments.append(f"lambda {self.width}: [{codes}]")
         if shares:
@@ -135,12 +140,7 @@ class StackWriter:
 
     def logs(self) -> str:
         """A function that gives one label's log-weight and log-densities."""
-        weights = self.plan.weights
-        weight = (
-            "0.0"
-            if weights is None
-            else f"np.log({self.script.use(normalised)}({self.script.name(weights)})[{self.place}])"
-        )
+        weight = f"np.log({self.script.use(normalised)}({self.script.name(self.plan.weights)})[{self.place}])"
         density = self.formula("log_density", list(self.sample.columns), self.pooled.log_densities[self.sample.size])
         return f"lambda columns, {self.place}, {self.names(self.problem.parameters)}: ({weight}, {density})"
 
@@ -148,6 +148,11 @@ class StackWriter:
         line, weights = self.solver_line(), self.plan.weights
         known = [] if weights is None or self.plan.shares else [weights]
         checks = [f"{self.script.use(require_sum)}({each.name!r}, {self.script.name(each)})" for each in known]
+        if not isinstance(self.sharing.own.plan, Covariance):
+            (sample,), (statement,) = self.problem.model.samples, self.sharing.own.problem.model.samples[0].statements
+            if holds(row_sum(statement), self.sharing.scalars.values()):
+                raise ModelError("give the number of trials as one constant or as a column, such as m[i]")
+            checks.append(sum_guard(self.script, sample, statement))
         return [*label_guards(self.script, self.problem, self.pooled), *checks, line]
 
     def finish(self, lines: list[str], loglik: str, log_prior: str) -> None:
@@ -160,13 +165,18 @@ class StackWriter:
 def write_stacked_groups(script: Script, solution: Solution) -> None:
     plan, writer = of_kind(solution.plan, Groups), StackWriter(script, solution)
     script.readers[plan.label] = as_labels
+    columns, names = solution.problem.model.samples[0].columns, writer.names
+    places = f"{columns.index(plan.label)}, {[*map(columns.index, writer.sample.columns)]}"
     lines = [
         *writer.opening(),
-        f"outcome = {writer.solver}.by_label({script.rows[writer.sample.size]}, {plan.label.name!r})",
+        f"outcome = {writer.solver}.by_label({script.rows[writer.sample.size]}, {plan.label.name!r}, {places})",
     ]
     count = script.name(plan.weights.rows) if plan.weights is not None else script.identifier("count")
     lines.append(f"{count} = len(outcome.groups)")
-    loglik = f"{script.use(labelled_loglik)}(outcome.groups, {writer.logs()})"
+    shares = "1" if plan.weights is None else f"{script.use(normalised)}({script.name(plan.weights)})"
+    values = f"{shares}, [{names(plan.sharing.own.problem.parameters)}], [{names(writer.shared)}]"
+    loglik = f"lambda {names(solution.problem.parameters)}: {writer.solver}.loglik(outcome.groups, {values})"
+    script.streams = True
     writer.finish(lines, loglik, writer.log_prior(count))
 
 

@@ -12,7 +12,7 @@ from derive.errors import DeriveError, NoEstimate
 from derive.runtime.blend import FEWEST_ROWS, NARROWEST
 from derive.runtime.inputs import Array
 from derive.runtime.mixture import COLLAPSING, REGULAR
-from derive.runtime.observations import Observations
+from derive.runtime.observations import Observations, Summary, total
 from derive.runtime.outcome import Outcome
 from derive.runtime.partitions import first_partitions, rearranged
 from derive.runtime.sketch import as_table, sketches
@@ -39,38 +39,35 @@ class ClusterSearch:
     in_order: bool
     are_probabilities: bool = False
 
-    def e_step(self, rows: Observations, estimates: Estimates) -> tuple[Array, Any, Array]:
-        """The responsibilities, the log-likelihood, and each component's log-densities."""
-        *columns, weights = rows.block()
+    def e_step(self, *block: Any, estimates: Estimates) -> tuple[Array, Any, Array]:
+        """For a block: the responsibilities, the log-likelihood, and each component's log-densities."""
+        *columns, weights = block
         log_weights, logs = map(
             np.array, zip(*(self.logs(columns, k, *estimates.values()) for k in range(self.count)), strict=True)
         )
         shares = logs + log_weights[:, None]
         top = shares.max(0)
         whole = np.exp(shares - top, out=shares).sum(0)
-        values = top + np.log(whole)
-        return shares / whole, values.sum() if weights is None else values @ weights, logs
+        return shares / whole, total(top + np.log(whole), weights), logs
 
-    def m_step(self, rows: Observations, shares: Array) -> Outcome:
-        columns, weights = (
-            dict(zip(rows.names, rows.columns, strict=True)),
-            1.0 if rows.weights is None else rows.weights,
-        )
-        return self.solver.solve([Observations(columns, (own + 1e-300) * weights) for own in shares])
+    def summaries(self, block: Sequence[Any], shares: Array) -> list[Summary]:
+        """What the M-step needs of a block, for each component."""
+        *columns, weights = block
+        counted = (shares + 1e-300) * (1.0 if weights is None else weights)
+        return [self.solver.summary(Observations(dict(enumerate(columns)), own)) for own in counted]  # type: ignore[arg-type]
+
+    def _turn(self, *block: Any, estimates: Estimates) -> tuple:
+        shares, loglik, logs = self.e_step(*block, estimates=estimates)
+        if not np.isfinite(loglik):
+            raise NoEstimate(COLLAPSING)
+        return loglik, total(shares * np.fmax(logs, -1e300), block[-1]), block[0].size, *self.summaries(block, shares)
 
     def turn(self, rows: Observations, estimates: Estimates) -> tuple[Any, Outcome]:
-        """The objective here, and where one round of EM leads."""
-        shares, loglik, logs = self.e_step(rows, estimates)
-        if not np.isfinite(loglik) or self.collapsed(rows, shares, logs):
+        """The objective here, and where one round of EM leads, from one pass."""
+        loglik, heights, width, *parts = rows.reduce(self._turn, estimates=estimates)
+        if self.may_narrow and _collapsed(np.array([part.size for part in parts]), heights, width / rows.count):
             raise NoEstimate(COLLAPSING)
-        return loglik + self.log_prior(*estimates.values()), self.m_step(rows, shares)
-
-    def collapsed(self, rows: Observations, shares: Array, logs: Array) -> bool:
-        """As for numbers, with volume for scale, and one more row for each further dimension."""
-        counted = shares if rows.weights is None else shares * rows.weights
-        sizes, heights = counted.sum(1), np.vecdot(counted, np.fmax(logs, -1e300))
-        narrow = (heights.sum() - heights) / (sizes.sum() - sizes) - heights / sizes < np.log(NARROWEST)
-        return self.may_narrow and bool((narrow & (sizes < FEWEST_ROWS + rows.columns[0].shape[1] - 1)).any())
+        return loglik + self.log_prior(*estimates.values()), self.solver.solve(parts)
 
     def climb(
         self, rows: Observations, estimates: Estimates, tolerance: float, cycles: int
@@ -108,16 +105,16 @@ class ClusterSearch:
         starts = []
         for shares in partitions:
             with suppress(DeriveError):
-                starts.append(self.m_step(sample, shares).estimates)
+                starts.append(self.solver.solve(self.summaries(sample.block(), shares)).estimates)
         brief = self.climbed(sample, starts, 1e-2, 3)
         return self.climbed(sample, [end[1] for end in brief[:4]], 1e-2, 60) or self.climbed(sample, starts, 1e-2, 60)
 
     def fit(self, rows: Observations) -> Outcome:
         (sample, *_), _ = sketches(rows)
-        table, rows = as_table(sample.columns), rows.subsample(rows.count).kept()
+        table, rows = as_table(sample.columns), rows.kept()
         ends = self.explored(sample, first_partitions(table, sample.weights, self.count, 4))
         for _ in range((self.count - 1) * bool(ends)):
-            best, shares = ends[0][0], self.e_step(sample, ends[0][1])[0]
+            best, shares = ends[0][0], self.e_step(*sample.block(), estimates=ends[0][1])[0]
             ends += self.explored(sample, rearranged(shares, table, sample.weights, 4 * self.count))
             ends.sort(key=lambda end: -end[0])
             if ends[0][0] < best + 1e-2:
@@ -140,7 +137,9 @@ class ClusterSearch:
         outcome.covariance = cache(lambda: self.covariance(rows, estimates))
         if len(flattened(estimates)) <= MOST_ENTRIES_TESTED and rows.count <= 2 * sample.count:
             outcome.covariance()
-        outcome.loglik = lambda *values: self.e_step(rows, dict(zip(estimates, values, strict=True)))[1]
+        outcome.loglik = lambda *values: rows.reduce(
+            lambda *block: self.e_step(*block, estimates=dict(zip(estimates, values, strict=True)))[1:2]
+        )[0]
         outcome.note(self.may_narrow, REGULAR)
         return outcome
 
@@ -163,6 +162,12 @@ class ClusterSearch:
         if np.linalg.eigvalsh(seen)[0] < 1e-6:
             raise NoEstimate("other values fit just as well; the data may hold fewer components than the model has")
         return np.where(np.isnan(complete), np.nan, steps @ np.linalg.solve(seen, steps.T))
+
+
+def _collapsed(sizes: Array, heights: Array, width: float) -> bool:
+    """As for numbers, with volume for scale, and one more row for each further dimension."""
+    narrow = (heights.sum() - heights) / (sizes.sum() - sizes) - heights / sizes < np.log(NARROWEST)
+    return bool((narrow & (sizes < FEWEST_ROWS + width - 1)).any())
 
 
 def _shaped(point: Array, like: Estimates) -> Estimates:

@@ -1,8 +1,7 @@
 """The rows of each label as one data set of a batch, so that one scalar estimator serves every label at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from derive.runtime.inputs import Array
 from derive.runtime.labels import code_labels
 from derive.runtime.observations import Observations, Summary
 from derive.runtime.outcome import Outcome, spell
-from derive.runtime.tally import tally_labels
+from derive.runtime.tally import by_label
 
 
 class LabelledRows:
@@ -110,11 +109,21 @@ class LabelledSums(LabelledRows):
         kernel: Callable,
         *constants: Any,
     ) -> None:
-        (tally,) = rows.reduce(
-            partial(tally_labels, label, place, read, lambda *block: kernel(*block, *constants)), raw=True
-        )
-        self.label, (self.labels, (self.sizes, *statistics)) = label, tally.joined()
+        self.label, (self.labels, summary) = label, summarised(rows, label, place, read, kernel, *constants)
+        self.sizes = summary.size
         self.count, self.weights, self.codes = len(self.labels), self.sizes, np.arange(len(self.labels))
-        self.rows = Observations({f"column {k}": each for k, each in enumerate(table(self.sizes, *statistics))})
+        self.rows = Observations({f"column {k}": each for k, each in enumerate(table(self.sizes, *summary.statistics))})
         self.columns = self.rows.columns
-        self.pieces = [(self.codes, Summary(tuple(statistics), rows.count, self.sizes, batch=(self.count,)))]
+        self.pieces = [(self.codes, summary)]
+
+
+def summarised(
+    rows: Observations, label: str, place: int, read: Sequence[int], kernel: Callable, *constants: Any
+) -> tuple[Array, Summary]:
+    """The labels in sorted order, and their statistics as a batch."""
+
+    def summarise(*block: Any) -> list[tuple]:
+        return [(own, (part.size, *part.reduce(kernel, *constants))) for own, part in grouped(*block)]
+
+    labels, (sizes, *statistics) = by_label(rows, label, place, read, summarise)
+    return labels, Summary(tuple(statistics), rows.count, sizes, batch=sizes.shape)

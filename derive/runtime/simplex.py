@@ -11,7 +11,7 @@ from derive.runtime.faults import Fault
 from derive.runtime.inputs import Array, as_matrix, as_numbers
 from derive.runtime.observations import Observations
 from derive.runtime.outcome import Outcome
-from derive.runtime.tally import tally_labels
+from derive.runtime.tally import by_label
 from derive.runtime.unknowns import Unknown, Unknowns, inverse_curvature
 
 SUM_TOLERANCE = 1e-6
@@ -106,16 +106,9 @@ def entrywise_outcome(name: str, count: int, slopes: Callable[[Array], tuple]) -
     return outcome
 
 
-def counted(rows: Observations, name: str, place: int = 0) -> tuple[Array, Array]:
-    """The labels of the column at a place, in sorted order, and their total weights."""
-    (tally,) = rows.reduce(partial(tally_labels, name, place, (), None), raw=True)
-    labels, (counts,) = tally.joined()
-    return labels, counts
-
-
 def listed_labels(rows: Observations, name: str, place: int, count: int) -> tuple[Array, Array]:
-    """As `counted`, where the model lists so many probabilities."""
-    labels, counts = counted(rows, name, place)
+    """The labels and their total weights, where the model lists so many probabilities."""
+    labels, (counts,) = by_label(rows, name, place)
     if len(labels) != count:
         raise DataError(
             f"{name} has {len(labels)} different labels, but the model lists {count} "

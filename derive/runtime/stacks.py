@@ -1,7 +1,9 @@
 """Labels that each have their own vectors or matrices: one array estimator, run on each label's rows."""
 
+import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,18 @@ import numpy as np
 from derive.errors import DataError, DeriveError
 from derive.runtime.grouping import grouped
 from derive.runtime.inputs import Array
-from derive.runtime.labels import code_labels, each_entry
-from derive.runtime.observations import Observations, total
+from derive.runtime.labels import each_entry
+from derive.runtime.observations import Observations, Summary
 from derive.runtime.outcome import Outcome, spell
 from derive.runtime.simplex import WideOutcome, simplex_outcome
+from derive.runtime.tally import by_label
 
 
 @dataclass
 class StackSolver:
     """`own(rows, place, *shared)` solves one label, and `shared(rows)` the deviations from the labels' means.
+
+    Both take a `Summary`, whose statistics are those of `first_pass(rows)`.
 
     The own estimates are the same for all shared values, so `any_shared` will do to find them. `weights` names the
     labels' probabilities, if they are unknown, and `added` is their prior's power of each.
@@ -25,20 +30,21 @@ class StackSolver:
 
     names: Sequence[str]
     stacked: Sequence[str]  # those with an axis over the labels
+    first_pass: Callable[[Observations], tuple]
     own: Callable[..., Outcome]
-    shared: Callable[[Observations], Outcome] | None = None
+    shared: Callable[[Summary], Outcome] | None = None
     any_shared: Callable[[int], Sequence[Any]] = lambda _: ()
     weights: str | None = None
     added: Any = 0
 
-    def solve(self, parts: Sequence[Observations], titles: Sequence[str] = ()) -> WideOutcome:
+    def summary(self, rows: Observations) -> Summary:
+        return Summary(self.first_pass(rows), rows.count, rows.size)
+
+    def solve(self, parts: Sequence[Summary], titles: Sequence[str] = ()) -> WideOutcome:
         """The estimates, each with a leading axis over the labels unless it is shared."""
-        own, others = self._each(parts, titles, self.any_shared(parts[0].columns[0].shape[1])), []
-        if self.shared:
-            means = (mean for each in own for mean in each.estimates.values())
-            deviations = np.concatenate([rows.columns[0] - mean for rows, mean in zip(parts, means, strict=True)])
-            weights = None if parts[0].weights is None else np.concatenate([rows.weights for rows in parts])
-            others.append(self.shared(Observations({parts[0].names[0]: deviations}, weights)))
+        own = self._each(parts, titles, self.any_shared(len(parts[0].statistics[0].high) - 1) if self.shared else ())
+        means = (mean for each in own for mean in each.estimates.values())
+        others = [self.shared(reduce(operator.add, map(_deviations, parts, means)))] if self.shared else []
         common = [value for each in others for value in each.estimates.values()]
         if self.weights:
             others.append(
@@ -61,7 +67,7 @@ class StackSolver:
         outcome.variances, outcome.covariance = variances, lambda: self._covariance(found(), len(own))
         return outcome
 
-    def _each(self, parts: Sequence[Observations], titles: Sequence[str], shared: Sequence[Any]) -> list[Outcome]:
+    def _each(self, parts: Sequence[Summary], titles: Sequence[str], shared: Sequence[Any]) -> list[Outcome]:
         found = []
         for place, rows in enumerate(parts):
             try:
@@ -87,27 +93,32 @@ class StackSolver:
             whole[np.ix_(own, own)] = each.covariance()
         return whole[np.ix_(order, order)]
 
-    def by_label(self, rows: Observations, label: str) -> WideOutcome:
-        """Rows whose labels are seen. The outcome keeps each label's rows, for the log-likelihood."""
-        rows = rows.subsample(rows.count)  # in memory
-        rows = rows if rows.weights is None else rows.at(np.flatnonzero(rows.weights))
-        columns = dict(zip(rows.names, rows.columns, strict=True))
-        labels, codes = code_labels(label, columns.pop(label))
-        parts = [part for _, part in grouped(codes, columns, rows.weights, batched=False)]
+    def by_label(self, rows: Observations, label: str, place: int, read: list[int]) -> WideOutcome:
+        """Rows whose labels are seen, in the column at `place`. The outcome keeps each label's summary."""
+
+        def summarise(*block: Any) -> list[tuple]:
+            return [(slice(None), (np.array([self.summary(part) for _, part in grouped(*block, batched=False)]),))]
+
+        labels, (parts,) = by_label(rows, label, place, read, summarise)
         outcome = self.solve(parts, [f"where {label} is {spell(each)}" for each in labels])
-        outcome.groups = parts
-        outcome.labels = dict.fromkeys(self.stacked, labels)
+        outcome.groups, outcome.labels = parts, dict.fromkeys(self.stacked, labels)
         return outcome
 
+    def loglik(self, parts: Sequence[Summary], shares: Any, own: Sequence[Array], shared: Sequence[Any]) -> Any:
+        """With the labels drawn by the probabilities `shares`."""
+        try:
+            found = self._each(parts, (), shared)
+        except DataError:  # the shared values are out of range
+            return -np.inf
+        drawn = np.sum(np.log(shares) * np.array([part.size for part in parts]))
+        return drawn + sum(each.loglik(*values) for each, *values in zip(found, *own, strict=True))
 
-def labelled_loglik(parts: Sequence[Observations], logs: Callable[..., tuple]) -> Callable[..., Any]:
-    """From `logs(columns, place, *parameters)`, which gives one label's log-weight and log-densities."""
 
-    def of_label(place: int, parameters: tuple) -> Any:
-        *columns, weights = parts[place].block()
-        return total(sum(logs(columns, place, *parameters)), weights)
-
-    return lambda *parameters: sum(of_label(place, parameters) for place in range(len(parts)))
+def _deviations(part: Summary, mean: Array) -> Summary:
+    """From the Gram matrix of [1 x] to that of [1 x − mean]."""
+    shift = np.eye(len(mean) + 1)
+    shift[0, 1:] = -mean
+    return replace(part, statistics=(part.statistics[0].mapped(shift),))
 
 
 def _freedom(outcome: Outcome) -> int:

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from derive.errors import DataError
-from derive.runtime.grouping import grouped
 from derive.runtime.inputs import Array
 from derive.runtime.labels import code_labels
-from derive.runtime.observations import add
+from derive.runtime.observations import Observations, add
 
 
 @dataclass
 class Tally:
-    """Each part has distinct labels, their total weights, and any other statistics as a batch over those labels."""
+    """Each part has distinct labels, and their statistics as a batch over those labels."""
 
     name: str
     parts: list[tuple[Array, tuple]]
@@ -28,7 +28,7 @@ class Tally:
         return Tally(self.name, [both.joined()]) if sum(lengths) > 4 * sum(lengths[:1]) else both
 
     def joined(self) -> tuple[Array, tuple]:
-        """The labels in sorted order, and their weights and statistics."""
+        """The labels in sorted order, and their statistics."""
         labels, codes = code_labels(self.name, np.concatenate([labels for labels, _ in self.parts]))
         whole = leafwise(
             lambda leaf: np.zeros((len(labels), *np.shape(leaf)[1:]), np.result_type(leaf)), self.parts[0][1]
@@ -44,8 +44,11 @@ class Tally:
         return labels, whole
 
 
-def tally_labels(name: str, place: int, read: Sequence[int], kernel: Callable | None, *block: Any) -> tuple[Tally]:
-    """A kernel for a `raw` block, whose column at `place` has the labels. `kernel` takes the columns to `read`."""
+def tally_labels(name: str, place: int, read: Sequence[int], summarise: Callable | None, *block: Any) -> tuple[Tally]:
+    """A kernel for a `raw` block, whose column at `place` has the labels.
+
+    `summarise(codes, columns, weights)` gives runs of codes with their statistics, from the columns to `read`.
+    """
     *columns, weights = block
     if weights is not None:
         *columns, weights = (part[weights > 0] for part in block)
@@ -54,10 +57,18 @@ def tally_labels(name: str, place: int, read: Sequence[int], kernel: Callable | 
     labels, codes = code_labels(name, columns[place])
     if labels.dtype.kind == "f" and abs(labels).max() >= 2**53:
         raise DataError(f"the labels of {name} are too long to tell apart as numbers; pass them as text")
-    if kernel is None:
+    if summarise is None:
         return (Tally(name, [(labels, (np.bincount(codes, weights).astype(float),))]),)
-    batches = grouped(codes, {str(k): columns[k] for k in read}, weights)
-    return (Tally(name, [(labels[own], (rows.size, *rows.reduce(kernel))) for own, rows in batches]),)
+    runs = summarise(codes, {str(k): columns[k] for k in read}, weights)
+    return (Tally(name, [(labels[own], statistics) for own, statistics in runs]),)
+
+
+def by_label(
+    rows: Observations, name: str, place: int, read: Sequence[int] = (), summarise: Callable | None = None
+) -> tuple[Array, tuple]:
+    """The labels in sorted order and their statistics, which by default are their total weights."""
+    (tally,) = rows.reduce(partial(tally_labels, name, place, read, summarise), raw=True)
+    return tally.joined()
 
 
 def leafwise(function: Callable[..., Any], *statistics: Any) -> Any:

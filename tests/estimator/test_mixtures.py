@@ -189,7 +189,7 @@ def test_known_components_leave_only_their_weights():
 
 def test_the_last_listed_weight_can_reach_zero():
     x = np.r_[np.random.default_rng(21).normal(0, 1, 60), np.random.default_rng(22).normal(4, 1, 40)]
-    fit = derive.solve("x ~ Mixture([a, b, 1 - a - b], [Normal(0, 1), Normal(4, 1), Normal(20, 1)])").fit(x=x)
+    fit = solve("x ~ Mixture([a, b, 1 - a - b], [Normal(0, 1), Normal(4, 1), Normal(20, 1)])").fit(x=x)
     first, second = stats.norm.pdf(x), stats.norm.pdf(x, 4)
     share = optimize.brentq(lambda a: ((first - second) / (a * first + (1 - a) * second)).sum(), 0.1, 0.9)
     assert (fit["a"], fit["b"]) == pytest.approx((share, 1 - share))
@@ -199,4 +199,4 @@ def test_the_last_listed_weight_can_reach_zero():
 def test_a_posterior_that_is_infinite_at_one_end_of_a_weight():
     x = [0, 0, 0, 0, 3, 4, 5, 2]
     model = "x ~ Mixture([w, 1 - w], [Constant(0), Poisson(rate)]); w ~ Beta(1/2, 2); estimate rate"
-    assert dict(derive.solve(model).fit(x=x)) == pytest.approx({"w": 0, "rate": np.mean(x)})
+    assert dict(solve(model).fit(x=x)) == pytest.approx({"w": 0, "rate": np.mean(x)})

@@ -1,6 +1,7 @@
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,3 +83,26 @@ def test_labels_on_dask_stay_on_the_workers(monkeypatch):
     monkeypatch.setattr(PartitionedObservations, "at", None)
     fit = derive.solve(POOLED).fit({name: da.from_array(np.array([*FRAME[name]]), chunks=70) for name in "yg"})
     assert fit["mu"] == pytest.approx(FRAME.groupby("g").y.mean().to_numpy())
+
+
+def test_vector_classes():
+    vectors = FRAME[["x", "y"]].to_numpy()
+    fit = streamed("X[i] ~ MultivariateNormal(mu[g[i]], Sigma)", {"X": vectors, "g": FRAME.g.to_numpy()})
+    residuals = vectors - FRAME.groupby("g").transform("mean")[["x", "y"]].to_numpy()
+    assert fit["Sigma"] == pytest.approx(residuals.T @ residuals / 300)
+    assert fit.loglik == pytest.approx(stats.multivariate_normal(cov=fit["Sigma"]).logpdf(residuals).sum())
+
+
+def test_groups_of_a_dask_frame():
+    normal = derive.solve("y ~ Normal(mu, sigma^2)")
+    batch = normal.fit(dd.from_pandas(FRAME, npartitions=3), by="g")
+    assert batch["sigma"] == pytest.approx(FRAME.groupby("g").y.std(ddof=0).to_numpy())
+    spoilt = FRAME.assign(y=FRAME.y.mask(FRAME.index == 250))
+    assert "row 251" in str(normal.fit(dd.from_pandas(spoilt, npartitions=3), by="g").errors[FRAME.g[250]])
+
+
+def test_a_group_whose_block_holds_one_row_is_no_underflow():
+    x, g = RANDOM.normal(size=2**15 + 1), np.arange(2**15 + 1) % 2
+    assert derive.solve("x ~ Normal(mu, sigma^2)").fit(x=x, by=g)["sigma"] == pytest.approx(
+        [x[::2].std(), x[1::2].std()]
+    )
