@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
-from sympy import Add, Basic, Determinant, Expr, Mul, S, Trace, Tuple, log
+from sympy import Add, Basic, Determinant, Expr, Mul, Piecewise, S, Trace, Tuple, log
 from sympy.core.relational import Relational
 
 from derive.algebra.factors import factorise, is_zero
@@ -42,9 +42,9 @@ def _same_rows(left: Basic, right: Basic, facts: Facts) -> bool:
     weights: dict[Basic, Expr] = {}
     for word, scale in words(left - right).items():
         key = Tuple(*word)
-        if len(word) == 1 and isinstance(word[0], MatrixTotal):
+        if word and isinstance(word[0], MatrixTotal):
             weight, factors = word[0].term.as_coeff_mmul()
-            key, scale = Tuple(word[0].size, *factors.args), scale * weight
+            key, scale = Tuple(Tuple(word[0].size, *factors.args), *word[1:]), scale * weight
         weights[key] = weights.get(key, S.Zero) + scale
     return all(_vanishes(weight, facts) for weight in weights.values())
 
@@ -78,9 +78,12 @@ def _vanishes(expression: Expr, facts: Facts) -> bool:
         form = normal(expression)
         if form.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
             return False
-        return is_zero(form) or _vanishes_row_by_row(form)
+        if is_zero(form) or _vanishes_row_by_row(form):
+            return True
+        return any(factorise(form)[1].get(factor, 0) > 0 for factor, way in normal.signs.items() if way == 0)
 
-    return expression == 0 or _in_every_case(is_nothing, facts, {})
+    # Cases may jump where they meet, so the tie is a case of its own.
+    return expression == 0 or _in_every_case(is_nothing, facts, {}, (1, -1, 0)[: 2 + expression.has(Piecewise)])
 
 
 def _vanishes_row_by_row(form: Expr) -> bool:
@@ -96,7 +99,9 @@ def _vanishes_row_by_row(form: Expr) -> bool:
     return is_zero(Add(*shares))
 
 
-def _in_every_case(test: Callable[[Normaliser], bool], facts: Facts, signs: Mapping[Expr, int]) -> bool:
+def _in_every_case(
+    test: Callable[[Normaliser], bool], facts: Facts, signs: Mapping[Expr, int], ways: tuple[int, ...] = (1, -1)
+) -> bool:
     """Split on the sign of each factor that |·|, min, max or a root turns on."""
     try:
         return test(Normaliser(facts, signs))
@@ -111,9 +116,9 @@ def _in_every_case(test: Callable[[Normaliser], bool], facts: Facts, signs: Mapp
     facts = facts if signs else _restated(facts)
     extremes = sorted(factor.atoms(Least, Greatest), key=str)
     facts = facts.assuming(*(Greatest(*each.args) >= Least(*each.args) for each in extremes))
-    if not signs and (facts.is_nonnegative(factor) or facts.is_nonpositive(factor)):
-        return _in_every_case(test, facts, {factor: 1 if facts.is_nonnegative(factor) else -1})
-    return all(_in_every_case(test, _assuming(facts, way * factor), {**signs, factor: way}) for way in (1, -1))
+    possible = facts.signs(factor)
+    open_ways = [way for way in ways if way in possible] or [1]
+    return all(_in_every_case(test, _assuming(facts, way * factor), {**signs, factor: way}, ways) for way in open_ways)
 
 
 def _assuming(facts: Facts, nonnegative: Expr) -> Facts:

@@ -13,17 +13,16 @@ from sympy import (
     Basic,
     Expr,
     Integer,
-    Integral,
     MatAdd,
     MatMul,
     Max,
     Min,
     Mul,
     OneMatrix,
+    Or,
     Piecewise,
     Pow,
     S,
-    Sum,
     beta,
     binomial,
     erf,
@@ -36,6 +35,7 @@ from sympy import (
     sign,
     sqrt,
 )
+from sympy.core.relational import Relational
 
 from derive.algebra.factors import factorise, proper_terms
 from derive.algebra.facts import Facts
@@ -69,7 +69,7 @@ from derive.expressions import (
 from derive.expressions.labels import Subsample
 
 MOST_OUTCOMES = 8
-LARGEST_SHIFT = 8
+LARGEST_SHIFT = 100
 LARGEST_FACTORIAL = 200
 
 DEFINITIONS: dict[type, Callable[..., Expr]] = {
@@ -137,10 +137,11 @@ class Normaliser:
             return node.func(*map(self, node.args))
         if node.is_Pow:
             return self._power(*node.args)
+        if isinstance(node, Product | AcrossProduct):
+            term = node.term.xreplace({cases: self(cases) for cases in node.term.atoms(Piecewise)})
+            return self._exp(self._log(node)) if self.facts.is_nonnegative(term) else node
         if isinstance(node, Statistic):
             return self._statistic(node)
-        if isinstance(node, AcrossProduct):
-            return self._exp(self._log(node)) if self.facts.is_nonnegative(node.term) else node
         if isinstance(node, Across):
             return self._across(node)
         if isinstance(node, Entry) and (opened := _entry_of(*node.args)) != node:
@@ -153,7 +154,7 @@ class Normaliser:
         rules = {log: self._log, exp: self._exp, Abs: self._abs, gamma: self._gamma, Phi: self._phi}
         if type(node) in rules:
             return rules[type(node)](node.args[0])
-        if isinstance(node, Integral | Sum) or not node.is_Function:
+        if not node.is_Function or not all(isinstance(part, Expr) for part in node.args):
             return node
         return node.func(*(distribute(cancel(self(part))) for part in node.args))
 
@@ -164,9 +165,20 @@ class Normaliser:
             in_rows
         ):
             return True
-        if (known := self.facts.decide(condition)) is None:
+        if (known := self.facts.decide(condition)) is not None:
+            return known
+        if isinstance(condition, And | Or):
+            return (all if isinstance(condition, And) else any)(map(self._decide, condition.args))
+        if not isinstance(condition, Relational) or varies(condition):
             raise Undecided(None)
-        return known
+        number, factors = factorise(self(condition.lhs - condition.rhs))
+        signs = (self._strict_sign(factor) ** power for factor, power in factors.items())
+        return bool(condition.func(Mul(number, *signs), 0))
+
+    def _strict_sign(self, factor: Expr) -> Integer:
+        if factor not in self.signs and not self.facts.is_positive(factor):
+            raise Undecided(factor)
+        return Integer(self.signs.get(factor, 1))
 
     def _sign(self, factor: Expr) -> int | None:
         """+1 or −1; None for a factor whose sign may differ from row to row."""
@@ -205,9 +217,9 @@ class Normaliser:
     def _power(self, base: Expr, exponent: Expr) -> Expr:
         if (exponent := self(exponent)).is_Integer:
             return self(base) ** exponent
-        if not self.facts.is_nonnegative(base):
-            if not exponent.is_Rational:  # it may be a whole number, and the power negative
-                return cancel(self(base)) ** exponent
+        if not exponent.is_Rational and not self.facts.is_nonnegative(base):
+            return cancel(self(base)) ** exponent  # it may be a whole number, and the power negative
+        if exponent.is_Rational:
             number, factors = factorise(self(base))
             signs = [self._sign(factor) for factor, power in factors.items() if power % 2]
             if None not in signs and Mul(number, *signs) < 0:
@@ -230,6 +242,8 @@ class Normaliser:
             return Add(*(way * power * log(prime) for primes, way in parts for prime, power in primes.items()))
         if inner is S.Exp1:
             return S.One
+        if inner.is_Function and self(inner).is_Mul:  # already in factors, which are best not multiplied out
+            return self._log(self(inner))
         number, factors = factorise(self(inner))
         return Add(self._log(number), *(power * self._log_of_factor(factor) for factor, power in factors.items()))
 
@@ -263,8 +277,6 @@ class Normaliser:
         return 1 - Phi(-inner) if inner.could_extract_minus_sign() else Phi(inner)
 
     def _statistic(self, node: Statistic) -> Expr:
-        if isinstance(node, Product):
-            return self._exp(self._log(node)) if self.facts.is_nonnegative(node.term) else node
         if isinstance(node, Total):
             term, size = node.args
             term, size = (term * size.term, size.size) if isinstance(size, Subsample) else (term, size)
@@ -275,8 +287,17 @@ class Normaliser:
         # One name for the index, other than that of any sum nested in this one.
         index = symbol(f"index {len(node.term.atoms(Across, AcrossProduct))}")
         term = node.term.xreplace({node.index: index})
-        count = node.length
-        return self._summed(term, lambda part: part.has(index), lambda inner: Across(inner, index, count), count)
+        shares = {count.term for count in term.atoms(Subsample) if isinstance(count.term, Entry)}
+
+        def whole(inner: Expr) -> Expr:
+            """Each row has just one of the K labels, or shares in them that add up to 1."""
+            if isinstance(inner, Total) and node.length.is_Symbol and node.length not in self.facts.domains:
+                picked, rest = split_factors(inner.term, lambda part: part.has(index))
+                if picked in shares or (isinstance(picked, Indicator) and picked.args[1] == index):
+                    return self(Total(rest, inner.size))
+            return Across(inner, index, node.length)
+
+        return self._summed(term, lambda part: part.has(index), whole, node.length)
 
     def _summed(self, term: Expr, moves: Callable[[Expr], bool], whole: Callable[[Expr], Expr], count: Expr) -> Expr:
         sums = []

@@ -5,11 +5,12 @@ Each is tried against the model: a function of the parameters everywhere, and an
 
 import itertools
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 
-from sympy import Add, Basic, Expr, MatrixBase, S, Tuple, log
+from sympy import Basic, Expr, MatrixBase, S, Tuple, log, sign
 
-from derive.check.constants import compared
+from derive.check.constants import by_slopes, compared
 from derive.check.diagnosis import branches, concluded
 from derive.check.estimates import with_formulas
 from derive.check.givens import Givens
@@ -76,13 +77,27 @@ class Audit:
             self.restart(link.right if link.right.is_Symbol else name)
         return givens is not None
 
-    def is_true_at_estimate(self, link: Link) -> bool:
-        left = self.chain.head if link.continues and self.chain else link.left
-        claim = Claim(self.world.opened(link.right), self.world.opened(left or S.Zero), self.parameters)
-        return bool(self.trials.holds(self._given(claim)))
-
     def mark(self, link: Link, is_final: bool = False) -> Marked:
         """`is_final` says that no later line gives this estimate, so that it may not ignore a restricted range."""
+        if isinstance(link.right, Quantity) and link.right.role == "argmax":
+            return self._argmax(link)
+        readings = link.readings if link.others and not self.quick else []
+        return self._mark_reading(next(filter(self._would_pass, readings), link), is_final)
+
+    def _would_pass(self, link: Link) -> bool:
+        rehearsal = copy(self)
+        rehearsal.quick, rehearsal.chain, rehearsal.slips = True, copy(self.chain), Slips()
+        return rehearsal._mark_reading(link, is_final=False)[1].verdict != "wrong"
+
+    def _argmax(self, link: Link) -> Marked:
+        """What is maximised must be the objective or its exponential, but for constants."""
+        (objective, *variables), head = link.right.at, link.left or (self.chain and self.chain.head)
+        others = (log(objective, evaluate=False),)
+        marked = self.mark(Link(Quantity("logposterior", *variables), "∝", objective, others=others))
+        self.restart(head or variables[0])
+        return marked
+
+    def _mark_reading(self, link: Link, is_final: bool) -> Marked:
         if not (link.continues and self.chain) and link.left is not None:
             self.restart(link.left)
         if (chain := self.chain) is None:
@@ -186,12 +201,10 @@ class Audit:
             # The constants of data that are known only by their totals cannot be checked.
             loose = chain.loose or (bool(self.givens) and claim.right.has(Statistic) and not claim.given.has(Statistic))
             yield compared(self.trials, claim, None if is_number and not right.has(CONST) else scale, loose, optional)
-            if scale and (loose or right.has(CONST)) and (listed := world.listed(head)):
-                # What is constant in ℓ(μⱼ) may hold the other parameters.
-                sides = (side.xreplace({CONST: S.One}) for side in (claim.given, claim.right))
-                logs = (side if scale == "term" else log(side, evaluate=False) for side in sides)
-                given, truth = (Add(*(Slope(each, variable) for variable in listed)) for each in logs)
-                yield Claim(given, truth, claim.estimated), None
+            if scale and (loose or right.has(CONST)):
+                yield from (
+                    (each, None) for each in by_slopes(claim, scale, world.listed(head), chain.loose, self.parameters)
+                )
 
     def _equation(self, left: Basic, right: Basic, chain: Chain, link: Link, is_final: bool) -> Marked:
         world, binding = self.world.for_the_posterior(), self.world.binding(left, right)
@@ -230,6 +243,8 @@ class Audit:
         if link.continues and chain.is_true and chain.last.is_number and self._repeats(chain, link):
             return CORRECT
         sides = Tuple(differentiated(claim.given), differentiated(claim.right))
+        if sides.has(sign) and not is_result and self.trials.holds(claim):  # it fails only where values tie
+            return Finding("correct", remarks=(Note("one-case"),))
         formulas = with_formulas(Tuple(*self.parameters), self.trials.solution)
         for branch in () if is_result else branches(formulas):
             given, right = sides.xreplace(dict(zip(self.parameters, branch, strict=True)))

@@ -14,7 +14,7 @@ from derive.check.hats import held
 from derive.check.targets import Scale
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Note
-from derive.expressions import CONST, Total, ungroup
+from derive.expressions import CONST, Slope, Total, ungroup
 
 MOST_CONSTANTS = 6
 
@@ -42,6 +42,19 @@ def compared(
     if any(trials.holds(Claim(given, right + each)) for each in optional()):
         return relative, None
     return claim, Note("wrong-constant")
+
+
+def by_slopes(
+    claim: Claim, scale: Scale, listed: list[Basic], is_multiple: bool, parameters: tuple[Basic, ...]
+) -> Iterator[Claim]:
+    """What is constant in ℓ(μⱼ) may hold the other parameters, and ℓ ∝ … may leave out a positive factor too."""
+    sides = (side.xreplace({CONST: S.One}) for side in (claim.given, claim.right))
+    logs = (side if scale == "term" else log(side, evaluate=False) for side in sides)
+    given, right = (Add(*(Slope(each, variable) for variable in listed or parameters)) for each in logs)
+    if listed:
+        yield Claim(given, right, claim.estimated)
+    if is_multiple and scale == "term" and not any(each.is_Matrix for each in listed or parameters):
+        yield Claim(given / right, S.One, claim.estimated, "factor")
 
 
 def _allowed(trials: Trials, right: Expr, optional: Callable[[], Iterable[Expr]]) -> Iterator[Expr]:

@@ -101,6 +101,8 @@ def _runs_on(above: str, row: str, is_display: bool) -> bool:
     """A row goes on from a sign, or starts with one and is no equation itself, or equates what stands alone above."""
     if above.endswith(tuple("+=×·")) or (above.endswith("-") and _RELATION.search(above)):
         return not above.startswith("==")
+    if is_display and sum(map(above.count, "([")) > sum(map(above.count, ")]")):
+        return True
     if _RUNS_ON.match(row):
         return is_display if not _relates(above) else not _relates(row)
     is_prose = not is_display and re.search(r"\w{3}\W?$", above[-20:])

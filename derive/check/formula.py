@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ from derive.check.estimates import generic_index
 from derive.check.givens import Givens
 from derive.check.hats import bare, hatted, held
 from derive.check.laws import named_densities
-from derive.check.reading import Link, Notation, links
+from derive.check.reading import Link, Notation, links, name_of
 from derive.check.slopes import differentiated
 from derive.check.targets import EQUATION, SCALES, SLOPES, Target, inference_of, normalisers
 from derive.check.trials import Claim, Trials
@@ -52,20 +53,31 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
     if densities := named_densities(model, text, {}, asked == Target("posterior")):
         choices = [(law, Link(None, "∝", density)) for law, density in densities]
         verdicts = (replace(_verdict(solved, [Target("posterior")], link), reading=law) for law, link in choices)
-        return min(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
+        return _best(verdicts)
     first, *rest = _read(solved, text, asked)
     if found := targets(model, asked, first.left, first.right):
-        verdicts = (_verdict(solved, found, link) for link in (first, *(link for link in rest if link.right != 0)))
+        claims = (first, *(link for link in rest if link.right != 0))
+        verdicts = (_best(_verdict(solved, found, each) for each in link.readings) for link in claims)
     else:
         verdicts = (_equation(solution, first.left, link.right) for link in (first, *rest))
-    return max(verdicts, key=lambda verdict: RANKS.index(verdict.verdict))
+    return max(verdicts, key=_rank)
+
+
+def _best(readings: Iterator[Verdict]) -> Verdict:
+    """Where a formula can be read in several ways, it is wrong only if each is."""
+    first = next(readings)
+    return first if first.verdict == "correct" else min([first, *readings], key=_rank)
+
+
+def _rank(verdict: Verdict) -> int:
+    return RANKS.index(verdict.verdict)
 
 
 def _read(solved: Inference, text: str, asked: Target | None) -> list[Link]:
     predictive = asked.value(solved) if asked and asked.kind == "predictive" else None
-    formula = Notation(solved.solution, *(predictive.free_symbols if predictive else ())).read(text)
+    formula = Notation(solved.solution, *(predictive.free_symbols if predictive else ())).read(text, is_step=False)
     first, *rest = links(formula)
-    if first.defines and asked and getattr(first.left, "name", None) == formula.defines:
+    if first.defines and asked and name_of(first.left) == formula.defines:
         first = replace(first, left=None, defines=False)  # `of` says what the new name is
     if any(link.defines for link in (first, *rest)):
         raise ModelError(f"the model has no name {formula.defines!r}; leave it out, or say what the formula is for")

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from sympy import Basic, Integer, Tuple
+from sympy import Basic, Integer, Pow, Tuple, sqrt
+from sympy.core.symbol import Str
 
 from derive.check.laws import named_densities
 from derive.check.slopes import differentiated
 from derive.errors import ModelError
-from derive.expressions import Entry, Quantity, Slope, VectorColumn, symbol
+from derive.expressions import Entry, Quantity, Slope, VectorColumn
 from derive.expressions.labels import Member
 from derive.language import Formula, Side, read_formula
 from derive.solution import Solution
 
 _REMARK = re.compile(r"\s[(\[][^()\[\]=]*[^\W\d_]{3}[^()\[\]=]*[)\]]$")
 _WORD = re.compile(r"(?:[^\W\d_]{2,}|[aA0]|\([\w\s]+\))[,:]?\s+")
-EITHER_SIGN = symbol("plusminus")
 ROUNDED_PLACES = 3  # an input with this many decimal places may itself have been rounded
 
 
@@ -54,6 +54,11 @@ class Link:
     continues: bool = False
     defines: bool = False
     typed: str = ""  # the text, where arithmetic has left the reading unlike it
+    others: tuple[Basic, ...] = ()  # further readings of the right side
+
+    @property
+    def readings(self) -> list["Link"]:
+        return [replace(self, right=right, others=()) for right in (self.right, *self.others)]
 
     @property
     def sides(self) -> Tuple:
@@ -67,7 +72,7 @@ def links(formula: Formula) -> list[Link]:
     for left, relation, right in zip(lefts, formula.relations or "=", rights, strict=False):
         is_first = left is not None and not found
         typed = f"{left.text if left and is_first else ''} {relation} {right.text}".strip()
-        names = [_name(side.value) for side in (left, right) if side]
+        names = [name_of(side.value) for side in (left, right) if side]
         found.append(
             Link(
                 left and left.value,
@@ -77,24 +82,25 @@ def links(formula: Formula) -> list[Link]:
                 continues=not is_first,
                 defines=formula.defines is not None and formula.defines in names,
                 typed=typed if _is_worked(left, right) else "",
+                others=right.others,
             )
         )
     return found
 
 
 def _is_worked(*sides: Side | None) -> bool:
-    """Whether 0.4 would be shown as 2/5, or C(1000, 400) as three hundred digits."""
+    """Whether 0.4 would be shown as 2/5, C(1000, 400) as three hundred digits, or an argmax not at all."""
     return any(
-        side.decimals or side.value.has(EITHER_SIGN) or any(abs(each) > 10**6 for each in side.value.atoms(Integer))
+        side.decimals or side.value.has(Str("argmax")) or any(abs(each) > 10**6 for each in side.value.atoms(Integer))
         for side in filter(None, sides)
     )
 
 
-def _base(mention: Basic) -> Basic:
-    return mention.array if isinstance(mention, Entry | Member) else mention
+def _base(mention: Basic | None) -> Basic:
+    return mention.args[0] if isinstance(mention, Entry | Member | Pow) else mention
 
 
-def _name(mention: Basic) -> str | None:
+def name_of(mention: Basic | None) -> str | None:
     return getattr(_base(mention), "name", None)
 
 
@@ -124,8 +130,8 @@ class Notation:
         self.names = {each.name: each for each in (shares | set(extra)) - own}
         self.definitions: list[tuple[Basic, Basic]] = []
 
-    def read(self, text: str) -> Formula:
-        return read_formula(text, self.model, self.names)
+    def read(self, text: str, is_step: bool = True) -> Formula:
+        return read_formula(text, self.model, self.names, is_step=is_step)
 
     def read_all(self, passages: Sequence[Passage]) -> list[Formula | ModelError]:
         """An abbreviation is often defined just after its first use, so what cannot be read is tried again."""
@@ -140,7 +146,7 @@ class Notation:
         failures = []
         for text in passage.trimmings():
             try:
-                formula = self._read_posterior(text) or self._read_signed(text)
+                formula = self._read_posterior(text) or self.read(text)
             except ModelError as error:
                 failures.append(error)
                 continue
@@ -157,27 +163,19 @@ class Notation:
             )
         return None
 
-    def _read_signed(self, text: str) -> Formula:
-        """± is read as a factor that is 1 or −1."""
-        signed = re.sub(r"±|\\pm(?![a-z])|\+/-", f" + {EITHER_SIGN} * ", text)
-        if signed == text:
-            return self.read(text)
-        formula = read_formula(signed, self.model, {**self.names, EITHER_SIGN.name: EITHER_SIGN})
-        sides = (replace(side, text=side.text.replace(f"+ {EITHER_SIGN} * ", "±")) for side in formula.sides)
-        return replace(formula, sides=tuple(sides))
-
     def _with_definition(self, formula: Formula) -> Formula:
         values = [side.value for side in formula.sides]
-        mention, value = values[:2] if _name(values[0]) == formula.defines else values[:-3:-1]
+        mention, value = values[:2] if name_of(values[0]) == formula.defines else values[:-3:-1]
         if self.responsibility is not None and isinstance(mention, Entry) and isinstance(mention.array, VectorColumn):
             self.names[mention.array.name] = self.responsibility  # the E-step, under another letter
             return self.read(formula.text)
         self.names[formula.defines or ""] = _base(mention)
-        self.definitions.append((mention, value))
+        self.definitions.append((mention.base, sqrt(value)) if mention.is_Pow else (mention, value))
         return formula
 
     def meant(self, link: Link) -> Link:
-        return replace(link, left=link.left and self._expanded(link.left), right=self._expanded(link.right))
+        right, *others = map(self._expanded, (link.right, *link.others))
+        return replace(link, left=link.left and self._expanded(link.left), right=right, others=tuple(others))
 
     def _expanded(self, expression: Basic) -> Basic:
         """Without abbreviations. Each was read after those that it uses, so the latest goes first."""

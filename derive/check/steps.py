@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from sympy import Tuple
+from sympy import Tuple, exp, log
+from sympy.core.symbol import Str
 
 from derive.check.audit import UNCHECKED, Audit, Marked
 from derive.check.hats import hatted
-from derive.check.reading import EITHER_SIGN, Link, Notation, Passage, links
+from derive.check.reading import Link, Notation, Passage, links
 from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict, data_of
 from derive.errors import ModelError
-from derive.expressions import Column, OverRows, Quantity, Slope, Statistic
+from derive.expressions import Column, OverRows, Product, Quantity, Slope, Statistic, Total
 from derive.language import Formula
 from derive.solution import Line, Solution
+
+_MLE = re.compile(r"(?<![A-Za-z])(?:MLE?|mle)(?![A-Za-z])")
 
 Entry = tuple[Passage, Link | ModelError]
 
@@ -30,10 +32,20 @@ def check_steps(solution: Solution, text: str) -> StepsVerdict:
         failures = (f"line {passage.number}: {str(error).removeprefix('line 1: ')}" for passage, error in entries)
         raise ModelError(next(failures, "the derivation holds no equation"))
     sides, (sample, *others) = Tuple(*(link.sides for link in read)), solution.problem.model.samples
+    if _has_l_for_ell(read):
+        notation.definitions.append((Str("likelihood"), Str("loglik")))
     if sides.has(Column) and not (others or sides.has(Statistic, OverRows, sample.size) or sample.size.name == "n"):
         # The model uses n for something else, as Binomial(n, p) does, and the derivation never sums.
         audit.give(audit.givens.with_one_row())
     return _audited(audit, notation, entries)
+
+
+def _has_l_for_ell(read: list[Link]) -> bool:
+    """Many write L for the log-likelihood: it is then a sum with logarithms, and its own logarithm is never taken."""
+    stated = [link.right for link in read if isinstance(link.left, Quantity) and link.left.role == "likelihood"]
+    if not stated or any(link.sides.has(Str("loglik")) for link in read):
+        return False
+    return stated[0].has(log) and not stated[0].has(Product, exp) and (stated[0].is_Add or isinstance(stated[0], Total))
 
 
 def check_lines(solution: Solution, printed: Sequence[str]) -> StepsVerdict:
@@ -89,10 +101,8 @@ def _marked(audit: Audit, passage: Passage, link: Link, is_final: bool) -> Marke
     is_aside = passage.in_prose and not (
         link.continues or hatted(link.sides) or link.sides.has(Quantity, Slope, Statistic)
     )
+    is_aside |= bool(audit.solution.problem.model.priors) and not is_final and bool(_MLE.search(passage.text))
     if passage.conditional or is_aside or is_outcome:
         audit.restart(link.right)
         return "assumed", UNCHECKED
-    if link.right.has(EITHER_SIGN):
-        roots = [replace(link, right=link.right.xreplace({EITHER_SIGN: sign})) for sign in (1, -1)]
-        link = next(filter(audit.is_true_at_estimate, roots), roots[0])
     return audit.mark(link, is_final)

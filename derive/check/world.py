@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sympy import Basic, Expr, Inverse, Mul, S, Tuple, exp, log, sqrt
+from sympy import Basic, Expr, Inverse, S, Tuple, exp, log, sqrt
 
 from derive.check.estimates import with_formulas
 from derive.check.hats import bare, hatted, held
@@ -12,6 +12,7 @@ from derive.check.targets import ABOUT_A_PARAMETER, SCALES, inference_of, named_
 from derive.check.trials import Claim
 from derive.expressions import CONST, Entry, Quantity, Slope
 from derive.expressions.labels import Member
+from derive.model import Censored
 from derive.solution import Solution
 
 LIKELIHOODS = {"loglik": "logposterior", "likelihood": "posterior"}
@@ -107,8 +108,6 @@ class World:
         problem = self.solution.problem
         if kind in self.stated:
             return self.stated[kind]
-        if kind == "density":
-            return Mul(*problem.densities.values())
         if kind == "evidence":
             return S.One
         if (value := quantity(problem, kind)) is None:
@@ -135,12 +134,28 @@ class World:
     def _written_out(self, node: Quantity) -> Basic:
         target = named_by(node)
         if target is None or target.kind not in ABOUT_A_PARAMETER:
-            return self.meaning(node.role).xreplace(self._arguments(node))
+            return self._density(node) if node.role == "density" else self._function(node)
         if (
             value := replace(target, about=target.about or self.parameters[:1]).value(inference_of(self.solution))
         ) is None:
             raise Unnamed(node.role)
         return value
+
+    def _density(self, node: Quantity) -> Expr:
+        """f(xᵢ), where the model leaves no doubt whose density that is."""
+        (sample, *others), (point, *_) = self.solution.problem.model.samples, node.at
+        statement, *more = sample.statements
+        if others or more or isinstance(statement.law, Censored) or point.is_Matrix != statement.subject.is_Matrix:
+            raise Unnamed(node.role)
+        return self.solution.problem.densities[sample.size].xreplace({statement.subject: point})
+
+    def _function(self, node: Quantity) -> Expr:
+        """With no prior, g(θ) is the writer's own function, and so is a Lagrangian L(p, λ)."""
+        model = self.solution.problem.model
+        has_multiplier = sum(not held(at, model.constants) for at in node.at) > len(self.parameters)
+        if (has_multiplier and not all(at.is_number for at in node.at)) or ("prior" in node.role and not model.priors):
+            raise Unnamed(node.role)
+        return self.meaning(node.role).xreplace(self._arguments(node))
 
     def pointwise(self, head: Basic, right: Basic) -> Iterator[Claim]:
         """What `head = right` may mean as functions: as it stands, then with earlier estimates put in."""

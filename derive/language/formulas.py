@@ -1,6 +1,7 @@
 """A formula, or one line of a derivation, read against a model's names."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from types import MappingProxyType
@@ -9,7 +10,7 @@ from lark import Token, Tree
 from sympy import Basic, MatrixSymbol, Tuple
 
 from derive.errors import ModelError
-from derive.expressions import Entry, VectorColumn, symbol, varies
+from derive.expressions import Column, Entry, Quantity, Slope, VectorColumn, symbol, varies
 from derive.expressions.labels import Member
 from derive.language.idioms import formula_tokens
 from derive.language.mentions import accent_of, script_parts
@@ -32,12 +33,15 @@ from derive.language.syntax import (
 from derive.language.vocabulary import Vocabulary, fresh
 from derive.model import Model
 
+MOST_READINGS = 6
+
 
 @dataclass(frozen=True)
 class Side:
     value: Basic
     text: str
     decimals: tuple[Decimal, ...]  # each number with a point or an exponent, to the digits that were typed
+    others: tuple[Basic, ...] = ()  # the other readings, where a product may end sooner or a sign is ±
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,10 @@ class Formula:
     defines: str | None = None
 
 
-def read_formula(text: str, model: Model, names: Mapping[str, Basic] = MappingProxyType({})) -> Formula:
-    """`names` are abbreviations, each with the expression or symbol that it stands for."""
+def read_formula(
+    text: str, model: Model, names: Mapping[str, Basic] = MappingProxyType({}), *, is_step: bool = False
+) -> Formula:
+    """`names` are abbreviations, each with the expression or symbol that it stands for. A step may hold ±."""
     source, vocabulary = source_of(text, "formula"), Vocabulary(model, names)
     tokens = formula_tokens(source, vocabulary)
     tree = parse(source, tokens)
@@ -69,10 +75,16 @@ def read_formula(text: str, model: Model, names: Mapping[str, Basic] = MappingPr
     if "∈" in relations:
         raise source.error("write a range as inequalities, as in 0 < p < 1", node)
     reader = FormulaReader(source, vocabulary, stacked=_is_stacked(tokens, vocabulary))
-    continues = len(relations) == len(nodes)
+    continues, reader.allows_both_signs = len(relations) == len(nodes), is_step
     reader.left_side = factors_of(nodes[0]) if relations and not continues else []
     values, defines = _read_sides(reader, nodes, may_define=relations[:1] == ["="] and not continues)
-    sides = (Side(value, source.quote(node), _decimals(node)) for value, node in zip(values, nodes, strict=True))
+    if isinstance(values[0], Quantity | Slope) and any(map(varies, values)):
+        reader.is_about_one_row = True
+        values[0] = _side(reader, nodes[0])
+    sides = (
+        Side(value, source.quote(node), _decimals(node), _other_readings(reader, node, value))
+        for value, node in zip(values, nodes, strict=True)
+    )
     return Formula(text, tuple(sides), tuple(map(str, relations)), continues, defines)
 
 
@@ -98,6 +110,16 @@ def _side(reader: FormulaReader, node: Tree) -> Basic:
     return reader.expression(node)
 
 
+def _other_readings(reader: FormulaReader, node: Tree, first: Basic) -> tuple[Basic, ...]:
+    """Those that leave no column outside its product."""
+    readings = []
+    for variant in range(1, min(reader.variants, MOST_READINGS)):
+        reader.variant = variant
+        with suppress(ModelError):
+            readings.append(_side(reader, node))
+    return tuple(each for each in dict.fromkeys(readings) if each != first and varies(each) == varies(first))
+
+
 def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -> tuple[list[Basic], str | None]:
     """A lone name that cannot be read, at either end of an equation, is being defined."""
     values: list[Basic | ModelError] = []
@@ -112,7 +134,8 @@ def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -
     position = failed[0]
     if may_define and len(failed) == 1 and position in (0, len(nodes) - 1):
         other = values[1 if position == 0 else position - 1]
-        if defined := _defined(reader, nodes[position], other):
+        is_label = position > 0 and isinstance(other, Column)  # xᵢ = k
+        if not is_label and (defined := _defined(reader, nodes[position], other)):
             values[position] = defined[1]
             return values, defined[0]
     raise values[failed[-1] if may_define and position == 0 else position]
@@ -120,6 +143,9 @@ def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -
 
 def _defined(reader: FormulaReader, node: Tree, value: Basic) -> tuple[str, Basic] | None:
     """The new name and its mention. Subscripts that the value is free in are indices, and others spell the name."""
+    if kind(node) == "power" and spelt(operands(node)[1]) == "2" and not value.is_Matrix:
+        root = _defined(reader, operands(node)[0], value)
+        return root and (root[0], root[1] ** 2)
     parts: list[Tree] = []
     accent = ""
     while kind(node := unwrapped(node, "{")) in ("subscript", "index") or accent_of(node):

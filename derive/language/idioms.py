@@ -94,6 +94,8 @@ def _as_sign(source: Source, tokens: list[Token], position: int, vocabulary: Voc
     if current.type == "NAME" and current in _BIG_LETTERS:
         is_name = any(name.startswith(current) for name in vocabulary.spellings)
         return current if is_name else token("OPERATOR", _BIG_LETTERS[current], current)
+    if current == "sigma" and vocabulary.get(current) is None and tokens[position + 1 : position + 2] == ["("]:
+        return token("WORD", "logistic", current)
     is_vector_pi = current == "pi" and getattr(vocabulary.get("pi"), "is_Matrix", False)
     return token("NAME", "π", current) if is_vector_pi and _is_number_pi(source, tokens, position) else current
 

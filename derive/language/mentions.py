@@ -177,7 +177,7 @@ class MentionReader(Reader):
     def _require_own_row(self, letter: str) -> None:
         """A statistic reduces every column inside it, so a column there must carry its index and no other."""
         for scope in reversed(self.scopes):
-            if scope.letter == letter or (scope.letter is None and not self.is_bound(letter)):
+            if scope.letter == letter or (scope.letter is None and not (self.is_bound(letter) and scope.lengths)):
                 scope.indexes_rows = True
                 return
             scope.foreign_row = letter
@@ -225,7 +225,7 @@ class MentionReader(Reader):
         return self.has_name(f"{base}_{mark}") or self.has_name(f"{base}_{spelt(*parts)}_{mark}")
 
     def hat(self, value: Basic) -> Expr:
-        if not self.vocabulary.is_parameter(value):
+        if not (self.vocabulary.is_parameter(value) or value.has(*self.vocabulary.defined.values())):
             estimated = ", ".join(map(str, self.vocabulary.model.parameters))
             raise Undefined(f"a hat marks an estimate, but this model estimates only {estimated}")
         if not value.is_Matrix:

@@ -1,5 +1,6 @@
 """A model's text to a `Model`: which statements are priors, which share rows, and which names are estimated."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -44,9 +45,12 @@ class _ModelBuilder:
         self.drafts = self.statements.drafts
         if not self.drafts:
             raise ModelError("the model describes no data; it needs a statement such as x ~ Poisson(lambda)")
-        everything = (each for draft in self.drafts for each in (draft.about, *draft.uses))
+        everything = [each for draft in self.drafts for each in (draft.about, *draft.uses)]
         self.mentioned = list(dict.fromkeys(each.name for each in everything))
         limits.require_within(len(self.mentioned), limits.NAMES, "names in a model")
+        for each in everything:
+            if (twin := re.sub(r"_(?=\d+$)", "", each.name)) != each.name and twin in self.mentioned:
+                raise source.error(f"this looks the same as '{twin}' on a page; rename one of them", each.node)
         self._require_one_acyclic_statement_each()
         self.priors = [draft for draft in self.drafts if is_prior(draft, self.drafts)]
         self.rows = [draft for draft in self.drafts if draft not in self.priors]

@@ -35,11 +35,12 @@ _PROBABILITIES = ("P", "Pr", "p", "f", "pi", "g", "h", "m")
 _MOMENTS = {"E": "mean", "Var": "variance", "Bias": "bias"}
 _DATA = ("D", "data", "...")
 _LOGS = {"likelihood": "loglik", "prior": "logprior", "posterior": "logposterior"}
-NOTATION = frozenset({*_STAND_ALONE, *_OF_PARAMETERS, *_PROBABILITIES, *_MOMENTS, "arg", "argmax"})
+NOTATION = frozenset({*_STAND_ALONE, *_OF_PARAMETERS, *_PROBABILITIES, *_MOMENTS, "arg"})
 
 
 class FormulaReader(SlopeReader):
     left_side: list[Node] = []  # noqa: RUF012
+    is_about_one_row = False  # as f(x; θ) is, if its formula holds x outside any sum
 
     def expression(self, node: Tree) -> Expr:
         return super().expression(node).replace(sp.log, _logarithm)
@@ -132,6 +133,8 @@ class FormulaReader(SlopeReader):
         if {"given", ";"} & set(separators(group)) or (name in (*_STAND_ALONE, *_MOMENTS) and not is_taken):
             return True
         is_plain = bool(items(group)) and all(self._is_data(item) or self._is_variable(item) for item in items(group))
+        if name in _OF_PARAMETERS and all(map(self._is_data, items(group))):  # S(t) is not a score
+            return False
         if name == "pi" and self.source.text[: tokens_of(core)[0].start_pos].rstrip()[-1:].isdigit():
             return False
         # A model's own letter is a factor, as in s(x), unless it opens the line and is not merely repeated.
@@ -185,8 +188,8 @@ class FormulaReader(SlopeReader):
     def _probability(self, before: list[Tree], after: list[Tree]) -> Quantity:
         if all(map(self._is_data, before)):
             observed = [operands(node)[-1] if kind(node) == "relation" else node for node in before]
-            is_one_row = bool(self.scopes) or any(spelt(node).endswith(("_i", "[i]")) for node in observed)
-            if is_one_row:
+            is_indexed = any(spelt(node).endswith(("_i", "[i]")) for node in observed)
+            if self.scopes or is_indexed or (len(before) == 1 and (observed != before or self.is_about_one_row)):
                 return Quantity("density", *map(self.read, observed), *self._arguments(after))
             return Quantity("likelihood", *self._arguments(after)) if self._arguments(after) else Quantity("evidence")
         at = self._arguments(before)
@@ -235,17 +238,15 @@ class FormulaReader(SlopeReader):
         return None
 
     def _take_argmax(self, rest: list[Node]) -> Expr | None:
-        """The maximiser of the model's own objective is the estimate, by definition."""
-        if name_of(rest[0]) != "arg" or len(rest) < 2 or spelt(scripts(rest[1])[0]) != "max":
+        """`Quantity("argmax", f, *variables)`; a minimum is the maximum of −f."""
+        if name_of(rest[0]) != "arg" or len(rest) < 2 or spelt(scripts(rest[1])[0]) not in ("max", "min"):
             return None
-        lower = scripts(rest[1])[1]
+        core, lower, _ = scripts(rest[1])
         del rest[:2]
-        objective = self.take_rest(rest)
-        objective = objective.args[0] if isinstance(objective, sp.log) else objective
-        kinds = ("posterior", "logposterior") if self.vocabulary.model.priors else ("likelihood", "loglik")
-        if not isinstance(objective, Quantity) or objective.role not in kinds:
-            raise Undefined(f"argmax can be read only of the {kinds[0]} itself or its logarithm")
-        return self.hat(self._sole_variable(objective) if lower is None else self.read(lower))
+        objective = arithmetic.scalar(self.take_rest(rest)) * (1 if spelt(core) == "max" else -1)
+        parameters = self.vocabulary.model.parameters
+        over = [each for each in parameters if lower is not None and each.name.partition("_")[0] in tokens_of(lower)]
+        return Quantity("argmax", objective, *(over or parameters))
 
 
 def _logarithm(value: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """A tree to an expression: what models and formulas have in common. Each subclass says what its names mean."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lark import Token, Tree
@@ -32,9 +32,12 @@ from derive.language.syntax import (
 class Reader(ABC):
     """Has one `read_…` method for each rule of the grammar."""
 
+    allows_both_signs = False
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self._depth = 0
+        self.variant, self.variants = 0, 1  # which reading is being taken, and how many have been met
 
     @abstractmethod
     def read_name(self, node: Tree) -> Expr: ...
@@ -47,6 +50,11 @@ class Reader(ABC):
 
     def error(self, message: str, *nodes: Node) -> DeriveError:
         return self.source.error(message, *nodes)
+
+    def choose(self, options: Sequence[Any]) -> Any:
+        """One of the ways in which something can be read. The first is the customary one."""
+        self.variants = max(self.variants, len(options))
+        return options[self.variant if self.variant < len(options) else 0]
 
     def expression(self, node: Tree) -> Expr:
         """The value of a whole argument or side, within the limits."""
@@ -92,10 +100,10 @@ class Reader(ABC):
             if isinstance(child, Tree):
                 terms.append(-self.read(child) if negative else self.read(child))
                 negative = False
-            elif child == "±":
+            elif child == "±" and not self.allows_both_signs:
                 raise self.error("'±' gives two values; write the one that you mean", child)
             else:
-                negative ^= child == "-"
+                negative ^= self.choose([False, True]) if child == "±" else child == "-"
         return arithmetic.add(terms)
 
     read_signed = read_sum
@@ -162,6 +170,8 @@ class Reader(ABC):
         value = self.read(operands(node)[0])
         if head(node) == "!":
             return functions.apply("factorial", [value])
+        if head(node) == "positive":
+            return functions.apply("max", [value, S.Zero])
         if not value.is_Matrix:
             raise Undefined("a prime transposes a vector or matrix, but this is a number")
         return value.T

@@ -23,7 +23,7 @@ from derive.expressions import (
     varies,
 )
 from derive.expressions.labels import Subsample
-from derive.language import arithmetic
+from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.conditions import condition, indicator
 from derive.language.mentions import MentionReader, Scope
@@ -58,8 +58,8 @@ class ReductionReader(MentionReader):
         if name in ("var", "sd", "std", "variance"):
             readings = "sum((x - xbar)^2)/n or sum((x - xbar)^2)/(n - 1)"
             raise Undefined(f"'{name}' is ambiguous, as programs divide differently; write it out from {readings}")
-        if name in _STATISTICS and (term := self._elided(arguments)) is not None:
-            return self.reduce(_STATISTICS[name], term)
+        if name in _STATISTICS and "..." in map(name_of, arguments):
+            return self._listed(name, arguments)
         if name == "len" and len(arguments) == 1:
             with self.scope():
                 return self.reduce(Total, self.read(arguments[0])).size
@@ -79,6 +79,13 @@ class ReductionReader(MentionReader):
     def read_term(self, node: Tree) -> Expr:
         term = None if "/" in signs(node) else self._elided(operands(node))
         return super().read_term(node) if term is None else self.reduce(Product, term)
+
+    def _listed(self, name: str, listed: list[Tree]) -> Expr:
+        """A statistic of x₁, …, xₙ. A least or greatest may list other values too."""
+        rows = [item for item in listed if name_of(item) == "..." or any(map(self._is_column, tokens_of(item)))]
+        others = [self.read(item) for item in listed if item not in rows] if name in ("min", "max") else []
+        value = self.reduce(_STATISTICS[name], self._elided(rows if others else listed))
+        return functions.apply(name, [value, *others]) if others else value
 
     def _elided(self, listed: Sequence[Tree]) -> Expr | None:
         """The general term of a list such as x₁², x₂², …, xₙ²."""
@@ -114,11 +121,8 @@ class ReductionReader(MentionReader):
         if name == "∫":
             return self._integral(lower, upper, rest)
         if name in ("min", "max") and self.compares(rest):
-            term = self._elided(items(rest[0]))
-            if term is None:
-                return super().apply_operator(operator, rest)
-            del rest[0]
-            return self.reduce(_STATISTICS[name], term)
+            is_elided = "..." in map(name_of, items(rest[0]))
+            return self._listed(name, items(rest.pop(0))) if is_elided else super().apply_operator(operator, rest)
         if name not in _STATISTICS:
             return super().apply_operator(operator, rest)
         bounds = self._limits(lower, upper)
@@ -163,16 +167,18 @@ class ReductionReader(MentionReader):
         for position in range(end - 1, 0, -1):
             # What is the same in every row may as well stand outside, where a programmer expects it: 1/Σx · n.
             if isinstance(rest[position], Token) and _STATISTICS[name] is not Product:
-                if any(self._may_vary(leaf) or leaf == letter for leaf in tokens_of(*rest[position:end])):
+                if any(self._is_column(leaf) or leaf in ("_", letter) for leaf in tokens_of(*rest[position:end])):
                     break
                 end = position
+        if _STATISTICS[name] is Product:  # the last factors may have had their product taken already, or be a prior
+            end = self.choose([end, *(p for p in range(end - 1, 0, -1) if not isinstance(rest[p - 1], Token))])
         if not end or isinstance(rest[0], Token):
             raise Undefined("this needs a term after it")
         body, rest[:] = rest[:end], rest[end:]
         return body
 
-    def _may_vary(self, leaf: Token) -> bool:
-        return leaf.type == "UNDER" or varies(self.vocabulary.get(leaf) or S.One)
+    def _is_column(self, leaf: Token) -> bool:
+        return varies(self.vocabulary.get(leaf) or S.One)
 
     def _reduced(self, name: str, term: Basic, scope: Scope, bounds: _Limits) -> Expr:
         statistic = _STATISTICS[name]

@@ -10,7 +10,7 @@ GREEK_NAMES = frozenset(GREEK.values())
 
 # Terminal: {value: its other spellings}.
 _SPELLINGS = {
-    "SIGN": {"+": "", "-": "− – — ‐ ‑", "±": r"\pm \mp ∓"},
+    "SIGN": {"+": "", "-": "− – — ‐ ‑", "±": r"\pm \mp ∓ +/-"},
     "TIMES": {"*": r"× ∗ \times \ast \star", "·": r"⋅ ∙ • \cdot \cdotp", "/": r"÷ ∕ ⁄ \div", "@": ""},
     "POWER": {"^": "**"},
     "UNDER": {"_": ""},

@@ -23,8 +23,9 @@ _PATTERN = re.compile(
     |(?P<table>\\(?:begin|end)\{{(?:d?cases|[pb]matrix)\}}|&|\\\\)
     |(?P<joint>\\text\{{\s*(?:and|or)\s*\}}|(?<=\s)(?:and|or)(?=\s))
     |\\(?:overset|stackrel)\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}}\{{(?P<annotated>=|\\sim|\\propto)\}}
-    |(?P<starred>\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
+    |(?P<hat>\*(?=\s*=)|\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
     |(?P<primes>\^(?:\\prime|\{{(?:\\prime\s*)+\}}))
+    |(?P<positive>(?<=[)\]])(?:_\+|_\{{\+\}}|₊|\^\{{\+\}}|⁺(?![{_SUPERSCRIPTS}])))
     |(?P<remark>{_AT_THE_ESTIMATE})
     |(?P<sided>\\(?:left|right|[Bb]igg?[lr])\s*(?:\\?\||\\[lr]?[vV]ert)|\\[lr][vV]ert)
     |(?P<space>[^\S\n]+|\#.*|[$`\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]]|\\(?:left|right)\.
@@ -40,7 +41,7 @@ _PATTERN = re.compile(
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |(?P<subscript>[{_SUBSCRIPTS}]+)
     |(?P<word>[{_LETTERS}](?:_*[{_LETTERS}0-9])*)
-    |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|[<>=:]=|(?<=\s)!=|\.T\b|\.\.\.|.)""",
+    |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|\+/-|[<>=:]=|(?<=\s)!=|\.T\b|\.\.\.|.)""",
     re.VERBOSE,
 )
 _ENDS_OPERAND = {"NUMBER", "WORD", "NAME", "LABEL", "CLOSE", "POSTFIX"}
@@ -83,8 +84,8 @@ def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
         yield "OPEN" if is_left else "RIGHT_BAR", "‖" if text.endswith(("Vert", r"\|")) else "|"
     elif kind == "joint":
         yield "SEPARATOR", "and" if "and" in text else "or"
-    elif kind in ("starred", "primes"):
-        yield from [("POSTFIX", "'")] * text.count("prime") or [("POSTFIX", "hat")]
+    elif kind in ("hat", "positive", "primes"):
+        yield from [("POSTFIX", "'")] * text.count("prime") or [("POSTFIX", kind)]
     elif kind == "indicator":
         yield "NAME", "indicator"
     elif kind in ("word", "styled"):

@@ -9,7 +9,7 @@ from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.families import Family
-from derive.model import Mixture, Model, Named, Statement
+from derive.model import Mixture, Model, Named, Statement, Table
 
 
 class Vocabulary:
@@ -81,7 +81,7 @@ class Vocabulary:
         shares = [value for value in self.defined.values() if isinstance(value, VectorColumn)]
         if self.model.latent or (shares and not self.label_columns):
             return Subsample(Entry([*shares, VectorColumn("r", self.label_count, 1)][0], index), self.sample_sizes[0])
-        columns = set(self.label_columns)
+        columns = {*self.label_columns} or {each.subject for each in self._observed if isinstance(each.law, Table)}
         if len(columns) != 1:
             return None
         return Subsample(Indicator(*columns, index), self.sizes[columns.pop()])

@@ -33,6 +33,12 @@ CORRECT = [
     (GAMMA, None, "log(alpha) - digamma(alpha) = log(xbar) - mean(log(x))"),
     (UNIFORM, "likelihood", r"\theta^{-n} I(\max_i x_i \le \theta)"),
     (RIDGE, None, "X^T (X X^T + sigma^2/tau^2 I)^{-1} y"),
+    (BETA_COIN, "posterior", r"\prod_i p^{x_i} (1-p)^{1-x_i} \cdot p^{\alpha-1} (1-p)^{\beta-1}"),
+    ("x ~ Normal(mu, 1); mu >= 0", None, r"\bar x \, \mathbb{1}\{\bar x > 0\}"),
+    ("x ~ Normal(mu, 1); mu >= 0", None, r"\mu* = (\bar x)_+"),
+    ("x ~ Uniform(0, t); t ~ Pareto(m, a)", None, r"\max\{m, x_1, \ldots, x_n\}"),
+    ("x ~ pmf({0: p^2, 1: 2*p*(1-p), 2: (1-p)^2})", None, "(2 n_0 + n_1)/(2 n)"),
+    ("y[i] ~ Bernoulli(logistic(X[i] @ w))", "hessian", "-∑ σ(w^T x_i) (1 - σ(w^T x_i)) x_i x_i^T"),
     (GROUPS, "mu", r"\frac{1}{n_k}\sum_{i: g_i = k} y_i"),
 ]
 WRONG = [
@@ -81,6 +87,10 @@ def test_a_difference_far_from_small_numbers_is_found():
 
 def test_another_maximiser_is_not_called_wrong():
     assert solve("x ~ Uniform(theta, theta + 1)").check("min(x)").verdict != "wrong"
+
+
+def test_cases_that_differ_only_at_a_tie_are_not_proved():
+    assert solve("x ~ Normal(mu, 1)").check("xbar + I(xbar >= 1/7) - I(xbar > 1/7)").verdict != "correct"
 
 
 def test_agreement_is_not_a_proof():

@@ -72,6 +72,23 @@ CASES = [
     ("x ~ Poisson(m); m ~ Gamma(a, b)", "d^2l/dm^2 = -(sum(x) + a - 1)/m^2 > 0", 1),
     ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu = xbar\nmu_hat = max(xbar, 0)", None),
     ("x ~ Normal(mu, 1); mu >= 0", "sum(x) - n mu = 0\nmu_hat = xbar", 2),
+    ("x ~ Normal(mu, sigma^2)", "-n/sigma + sum((x - xbar)^2)/sigma^3 = 0", None),
+    ("x ~ Normal(mu, sigma^2)", "s^2 = sum((x - xbar)^2)/(n - 1)\nsigma_hat^2 = (n - 1) s^2/n\nsigma_hat = s", 3),
+    ("x ~ Normal(mu, sigma^2)", "v = sigma^2\nv_hat = mean((x - xbar)^2)", None),
+    ("x ~ Normal(mu, sigma^2); known sigma", "l(mu) ∝ -sum((x - mu)^2)", None),
+    ("x ~ Normal(mu, sigma^2); known sigma", "l(mu) ∝ sum((x - mu)^2)", 1),
+    ("x ~ Bernoulli(p)", "P(X = x) = p^x (1-p)^(1-x)\nP(X = 1) = p\nL(p) = ∏ f(x_i; p)", None),
+    ("x ~ Exponential(t)", "f(x; t) = t e^(t x)", 1),
+    ("x ~ Exponential(t)", "L(t) = n log t - t sum(x)\ndL/dt = n/t - sum(x)", None),
+    ("x ~ Exponential(t)", "L(t) = n log t - t sum(x)\ndL/dt = n/t + sum(x)", 2),
+    ("x ~ Exponential(t)", "t_hat = argmax L(t)\n= argmin_t [t sum(x) - n log t]\n= 1/xbar", None),
+    ("x ~ Exponential(t)", "t_hat = argmax L(t)\n= argmin_t [n log t - t sum(x)]", 2),
+    ("x ~ Poisson(m); m ~ Gamma(a, b)", "P(m|x) ∝ ∏ m^x_i e^(-m) · m^(a-1) e^(-b m)", None),
+    ("x ~ Poisson(m); m ~ Gamma(a, b)", "P(m|x) ∝ ∏ m^x_i e^(-m) · m^a e^(-b m)", 1),
+    ("x ~ Poisson(m); m ~ Gamma(a, b)", "m_MLE = xbar\nm_MAP = (sum(x) + a - 1)/(n + b)", None),
+    ("x ~ Laplace(mu, 1)", "sum(sign(x - mu)) = 0\nmu_hat = median(x)", None),
+    ("x ~ Categorical(p)", "where $n_k$ counts the $x_i = k$.\n$$\\hat p_k = n_k / \\sum_j n_j$$", None),
+    ("x ~ Hypergeometric(N, 30, 20)", "L(N)/L(N-1) = prod((N-30)(N-20)/(N (N-50+x)))", None),
     ("x ~ Normal(theta, var=theta); theta > 0", "theta = (-1 ± sqrt(1 + 4 mean(x^2)))/2", None),
     (
         "x ~ Gamma(a, b)",
@@ -85,6 +102,11 @@ CASES = [
 def test_first_error(model, text, first_error):
     verdict = solve(model).check_steps(text)
     assert (verdict.first_error, verdict.verdict) == (first_error, "wrong" if first_error else "correct")
+
+
+def test_a_write_up_of_counts_passes_as_a_derivation():
+    derivation = solve("x ~ Categorical(p)")
+    assert derivation.check_steps(derivation.render("latex")).first_error is None
 
 
 def test_a_line_that_cannot_be_read_is_not_passed():

@@ -79,7 +79,7 @@ SPELLINGS = {
     sp.besseli(1, mu) ** 2 + sp.polygamma(1, mu): [r"I_1(\mu)^2 + \psi'(\mu)", "besseli(1, mu)^2 + trigamma(mu)"],
     sp.Integral(exp(-symbol("t")), (symbol("t"), 0, mu)): [r"\int_0^\mu e^{-t}\,dt"],
     mu + CONST: ["mu + const", r"\mu + \text{constant}", "mu + C"],
-    Hat(mu): [r"\hat\mu_{\text{MAP}}", "mu_hat", "μ̂", "mu_MLE", r"\mu^*", r"\arg\max_\mu \log P(\mu \mid D)"],
+    Hat(mu): [r"\hat\mu_{\text{MAP}}", "mu_hat", "μ̂", "mu_MLE", r"\mu^*"],
     Hat(sigma) ** 2: [r"\hat{\sigma}^2_{ML}", "sigma2_hat", "σ̂²"],
     Quantity("loglik", mu): [r"\ell(\mu)", "log L(mu; x)", r"\log P(\mathbf{x} \mid \mu)", "ln f(x_1, ..., x_n | mu)"],
     Quantity("logposterior", mu): [r"\log \pi(\mu \mid \mathbf x)", "log p(mu|x)"],

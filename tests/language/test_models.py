@@ -137,6 +137,7 @@ def test_arrays_take_their_shape_from_their_use():
         ("x ~ Normal(mu, sigma^2", "(", "never closed"),
         ("x ~ Normal(mu, sdd=2)", "sdd", "did you mean 'sd'"),
         ("x ~ Normal(mu)", "Normal(mu)", "missing its var"),
+        ("x ~ Gamma(m1, m_1)", "m_1", "same as 'm1'"),
         ("x ~ Poisson(a, b)", "b", "too many"),
         ("x ~ Gamma(a, rate=b, scale=c)", "scale=c", "twice"),
         ("x ~ Poisson(expp(a))", "expp", "did you mean 'exp'"),
