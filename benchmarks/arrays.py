@@ -1,4 +1,4 @@
-"""Regressions and a mixture, beside scikit-learn under each of its solvers and thread settings."""
+"""Regressions and a mixture beside scikit-learn, under each solver and thread setting, and groups beside pandas."""
 
 from collections.abc import Callable
 from functools import partial
@@ -81,7 +81,24 @@ def mixture(count: int) -> Field:
     return {"x": x, "K": 3}, on_threads(peers, (x[:, None],), lambda found: count * found.score(x[:, None]))
 
 
+def groups(labels: int, count: int) -> Field:
+    random = np.random.default_rng(5)
+    g = random.integers(0, labels, count)
+    y = random.normal(g % 7)
+    frame = import_module("pandas").DataFrame({"y": y, "g": g})
+
+    def pooled() -> tuple[Any, float]:
+        table = frame.groupby("g").y.agg(["mean", "var", "size"])
+        return table["mean"], (table["var"] * (table["size"] - 1)).sum() / count
+
+    return {"y": y, "g": g}, {"pandas": Entrant(pooled, lambda found: -count / 2 * np.log(2 * np.pi * np.e * found[1]))}
+
+
 WORKLOADS = [
+    *(
+        race(f"groups-{labels}", "y[i] ~ Normal(mu[g[i]], sigma^2)", 10**6, None, partial(groups, labels))
+        for labels in (10, 1000, 100_000)
+    ),
     race("logistic-regression", "y[i] ~ Bernoulli(logistic(X[i] @ w))", 10**6, 3, logistic),
     race("poisson-regression", "y[i] ~ Poisson(exp(X[i] @ w))", 10**6, 2, poisson),
     race("least-squares", "y[i] ~ Normal(X[i] @ w, sigma^2)", 10**6, 5, least_squares),

@@ -1,7 +1,7 @@
 """One fit, timed against each peer on the same data."""
 
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -39,7 +39,7 @@ class Entrant:
 Field = tuple[dict[str, Any], dict[str, Entrant]]  # derive's inputs, and the peers by name
 
 
-def best_times(calls: list[Callable[[], Any]], budget: float) -> tuple[list[float], list[Any]]:
+def best_times(calls: Sequence[Callable[[], Any]], budget: float) -> tuple[list[float], list[Any]]:
     """The least time of each call, and what it returned. They take turns, so a busy moment hurts all alike."""
     best, spent, results = [np.inf] * len(calls), [0.0] * len(calls), [None] * len(calls)
     while min(spent) <= budget:

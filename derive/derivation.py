@@ -53,7 +53,7 @@ class Derivation:
 
     def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
         """Estimate from columns and constants, in a mapping or frame or by keyword; `weights` and `by` are options."""
-        return self._estimator.fit(data, **values)
+        return self._estimator.fit(data, values)
 
     def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
         """One fit for each row of 2-D columns."""

@@ -44,7 +44,7 @@ class Recorder:
     def kept(self, *_: Any) -> Self:
         return self
 
-    def mapped(self, function: Callable[[Observations], Observations]) -> Self:
+    def remade(self, function: Callable[[Observations], Observations]) -> Self:
         """The new columns have rules of their own."""
         before, self.rows = self.rows.rows_before, function(self.rows)
         self.rows.rows_before, self.rows.is_whole = before, False

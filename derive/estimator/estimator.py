@@ -22,7 +22,7 @@ class Estimator:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.program = solution, Program(solution)
 
-    def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
+    def fit(self, data: Any, values: dict[str, Any]) -> Fit | BatchFit:
         program, names = self.program, self.program.names
         inputs, weights = values, None
         if data is not None or values.keys() != names.inputs:

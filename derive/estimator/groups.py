@@ -23,7 +23,7 @@ from derive.runtime.inputs import as_labels
 from derive.runtime.layout import at_each_point
 from derive.runtime.outcome import Outcome
 from derive.runtime.sharing import Profile, labelled_outcome
-from derive.runtime.simplex import normalised, require_sum
+from derive.runtime.simplex import normalised, require_sum, simplex_outcome
 from derive.runtime.unknowns import Unknown, Unknowns
 from derive.solution import Chain, Problem, Solution
 from derive.solution.labels import Groups, Sharing, of_kind
@@ -219,7 +219,8 @@ def _write_groups(script: Script, solution: Solution) -> None:
     found = ", ".join([writer.found, *[writer.common] * bool(writer.shared)])
     arguments = [groups, repr([name.name for name in problem.parameters]), f"[{found}]", f"lambda: ({curvatures})"]
     if plan.shares:
-        arguments.append(f"({plan.shares.parameter.name!r}, {powers_code(script, plan.shares, f'{groups}.sizes')})")
+        powers = powers_code(script, plan.shares, f"{groups}.sizes")
+        arguments.append(f"{script.use(simplex_outcome)}({plan.shares.parameter.name!r}, {powers})")
     lines += [*estimating, f"outcome = {script.use(labelled_outcome)}({', '.join(arguments)})"]
     lines += [] if script.standalone else _functions(script, solution, writer)
     define_solve(script, lines)

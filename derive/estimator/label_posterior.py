@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sympy import And, Dummy, Expr, log
@@ -60,7 +61,7 @@ class EachLabel:
         self.known = fit.constants | {sample.size.name: self.groups.sizes} | fit.outcome.statistics()
 
     def __call__(self, expressions: Sequence[Expr]) -> Array:
-        results = [self.fit.program.in_statistics(expression) for expression in expressions]
+        results = [self.fit.program.in_statistics(expression, of_label=True) for expression in expressions]
         names = sorted({name for result in results for name in result.free_symbols}, key=str)
         values = compiled(self.own.problem, names, results)(*(self.known[name.name] for name in names))
         return np.array([np.broadcast_to(value, self.groups.count) for value in values], float)
@@ -74,7 +75,7 @@ def groups_posterior(fit: Fit) -> FittedPosterior | None:
     if fit.inference.bayes is None:
         return None
     each = EachLabel(fit)
-    bayes = Inference(each.own).bayes
+    bayes: Any = Inference(each.own).bayes
     found, names = bayes.posterior, [name.name for name in bayes.problem.parameters]
     if bayes.short is None or any(found.marginals.get(name, found).law is None for name in names):
         return None

@@ -26,7 +26,7 @@ from derive.runtime.simplex import proportions, require_sum
 from derive.runtime.unknowns import Unknowns
 from derive.solution import Chain, Problem, Solution
 from derive.solution.labels import Component, LatentLabels, ListedMixture, Simplex, of_kind
-from derive.solver.generic import names_in
+from derive.solver.generic import names_in, restated
 from derive.solver.sharing import shared_priors
 
 
@@ -121,44 +121,40 @@ def _search(
 
 
 def write_listed_mixture(script: Script, solution: Solution) -> None:
-    plan, problem, (sample,) = of_kind(solution.plan, ListedMixture), solution.problem, solution.problem.model.samples
-    lines = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)]
-    chain, m_step, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
-    write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain, bare=True)
-    weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
-    call = f"{chain}({', '.join([*weighted, *map(script.name, problem.model.constants)])})"
-    found, parameters, rest = (
-        f"{script.use(unless_refused)}({call}, -1).estimates",
-        [*problem.parameters],
-        _remainder(solution),
-    )
-    unknowns = [unknown_code(script, name, problem.domains[name]) for name in parameters]
-    parts, joint, simplex = plan.components, [each for each in problem.constraints if not varies(each)], []
-    if rest is not None:  # as an unknown of its own, it can reach 0 like the other weights
-        last, size = script.fresh("last_weight"), script.fresh("size")
-        remainder = f"lambda {', '.join(map(script.name, parameters))}: {script.code(rest)}"
-        simplex = [*(name for name in parameters if rest.has(name)), last]
-        parts = tuple(
-            replace(p, log_weight=log(last)) if names_in(p.log_weight) == names_in(rest) else p for p in parts
-        )
-        unknowns = [
-            unknown_code(script, n, NON_NEGATIVE if n in simplex else problem.domains[n]) for n in (*parameters, last)
-        ]
-        joint, found = (
-            [each for each in joint if not holds(each, simplex)],
-            f"{script.use(with_remainder)}({found}, {last.name!r}, {[n.name for n in simplex[:-1]]})",
-        )
-        lines.append(f"{size.name} = {script.rows[sample.size]}.size")
-    lines.append(script.function(m_step, [rows, shares], [f"return {found}"]))
+    """A weight that is what the others leave becomes an unknown of its own, so that it too can reach 0."""
+    plan, problem = of_kind(solution.plan, ListedMixture), solution.problem
+    lines, rest = [f"outcome = {script.use(Outcome)}()", *write_guards(script, problem)], _remainder(solution)
+    parts, domains = plan.components, {name: problem.domains[name] for name in problem.parameters}
+    simplex = [] if rest is None else [*filter(rest.has, problem.parameters), script.fresh("last_weight")]
+    joint = [each for each in problem.constraints if not (varies(each) or holds(each, simplex))]
     priors = _prior_terms(script, problem, problem.log_prior, joint)
     if rest is not None:
+        parts = restated(parts, {log(rest): log(simplex[-1])})
+        domains |= dict.fromkeys(simplex, NON_NEGATIVE)
+        size = script.fresh("multiplier")
+        lines.append(f"{size.name} = {script.rows[problem.model.samples[0].size]}.size")
         priors.append(term_code(script, "weights", Component(S.Zero, -size * Add(*simplex), False), [], simplex))
-    components = [_listed_term(script, problem, part, parts, [*parameters, *simplex[-1:]]) for part in parts]
-    tied = [name.name for name in parameters if any(holds(part.log_density, [name]) for part in parts)]
+    m_step = _listed_m_step(script, plan, [name.name for name in simplex], lines)
+    unknowns = [unknown_code(script, *pair) for pair in domains.items()]
+    components = [_listed_term(script, problem, part, parts, [*domains]) for part in parts]
+    tied = [name.name for name in problem.parameters if any(holds(part.log_density, [name]) for part in parts)]
     options = {"explicit": plan.m_step.plan.closed_form, "tied_by": tied, "simplex": [name.name for name in simplex]}
     _search(script, solution, lines, [unknowns, components, priors], m_step, **options)
-    lines += [] if rest is None else [f"outcome = {script.use(without_remainder)}(outcome, {remainder})"]
+    if rest is not None:
+        remainder = f"lambda {', '.join(map(script.name, problem.parameters))}: {script.code(rest)}"
+        lines.append(f"outcome = {script.use(without_remainder)}(outcome, {remainder})")
     define_solve(script, lines)
+
+
+def _listed_m_step(script: Script, plan: ListedMixture, simplex: list[str], lines: list[str]) -> str:
+    chain, name, rows, shares = map(script.identifier, ("maximise_expected", "m_step", "sample", "shares"))
+    write_chain(script, plan.m_step.problem, of_kind(plan.m_step.plan, Chain), chain, bare=True)
+    weighted = [f"{script.use(weighted_rows)}({rows}, {shares}[:, {place}])" for place in range(len(plan.components))]
+    call = f"{chain}({', '.join([*weighted, *map(script.name, script.model.constants)])})"
+    found = f"{script.use(unless_refused)}({call}, -1).estimates"
+    found = f"{script.use(with_remainder)}({found}, {simplex})" if simplex else found
+    lines.append(script.function(name, [rows, shares], [f"return {found}"]))
+    return name
 
 
 def _remainder(solution: Solution) -> Expr | None:

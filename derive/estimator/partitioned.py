@@ -61,7 +61,7 @@ class PartitionedObservations(Observations):
     def subsample(self, count: int) -> Observations:
         return self.at(np.arange(self.count)) if count >= self.count else super().subsample(count)
 
-    def mapped(self, function: Callable[[Observations], Observations]) -> Self:
+    def remade(self, function: Callable[[Observations], Observations]) -> Self:
         rows = copy(self)
         rows.parts = [dask.delayed(function)(part) for part in self.parts]
         return rows

@@ -8,6 +8,7 @@ from derive.estimator.chain import ChainWriter, read_labels, words
 from derive.estimator.curvature import Curvature
 from derive.estimator.guards import constant_guards, row_message, row_rules
 from derive.estimator.script import Script, as_dict
+from derive.model import Sample
 from derive.runtime.inputs import as_labels
 from derive.runtime.observations import TOO_WIDE
 from derive.runtime.plain import count_rows, floats, require_rows
@@ -15,9 +16,9 @@ from derive.solution import Chain, Solution
 
 
 def is_plain(solution: Solution, fitted: Script) -> bool:
-    """Whether the module that `fit` runs reads one sample once, and searches for nothing."""
+    """Whether the module that `fit` runs reads each sample once, and searches for nothing."""
     plan = solution.plan
-    return isinstance(plan, Chain) and plan.closed_form and fitted.streams and len(fitted.model.samples) == 1
+    return isinstance(plan, Chain) and plan.closed_form and fitted.streams
 
 
 class PlainScript(Script):
@@ -39,6 +40,7 @@ def write_plain(solution: Solution) -> Script:
 class PlainWriter(ChainWriter):
     def write(self, name: str) -> None:
         script, parameters = self.script, self.problem.parameters
+        self.given = script.identifier("all_weights") if len(self.samples) > 1 else "weights"
         self.write_estimates()
         names = [script.name(parameter) for parameter in parameters]
         self.lines.append(self.unless_finite(names))
@@ -48,8 +50,8 @@ class PlainWriter(ChainWriter):
         body = [
             *self.write_inputs(),
             *constant_guards(script, self.problem),
-            *self.write_rows(),
-            *self.summarise(body),
+            *[f"{self.given} = weights"] * (len(self.samples) > 1),
+            *(line for sample in self.samples for line in (*self.write_rows(sample), *self.summarise(sample, body))),
             *body,
         ]
         script.definitions.append(
@@ -73,19 +75,19 @@ class PlainWriter(ChainWriter):
             test = " or ".join(f"{name}.ndim or not np.isfinite({name})" for name in map(script.name, constants))
             yield script.refusal(test, ValueError, f"each constant ({listed}) must be one finite number")
 
-    def write_rows(self) -> Iterator[str]:
-        script, (sample,) = self.script, self.samples
+    def write_rows(self, sample: Sample) -> Iterator[str]:
+        script = self.script
         columns = [script.name(column) for column in sample.columns]
         named = ", ".join(f"{column}={column}" for column in columns)
-        yield f"{script.name(sample.size)}, weights = {script.use(count_rows)}(weights, {named})"
+        yield f"{script.name(sample.size)}, weights = {script.use(count_rows)}({self.given}, {named})"
         for rule in row_rules(script, self.problem, sample):
             test, message = script.code(rule.holds), row_message(rule.subject, rule.be)
             yield f"{script.use(require_rows)}({test}, {script.name(rule.subject)}, weights, {message!r})"
         yield "if weights is not None:"
         yield from (f"    {name} = {name}[weights > 0]" for name in (*columns, "weights"))
 
-    def summarise(self, body: list[str]) -> list[str]:
-        first, used = self.sums.first[self.samples[0].size], words(body)
+    def summarise(self, sample: Sample, body: list[str]) -> list[str]:
+        first, used = self.sums.first[sample.size], words(body)
         parts = first.choose(lambda symbol: symbol.name in used)
         steps, results = first.collect(parts)
         lines = [*steps, *(f"{name} = {code}" for name, code in results.items())]

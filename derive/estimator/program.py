@@ -65,9 +65,9 @@ class Program:
             columns[name] = reader(name, values)
         return observations(columns, None if weights is None else as_column("weights", weights))
 
-    def in_statistics(self, expression: Expr, at_estimates: bool = False) -> Expr:
-        """In the parameters, the constants and what a fit collects, if it can be."""
-        sums = self.script.sums or self.script.label_sums
+    def in_statistics(self, expression: Expr, at_estimates: bool = False, of_label: bool = False) -> Expr:
+        """In the parameters, the constants and what a fit collects, of all rows or `of_label`, if it can be."""
+        sums = self.script.label_sums if of_label else self.script.sums
         if sums is None:
             return expression
         with self._lock:

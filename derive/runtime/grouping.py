@@ -44,7 +44,7 @@ def grouped(
 def _sorted_places(codes: Array, count: int, spare: int) -> Array:
     """A stable argsort, and some `spare` entries. Sorting each code with its place in the low bits is the quickest."""
     bits = (len(codes) - 1).bit_length()
-    keys = np.zeros(len(codes) + spare, np.uint32 if count << bits < 2**32 else np.int64)
+    keys: Array = np.zeros(len(codes) + spare, np.uint32 if count << bits < 2**32 else np.int64)
     own = keys[: len(codes)]
     own[:] = codes
     own <<= bits

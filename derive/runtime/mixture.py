@@ -269,8 +269,9 @@ class MixtureSearch:
         return np.where(inside & ~np.isnan(value), value, -np.inf)[()]
 
 
-def with_remainder(estimates: dict[str, Any], name: str, weights: Sequence[str]) -> dict[str, Any]:
-    return estimates | {name: 1 - sum(estimates[weight] for weight in weights)}
+def with_remainder(estimates: dict[str, Any], weights: Sequence[str]) -> dict[str, Any]:
+    """The last of the weights is what the others leave."""
+    return estimates | {weights[-1]: 1 - sum(estimates[name] for name in weights[:-1])}
 
 
 def without_remainder(outcome: Outcome, remainder: Callable[..., Any]) -> Outcome:

@@ -180,7 +180,7 @@ class Observations:
         rows.weights = None if self.weights is None else self.weights.copy()
         return rows
 
-    def mapped(self, function: Callable[["Observations"], "Observations"]) -> "Observations":
+    def remade(self, function: Callable[["Observations"], "Observations"]) -> "Observations":
         """With other columns, which `function` makes from any run of these rows."""
         return function(self)
 
@@ -226,4 +226,4 @@ class Summary:
     def kept(self, *_: Any) -> Self:
         return self
 
-    mapped = kept
+    remade = kept

@@ -16,7 +16,7 @@ from derive.errors import DeriveError, NoEstimate
 from derive.runtime.groups import LabelledRows
 from derive.runtime.inputs import Array
 from derive.runtime.outcome import Outcome
-from derive.runtime.simplex import WideOutcome, simplex_covariance, simplex_outcome, simplex_variances
+from derive.runtime.simplex import WideOutcome
 from derive.runtime.unknowns import Unknowns, inverse_curvature
 
 ROWS_SCANNED = 1 << 17
@@ -80,11 +80,11 @@ def labelled_outcome(
     names: list[str],
     found: list[Outcome],
     curvatures: Callable[[], tuple[Array, Array, Any]],
-    shares: tuple[str, Array] | None = None,
+    shares: WideOutcome | None = None,
 ) -> WideOutcome:
     """`found` has the labels' outcome first. `curvatures` gives the covariances within and shared, and the rates."""
     own, shared = [*found[0].estimates], [name for each in found[1:] for name in each.estimates]
-    found = [*found, simplex_outcome(*shares)] if shares else found
+    found = [*found, shares] if shares else found
     outcome, estimates = WideOutcome(), {name: value for each in found for name, value in each.estimates.items()}
     outcome.estimates = {name: estimates[name] for name in names}
     outcome.labels = {name: groups.labels for name in names if name not in shared}
@@ -99,7 +99,7 @@ def labelled_outcome(
     def variances() -> dict[str, Any]:
         within, between, rates = parts()
         each = within.diagonal(0, 1, 2) + np.einsum("jqs,st,jqt->jq", rates, np.nan_to_num(between), rates)
-        drawn = {shares[0]: simplex_variances(shares[1])} if shares else {}
+        drawn = shares.variances() if shares else {}
         return dict(zip([*own, *shared], [*each.T, *between.diagonal()], strict=True)) | drawn
 
     def covariance() -> Array:
@@ -114,10 +114,11 @@ def labelled_outcome(
         whole = loadings @ np.nan_to_num(between) @ loadings.T
         whole[own_places[..., None], own_places[:, None]] += within
         if shares:
-            whole[np.ix_(places[shares[0]], places[shares[0]])] = simplex_covariance(shares[1])
+            (drawn,) = (places[name] for name in shares.estimates)
+            whole[np.ix_(drawn, drawn)] = shares.covariance()
         unknown = np.isnan(np.hstack([variances()[name] for name in names]))
         return np.where(unknown | unknown[:, None], np.nan, whole)
 
     outcome.variances, outcome.covariance, outcome.groups = variances, covariance, groups
-    outcome.statistics = lambda: found[0].statistics() | dict([shares] if shares else [])
+    outcome.statistics = lambda: found[0].statistics() | (shares.statistics() if shares else {})
     return outcome

@@ -120,7 +120,7 @@ def listed_labels(rows: Observations, name: str, place: int, count: int) -> tupl
 def unrolled(rows: Observations, entries: dict[str, int], categories: dict[str, tuple[int, int]]) -> Observations:
     """Each vector as so many `entries`, and each label as its rank. `categories` has places and counts."""
     labels = {name: listed_labels(rows, name, *where)[0] for name, where in categories.items()}
-    return rows.mapped(partial(_unrolled, entries, labels))
+    return rows.remade(partial(_unrolled, entries, labels))
 
 
 def ranks_table(rows: Observations, name: str, count: int) -> Observations:

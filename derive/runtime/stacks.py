@@ -96,8 +96,9 @@ class StackSolver:
     def by_label(self, rows: Observations, label: str, place: int, read: list[int]) -> WideOutcome:
         """Rows whose labels are seen, in the column at `place`. The outcome keeps each label's summary."""
 
-        def summarise(*block: Any) -> list[tuple]:
-            return [(slice(None), (np.array([self.summary(part) for _, part in grouped(*block, batched=False)]),))]
+        def summarise(codes: Array, columns: dict[str, Array], weights: Array | None) -> list[tuple]:
+            parts = [self.summary(part) for _, part in grouped(codes, columns, weights, batched=False)]
+            return [(slice(None), (np.array(parts),))]
 
         labels, (parts,) = by_label(rows, label, place, read, summarise)
         outcome = self.solve(parts, [f"where {label} is {spell(each)}" for each in labels])

@@ -25,7 +25,7 @@ def code_cells(solution: Solution, data: Mapping[str, Any] | None) -> list[str]:
     for remark, inputs in (*given, *(("# Made-up data: put yours here.\n", each) for each in _made_up(solution))):
         if sum(map(np.size, inputs.values())) <= MOST_VALUES:
             with suppress(DeriveError):
-                estimator.fit(inputs)
+                estimator.fit(inputs, {})
                 literal = pformat(
                     {name: np.asarray(value).tolist() for name, value in inputs.items()},
                     width=100,

@@ -32,7 +32,7 @@ def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) ->
 
 
 def single_fit(solution: Solution, data: Mapping[str, Any]) -> Fit:
-    fit = Estimator(solution).fit(data)
+    fit = Estimator(solution).fit(data, {})
     if not isinstance(fit, Fit):
         raise DeriveError("a worked example takes one data set, not one for each group")
     return fit
