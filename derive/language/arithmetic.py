@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from decimal import Decimal
 
-from sympy import Add, Basic, Expr, Identity, Mul, Rational, S, exp, log
+from sympy import Add, Basic, Expr, Identity, Inverse, MatMul, MatrixBase, Mul, Rational, S, exp, log
 
 from derive import limits
 from derive.errors import ModelError
@@ -67,12 +67,14 @@ def multiply(factors: Sequence[Expr]) -> Expr:
         if array is not None and array.rows == 1 and factor.cols == 1:
             scalars.append(_dot(array, factor))
             array = None
+        elif isinstance(array, Inverse) and isinstance(array.arg, MatrixBase):
+            array = MatMul(array, factor)  # `*` would try to work out the inverse
         else:
             array = factor if array is None else array * factor
     limits.require_within(sum(_digits(value.as_coeff_Mul()[0]) for value in scalars) / 2, *_DIGITS)
     product = Mul(*scalars)
     limits.require_within(_digits(product.as_coeff_Mul()[0]), *_DIGITS)
-    return product if array is None else product * array
+    return product if array is None else array if product is S.One else product * array
 
 
 def _dot(row: Expr, column: Expr) -> Expr:
@@ -129,6 +131,8 @@ def _matrix_power(base: Expr, exponent: Expr) -> Expr:
         raise Undefined("this matrix has no inverse")
     if isinstance(base, Identity):
         return base
+    if exponent == -1 and isinstance(base, MatrixBase) and base.free_symbols:
+        return Inverse(base)  # SymPy would work out every entry
     return base.inverse() if exponent == -1 else base**exponent
 
 

@@ -168,6 +168,12 @@ def test_the_ridge_estimate(text):
     assert value(text, RIDGE) == (X.T * X + sigma**2 / tau**2 * sp.Identity(d)).inverse() * X.T * Y
 
 
+def test_the_inverse_of_a_listed_matrix_is_not_worked_out():
+    text = r"\begin{pmatrix} n & a \\ a & b \end{pmatrix}^{-1} \begin{pmatrix} a \\ b \end{pmatrix}"
+    (side,) = read_formula(text, read_model("x ~ Gamma(a, b)")).sides
+    assert side.value.has(sp.Inverse)
+
+
 def test_norms_scatter_and_groups():
     w, row, vectors = sp.MatrixSymbol("w", d, 1), VectorColumn("x", d, 1), read_model("x ~ MVN(mu, Sigma)")
     assert value(r"\|w\|_2^2 + ||w||_1", RIDGE) == Dot(w, w) + Across(sp.Abs(Entry(w, j)), j, d)
