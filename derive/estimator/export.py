@@ -2,6 +2,7 @@
 
 import ast
 from itertools import islice
+from keyword import iskeyword
 from textwrap import fill
 
 import black
@@ -33,7 +34,7 @@ def standalone(solution: Solution, fitted: Script) -> str:
     else:
         script = write_script(solution, standalone=True)
         run, parts = write_fit(script), [".checked_estimates()", ".standard_errors()"]
-    names = [*map(script.name, script.readers)]
+    names = [argument_name(script, each, run) for each in script.readers]
     for (name, doc), part in reversed([*zip(ENTRY_POINTS.items(), parts, strict=True)]):
         script.define(name, [*names, "weights=None"], [f"return {run}({', '.join(names)}, weights){part}"], doc)
     script.definitions.reverse()  # from the whole to its parts
@@ -44,6 +45,13 @@ def standalone(solution: Solution, fitted: Script) -> str:
     own = black.format_str("\n".join(bundle.definitions(bundle.main)), mode=LAYOUT)
     blocks = [own.rstrip(), "# What follows is general, and knows nothing of this model.", *bundle.drivers()]
     return f"{docstring(solution)}\n\n{bundle.import_lines()}\n\n\n" + "\n\n\n".join(blocks) + "\n"
+
+
+def argument_name(script: Script, symbol: Basic, run: str) -> str:
+    """The model's own name where Python allows it. An entry point only calls `run`, so it may hide any other."""
+    is_free = symbol.name.isidentifier() and not iskeyword(symbol.name) and symbol.name not in (run, "weights")
+    is_taken = symbol.name in (script.name(each) for each in script.readers if each != symbol)
+    return symbol.name if is_free and not is_taken else script.name(symbol)
 
 
 def write_fit(script: Script) -> str:

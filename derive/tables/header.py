@@ -91,12 +91,10 @@ def _layout(sheet: Sheet, request: Request) -> Layout:
 def _require_no_data_above(header: Row, rows: list[Row], sheet: Sheet) -> None:
     """In a bare list, the model's name may be a label or a stray word, and the rows above it are then no title."""
     above, below = rows[: rows.index(header)], rows[rows.index(header) + 1 :]
-    if header.width == 1 and above and above[-1].line == header.line - 1:
-        if is_value(above[-1].cells[0]) or any(_recurs(row, below) for row in above):
-            raise DataError(
-                f"{sheet.unit} {header.line}: '{header.cells[0]}' looks like the header, but there are data above it; "
-                "put the header first"
-            )
+    is_under_a_row = header.width == 1 and above and above[-1].line == header.line - 1
+    if is_under_a_row and (is_value(above[-1].cells[0]) or any(_recurs(row, below) for row in above)):
+        cause = f"'{header.cells[0]}' looks like the header, but there are data above it; put the header first"
+        raise DataError(f"{sheet.unit} {header.line}: {cause}")
 
 
 def _splits(sheet: Sheet) -> Iterator[tuple[str, list[Row]]]:

@@ -51,6 +51,11 @@ def test_any_name_will_do(law, names):
     assert dict(derive.solve(model).fit(**{names[0]: X})) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("law", ["Normal(m, l^2); known l", "Laplace(m, l); known l"])
+def test_arguments_keep_the_names_of_the_model(law):
+    assert exported(f"outcome ~ {law}")["estimate"](outcome=[1, 2, 3], l=2) == {"m": 2}
+
+
 def test_labels_stay_text():
     label = '""" {0} \\N; print(1) #'
     estimate = exported(f"x ~ pmf({{'{label}': p, 'b': 1 - p}})")["estimate"]
