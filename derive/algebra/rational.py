@@ -9,7 +9,7 @@ from sympy.polys.rings import PolyElement, PolyRing
 Fraction = tuple[PolyElement, PolyElement]
 
 MOST_TERMS = 600
-HIGHEST_DEGREE = 32
+HIGHEST_DEGREE = 5000
 
 
 class TooLarge(Exception):
@@ -24,7 +24,7 @@ def power_parts(power: Expr) -> Iterator[tuple[Expr, Expr, Rational]]:
     base, exponent = power.as_base_exp()
     for term in Add.make_args(distribute(exponent)):
         multiple, tail = term.as_coeff_Mul(rational=True)
-        high = max(abs(multiple.p), multiple.q) > HIGHEST_DEGREE  # e^1.058 is not worth a polynomial in e^0.002
+        high = max(abs(multiple.p), multiple.q) > HIGHEST_DEGREE  # x^1.23456 stays whole, and is no power of x^0.00001
         yield (base, tail * abs(multiple), sign(multiple)) if high else (base, tail, multiple)
 
 
@@ -109,7 +109,7 @@ class Ring:
             top, bottom, degree = bottom, top, -degree
         if degree == 1:
             return top, bottom
-        if degree > MOST_TERMS or comb(max(len(top), len(bottom)) + degree - 1, degree) > MOST_TERMS:
+        if comb(max(len(top), len(bottom)) + degree - 1, degree) > MOST_TERMS:
             raise TooLarge
         return top**degree, bottom**degree
 

@@ -14,6 +14,7 @@ PLUS, ZERO, MINUS = Signs({1}), Signs({0}), Signs({-1})
 NOT_MINUS, NOT_PLUS, ANY = PLUS | ZERO, MINUS | ZERO, PLUS | ZERO | MINUS
 
 MOST_RELATIONS_CHAINED = 2
+HIGHEST_DEGREE_SHIFTED = 32
 MOST_ELIMINATIONS = 150
 
 
@@ -96,17 +97,25 @@ class Eliminator:
         return above if above == ANY else above | self._between(polynomial, place, lower, origin, None)
 
     def _between(self, polynomial: PolyElement, place: int, lower: End, upper: End, used: frozenset | None) -> Signs:
-        *lesser, leading = self.ring.coefficients(polynomial, place)
-        form, scale = [leading], [self.ring.one]
-        for coefficient in reversed(lesser):  # Horner's rule, kept homogeneous
-            form, scale = self._times(form, lower.top, upper.top), self._times(scale, lower.bottom, upper.bottom)
-            form = [part + coefficient * weight for part, weight in zip(form, scale, strict=True)]
+        form = self.ring.coefficients(polynomial, place)
+        if lower.top or upper.bottom:  # on (0, ∞) the coefficients serve as they are
+            if len(form) > HIGHEST_DEGREE_SHIFTED:
+                return ANY
+            form = self._shifted(form, lower, upper)
         found: list[Signs] = []
-        for part in form:
+        for part in (form[0], *filter(None, form[1:-1]), form[-1]):
             found.append(self._within_bounds(part) if used is None else self.signs(part, used))
             if of_sum(found) == ANY:
                 return ANY
         return of_sum(found).union(found[0] if lower.closed else (), found[-1] if upper.closed else ())
+
+    def _shifted(self, coefficients: list[PolyElement], lower: End, upper: End) -> list[PolyElement]:
+        """Horner's rule, kept homogeneous."""
+        form, scale = coefficients[-1:], [self.ring.one]
+        for coefficient in reversed(coefficients[:-1]):
+            form, scale = self._times(form, lower.top, upper.top), self._times(scale, lower.bottom, upper.bottom)
+            form = [part + coefficient * weight for part, weight in zip(form, scale, strict=True)]
+        return form
 
     def _times(self, form: list[PolyElement], at_a: PolyElement, at_b: PolyElement) -> list[PolyElement]:
         zero = [self.ring.zero]

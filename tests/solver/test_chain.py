@@ -36,6 +36,8 @@ def test_a_typed_twin_reaches_the_same_textbook_formula(model, twin, name, formu
         ("x ~ Uniform(0, 1/theta)", {"x": [1, 4]}, {"theta": 0.25}),
         ("x ~ Uniform(t - 1/2, t + 1/2); t ~ Normal(0, 1)", {"x": [2, 2.2]}, {"t": 1.7}),
         ("x ~ DiscreteUniform(-N, N)", {"x": [-5, 3]}, {"N": 5}),
+        ("x ~ Weibull(1.37, s)", {"x": [1, 3]}, {"s": ((1 + 3**1.37) / 2) ** (1 / 1.37)}),
+        ("x ~ Bernoulli(logistic(a)); a <= 1.058", {"x": [1, 1, 1, 0]}, {"a": 1.058}),
         ("x ~ Beta(a, 1)", {"x": [0.5, 0.25]}, {"a": 2 / log(8)}),
         ("x ~ Bernoulli(1 - (1-p)^2); 0 <= p <= 1", {"x": [1, 1, 1, 0]}, {"p": 0.5}),
         ("x ~ Bernoulli(Phi(t))", {"x": [1, 0]}, {"t": 0}),
