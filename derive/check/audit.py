@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 
-from sympy import Basic, Expr, MatrixBase, S, Tuple, log, sign
+from sympy import Add, Basic, Expr, MatrixBase, Mul, S, Tuple, log, sign
 
 from derive.check.constants import by_slopes, compared
 from derive.check.diagnosis import branches, concluded
@@ -128,7 +128,7 @@ class Audit:
         if _is_nil(right) or _is_nil(head) or (isinstance(head, Slope) and chain.loose):
             return self._equation(chain.last if _is_nil(right) else right, S.Zero, chain, link, is_final)
         is_update = link.relation == "←" or bare(head) in self.parameters
-        if head.has(Quantity, Slope) or (right.has(Quantity, Slope, CONST) and not is_update):
+        if head.has(Quantity, Slope) or link.relation == "∝" or (right.has(Quantity, Slope, CONST) and not is_update):
             return self._function(chain, link)
         return self._equation(head, right, chain, link, is_final)
 
@@ -156,7 +156,8 @@ class Audit:
         head, right = (-chain.head, -link.right) if isinstance(-chain.head, Quantity) else (chain.head, link.right)
         if isinstance(head, Quantity) and head.role == "expected" and head.role not in self.world.stated:
             return self._expected(head, right)
-        scale = SCALES.get(head.role) if isinstance(head, Quantity) else "term" if right.has(CONST) else None
+        is_multiple = link.relation == "∝" and not head.has(Slope)
+        scale = _scale(head) or ("term" if right.has(CONST) else "factor" if is_multiple else None)
         remarks = self._take_numbers(head, right, scale) if scale and not link.continues else ()
         senses = self.world.senses(head, link.continues)
         options = ((sense, *each) for sense in senses for each in self._claims(sense, head, right, scale, chain, link))
@@ -193,7 +194,7 @@ class Audit:
         def optional() -> list[Expr]:
             return [
                 *self.givens.orderings(),
-                *map(self.givens.put_in, normalisers(inference_of(self.solution), head.role)),
+                *map(self.givens.put_in, normalisers(inference_of(self.solution), getattr(head, "role", ""))),
             ]
 
         for claim in (self._given(each, link.rounding) for each in world.pointwise(head, right)):
@@ -275,6 +276,13 @@ def _mark(finding: Finding, follows: bool, is_suspect: bool) -> Mark:
     if finding.verdict == "wrong":
         return "follows" if follows else "wrong"
     return "cancels" if is_suspect and not follows else finding.verdict
+
+
+def _scale(head: Basic) -> Scale:
+    """What may be left out of ℓ, L, a sum such as ℓ + log π, or a product such as L·π."""
+    parts = [part for term in Add.make_args(head) for part in Mul.make_args(term) if not part.is_number]
+    scale, *others = {SCALES.get(part.role) if isinstance(part, Quantity) else None for part in parts} or [None]
+    return None if others or (head.is_Add and (scale == "factor" or hatted(head))) else scale
 
 
 def _is_nil(side: Basic) -> bool:

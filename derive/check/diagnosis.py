@@ -37,7 +37,7 @@ from derive.expressions import (
 from derive.model import Model
 
 MOST_EXPLANATIONS = 3
-MOST_BRANCHES = 16
+MOST_BRANCHES = 27
 LONGEST_DIFFERENCE = 12
 LONGEST_FORMULA = 200
 
@@ -45,10 +45,11 @@ Candidates = Iterator[tuple[Note, Basic | None]]
 
 
 def branches(expression: Basic) -> Iterator[Basic]:
-    """The expression with one argument in place of each min and max of several: a formula without its clamps."""
+    """The expression with one argument in place of some min or max of several: a formula without a clamp."""
     clamps = in_order(expression.atoms(Min, Max))
-    for choice in islice(product(*(clamp.args for clamp in clamps)), MOST_BRANCHES) if clamps else ():
-        yield substituted(expression, dict(zip(clamps, choice, strict=True)))
+    for choice in islice(product(*((*clamp.args, clamp) for clamp in clamps)), MOST_BRANCHES):
+        if opened := {clamp: part for clamp, part in zip(clamps, choice, strict=True) if part != clamp}:
+            yield substituted(expression, opened)
 
 
 def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note | None = None) -> Finding:
@@ -113,7 +114,7 @@ class Diagnosis:
             yield Note("log10"), right.replace(log, lambda inner: log(inner) / log(10))
             yield Note("log10"), right / log(10)
         if self.target.kind == "estimate":
-            for root in in_order([each for each in right.atoms(Pow) if each.exp == S.Half and each != right]):
+            for root in in_order([each for each in right.atoms(Pow) if each.exp == S.Half]):
                 yield Note("other-root"), right.xreplace({root: -root})
             centres = {each: S.Zero for each in right.atoms(Mean) if each.term.is_Atom}
             yield Note("not-centred"), right.xreplace(centres) if centres and right.has(Total) else None

@@ -81,6 +81,8 @@ def _read(solved: Inference, text: str, asked: Target | None) -> list[Link]:
         first = replace(first, left=None, defines=False)  # `of` says what the new name is
     if any(link.defines for link in (first, *rest)):
         raise ModelError(f"the model has no name {formula.defines!r}; leave it out, or say what the formula is for")
+    if any(isinstance(side.value, Tuple) for side in formula.sides):
+        raise ModelError("this is a list; check one formula at a time")
     for relation in set(formula.relations) - {"=", "∝", "≈", "←"}:
         raise ModelError(f"'{relation}' compares two values; give a formula or an equation")
     return [first, *rest]

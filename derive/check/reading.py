@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 from sympy import Basic, Integer, Pow, Tuple, sqrt
-from sympy.core.symbol import Str
 
 from derive.check.laws import named_densities
 from derive.check.slopes import differentiated
@@ -89,9 +88,11 @@ def links(formula: Formula) -> list[Link]:
 
 
 def _is_worked(*sides: Side | None) -> bool:
-    """Whether 0.4 would be shown as 2/5, C(1000, 400) as three hundred digits, or an argmax not at all."""
+    """Whether 0.4 would be shown as 2/5, C(1000, 400) as three hundred digits, or an argmax or J(θ) not at all."""
     return any(
-        side.decimals or side.value.has(Str("argmax")) or any(abs(each) > 10**6 for each in side.value.atoms(Integer))
+        side.decimals
+        or any(len(each.role) == 1 or each.role == "argmax" for each in side.value.atoms(Quantity))
+        or any(abs(each) > 10**6 for each in side.value.atoms(Integer))
         for side in filter(None, sides)
     )
 
@@ -101,7 +102,7 @@ def _base(mention: Basic | None) -> Basic:
 
 
 def name_of(mention: Basic | None) -> str | None:
-    return getattr(_base(mention), "name", None)
+    return mention.role if isinstance(mention, Quantity) else getattr(_base(mention), "name", None)
 
 
 def _rounding(side: Side | None, relation: str = "") -> float:

@@ -75,7 +75,7 @@ def read_formula(
     if "∈" in relations:
         raise source.error("write a range as inequalities, as in 0 < p < 1", node)
     reader = FormulaReader(source, vocabulary, stacked=_is_stacked(tokens, vocabulary))
-    continues, reader.allows_both_signs = len(relations) == len(nodes), is_step
+    continues, reader.is_step = len(relations) == len(nodes), is_step
     reader.left_side = factors_of(nodes[0]) if relations and not continues else []
     values, defines = _read_sides(reader, nodes, may_define=relations[:1] == ["="] and not continues)
     if isinstance(values[0], Quantity | Slope) and any(map(varies, values)):
@@ -129,6 +129,9 @@ def _read_sides(reader: FormulaReader, nodes: list[Tree], *, may_define: bool) -
         except ModelError as error:
             values.append(error)
     failed = [position for position, value in enumerate(values) if isinstance(value, ModelError)]
+    may_be_function = may_define and reader.is_step and failed in ([], [0])
+    if may_be_function and (function := reader.own_function(nodes[0], values[1])):
+        return [function, *values[1:]], function.role
     if not failed:
         return values, None
     position = failed[0]

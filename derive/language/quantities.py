@@ -5,7 +5,7 @@ from lark import Tree
 from sympy import Basic, Expr, S
 
 from derive import families
-from derive.expressions import Hat, PhiInverse, Quantity, Slope, varies
+from derive.expressions import Hat, PhiInverse, Quantity, Slope, Statistic, Total, varies
 from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.laws import is_square
@@ -13,6 +13,7 @@ from derive.language.reader import scripts
 from derive.language.slopes import SlopeReader
 from derive.language.source import Node, tokens_of
 from derive.language.syntax import (
+    factors_of,
     head,
     items,
     kind,
@@ -122,6 +123,8 @@ class FormulaReader(SlopeReader):
     def _is_quantity(self, rest: list[Node]) -> bool:
         core, lower, upper = scripts(_unprimed(rest[0])[0])
         name = name_of(core)
+        if isinstance(self.vocabulary.get(name or ""), Quantity):
+            return lower is None and upper is None
         if name not in NOTATION or upper is not None or self.is_bound(name) or self._special(rest):
             return False
         is_taken = self.has_name(name) or (lower is not None and self.has_name(f"{name}_{spelt(lower)}"))
@@ -139,6 +142,17 @@ class FormulaReader(SlopeReader):
             return False
         # A model's own letter is a factor, as in s(x), unless it opens the line and is not merely repeated.
         return is_plain and (not is_taken or (name in "LIQ" and rest == self.left_side[-2:]))
+
+    def own_function(self, node: Tree, value: Basic) -> Quantity | None:
+        """The J(θ) of `J(θ) = value`. No prior holds data, and no score is a sum of squares."""
+        letter, *rest = factors_of(node)
+        name, is_squares = name_of(letter) or "", isinstance(value, Total) and value.term.is_Pow
+        is_free = (
+            name not in NOTATION or (name in ("f", "g", "h") and value.has(Statistic)) or (name == "S" and is_squares)
+        )
+        if not is_free or len(name) != 1 or self.has_name(name) or len(rest) != 1 or not starts_with_bracket(rest, "("):
+            return None
+        return Quantity(name, *map(self.read, items(rest[0]))) if all(map(self._is_variable, items(rest[0]))) else None
 
     def _is_data(self, node: Tree) -> bool:
         node = operands(node)[0] if kind(node) == "relation" else node
@@ -167,7 +181,9 @@ class FormulaReader(SlopeReader):
         if name in _MOMENTS:
             given_data = any(map(self._is_data, after))
             return Quantity("post" * given_data + _MOMENTS[name], *map(self.read, before))
-        if name in _PROBABILITIES:
+        if isinstance(own := self.vocabulary.get(name), Quantity):
+            quantity = Quantity(name, *(self._arguments(before) or own.at))
+        elif name in _PROBABILITIES:
             quantity = self._probability(before, after)
         else:
             at = self._arguments(before) or self._arguments(after)

@@ -32,7 +32,7 @@ from derive.language.syntax import (
 class Reader(ABC):
     """Has one `read_…` method for each rule of the grammar."""
 
-    allows_both_signs = False
+    is_step = False  # a line of a derivation is tried under each reading, where a formula would be refused
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -100,7 +100,7 @@ class Reader(ABC):
             if isinstance(child, Tree):
                 terms.append(-self.read(child) if negative else self.read(child))
                 negative = False
-            elif child == "±" and not self.allows_both_signs:
+            elif child == "±" and not self.is_step:
                 raise self.error("'±' gives two values; write the one that you mean", child)
             else:
                 negative ^= self.choose([False, True]) if child == "±" else child == "-"
@@ -205,7 +205,7 @@ class Reader(ABC):
     def product(self, run: list[Node]) -> Expr:
         """The value of factors that stand side by side or between signs of multiplication and division."""
         factors: list[Expr] = []
-        rest, slash = list(run), None
+        rest, slash = list(run), 0
         while rest:
             sign = rest.pop(0) if isinstance(rest[0], Token) else None
             if not rest or (sign and not factors):
@@ -216,14 +216,11 @@ class Reader(ABC):
                     "two numbers stand side by side; join them, or put '*' between", *run[start - 1 : start + 1]
                 )
             value = self._take_nested(rest)
-            if (
-                sign is None
-                and slash is not None
-                and not (is_function or value.is_Matrix or self._ends_clearly(run, slash))
-            ):
+            is_loose = sign is None and bool(slash) and not (is_function or value.is_Matrix)
+            if (is_loose := is_loose and not self._ends_clearly(run, slash)) and not self.is_step:
                 raise self._loose_denominator(run, slash, start)
-            slash = start - 1 if sign == "/" and not is_operator(run[start]) else None
-            if sign == "/":
+            slash = start - 1 if sign == "/" and not is_operator(run[start]) else slash if is_loose else 0
+            if sign == "/" or (is_loose and self.choose([True, False])):
                 value = self.located(run[start : len(run) - len(rest)], arithmetic.reciprocal, value)
             elif sign == "@" or (sign == "·" and _are_vectors(factors[-1], value)):
                 value = self.located(run, arithmetic.inner, self._take_arrays(factors), value)

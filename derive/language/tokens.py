@@ -26,6 +26,7 @@ _PATTERN = re.compile(
     |(?P<hat>\*(?=\s*=)|\^(?:\*|\\star|\\ast|\{{(?:\*|\\star|\\ast)\}}))
     |(?P<primes>\^(?:\\prime|\{{(?:\\prime\s*)+\}}))
     |(?P<positive>(?<=[)\]])(?:_\+|_\{{\+\}}|₊|\^\{{\+\}}|⁺(?![{_SUPERSCRIPTS}])))
+    |(?P<row>\^\{{\(i\)\}}|\^\(i\)|⁽ⁱ⁾)
     |(?P<remark>{_AT_THE_ESTIMATE})
     |(?P<sided>\\(?:left|right|[Bb]igg?[lr])\s*(?:\\?\||\\[lr]?[vV]ert)|\\[lr][vV]ert)
     |(?P<space>[^\S\n]+|\#.*|[$`\u200b-\u200d\u2061-\u2064\ufeff]|\\[,;:!\ ()\[\]]|\\(?:left|right)\.
@@ -44,6 +45,12 @@ _PATTERN = re.compile(
     |(?P<sign>\\[A-Za-z]+|\\[{{}}|]|\*\*|\+/-|[<>=:]=|(?<=\s)!=|\.T\b|\.\.\.|.)""",
     re.VERBOSE,
 )
+_STANDS_FOR = {
+    "hat": [("POSTFIX", "hat")],
+    "positive": [("POSTFIX", "positive")],
+    "indicator": [("NAME", "indicator")],
+    "row": [("UNDER", "_"), ("WORD", "i")],
+}
 _ENDS_OPERAND = {"NUMBER", "WORD", "NAME", "LABEL", "CLOSE", "POSTFIX"}
 _STARTS_OPERAND = {"NUMBER", "WORD", "NAME"}
 
@@ -84,10 +91,10 @@ def _read(match: re.Match[str]) -> Iterator[tuple[str, str]]:
         yield "OPEN" if is_left else "RIGHT_BAR", "‖" if text.endswith(("Vert", r"\|")) else "|"
     elif kind == "joint":
         yield "SEPARATOR", "and" if "and" in text else "or"
-    elif kind in ("hat", "positive", "primes"):
-        yield from [("POSTFIX", "'")] * text.count("prime") or [("POSTFIX", kind)]
-    elif kind == "indicator":
-        yield "NAME", "indicator"
+    elif kind == "primes":
+        yield from [("POSTFIX", "'")] * text.count("prime")
+    elif kind in _STANDS_FOR:
+        yield from _STANDS_FOR[kind]
     elif kind in ("word", "styled"):
         yield "WORD", text.replace("\\", "")
     elif kind in ("newline", "number"):
