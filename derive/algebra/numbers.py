@@ -146,10 +146,11 @@ def _gamma(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
 
 
 def _polygamma(order: Value, value: Value) -> Value:
-    """A difference of log Γ is many times quicker than mpmath's series for ψ′, and good to thirty digits."""
+    """A difference of log Γ, with the bits that it cancels added, is several times quicker than mpmath's ψ′."""
     if order == 1 and value > 0:
-        step = value * mp.mpf(2) ** -50
-        return (mp.loggamma(value + step) - 2 * mp.loggamma(value) + mp.loggamma(value - step)) / step**2
+        step, bits = mp.ldexp(value, -mp.prec // 2), 2 * mp.prec + 40
+        low, middle, high = (mp.loggamma(mp.fadd(value, way * step, exact=True), prec=bits) for way in (-1, 0, 1))
+        return (mp.fsub(high, middle, exact=True) - mp.fsub(middle, low, exact=True)) / step**2
     return mp.psi(int(order), value)
 
 

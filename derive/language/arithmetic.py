@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from decimal import Decimal
 
-from sympy import Add, Basic, Expr, Identity, Inverse, MatMul, MatrixBase, Mul, Rational, S, exp, log
+from sympy import Add, Basic, Expr, Identity, Inverse, MatMul, MatrixBase, Mul, Rational, S, Tuple, exp, log
 
 from derive import limits
 from derive.errors import ModelError
-from derive.expressions import Dot, VectorColumn, varies
+from derive.expressions import Dot, OverRows, VectorColumn, varies
 
 
 class Undefined(ModelError):
@@ -62,7 +62,7 @@ def multiply(factors: Sequence[Expr]) -> Expr:
     for factor in (factor for factor in factors if factor.is_Matrix):
         if isinstance(array, VectorColumn) and array.shape == factor.shape:
             array = array.T  # Xᵢw: many books take a design's row as a row
-        if array is not None and array.cols != factor.rows:
+        if array is not None and not _may_multiply(array, factor):
             raise Undefined(f"cannot multiply {describe(array)} by {describe(factor)}; is a transpose missing?")
         if array is not None and array.rows == 1 and factor.cols == 1:
             scalars.append(_dot(array, factor))
@@ -75,6 +75,13 @@ def multiply(factors: Sequence[Expr]) -> Expr:
     product = Mul(*scalars)
     limits.require_within(_digits(product.as_coeff_Mul()[0]), *_DIGITS)
     return product if array is None else array if product is S.One else product * array
+
+
+def _may_multiply(left: Expr, right: Expr) -> bool:
+    """A list may pick entries of a statistic, whose dimension d is then the list's length."""
+    sizes = Tuple(left.cols, right.rows)
+    is_open = 1 not in sizes and sum(size.is_Integer for size in sizes) == 1
+    return left.cols == right.rows or (is_open and Tuple(left, right).has(OverRows))
 
 
 def _dot(row: Expr, column: Expr) -> Expr:

@@ -18,6 +18,14 @@ def page(model, **options):
     return " ".join(solve(model).render(**options).split())
 
 
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [("x ~ MVN([a, b], [[1, r], [r, 1]]); -1 < r < 1", "b̂ = m₂"), ("x ~ Gamma(k, 1); k ~ Jeffreys()", "ψ⁽³⁾(k)")],
+)
+def test_true_lines_pass_their_check(model, words):
+    assert words in page(model)
+
+
 def test_the_story_is_told_in_order():
     headings = ["Model.", "Result.", "Likelihood.", "Posterior.", "It is the maximum.", "Other cases.", "Reading the"]
     places = [page(COIN).index(heading) for heading in headings]
