@@ -16,7 +16,7 @@ from derive.estimator.polish import without_zero_logs
 from derive.estimator.script import Script, as_tuple
 from derive.estimator.simplex import all_entries, define_solve, length_guards, powers_code
 from derive.estimator.stable import stabilise
-from derive.expressions import Mean, Statistic, Total, varies
+from derive.expressions import Entry, Mean, Statistic, Total, varies
 from derive.runtime.elementary import times
 from derive.runtime.groups import LabelledRows
 from derive.runtime.inputs import as_labels
@@ -183,7 +183,9 @@ def _only_where(condition: Basic) -> Expr:
 def label_guards(script: Script, problem: Problem, pooled: Problem) -> list[str]:
     """Refuse bad constants and rows, by the rules that do not hold a value for each label."""
     known = [name for name in pooled.model.constants if name not in problem.model.constants]
-    plain = replace(problem, checks=tuple(check for check in pooled.checks if names_in(check).isdisjoint(known)))
+    checks = tuple(check for check in pooled.checks if names_in(check).isdisjoint(known))
+    domains = {name: domain for name, domain in problem.domains.items() if not found_in(domain, Entry)}
+    plain = replace(problem, checks=checks, domains=domains)
     (sample,) = problem.model.samples
     rows = row_guard(script, plain, sample, script.rows[sample.size])
     return [f"outcome = {script.use(Outcome)}()", *constant_guards(script, plain), rows]

@@ -148,7 +148,9 @@ class Sums:
         if inside == 1 or inside.is_Add:
             return outside * (size if inside == 1 else self._total(inside, size))
         if (squares := self._quadratic(inside, size)) is not None:
-            return outside * squares
+            # A factor such as 1/μ² must meet the μ² of a gap on paper, or its derivatives cancel in floating point.
+            is_over_itself = any(function is reciprocal for function, _ in self._curved)
+            return Add(*(outside * part for part in Add.make_args(squares))) if is_over_itself else outside * squares
         if isinstance(inside, cos | sin) and not self._is_late(angle := row_part(inside.args[0])):
             return outside * self._circular(inside, angle, size)
         if not self._is_late(inside):
@@ -250,6 +252,8 @@ class Sums:
 
     def _product(self, left: Form, right: Form, size: Symbol, weight: Expr) -> Expr:
         """The scatter about the means, and then the part that the means make."""
+        if {*left, *right} - {S.One} == {1 / weight} and (1 / weight).is_Atom and self.facts.is_positive(1 / weight):
+            return self._over_itself(left, right, size, 1 / weight)
         first, family = self.first[size], self._family({*left, *right} - {S.One}, size, weight)
         mass = size if weight == 1 else first.total(weight)
 
@@ -266,6 +270,13 @@ class Sums:
             entries = {family[column]: root[row, column] for column in range(row, len(family))}
             result += combined(left, entries) * combined(right, entries)
         return result
+
+    def _over_itself(self, left: Form, right: Form, size: Symbol, variable: Expr) -> Expr:
+        """Σ(ax + b)(cx + d)/x is linear in x but for bd/x, so it is its value at the mean plus bd times that gap."""
+        self._curved.add((reciprocal, variable))
+        mean, gap = self._mean(variable, size), self.first[size].gap(reciprocal, variable)
+        (a, b), (c, d) = ((form.get(variable, 0), form.get(S.One, 0)) for form in (left, right))
+        return size * (a * mean + b) * (c * mean + d) / mean + b * d * gap
 
     def _family(self, variables: set[Expr], size: Symbol, weight: Expr) -> tuple[Expr, ...]:
         """Variables whose moments are collected together. What is observed goes last, so its residual is an entry."""

@@ -51,8 +51,9 @@ class Jensen:
     def of(cls, curve: Curve, values: Array, weights: Array | None, summed: Any) -> Self:
         size = weight_of(values, weights)
         mean = total(values, weights) / size
-        result = cls(curve, size, mean, 0.0, summed, summed - size * curve(mean)[0])
-        if result.cancels():
+        height, slope, _ = curve(mean)
+        result = cls(curve, size, mean, 0.0, summed, summed - size * height)
+        if result.cancels(slope):
             result.anchor = np.where((values == values[..., :1]).all(-1) | (mean == 0), values.T[0], mean)[()]
             centre = result.anchor[..., None]
             result.rest = total(values - centre, weights) / size
@@ -60,16 +61,18 @@ class Jensen:
             result.gap = rises - size * above_tangent(curve, result.anchor, result.rest, result.anchor + result.rest)
         return result
 
-    def cancels(self) -> bool:
-        return anywhere(abs(self.gap) <= 1e-5 * (abs(self.summed) + self.size))
+    def cancels(self, slope: Any) -> bool:
+        """Whether the gap is lost in the rounding of the sum, or in that of the mean times the `slope` there."""
+        return anywhere(abs(self.gap) <= 1e-5 * (abs(self.summed) + self.size * abs(slope)))
 
     def __add__(self, other: Self) -> Self:
         size, summed = self.size + other.size, self.summed + other.summed
         step = (other.anchor - self.anchor) + other.rest - self.rest
         rest = self.rest + other.size / size * step
         mean = self.anchor + rest
-        result = type(self)(self.curve, size, self.anchor, rest, summed, summed - size * self.curve(mean)[0])
-        if result.cancels():
+        height, slope, _ = self.curve(mean)
+        result = type(self)(self.curve, size, self.anchor, rest, summed, summed - size * height)
+        if result.cancels(slope):
             left = above_tangent(self.curve, mean, -other.size / size * step, self.anchor + self.rest)
             right = above_tangent(self.curve, mean, self.size / size * step, other.anchor + other.rest)
             result.gap = self.gap + other.gap + self.size * left + other.size * right

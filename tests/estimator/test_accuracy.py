@@ -142,3 +142,10 @@ def test_medians_of_long_samples(seed):
     weights = random.integers(0, 3, count)
     weights[np.argmax(x)] = 25000 * (seed // 3)  # a row that a subsample is likely to miss
     assert laplace.fit(x=x, weights=weights)["m"] == pytest.approx(np.median(np.repeat(x, weights)), rel=1e-14)
+
+
+def test_the_error_of_a_mean_among_values_of_every_size():
+    x = np.geomspace(1e-12, 1e12, 30)
+    fit = derive.solve("x ~ InverseGaussian(m, k)").fit(x=x)
+    shape = 1 / (np.mean(1 / x) - 1 / x.mean())
+    assert (fit["k"], fit.se["m"]) == pytest.approx((shape, np.sqrt(x.mean() ** 3 / shape / 30)), rel=1e-9, abs=0)

@@ -117,3 +117,8 @@ def test_vector_classes_have_their_own_means_and_a_pooled_covariance():
     assert np.allclose(fit["mu"], means) and np.allclose(fit["Sigma"], pooled)
     assert np.allclose(fit.covariance[:6, :6], np.kron(np.eye(2), pooled / 10))
     assert fit.loglik == pytest.approx(stats.multivariate_normal.logpdf(x - np.array(means)[g], cov=pooled).sum())
+
+
+def test_each_label_has_its_own_known_trials():
+    fit = derive.solve("k[i] ~ Binomial(m[g[i]], p[g[i]])").fit(k=[0, 1, 3, 1], g=[1, 1, 2, 2], m=[2, 4])
+    assert fit["p"] == pytest.approx([1 / 4, 4 / 8])
