@@ -4,7 +4,6 @@ It has the value of the expression wherever that is defined. So log(uv) may beco
 """
 
 from collections.abc import Callable, Mapping
-from functools import reduce
 
 from sympy import (
     Abs,
@@ -13,30 +12,21 @@ from sympy import (
     Basic,
     Expr,
     Integer,
-    MatAdd,
-    MatMul,
     Max,
     Min,
     Mul,
-    OneMatrix,
     Or,
     Piecewise,
     Pow,
     S,
-    beta,
-    binomial,
-    erf,
     exp,
-    factorial,
     factorint,
     gamma,
     log,
-    loggamma,
-    sign,
-    sqrt,
 )
 from sympy.core.relational import Relational
 
+from derive.algebra.definitions import DEFINITIONS, entry_of, magnitude
 from derive.algebra.factors import factorise, proper_terms
 from derive.algebra.facts import Facts
 from derive.algebra.rational import cancel, distribute, generators
@@ -49,14 +39,9 @@ from derive.expressions import (
     Entry,
     Greatest,
     Group,
-    Hat,
     Indicator,
     Label,
     Least,
-    Logistic,
-    MatrixMean,
-    MatrixTotal,
-    Mean,
     Median,
     Phi,
     Product,
@@ -72,21 +57,6 @@ MOST_OUTCOMES = 8
 LARGEST_SHIFT = 100
 LARGEST_FACTORIAL = 200
 
-DEFINITIONS: dict[type, Callable[..., Expr]] = {
-    Group: lambda inner: inner,
-    Hat: lambda inner: inner,
-    Mean: lambda term, size: Total(term, size) / size,
-    Logistic: lambda z: 1 / (1 + exp(-z)),
-    erf: lambda z: 2 * Phi(sqrt(2) * z) - 1,
-    factorial: lambda z: gamma(z + 1),
-    binomial: lambda m, k: gamma(m + 1) / (gamma(k + 1) * gamma(m - k + 1)),
-    beta: lambda a, b=None: gamma(a) * gamma(b := a if b is None else b) / gamma(a + b),
-    loggamma: lambda z: log(gamma(z, evaluate=False), evaluate=False),
-    sign: lambda z: _magnitude(z) / z,
-    Max: lambda *parts: reduce(lambda a, b: (a + b + _magnitude(a - b)) / 2, parts),
-    Min: lambda *parts: reduce(lambda a, b: (a + b - _magnitude(a - b)) / 2, parts),
-}
-
 
 class Undecided(Exception):
     """The form depends on the sign of `args[0]`, which the facts leave open."""
@@ -94,21 +64,6 @@ class Undecided(Exception):
 
 class Vacuous(Exception):
     """Under these signs the expression takes the root of a negative number, so there is nothing to prove."""
-
-
-def _magnitude(inner: Expr) -> Expr:
-    return Abs(inner, evaluate=False)
-
-
-def _entry_of(vector: Basic, index: Expr) -> Expr:
-    """An entry of a sum or a multiple, from the entries of its parts."""
-    if isinstance(vector, MatAdd):
-        return Add(*(Entry(term, index) for term in vector.args))
-    if isinstance(vector, MatMul) and len((parts := vector.as_coeff_matrices())[1]) == 1:
-        return parts[0] * Entry(parts[1][0], index)
-    if isinstance(vector, MatrixTotal | MatrixMean):
-        return (Total if isinstance(vector, MatrixTotal) else Mean)(Entry(vector.term, index), vector.size)
-    return S.One if isinstance(vector, OneMatrix) else Entry(vector, index)
 
 
 def in_row(term: Expr, values: Mapping[Basic, Basic]) -> Expr:
@@ -144,7 +99,7 @@ class Normaliser:
             return self._statistic(node)
         if isinstance(node, Across):
             return self._across(node)
-        if isinstance(node, Entry) and (opened := _entry_of(*node.args)) != node:
+        if isinstance(node, Entry) and (opened := entry_of(*node.args)) != node:
             return self(opened)
         if isinstance(node, Indicator):
             fixed = all(part.is_number or isinstance(part, Label) for part in node.args)
@@ -208,7 +163,7 @@ class Normaliser:
         if power.is_even:
             return factor**power
         direction = self._sign(factor)
-        return (_magnitude(factor) if direction is None else direction * factor) ** power
+        return (magnitude(factor) if direction is None else direction * factor) ** power
 
     def _abs(self, inner: Expr) -> Expr:
         number, factors = factorise(self(inner))
@@ -250,7 +205,7 @@ class Normaliser:
     def _log_of_factor(self, factor: Expr) -> Expr:
         if factor.is_Pow or factor is S.Exp1 or isinstance(factor, exp | Abs):
             return self._log(factor)
-        return log(_magnitude(factor), evaluate=False)
+        return log(magnitude(factor), evaluate=False)
 
     def _exp(self, exponent: Expr) -> Expr:
         factors = []
@@ -337,7 +292,7 @@ class Normaliser:
         if isinstance(node, Greatest) and isinstance(term, Abs):
             return self(DEFINITIONS[Max](Greatest(term.args[0], *rest), -Least(term.args[0], *rest)))
         if isinstance(node, Greatest) and term.is_Pow and term.exp == 2:
-            return self(Greatest(_magnitude(term.base), *rest)) ** 2
+            return self(Greatest(magnitude(term.base), *rest)) ** 2
         column, *others = row_columns(term) or [None]
         if column is None:
             return self(term)

@@ -24,7 +24,7 @@ from derive.check.targets import EQUATION, SCALES, Scale, Target, inference_of, 
 from derive.check.trials import Claim, Trials
 from derive.check.verdict import Finding, Mark, Note
 from derive.check.world import Unnamed, World
-from derive.expressions import CONST, Entry, Quantity, Rows, Slope, Statistic
+from derive.expressions import CONST, Entry, Quantity, Rows, Slope, Statistic, Total
 from derive.solution import Solution
 
 UNCHECKED, CORRECT = Finding("unproved"), Finding("correct")
@@ -102,6 +102,8 @@ class Audit:
             self.restart(link.left)
         if (chain := self.chain) is None:
             return "unread", Finding("unproved", remarks=(Note("nothing-to-continue"),))
+        if any(isinstance(side, Tuple) for side in (chain.head, link.right)):
+            return "assumed", UNCHECKED
         try:
             if link.relation in INEQUALITIES:
                 self.restart(link.right)
@@ -265,7 +267,8 @@ class Audit:
 
     def _inequality(self, chain: Chain, link: Link) -> Marked:
         claim = self._given(Claim(self.world.opened(link.right), self.world.opened(chain.last)))
-        is_claimed = link.continues or chain.last.has(Slope)
+        is_a_sign = link.right == 0 and chain.last.has(Total) and bool(held(chain.last, self.parameters))
+        is_claimed = link.continues or chain.last.has(Slope) or is_a_sign
         finding = judge_inequality(self.trials, claim, link.relation, chain.head, is_claimed)
         if finding is None:
             return "assumed", UNCHECKED

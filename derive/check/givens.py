@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from sympy import Add, Basic, Expr, Integer, Max, Min, Mul, Rational, S, binomial, exp, log
 
@@ -24,18 +25,13 @@ from derive.solution import Line, Problem, Solution
 MOST_IMPLIED = 4
 
 
-def _median(*terms: Expr) -> Expr:
-    ordered = sorted(terms)
-    return (ordered[len(terms) // 2] + ordered[(len(terms) - 1) // 2]) / 2
-
-
 REDUCTIONS = {
     Total: Add,
     Mean: lambda *terms: Add(*terms) / len(terms),
     Product: Mul,
     Least: Min,
     Greatest: Max,
-    Median: _median,
+    Median: lambda *terms: median(terms),
 }
 
 

@@ -65,6 +65,11 @@ class Link:
 
 
 def links(formula: Formula) -> list[Link]:
+    """Each relation of a chain. One between lists, such as (μ̂, σ̂²) = (…, …), is a chain for each entry."""
+    lengths = {len(side.value) if isinstance(side.value, Tuple) else 0 for side in formula.sides}
+    if len(lengths) == 1 and len(formula.sides) > 1 and any(lengths):
+        entries = zip(*([Side(entry, "", ()) for entry in side.value] for side in formula.sides), strict=True)
+        return [link for sides in entries for link in links(replace(formula, sides=sides))]
     lefts = (None, *formula.sides) if formula.continues or not formula.relations else formula.sides
     rights = formula.sides[len(formula.sides) - len(lefts) + 1 :]
     found: list[Link] = []

@@ -8,6 +8,7 @@ from sympy import Basic, Expr, Inverse, S, Tuple, exp, log, sqrt
 
 from derive.check.estimates import with_formulas
 from derive.check.hats import bare, hatted, held
+from derive.check.slopes import differentiated
 from derive.check.targets import ABOUT_A_PARAMETER, SCALES, inference_of, named_by, quantity
 from derive.check.trials import Claim
 from derive.expressions import CONST, Entry, Quantity, Slope
@@ -37,7 +38,7 @@ class World:
 
     def stating(self, head: Basic, value: Basic) -> "World":
         """After the line `head = value`. A likelihood settles its logarithm and the posterior too."""
-        if isinstance(head, Slope):
+        if isinstance(head, Slope) and not (isinstance(head.of, Quantity) and self._arguments(head.of)):
             return replace(self, stated={**self.stated, bare(head).variables: value})
         if not isinstance(head, Quantity) or hatted(head) or self._arguments(head) or self.listed(head):
             return self
@@ -124,7 +125,10 @@ class World:
         """The side without hats, and with each quantity written out."""
         side, slopes = bare(side), {}
         for slope in side.atoms(Slope):
-            if isinstance(slope.of, Quantity) and SCALES.get(slope.of.role) == "term":
+            if isinstance(slope.of, Quantity) and (values := self._arguments(slope.of)):  # ℓ″(x̄)
+                general = self.opened(Slope(Quantity(slope.of.role), *slope.variables))
+                slopes[slope] = differentiated(general).xreplace(values)
+            elif isinstance(slope.of, Quantity) and SCALES.get(slope.of.role) == "term":
                 known = next((k for k in range(len(slope.variables), 0, -1) if slope.variables[:k] in self.stated), 0)
                 if known:
                     value, rest = self.stated[slope.variables[:known]], slope.variables[known:]

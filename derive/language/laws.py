@@ -11,7 +11,6 @@ from derive.expressions import Label
 from derive.families import Family, Parameter
 from derive.language import arithmetic
 from derive.language.names import ModelReader, mention
-from derive.language.reader import scripts
 from derive.language.source import Source, suggestion
 from derive.language.supports import read_support
 from derive.language.syntax import (
@@ -22,6 +21,7 @@ from derive.language.syntax import (
     name_of,
     numerator,
     operands,
+    scripts,
     separators,
     signs,
     spelt,

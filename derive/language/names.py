@@ -10,9 +10,9 @@ from sympy import Basic, E, Expr, Identity, MatrixSymbol, Symbol, oo, pi
 from derive.expressions import Column, Entry, VectorColumn, symbol, varies
 from derive.expressions.labels import Member
 from derive.language.arithmetic import Undefined
-from derive.language.reader import Reader, subscript_first
+from derive.language.reader import Reader
 from derive.language.source import Source
-from derive.language.syntax import kind, name_of, operands, spelt, unwrapped
+from derive.language.syntax import kind, name_of, operands, spelt, subscript_first, unwrapped
 from derive.language.words import INDICES
 
 CONSTANTS = {"pi": pi, "e": E, "π": pi, "ℯ": E, "inf": oo, "oo": oo, "infinity": oo}

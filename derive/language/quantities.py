@@ -9,7 +9,6 @@ from derive.expressions import Hat, PhiInverse, Quantity, Slope, Statistic, Tota
 from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.laws import is_square
-from derive.language.reader import scripts
 from derive.language.slopes import SlopeReader
 from derive.language.source import Node, tokens_of
 from derive.language.syntax import (
@@ -19,6 +18,7 @@ from derive.language.syntax import (
     kind,
     name_of,
     operands,
+    scripts,
     separators,
     spelt,
     starts_with_bracket,
@@ -216,7 +216,8 @@ class FormulaReader(SlopeReader):
     def _sole_variable(self, quantity: Quantity) -> Basic:
         at = quantity.at or self.vocabulary.model.parameters
         free = [each for each in at if not each.has(Hat)] or [each.replace(Hat, lambda inner: inner) for each in at]
-        if len(free) == 1 and not free[0].free_symbols and len(self.vocabulary.model.parameters) == 1:
+        is_value = len(free) == 1 and (free[0].is_number or free[0].has(Statistic))
+        if is_value and len(self.vocabulary.model.parameters) == 1:
             return self.vocabulary.model.parameters[0]
         if len(free) != 1:
             raise Undefined(f"this could be the derivative in any of {', '.join(map(str, free))}; write ∂ℓ/∂{free[0]}")

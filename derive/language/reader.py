@@ -17,15 +17,17 @@ from derive.language.spelling import CLOSERS
 from derive.language.syntax import (
     factors_of,
     head,
+    is_letter,
+    is_operator,
     items,
     kind,
-    name_of,
     operands,
+    scripts,
     separators,
     signs,
     spelt,
     starts_with_bracket,
-    unwrapped,
+    subscript_first,
 )
 
 
@@ -296,48 +298,15 @@ class Reader(ABC):
             raise Undefined(f"'{self.source.quote(function)}' needs an argument")
         if kind(rest[0]) == "group" and head(rest[0]) in ("(", "[", "{", r"\{"):
             return [self.read(item) for item in items(rest.pop(0))]
-        if self.starts_function(rest) or not _is_letter(rest[0]):
+        if self.starts_function(rest) or not is_letter(rest[0]):
             return [self._take_nested(rest)]
         letters = [rest.pop(0)]
-        while rest and _is_letter(rest[0]) and not self.starts_function(rest):
+        while rest and is_letter(rest[0]) and not self.starts_function(rest):
             letters.append(rest.pop(0))
         if head(function) == "√" and len(letters) > 1:
             first, others = self.source.quote(letters[0]), self.source.quote(*letters[1:])
             raise self.error(f"this is ambiguous: write √({first}*{others}) or √({first})*{others}", *letters)
         return [self.product(letters)]
-
-
-def scripts(node: Node) -> tuple[Any, Tree | None, Tree | None]:
-    """A node without its subscript and superscript, and those two."""
-    upper = lower = None
-    if isinstance(node, Tree) and kind(node) == "power":
-        node, upper = subscript_first(*operands(node))
-    if isinstance(node, Tree) and kind(node) == "subscript":
-        node, lower = operands(node)
-    return node, lower, upper
-
-
-def subscript_first(base: Tree, exponent: Tree) -> tuple[Tree, Tree]:
-    r"""In σ^2_0 and \sum^n_{i=1} the subscript belongs to the base, though in p^x_i it belongs to x."""
-    if kind(exponent) == "subscript":
-        script, under, lower = exponent.children
-        is_own_script = kind(script) == "number" or (kind(script) == "group" and head(script) == "{")
-        if is_own_script or name_of(script) == "T" or kind(base) == "operator":
-            return Tree("subscript", [base, under, lower]), script
-    return base, exponent
-
-
-def is_operator(node: Node) -> bool:
-    while isinstance(node, Tree) and kind(node) == "signed":
-        node = operands(node)[0]
-    return kind(scripts(node)[0]) == "operator"
-
-
-def _is_letter(node: Node) -> bool:
-    """A name or number, with any scripts and accents."""
-    while isinstance(node, Tree) and kind(node) in ("power", "subscript", "index", "postfix", "accent"):
-        node = unwrapped(operands(node)[0], "{")
-    return kind(node) in ("name", "number")
 
 
 def _are_vectors(*values: Expr) -> bool:

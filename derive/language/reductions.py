@@ -27,9 +27,8 @@ from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.conditions import condition, indicator
 from derive.language.mentions import MentionReader, Scope
-from derive.language.reader import is_operator, scripts
 from derive.language.source import Node, tokens_of
-from derive.language.syntax import head, items, kind, name_of, operands, signs, spelt, unwrapped
+from derive.language.syntax import head, is_operator, items, kind, name_of, operands, scripts, signs, spelt, unwrapped
 
 _STATISTICS = {
     "∑": Total,

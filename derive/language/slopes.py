@@ -6,10 +6,9 @@ from sympy import Basic, Expr
 
 from derive.expressions import Slope
 from derive.language.arithmetic import Undefined
-from derive.language.reader import scripts
 from derive.language.reductions import ReductionReader
 from derive.language.source import Node
-from derive.language.syntax import factors_of, head, kind, operands, spelt, starts_with_bracket, unwrapped
+from derive.language.syntax import factors_of, head, kind, operands, scripts, spelt, starts_with_bracket, unwrapped
 
 
 class SlopeReader(ReductionReader):

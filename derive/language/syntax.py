@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import Lexer
@@ -116,3 +117,36 @@ def numerator(node: Tree) -> list[Tree]:
         return operands(node)[:1] if kind(node) == "command" and head(node) == "frac" else []
     pairs = zip([None, *node.children], node.children, strict=False)
     return [factor for before, factor in pairs if before != "/" and isinstance(factor, Tree)]
+
+
+def scripts(node: Node) -> tuple[Any, Tree | None, Tree | None]:
+    """A node without its subscript and superscript, and those two."""
+    upper = lower = None
+    if isinstance(node, Tree) and kind(node) == "power":
+        node, upper = subscript_first(*operands(node))
+    if isinstance(node, Tree) and kind(node) == "subscript":
+        node, lower = operands(node)
+    return node, lower, upper
+
+
+def subscript_first(base: Tree, exponent: Tree) -> tuple[Tree, Tree]:
+    r"""In σ^2_0 and \sum^n_{i=1} the subscript belongs to the base, though in p^x_i it belongs to x."""
+    if kind(exponent) == "subscript":
+        script, under, lower = exponent.children
+        is_own_script = kind(script) == "number" or (kind(script) == "group" and head(script) == "{")
+        if is_own_script or name_of(script) == "T" or kind(base) == "operator":
+            return Tree("subscript", [base, under, lower]), script
+    return base, exponent
+
+
+def is_operator(node: Node) -> bool:
+    while isinstance(node, Tree) and kind(node) == "signed":
+        node = operands(node)[0]
+    return kind(scripts(node)[0]) == "operator"
+
+
+def is_letter(node: Node) -> bool:
+    """A name or number, with any scripts and accents."""
+    while isinstance(node, Tree) and kind(node) in ("power", "subscript", "index", "postfix", "accent"):
+        node = unwrapped(operands(node)[0], "{")
+    return kind(node) in ("name", "number")
