@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from sympy import Basic, Dummy
+from sympy import Basic, Dummy, MatrixExpr
 
 from derive.errors import ModelError
 from derive.estimator.code import CodePrinter
@@ -17,6 +17,8 @@ def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
     scope: dict[str, Any] = {"np": np, "special": special}
     statistics = {node: Dummy() for node in expression.atoms(Statistic)}
     known = {stand_in: node for node, stand_in in statistics.items()}
+    if expression.has(MatrixExpr):
+        raise ModelError("a formula with arrays is not worked out here")
 
     def kept(value: Any) -> str:
         # The code holds only names made here, never the user's.
@@ -24,7 +26,7 @@ def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
         return name
 
     def name(leaf: Basic) -> str:
-        if leaf not in known and (leaf.is_Matrix or leaf.name not in values):
+        if leaf not in known and leaf.name not in values:
             raise ModelError(f"{leaf.name} is not a number here")
         return kept(_reduced(known[leaf], values) if leaf in known else _numeric(values[leaf.name]))
 

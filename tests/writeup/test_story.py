@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import cache
+from unicodedata import normalize
 
 import pytest
 
@@ -24,6 +25,11 @@ def page(model, **options):
 )
 def test_true_lines_pass_their_check(model, words):
     assert words in page(model)
+
+
+def test_a_worked_example_with_three_named_coefficients():
+    data = {"x": [0, 1, 2, 3], "y": [1, 6, 17, 34]}
+    assert "ĉ = 3" in normalize("NFC", solve("y[i] ~ N(a + b*x[i] + c*x[i]^2, 1)").render(data=data))
 
 
 def test_the_story_is_told_in_order():
