@@ -13,7 +13,7 @@ from derive.expressions import Greatest, Least, Mean, Median, Statistic, Total
 
 
 def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
-    """`values` has columns, constants, parameters and "weights" by name. A ModelError says that it cannot be done."""
+    """`values` has columns, constants, parameters and "*weights" by name. A ModelError says that it cannot be done."""
     scope: dict[str, Any] = {"np": np, "special": special}
     statistics = {node: Dummy() for node in expression.atoms(Statistic)}
     known = {stand_in: node for node, stand_in in statistics.items()}
@@ -41,7 +41,7 @@ def _numeric(given: Any) -> Any:
 
 def _reduced(node: Statistic, values: Mapping[str, Any]) -> Any:
     terms = np.atleast_1d(compute(node.term, values))
-    weights = np.broadcast_to(_numeric(values.get("weights", 1)), terms.shape)
+    weights = np.broadcast_to(_numeric(values.get("*weights", 1)), terms.shape)
     terms, weights = terms[weights > 0], weights[weights > 0]
     if not node.size.is_Symbol:
         raise ModelError("a statistic of one group is not a single number")

@@ -184,7 +184,7 @@ def _over_data(fit: Fit) -> Panel:
 
     def draw(axes: Any) -> None:
         style = {"color": "#d0d7de", "edgecolor": "white", "rwidth": 0.6 if len(grid) < 12 else 1}
-        axes.hist(values.astype(float), edges, weights=fit.inputs.get("weights"), density=True, **style)
+        axes.hist(values.astype(float), edges, weights=np.full(len(values), fit.weights), density=True, **style)
         axes.plot(grid, heights, "o" if is_discrete else "-", color=ORANGE, markersize=4)
         axes.xaxis.get_major_locator().set_params(integer=is_discrete)
         axes.set_xlabel(column.name, parse_math=False)

@@ -105,6 +105,11 @@ class Fit(ByName):
         return {name.lstrip("*"): value for name, value in self._inputs.items()}
 
     @property
+    def weights(self) -> Any:
+        """How often each row occurs. A column that the model calls weights is not this."""
+        return self._inputs.get("*weights", 1)
+
+    @property
     def constants(self) -> dict[str, Any]:
         return dict(zip(self._program.names.constants, self._constants, strict=True))
 

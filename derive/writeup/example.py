@@ -50,7 +50,7 @@ def _estimates(fit: Fit) -> dict[Basic, Any]:
 
 def _estimate_steps(fit: Fit) -> Iterator[Step]:
     solution, estimates = fit.solution, _estimates(fit)
-    known = {**fit.inputs, **fit.estimates, **fit.sizes}
+    known = {**fit.inputs, **fit.estimates, **fit.sizes, "*weights": fit.weights}
     explicit = {unit: formula for unit, formula in formulas(solution).items() if unit in estimates}
     working = {unit: _substituted(formula, known, estimates[unit]) for unit, formula in explicit.items()}
     parts = {part: value for shown in working.values() if shown for part, value in shown.numbers.items()}

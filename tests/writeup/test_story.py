@@ -32,6 +32,10 @@ def test_a_worked_example_with_three_named_coefficients():
     assert "ĉ = 3" in normalize("NFC", solve("y[i] ~ N(a + b*x[i] + c*x[i]^2, 1)").render(data=data))
 
 
+def test_a_column_named_weights_does_not_weigh_itself():
+    assert "r̂ = 1/75" in solve("weights ~ Exponential(r)").render(data={"weights": [70, 80]})
+
+
 def test_the_story_is_told_in_order():
     headings = ["Model.", "Result.", "Likelihood.", "Posterior.", "It is the maximum.", "Other cases.", "Reading the"]
     places = [page(COIN).index(heading) for heading in headings]
