@@ -13,7 +13,7 @@ from derive.domains import Domain
 from derive.estimator.script import Script, as_tuple
 from derive.estimator.sums import Sums
 from derive.expressions import Mean, Statistic, varies
-from derive.runtime.starts import located, near, scaled, sloped
+from derive.runtime.starts import located, near, scaled, sloped, unguided
 from derive.runtime.surface import probe
 from derive.solution import Problem
 
@@ -63,6 +63,8 @@ class Guesses:
                 ends = [sums.condition(end) for end in (domains[name].lower, domains[name].upper)]
                 driver, values = self.source(found.get(name))
                 hints = [sums.condition(hint) for hint in prior_marks(problem, name)]
+                if not (values or hints or Tuple(*ends).free_symbols):
+                    driver = unguided
                 self.axes = {name: (driver, [*ends, *values], hints)} | self.axes
                 wanted |= Tuple(*values).free_symbols
         self.expressions = [part for _, values, hints in self.axes.values() for part in (*values, *hints)]

@@ -1,7 +1,8 @@
 """The code for a numeric search: the objective's derivatives, where to start, and the call of the driver."""
 
-from sympy import Add, Basic, Expr, Matrix, Symbol, Tuple, oo
+from sympy import Abs, Add, Basic, Expr, Matrix, Max, Min, Symbol, Tuple, oo
 
+from derive.algebra.totals import holds
 from derive.estimator.guesses import Guesses
 from derive.estimator.passes import Passes
 from derive.estimator.script import Script, as_tuple
@@ -12,6 +13,7 @@ from derive.expressions import Greatest, Least, Statistic, ungroup, varies
 from derive.printer import text
 from derive.runtime.ends import with_ends
 from derive.runtime.explore import Question, ascend, ladder
+from derive.runtime.hill import hilltop, top_of_rows
 from derive.runtime.lattice import among, on_lattice
 from derive.runtime.rivals import chosen_starts, remark, unrivalled
 from derive.runtime.search import search, transformed
@@ -25,6 +27,17 @@ RESULTS = "The value, the gradient and the Hessian's upper triangle per unit, an
 def write_iteration(script: Script, problem: Problem, iteration: Iteration, sums: Sums) -> tuple[list[str], str]:
     """The lines that assign the iterated parameters, and the code of their covariance."""
     return SearchWriter(script, problem, iteration, sums).write()
+
+
+def is_one_hill(iteration: Iteration) -> bool:
+    has_ends = any(domain.lower_closed or domain.upper_closed for domain in iteration.domains)
+    return iteration.unimodal and not (has_ends or iteration.constraints)
+
+
+def is_lone_hill(iteration: Iteration) -> bool:
+    """One hill in one parameter, with no kink."""
+    is_smooth = not any(holds(node, iteration.parameters) for node in iteration.objective.atoms(Abs, Min, Max))
+    return is_one_hill(iteration) and len(iteration.parameters) == 1 and is_smooth
 
 
 class SearchWriter:
@@ -47,6 +60,9 @@ class SearchWriter:
         known = Tuple(iteration.objective, *iteration.constraints, *ends).free_symbols - set(names)
         self.guesses = Guesses(script, problem, domains, known, sums, target.intercepts, tuple(self.passes.features))
         self.given = self.needed()
+        shifted = target.intercepts
+        self.labels = tuple(text(2 * name - shifted[name]) if name in shifted else name.name for name in names)
+        self.height = "posterior" if problem.model.priors else "likelihood"
 
     def needed(self) -> list[Basic]:
         tape = self.tape
@@ -60,16 +76,13 @@ class SearchWriter:
         script, names, intercepts = self.script, self.names, self.target.intercepts
         arguments = [*self.given, *names, *self.units, *self.widths]
         functions = {hint: self.passes.define(hint, arguments, parts, RESULTS) for hint, parts in self.results.items()}
-        given, surface, point, covariance = map(script.identifier, ("given", "surface", "point", "covariance"))
+        given, covariance = map(script.identifier, ("given", "covariance"))
         constants = {name: ungroup(part) for part, name in self.tape.constants.items() if name in self.given}
         originals = {name: self.sums.condition(value) for name, value in intercepts.items()}
-        size = script.code(Add(*self.problem.densities))
         lines = [
             *self.assignments(constants),
             f"{given} = {as_tuple(map(script.name, self.given)) or '()'}",
-            f"{surface} = {self.surface(functions.pop('objective'), given)}",
-            f"{point}, {covariance} = {script.use(search)}(outcome, {surface}, {self.question(functions)}, {size})",
-            f"{as_tuple(map(script.name, names))} = {point}",
+            *self.searches(functions, given, covariance),
             *self.assignments(originals),
         ]
         if not intercepts:
@@ -77,15 +90,32 @@ class SearchWriter:
         jacobian = Matrix([originals.get(name, name) for name in names]).jacobian(names)
         return lines, f"{script.use(transformed)}({covariance}(), {as_tuple(map(script.code, jacobian))})"
 
+    def searches(self, functions: dict[str, str], given: str, covariance: str) -> list[str]:
+        """A lone hill has a driver of its own, but for a batch. Only the parts of a model have batches in an export."""
+        script, objective, guess = self.script, functions.pop("objective"), self.guesses.define(self.given)
+        size, names = script.code(Add(*self.problem.densities)), [*map(script.name, self.names)]
+        is_lone, lone = is_lone_hill(self.iteration), ""
+        has_batches = not (is_lone and script.standalone and self.problem.model is script.model)
+        surface = self.surface(objective, guess, given) if has_batches or self.passes.features else ""
+        if is_lone:
+            curve = f"lambda *at: {objective}(*{given}, *at), *{guess}(*{given})"
+            driver, source = (top_of_rows, surface) if self.passes.features else (hilltop, curve)
+            call = f"{script.use(driver)}({source}, {self.labels[0]!r}, {self.height!r}, {size})"
+            lone = f"{names[0]}, {covariance} = {call}"
+        if not has_batches:
+            return [lone]
+        call = f"{script.use(search)}(outcome, {surface}, {self.question(functions)}, {size})"
+        general = f"({as_tuple(names)}), {covariance} = {call}"
+        return [f"if outcome.batch:\n    {general}\nelse:\n    {lone}" if is_lone else general]
+
     def assignments(self, values: dict[Symbol, Expr]) -> list[str]:
         return [f"{self.script.name(name)} = {self.script.code(value)}" for name, value in values.items()]
 
-    def surface(self, objective: str, given: str) -> str:
+    def surface(self, objective: str, guess: str, given: str) -> str:
         script, read = self.script, self.passes.features
         rows = ", ".join(script.rows[size] for size in read)
         samples = ", ".join(self.features(size, list(parts.values()), given) for size, parts in read.items())
         kinked = ", kinked=True" * bool(self.widths)
-        guess = self.guesses.define(self.given)
         return f"{script.use(Surface)}({objective}, {guess}, [{rows}], [{samples}], {given}, outcome.batch{kinked})"
 
     def features(self, size: Symbol, parts: list[Expr], given: str) -> str:
@@ -98,19 +128,17 @@ class SearchWriter:
         return f"{script.use(Features)}({rows}, {kernel}, {given})"
 
     def question(self, barriers: dict[str, str]) -> str:
-        script, intercepts = self.script, self.target.intercepts
+        script = self.script
         driver = script.use(ascend_corners if self.widths or barriers else ascend)
         walls = ", ".join(f"{hint}={name}" for hint, name in barriers.items())
         driver = f"lambda *start: {driver}(*start, {walls})" if walls else driver
         outcomes = enumerate(self.problem.domains[name].outcomes for name in self.names)
         if listing := [f"{place}: [{', '.join(map(script.code, own))}]" for place, own in outcomes if own]:
             driver = f"lambda *start: {script.use(among)}({driver}, {{{', '.join(listing)}}}, *start)"
-        has_ends = any(domain.lower_closed or domain.upper_closed for domain in self.iteration.domains)
-        is_one_hill = self.iteration.unimodal and not (has_ends or self.iteration.constraints)
         arguments = [
-            repr(tuple(text(2 * name - intercepts[name]) if name in intercepts else name.name for name in self.names)),
-            repr("posterior" if self.problem.model.priors else "likelihood"),
-            script.use(ladder if is_one_hill else chosen_starts),
+            repr(self.labels),
+            repr(self.height),
+            script.use(ladder if is_one_hill(self.iteration) else chosen_starts),
             driver,
             *(f"{option}={value}" for option, value in self.options().items() if value),
         ]

@@ -1,4 +1,4 @@
-"""A closed form with sufficient statistics, exported as straight-line code with none of the drivers for blocks."""
+"""An estimator with sufficient statistics, exported as straight-line code with none of the drivers for blocks."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from sympy import Basic, false, sqrt, true
 from derive.estimator.chain import ChainWriter, read_labels, words
 from derive.estimator.curvature import Curvature
 from derive.estimator.guards import constant_guards, row_message, row_rules
+from derive.estimator.iteration import is_lone_hill
 from derive.estimator.script import Script, as_dict
 from derive.model import Sample
 from derive.runtime.inputs import as_labels
@@ -16,9 +17,10 @@ from derive.solution import Chain, Solution
 
 
 def is_plain(solution: Solution, fitted: Script) -> bool:
-    """Whether the module that `fit` runs reads each sample once, and searches for nothing."""
+    """Whether the module that `fit` runs reads each sample once, and searches for at most the top of one hill."""
     plan = solution.plan
-    return isinstance(plan, Chain) and plan.closed_form and fitted.streams
+    is_direct = isinstance(plan, Chain) and (plan.iteration is None or is_lone_hill(plan.iteration))
+    return is_direct and fitted.streams
 
 
 class PlainScript(Script):
@@ -41,11 +43,11 @@ class PlainWriter(ChainWriter):
     def write(self, name: str) -> None:
         script, parameters = self.script, self.problem.parameters
         self.given = script.identifier("all_weights") if len(self.samples) > 1 else "weights"
-        self.write_estimates()
+        searched = self.write_estimates()
         names = [script.name(parameter) for parameter in parameters]
         self.lines.append(self.unless_finite(names))
         estimates = as_dict({parameter.name: f"float({own})" for parameter, own in zip(parameters, names, strict=True)})
-        errors = as_dict({each.name: code for each, code in zip(parameters, self.write_errors(), strict=True)})
+        errors = as_dict({each.name: code for each, code in zip(parameters, self.write_errors(searched), strict=True)})
         body = [*self.lines, f"return {estimates}, {errors}"]
         body = [
             *self.write_inputs(),
@@ -95,10 +97,10 @@ class PlainWriter(ChainWriter):
             lines.append(self.unless_finite(proofs))
         return lines + first.read(parts, results, lambda symbol: symbol.name in used)
 
-    def write_errors(self) -> list[str]:
+    def write_errors(self, searched: str) -> list[str]:
         script, curvature = self.script, Curvature(self.script, self.problem, self.sums, self.regular)
-        if (diagonal := curvature.diagonal()) is None:
-            lines, spread = curvature.write("()")
+        if searched or (diagonal := curvature.diagonal()) is None:
+            lines, spread = curvature.write("()", searched)
             scaled, units, errors = map(script.identifier, ("covariance", "units", "errors"))
             self.lines += [
                 *lines,

@@ -15,8 +15,9 @@ def patched(values: Any, wrong: Any, formula: Callable[..., Any], *arguments: An
     """The values, but `formula(*arguments)` where they are wrong; it is evaluated only there."""
     if not isinstance(wrong, np.ndarray):
         return formula(*arguments) if wrong else values
-    if wrong.any():
-        values[wrong] = formula(*(np.broadcast_to(argument, wrong.shape)[wrong] for argument in arguments))
+    if np.count_nonzero(wrong):
+        whole = (part if np.shape(part) == wrong.shape else np.full(wrong.shape, part) for part in arguments)
+        values[wrong] = formula(*(part[wrong] for part in whole))
     return values
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from derive.errors import DataError, NoEstimate
-from derive.runtime.newton import Box, Summit, climb
+from derive.errors import NoEstimate
+from derive.runtime.newton import OTHER_STARTS, Box, Summit, climb
 from derive.runtime.outcome import spell
+from derive.runtime.runaway import impossible, listed, runaway, unidentified
 from derive.runtime.starts import Axis, box_of
 from derive.runtime.surface import Surface
 
@@ -31,7 +33,7 @@ class Top:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Question:
     """What the search needs to know of a model.
 
@@ -78,9 +80,9 @@ def tops_of(summit: Summit, frozen: Any) -> list[Top]:
 
 
 def ladder(_surface: Surface, axes: list[Axis], _question: Question) -> Any:
-    """Starts for a single hill: the centre, and points to either side in case the objective overflows there."""
+    """Starts for a single hill: the centre, and points to either side."""
     box = box_of(axes)
-    return np.where(box.lower == box.upper, box.lower, box.move(box.centre, np.array([[0.0], [-4], [4], [-30], [30]])))
+    return np.where(box.lower == box.upper, box.lower, box.move(box.centre, np.array([0.0, *OTHER_STARTS])[:, None]))
 
 
 def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any = None) -> list[Top]:
@@ -90,7 +92,7 @@ def explore(surface: Surface, axes: list[Axis], question: Question, modes: Any =
     tops = question.ascend(surface, box, starts, box.lower == box.upper)
     tops = [top for top in tops if top.value > -np.inf]
     if not tops:
-        raise DataError(f"no values of {listed(question.names)} were found under which these data are possible")
+        raise impossible(question.names)
     tops = rescaled(tops, surface, box, question)
     tops = question.ends(tops, surface, axes, question) if question.ends else tops
     best, *others = judged(tops, surface, axes, question)
@@ -143,7 +145,10 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
     ]
     for top in sorted(rivals, key=lambda top: (top.steep, not top.ridge or top.value < rivals[0].value - TIED)):
         if not (maxima and top.steep and question.collapses) or by_prior(top, maxima[0], surface, question):
-            raise NoEstimate(why_none(top, axes, question))
+            if top.ridge and not has_faded(top, surface, box_of(axes)):
+                raise unidentified([*compress(question.names, top.heading)], question.objective)
+            heading = top.heading * np.sign(top.point - box_of(axes).centre) if top.ridge else top.heading
+            raise runaway(question.names, question.objective, axes, top.point, heading, top.steep)
     if rivals:
         maxima[0].notes.append(COLLAPSE)
     if len(maxima) > 1 and not maxima[1].notes and maxima[1].value > floor - margin / 100:
@@ -155,41 +160,26 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
     return maxima
 
 
+def has_faded(ridge: Top, surface: Surface, box: Box) -> bool:
+    """Whether a parameter no longer matters only because it has gone far, as a does in eᵃ."""
+    is_far = (ridge.heading != 0) & (abs(ridge.point - box.centre) > 4 * box.spread)
+    if not is_far.any() or np.count_nonzero(ridge.heading) > 1:
+        return False
+    home = np.where(is_far, box.centre, ridge.point)
+    return bool(surface.slopes(home, np.ones(home.shape))[0] < ridge.value - TIED)
+
+
 def unit_at(top: Top, axes: list[Axis]) -> Any:
     return np.where(top.frozen, [axis.spread for axis in axes], box_of(axes).chart(top.point)[0])
 
 
-def by_prior(runaway: Top, maximum: Top, surface: Surface, question: Question) -> bool:
+def by_prior(rival: Top, maximum: Top, surface: Surface, question: Question) -> bool:
     """Whether it is the prior, and no collapse of the likelihood, that makes the objective unbounded."""
     if question.prior is None:
         return False
-    (high,), (low,) = (question.prior(*surface.given, *top.point) for top in (runaway, maximum))
-    return bool(high - low > runaway.value - maximum.value - 1)
-
-
-def why_none(top: Top, axes: list[Axis], question: Question) -> str:
-    names = [name for name, sign in zip(question.names, top.heading, strict=True) if sign]
-    if top.ridge and len(names) == 1:
-        return f"{names[0]} is not identified: the {question.objective} does not depend on it"
-    if top.ridge:
-        return (
-            f"{listed(names)} are not identified: they can change together and leave the {question.objective} as it is"
-        )
-    trend = "grows without bound" if top.steep else "keeps rising, and reaches no maximum,"
-    return f"the {question.objective} {trend} as {movement(top, axes, question)}"
-
-
-def movement(top: Top, axes: list[Axis], question: Question) -> str:
-    """Which parameter goes where. A climb that stopped short of every end had met a constraint or a pole."""
-    moves = []
-    for name, axis, at, side in zip(question.names, axes, top.point, top.heading, strict=True):
-        end = end_of(axis, side)
-        if side and (
-            abs(at - axis.centre) > 4 * axis.spread if np.isinf(end) else abs(at - end) < abs(axis.centre - end) / 50
-        ):
-            moves.append(f"{name} goes to {spell(end).replace('-inf', 'minus inf').replace('inf', 'infinity')}")
-    return listed(moves or [f"{name} nears {at:.6g}" for name, at in zip(question.names, top.point, strict=True)])
-
-
-def listed(words: Any) -> str:
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+    if rival.value > maximum.value:
+        before, rise = maximum.point, rival.value - maximum.value - 1
+    else:  # it was still rising where the floats ran out
+        before, rise = np.where(abs(rival.point) < 1e-250, rival.point * 1e100, rival.point), 0.1
+    (high,), (low,) = (question.prior(*surface.given, *point) for point in (rival.point, before))
+    return bool(high - low > rise)

@@ -8,7 +8,8 @@ import numpy as np
 
 from derive.errors import DataError
 from derive.runtime.ends import with_ends
-from derive.runtime.explore import Question, Top, listed
+from derive.runtime.explore import Question, Top
+from derive.runtime.runaway import listed
 from derive.runtime.starts import Axis, box_of
 from derive.runtime.surface import Surface
 

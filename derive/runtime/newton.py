@@ -14,6 +14,7 @@ LONGEST_STEP = 16.0
 FLAT_CURVATURE = 1e-9  # a standard error of 30,000 units: the data no longer tell the values apart
 SINGULAR_CURVATURE = 2e-14  # of a Hessian with a unit diagonal
 MOST_STEPS = 150
+OTHER_STARTS = (-4.0, 4.0, -30.0, 30.0)  # steps from the centre, in case the objective overflows there
 
 
 @dataclass
@@ -30,7 +31,8 @@ class Box:
     centre: Any = 0.0
 
     def __post_init__(self) -> None:
-        self.free = np.float64((self.lower == -np.inf) & (self.upper == np.inf))
+        is_free = (self.lower == -np.inf) & (self.upper == np.inf)
+        self.free = is_free.astype(float) if isinstance(is_free, np.ndarray) else np.float64(float(is_free))
 
     def chart(self, point: Any) -> tuple[Any, Any, Any]:
         """The unit at `point`, and the shares of it that the lower and the upper end account for."""
@@ -179,3 +181,8 @@ def improves(value: Any, reached: Any, slope: Any, slope_reached: Any) -> Any:
     """Whether a step went uphill. Near the top, rounding hides the gain, but the slope along the step still falls."""
     flattened = (slope < 1e-4) & (abs(slope_reached) < slope / 2) & (reached > value - 1e-4)
     return (reached >= value - 4 * EPSILON * abs(value)) | flattened
+
+
+def is_swamped(value: Any, terms: Any) -> Any:
+    """Whether a value is lost in the rounding of the terms that were added up for it."""
+    return EPSILON * terms > 0.03 + 1e-9 * abs(value)

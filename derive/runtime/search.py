@@ -10,9 +10,7 @@ from derive.runtime.explore import Question, explore
 from derive.runtime.observations import anywhere
 from derive.runtime.outcome import Outcome
 from derive.runtime.starts import Axis, box_of, pick
-from derive.runtime.surface import Surface
-
-SCOUTED_ROWS, SKETCHED_ROWS = 1 << 10, 1 << 16  # the subsamples that go before a pass over many rows
+from derive.runtime.surface import SCOUTED_ROWS, SKETCHED_ROWS, Surface
 
 
 def search(outcome: Outcome, surface: Surface, question: Question, size: Any) -> tuple[list[Any], Callable[[], Any]]:
@@ -30,7 +28,7 @@ def search(outcome: Outcome, surface: Surface, question: Question, size: Any) ->
             settled = settled & question.unrivalled(surface, axes, point, question, size)
     if question.remark:
         question.remark(outcome, None if is_long or surface.batch else surface, axes, question)
-    if not anywhere(~settled):
+    if settled.all() if surface.batch else settled:
         return point, lambda: covariance_at(surface, axes, point, settled)
     found = np.stack(np.broadcast_arrays(*point, settled)[:-1], -1)
     covariance = covariance_at(surface, axes, point, settled)
@@ -78,20 +76,20 @@ def sprint(surface: Surface, axes: list[Axis], point: list[Any], size: Any, tole
 
     Also says where the end is certainly a maximum: the last step was under `tolerance`, and leaves about its square.
     """
-    places = range(len(axes))
+    point, places, least_gain = [*point], range(len(axes)), tolerance**2 * size
     for _ in range(16):
-        charts = [axes[k].chart(point[k]) for k in places]
+        charts = [*map(Axis.chart, axes, point)]
         value, *slopes, terms = surface.at(point, [chart[0] for chart in charts])
         step, firm = eliminate(slopes, charts)
         length = gain = 0.0
         for k in places:
             length, gain = length + abs(step[k]), gain + step[k] * slopes[k]
-        settled = firm & (length < tolerance) & (gain < tolerance**2 * size) & (terms < 1e10) & (value > -np.inf)
         damping = pick(length > 2, 2 / length, 1.0)
-        point = [axes[k].move(point[k], step[k] * damping, charts[k]) for k in places]
-        if not anywhere(~settled & (gain == gain) & (value > -np.inf)):
+        for k in places:
+            point[k] = axes[k].move(point[k], step[k] * damping, charts[k])
+        if not anywhere(((length >= tolerance) | (gain >= least_gain)) & (value > -np.inf)):
             break
-    return point, settled
+    return point, firm & (length < tolerance) & (gain < least_gain) & (terms < 1e10) & (value > -np.inf)
 
 
 def eliminate(slopes: list[Any], charts: list[tuple[Any, Any, Any]]) -> tuple[list[Any], Any]:

@@ -1,11 +1,14 @@
 """Starting points for a search, from the values that the data suggest for each parameter."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from derive.runtime.newton import Box
+
+ONE = np.float64(1)
 
 
 @dataclass
@@ -37,7 +40,7 @@ def pick(condition: Any, value: Any, otherwise: Any) -> Any:
 
 def first_usable(*sizes: Any) -> Any:
     """The first of the sizes that is positive and finite, or 1."""
-    result = np.float64(1)
+    result = ONE
     for size in reversed(sizes):
         result = pick((size > 0) & (size < np.inf), size, result)
     return result
@@ -55,7 +58,8 @@ def spread_of(ordered: Any) -> Any:
 
 
 def magnitude_of(values: Any) -> Any:
-    ordered = np.sort(abs(np.atleast_1d(values)))
+    ordered = abs(np.atleast_1d(values))
+    ordered.sort()
     return first_usable(rank(ordered, 0.6), rank(ordered, 1), rank(ordered, 0))
 
 
@@ -66,6 +70,12 @@ def near(lower: Any, upper: Any, value: Any = 0.0, spread: Any = 1.0, hints: tup
     centre = pick(value > lower, value, lower + inset + 1e-12 * abs(lower))
     centre = pick(centre < upper, centre, upper - inset - 1e-12 * abs(upper))
     return Axis(lower, upper, spread, pick(lower < upper, centre, lower) + np.float64(0), hints=hints)
+
+
+@cache
+def unguided(lower: float, upper: float) -> Axis:
+    """For a parameter with fixed ends, of which the data suggest nothing."""
+    return near(lower, upper)
 
 
 def located(lower: Any, upper: Any, values: Any, hints: tuple = ()) -> Axis:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.newton import EPSILON, Slopes
+from derive.runtime.newton import EPSILON, Slopes, is_swamped
 from derive.runtime.observations import BLOCK, Observations, anywhere, row_dot
 from derive.runtime.starts import Axis
 
 PROBED_ROWS = 256
+SCOUTED_ROWS, SKETCHED_ROWS = 1 << 10, 1 << 16  # the subsamples that go before a pass over many rows
 NO_WIDTH = 1e-30  # leaves a kink as it is, without dividing by 0
 
 
@@ -128,7 +129,7 @@ class Surface:
         table = np.empty((*point.shape[:-1], len(results)))
         for place, result in enumerate(results):
             table[..., place] = result
-        table[EPSILON * table[..., -1] > 0.03 + 1e-9 * abs(table[..., 0]), 0] = np.nan  # rounding has swamped it
+        table[is_swamped(table[..., 0], table[..., -1]), 0] = np.nan
         return table[..., 0], table[..., 1 : count + 1], table[..., count + 1 + triangle_places(count)]
 
     def noise(self, point: Any) -> Any:

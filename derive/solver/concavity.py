@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, log
+from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, exp, log
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
@@ -41,6 +41,8 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
                 distribute(changed), problem.parameters, stage.facts
             ):
                 return "changed", {"natural": tuple(change.values())}
+        if _is_concave_in_logs(stage):
+            return "changed", {"natural": tuple(map(log, stage.parameters))}
     except TooLarge:
         return None
     return None
@@ -146,6 +148,14 @@ def _natural_parameters(stage: Stage) -> tuple[Expr, ...] | None:
 def _unscaled_terms(weight: Expr, parameters: Collection[Symbol]) -> list[Expr]:
     moving = Add(*(term for term in Add.make_args(weight) if holds(term, parameters)))
     return [] if moving == 0 else [split_factors(moving, lambda factor: holds(factor, parameters))[0]]
+
+
+def _is_concave_in_logs(stage: Stage) -> bool:
+    if stage.constraints or any(stage.problem.domains[name] != POSITIVE for name in stage.parameters):
+        return False
+    logs = {name: Dummy(real=True) for name in stage.parameters}
+    changed = expand_log(stage.objective.xreplace({name: exp(own) for name, own in logs.items()}), stage.facts)
+    return is_concave(changed, [*logs.values()], stage.facts)
 
 
 def _inverse_scale(problem: Problem) -> dict[Symbol, Expr] | None:
