@@ -1,6 +1,6 @@
 """The runtime's stable functions as SymPy nodes, each with a derivative that is as accurate as its value."""
 
-from sympy import Dummy, Expr, Function, S, exp, log, loggamma
+from sympy import Dummy, Expr, Function, S, exp, log, loggamma, pi, sqrt
 
 from derive.estimator.code import Call
 from derive.runtime import elementary, special
@@ -159,6 +159,16 @@ class LogLowerBeta(LogTail):
         a, b, z = arguments
         kernel = (a - 1) * log(z) + (b - 1) * log1p(-z)
         return exp(kernel + loggamma(a + b) - loggamma(a) - loggamma(b) - cls(a, b, z, 0, 0))
+
+
+class LogEvenBeta(LogTail):
+    implementation = staticmethod(special.log_even_beta)
+
+    @classmethod
+    def slope(cls, *arguments: Expr) -> Expr:
+        a, z = arguments
+        gammas = a * log1p(1 / (2 * a)) - S.Half + Stirling(a + S.Half, 0) - Stirling(a, 0)
+        return 2 * sqrt(a / pi) * exp((a - 1) * (log(2 * z) + log1p(1 - 2 * z)) + gammas - cls(a, z, 0))
 
 
 class LogZeta(LogTail):

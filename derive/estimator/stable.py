@@ -44,7 +44,9 @@ LOGARITHMS: dict[type, Callable[..., Expr | None]] = {
     beta: lambda a, b: loggamma(a) + loggamma(b) - loggamma(a + b),
     lowergamma: lambda a, z: calls.LogLowerGamma(a, z, 0) + loggamma(a),
     uppergamma: lambda a, z: calls.LogUpperGamma(a, z, 0) + loggamma(a) if not a.is_nonpositive else None,
-    betainc_regularized: lambda a, b, start, end: calls.LogLowerBeta(a, b, end, 0, 0) if start == 0 else None,
+    betainc_regularized: lambda a, b, start, end: (
+        None if start != 0 else calls.LogEvenBeta(a, end, 0) if a == b else calls.LogLowerBeta(a, b, end, 0, 0)
+    ),
     zeta: lambda s, q=S.One: calls.LogZeta(s, q, 0),
     besseli: lambda order, z: z + calls.LogI0e(z, 0) if order == 0 else None,
 }

@@ -83,16 +83,15 @@ def follow(
         kept = np.array([not tops[k].steep and tops[k].value > -np.inf for k in alive])
         if last is not None and softness < 2 * sharpest:
             for own in np.flatnonzero(kept):
-                finish(
-                    tops[alive[own]], rows_of(summit, own), rows_of(last, own), middle[alive[own]], surface, box, strict
-                )
+                stages = rows_of(summit, own), rows_of(last, own)
+                finish(tops[alive[own]], *stages, middle[alive[own]], surface, box, strict)
             break
         ahead = (summit.point + (summit.point - (last or summit).point) / 10)[kept]
         alive, last, here, softness = alive[kept], rows_of(summit, kept), summit.point[kept], softness / 10
     for top, value in zip(
         tops.values(), height(surface, box, np.array([top.point for top in tops.values()])), strict=True
     ):
-        top.value = value
+        top.value = top.value if top.steep and abs(value) == np.inf else value  # it may have ended on a pole
     return list(tops.values())
 
 
@@ -106,6 +105,9 @@ def finish(
     """Judge a climb by its last two stages."""
     if sharp.value > softer.value + 1e-2 + 1e-4 * abs(top.value):
         top.reached, top.steep = False, True  # it rises with each sharpening
+        return
+    if (fleeing := sharp.unit < softer.unit / 2).any():  # only the softness keeps these from an end
+        top.reached, top.heading = False, np.sign(sharp.point - softer.point) * fleeing
         return
     stiff = abs(sharp.hessian.diagonal()) > 3 * abs(softer.hessian.diagonal())
     pressed = strict is not None and presses(strict, surface, top.point, softer.point)
@@ -139,12 +141,25 @@ def presses(strict: Callable, surface: Surface, point: Any, softer: Any) -> bool
 
 def sharpen(top: Top, softer: Any, stiff: Any, surface: Surface, box: Box) -> None:
     """Take a climb to the limit of no softness. A `stiff` parameter is at a corner, where it has no curvature."""
-    limit = top.point + (top.point - softer) / 9
-    limit = np.where(stiff & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
+    move = top.point - softer
+    is_late = surface.kinked and (abs(move) > 1e-7 * box.spread).any()  # as where one side of a kink is level
+    limit = top.point + move * (crest(surface, top.point, move) if is_late else 1 / 9)
+    limit = np.where((stiff | is_late) & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
     choices = np.array([limit, limit + (top.point - limit) / 1000, top.point])
     heights = height(surface, box, choices)
     best = np.argmax(heights >= heights.max() - 10 * rounding(heights.max()))
     top.point, top.value = choices[best], heights[best]
+
+
+def crest(surface: Surface, point: Any, move: Any) -> float:
+    """After how many such moves, up to 4, the sharp objective stops rising."""
+    steps = np.linspace(0, 4, 17)
+    for _ in range(10):
+        points = point + steps[:, None] * move
+        rises = surface.slopes(points, np.ones(points.shape))[1] @ move > 0
+        first = max(int(np.argmin(rises)), 1)
+        steps = np.linspace(steps[first - 1], steps[first], 17)
+    return steps[0]
 
 
 def on_kink(point: Any, unit: Any, surface: Surface, box: Box) -> Any:

@@ -25,17 +25,24 @@ def mills(z: Any) -> Any:
 
 def stirling(z: Any, order: int) -> Any:
     """log Γ(z) − (z − ½) log z + z, which tends to ½ log 2π."""
+    if isinstance(z, float) and z > 20:
+        return stirling_series(z, order)
     if order == 0:
         value = scipy.special.gammaln(z) - (z - 0.5) * np.log(z) + z
     elif order == 1:
         value = scipy.special.psi(z) - np.log(z) + 0.5 / z
+    elif isinstance(z, float):
+        value = scipy.special.zeta(2.0, z) - (1 + 0.5 / z) / z
     else:
-        # By the recurrence, which is several times faster than SciPy's ψ′.
-        value = power_series(z + 8, STIRLING_SERIES, -1, -2, 2) + (1 + 0.5 / (z + 8)) / (z + 8) - (1 - 0.5 / z) / z
+        # By the recurrence, which on arrays is several times faster than SciPy's ψ′.
+        value = stirling_series(z + 8, 2) + (1 + 0.5 / (z + 8)) / (z + 8) - (1 - 0.5 / z) / z
         for shift in range(1, 8):
             value += 1 / (z + shift) ** 2
-    limit = 0.9189385332046728 if order == 0 else 0.0
-    return patched(value, z > 20, lambda far: limit + power_series(far, STIRLING_SERIES, -1, -2, order), z)
+    return value if isinstance(z, float) else patched(value, z > 20, lambda far: stirling_series(far, order), z)
+
+
+def stirling_series(z: Any, order: int) -> Any:
+    return (0.9189385332046728 if order == 0 else 0.0) + power_series(z, STIRLING_SERIES, -1, -2, order)
 
 
 def log_i0e(z: Any, order: int) -> Any:
@@ -110,6 +117,20 @@ def log_lower_beta(a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
         return differenced(lambda second: log_tail(scipy.special.betainc, rest, far, first, second, z), b, b, order_b)
 
     return differenced(along_b, a, a, order_a)
+
+
+def log_even_beta(a: Any, z: Any, order: int) -> Any:
+    """The same for two equal shapes, whose separate derivatives would cancel."""
+
+    def value(shape: Any) -> Any:
+        # SciPy's is slow and rough for large shapes, where the law is Normal in the root of its deviance, to 1/a².
+        deviance = (0.5 - 2 * shape) * (np.log(2 * z) + np.log1p(1 - 2 * z))
+        small = np.where(a > 1e5, 1.0, shape)[()]
+        normal = log_phi(np.copysign(np.sqrt(abs(deviance)), z - 0.5))
+        return np.where(a > 1e5, normal, log_lower_beta(small, small, z, 0, 0))[()]
+
+    # Past 10¹⁴ the law is so narrow that the rounding of z shows.
+    return differenced(value, np.where(a > 1e14, np.nan, a)[()], np.maximum(a, a * a), order)
 
 
 def log_zeta(s: Any, q: Any, order: int) -> Any:

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import derive
+from derive.runtime.special import log_even_beta
 
 X = np.array([1.0, 2, 3.5, 4, 5.5, 7, 8])
 Y = np.array([2.9, 4.1, 8.2, 8.4, 12.3, 14.1, 17.6])
@@ -183,3 +184,51 @@ def test_a_batch_equals_its_rows_and_marks_those_with_no_estimate():
         point = [batch[name][place] for name in ("nu", "m", "s")]
         want = root_of_slopes(lambda *at, x=rows[place]: stats.t.logpdf(x, *at).sum(), point)
         assert point == pytest.approx(want, rel=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
+def test_a_scale_that_is_concave_in_its_logarithm_has_a_proof(unit):
+    fit = derive.solve("x ~ HalfCauchy(s)").fit(x=TIMES * unit)
+    scale = optimize.brentq(lambda s: np.mean(TIMES**2 / (s**2 + TIMES**2)) - 0.5, 0.1, 10, xtol=1e-14)
+    assert fit["s"] == pytest.approx(scale * unit, rel=1e-10, abs=0)
+    assert not fit.notes
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "reason"),
+    [
+        ("x ~ HalfCauchy(s)", {"x": [0, 0, 0, 1]}, "without bound as s goes to 0"),
+        ("x[i] ~ Censored(Normal(m, 1), event=d[i])", {"x": [1e9, 1e9], "d": [0, 0]}, "keeps rising"),
+        (
+            "x[i] ~ Censored(Pareto(a, b), event=d[i]); a ~ LogNormal(0, 1); estimate a, b",
+            {"x": [1.08], "d": [1]},
+            "without bound",
+        ),
+        (
+            "x[i] ~ Censored(Pareto(a, 1/b), upper=u[i]); a ~ InverseGamma(2, 3); b ~ Exponential(1/2)",
+            {"x": [2.0] * 4, "u": [2.5, 2.7, 2.3, 3.0]},
+            "b goes to 0",
+        ),
+        (
+            "x[i] ~ Censored(StudentT(exp(a), 0, 1), event=d[i])",
+            {"x": [-0.9, -0.3, 0.2, 0.5, 1.1], "d": [1, 1, 0, 1, 1]},
+            "a goes to infinity",
+        ),
+    ],
+)
+def test_a_supremum_that_is_not_attained_is_refused(model, data, reason):
+    with pytest.raises(derive.NoEstimate, match=reason):
+        derive.solve(model).fit(data)
+
+
+def test_a_kink_beside_a_level_stretch_is_reached():
+    fit = derive.solve("x ~ Laplace(m, s); m ~ Cauchy(1, 30); s ~ Gamma(2, 1)").fit(x=[-3, 1, 2, 7])
+    assert fit["m"] == pytest.approx(1, abs=1e-11)
+    assert fit.se["m"] is None
+
+
+@pytest.mark.parametrize("shape", [3.0, 9e4, 2e5, 1e9])
+def test_equal_beta_shapes_give_the_tail_of_student_t(shape):
+    t = np.array([-4.0, -0.5, 0.0, 2.0])
+    z = (1 + t / np.sqrt(2 * shape + t**2)) / 2
+    assert log_even_beta(shape, z, 0) == pytest.approx(stats.t.logcdf(t, 2 * shape), abs=1e-8)

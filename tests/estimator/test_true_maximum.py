@@ -94,11 +94,15 @@ def check_curvature(draw, point, errors):
         stencil = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
         return np.array([sum(weight * function(at + k * step) for k, weight in stencil.items()) for step in steps])
 
-    # Each step lowers the objective by at most 1e-5, so that it stays well within any narrow valley.
+    def bend(step):
+        return draw.objective(point + step) + draw.objective(point - step) - 2 * top
+
+    # Each step lowers the objective by at most 1e-5, so that it stays well within any narrow valley,
+    # and along a parabola, as far as rounding shows.
     steps, top = np.diag(errors / 300), draw.objective(point)
     for step in steps:
         for _ in range(30):
-            if abs(draw.objective(point + step) + draw.objective(point - step) - 2 * top) < 2e-5:
+            if abs(bend(step)) < 2e-5 and abs(bend(step) - 4 * bend(step / 2)) < 1e-4 * abs(bend(step)) + 1e-11:
                 break
             step /= 2
     hessian = slopes(lambda at: slopes(draw.objective, at, steps), point, steps)
