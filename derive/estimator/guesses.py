@@ -112,9 +112,7 @@ def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mappin
     chosen: list[Clue] = []
     while found:
         waiting = {clue.name for clue in found}
-        best = min(
-            found, key=lambda clue: (len(waiting & Tuple(*clue[2:]).free_symbols), list(DRIVERS).index(clue.kind))
-        )
+        best = min(found, key=lambda clue: _rank(clue, waiting))
         unknown = {name: value for name, value in defaults.items() if name not in [clue.name for clue in chosen]}
         unknown |= {name: S.One for name, value in unknown.items() if value == 0 and best.kind == "scale"}
         values, beside = (part.xreplace(unknown) for part in best[2:])
@@ -122,6 +120,12 @@ def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mappin
         chosen += [Clue(best.name, best.kind, values, beside)] if usable else []
         found = [clue for clue in found if (clue.name != best.name if usable else clue is not best)]
     return chosen
+
+
+def _rank(clue: Clue, waiting: set[Symbol]) -> tuple[int, int, int]:
+    """Of clues that are otherwise alike, the one with fewest factors is the least likely to overflow."""
+    unknowns = waiting & Tuple(clue.values, clue.beside).free_symbols
+    return len(unknowns), list(DRIVERS).index(clue.kind), len(Mul.make_args(clue.values))
 
 
 def prior_marks(problem: Problem, name: Symbol) -> list[Expr]:
@@ -140,10 +144,12 @@ def _default(domain: Domain) -> Expr:
 def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:
     """The sums and products inside functions and powers, innermost first. xᵏ has the product k·log x.
 
-    A product is not `whole`, and so need not be near 1, if it is added to anything but a number.
+    A product is not `whole`, and so need not be near 1, if it is added to anything but a number, or is just a factor
+    of the density, which has units.
     """
+    is_factor = node.is_Mul or (node.is_Pow and (node.exp.is_number or all(map(varies, node.exp.free_symbols))))
     for part in node.args:
-        yield from _brackets(part, not node.is_Add or (node - part).is_number)
+        yield from _brackets(part, whole if is_factor else not node.is_Add or (node - part).is_number)
     if node.is_Add or (node.is_Mul and whole):
         yield node
     elif isinstance(node, Min | Max):

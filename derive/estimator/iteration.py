@@ -1,6 +1,6 @@
 """The code for a numeric search: the objective's derivatives, where to start, and the call of the driver."""
 
-from sympy import Abs, Add, Basic, Expr, Matrix, Max, Min, Symbol, Tuple, oo
+from sympy import Abs, Add, Basic, Expr, Matrix, Max, Min, Piecewise, Symbol, Tuple, oo
 
 from derive.algebra.totals import holds
 from derive.estimator.guesses import Guesses
@@ -34,10 +34,16 @@ def is_one_hill(iteration: Iteration) -> bool:
     return iteration.unimodal and not (has_ends or iteration.constraints)
 
 
+def has_pieces(iteration: Iteration) -> bool:
+    """Whether the objective changes its formula from place to place, so that its top may be level."""
+    conditions = (when for node in iteration.objective.atoms(Piecewise) for _, when in node.args)
+    return any(holds(when, iteration.parameters) for when in conditions)
+
+
 def is_lone_hill(iteration: Iteration) -> bool:
     """One hill in one parameter, with no kink."""
     is_smooth = not any(holds(node, iteration.parameters) for node in iteration.objective.atoms(Abs, Min, Max))
-    return is_one_hill(iteration) and len(iteration.parameters) == 1 and is_smooth
+    return is_one_hill(iteration) and len(iteration.parameters) == 1 and is_smooth and not has_pieces(iteration)
 
 
 class SearchWriter:
@@ -129,7 +135,7 @@ class SearchWriter:
 
     def question(self, barriers: dict[str, str]) -> str:
         script = self.script
-        driver = script.use(ascend_corners if self.widths or barriers else ascend)
+        driver = script.use(ascend_corners if self.widths or barriers or has_pieces(self.iteration) else ascend)
         walls = ", ".join(f"{hint}={name}" for hint, name in barriers.items())
         driver = f"lambda *start: {driver}(*start, {walls})" if walls else driver
         outcomes = enumerate(self.problem.domains[name].outcomes for name in self.names)

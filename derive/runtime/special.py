@@ -116,7 +116,8 @@ def log_lower_beta(a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
     def along_b(first: Any) -> Any:
         return differenced(lambda second: log_tail(scipy.special.betainc, rest, far, first, second, z), b, b, order_b)
 
-    return differenced(along_b, a, a, order_a)
+    # Where both shapes are huge, the second differences are all rounding, and SciPy is very slow.
+    return differenced(along_b, np.where(np.minimum(a, b) > 1e8, np.nan, a)[()], a, order_a)
 
 
 def log_even_beta(a: Any, z: Any, order: int) -> Any:

@@ -232,3 +232,14 @@ def test_equal_beta_shapes_give_the_tail_of_student_t(shape):
     t = np.array([-4.0, -0.5, 0.0, 2.0])
     z = (1 + t / np.sqrt(2 * shape + t**2)) / 2
     assert log_even_beta(shape, z, 0) == pytest.approx(stats.t.logcdf(t, 2 * shape), abs=1e-8)
+
+
+def test_a_level_top_between_censoring_intervals_gives_its_middle():
+    fit = derive.solve("x[i] ~ Censored(Laplace(m, 2), upper=u[i])").fit(x=[-3, 0, 2, 6], u=[-1, 1, 4, 7])
+    assert fit["m"] == pytest.approx(1.5, abs=1e-4)
+
+
+def test_the_start_ignores_a_factor_that_has_units():
+    derivation = derive.solve("x[i] ~ Censored(InverseGaussian(a, b), event=d[i])")
+    usual, tiny = (derivation.fit(x=TIMES * unit, d=TIMES < 3) for unit in (1, 1e-120))
+    assert values(tiny, "a b") == pytest.approx(np.multiply(values(usual, "a b"), 1e-120), rel=1e-8, abs=0)
