@@ -108,3 +108,7 @@ class Model:
     priors: tuple[Statement, ...] = ()
     constraints: tuple[Boolean, ...] = ()  # only those that were typed, one inequality each
     latent: tuple[Statement, ...] = ()  # unobserved columns; these are in no sample's statements or columns
+
+    @property
+    def observations(self) -> list[Statement]:
+        return [statement for sample in self.samples for statement in sample.statements]

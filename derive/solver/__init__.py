@@ -7,7 +7,7 @@ from derive.errors import LimitExceeded
 from derive.model import Mixture, Model, Named
 from derive.solution import Solution
 from derive.solver.chain import maximise
-from derive.solver.pose import observations, pose
+from derive.solver.pose import pose
 
 
 def solve_model(model: Model) -> Solution:
@@ -41,7 +41,7 @@ def _by_route(model: Model) -> Solution:
 def _is_structured(model: Model) -> bool:
     """Whether the model has a mixture, or an array among its names or arguments."""
     parts: list[Basic] = [*model.parameters, *model.constants]
-    for statement in (*observations(model), *model.latent):
+    for statement in (*model.observations, *model.latent):
         if isinstance(getattr(statement.law, "base", statement.law), Mixture):
             return True
         parts += statement.law.arguments.values() if isinstance(statement.law, Named) else ()

@@ -14,7 +14,6 @@ from derive.domains import POSITIVE, REALS
 from derive.expressions import Phi, Total, varies
 from derive.model import Censored
 from derive.solution import Problem
-from derive.solver.pose import observations
 from derive.solver.section import Stage
 
 LARGEST_EXAMINED = 400
@@ -120,7 +119,7 @@ def _natural_parameters(stage: Stage) -> tuple[Expr, ...] | None:
     """If log f = Σ ηⱼ(θ)Tⱼ(x) − A(η) + h(x) on a fixed support, then A″ is a covariance, so ℓ is concave in η."""
     problem, facts = stage.problem, stage.facts
     statements, parameters = (
-        observations(problem.model),
+        problem.model.observations,
         [name for name in problem.parameters if name not in stage.settled],
     )
     moving = any(varies(relation) and holds(relation, parameters) for relation in problem.constraints)

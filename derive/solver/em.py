@@ -19,7 +19,6 @@ from derive.model import Model, Statement
 from derive.solution import Chain, Line, Problem, Solution, Step
 from derive.solution.labels import of_kind
 from derive.solver.generic import found_in, names_in
-from derive.solver.pose import observations
 
 
 def corners_of(problem: Problem, parts: Iterable[Solution | None]) -> dict[Symbol, Expr] | None:
@@ -41,7 +40,7 @@ def corners_of(problem: Problem, parts: Iterable[Solution | None]) -> dict[Symbo
 
 def _covariates(model: Model) -> set[Basic]:
     columns = {column for sample in model.samples for column in sample.columns}
-    return columns - {statement.subject for statement in observations(model)}
+    return columns - {statement.subject for statement in model.observations}
 
 
 def is_continuous(statements: Iterable[Statement]) -> bool:

@@ -29,7 +29,7 @@ from derive.solver.em import closing_steps, corners_of, e_steps, is_continuous, 
 from derive.solver.generic import argued, found_in, names_in, restated, unused
 from derive.solver.latent import solve_latent
 from derive.solver.opening import opening_steps
-from derive.solver.pose import observations, pose
+from derive.solver.pose import pose
 from derive.solver.shapes import join_logs
 
 WEIGHT = Family("Weight", (Parameter("weight", PROBABILITY),), REALS, lambda _, weight: weight)
@@ -39,7 +39,7 @@ WEIGHT = Family("Weight", (Parameter("weight", PROBABILITY),), REALS, lambda _, 
 def solve_mixture(model: Model) -> Solution | None:
     if model.latent:
         return solve_latent(model)
-    mixed = [each for each in observations(model) if len(_flattened(each.law).weights) > 1]
+    mixed = [each for each in model.observations if len(_flattened(each.law).weights) > 1]
     return _solve_listed(model, mixed[0]) if len(mixed) == len(model.samples) == 1 else None
 
 

@@ -8,7 +8,7 @@ from derive.expressions import CONST, Product, Quantity, Subsample, Total, varie
 from derive.model import Censored, Flat, Jeffreys, Named, Truncated
 from derive.solution import Line, Problem, Step
 from derive.solver.narration import chain_of
-from derive.solver.pose import is_discrete, observations
+from derive.solver.ranges import is_discrete
 from derive.solver.shapes import join_logs, with_sizes
 
 
@@ -43,7 +43,7 @@ def _likelihood(problem: Problem) -> list[Step]:
 
 
 def _kind(problem: Problem) -> str:
-    laws = [statement.law for statement in observations(problem.model)]
+    laws = [statement.law for statement in problem.model.observations]
     for law in laws:
         if isinstance(law, Censored):
             return law.side if law.upper is None else "interval"

@@ -30,7 +30,6 @@ from derive.algebra.totals import split_factors, total
 from derive.expressions import Column, Diagonal, Dot, Entry, Logistic, Phi, Rows, Slope, Total, symbol, varies
 from derive.solution import Line, Problem, Step
 from derive.solution.arrays import Predictor, Regression, RowTerm, VectorPrior
-from derive.solver.pose import observations
 from derive.solver.predictors import is_kinked
 from derive.solver.quadratic import free_name, objective_name
 from derive.solver.section import differentiate
@@ -154,7 +153,7 @@ class _Page:
             "matrix": Rows(row, next(term.size for term, eta in self.pairs if vector in eta.design)),
             "row": row.T,
             "slopes": tuple(Rows(self.slopes[eta.name], term.size) for term, eta in self.pairs),
-            "counts": any(self.problem.domains[each.subject].integer for each in observations(self.problem.model)),
+            "counts": any(self.problem.domains[each.subject].integer for each in self.problem.model.observations),
             "posterior": bool(self.plan.priors),
             "strict": len(self.precisions) == len(self.plan.coefficients),
         }

@@ -18,7 +18,7 @@ from derive.solver import concavity
 from derive.solver.array_priors import vector_priors, with_open_sums
 from derive.solver.generic import found_in, picks
 from derive.solver.opening import opening_steps
-from derive.solver.pose import observations, pose
+from derive.solver.pose import pose
 from derive.solver.predictor_steps import newton_steps
 from derive.solver.predictors import row_terms, with_absolute_values
 from derive.solver.quadratic import free_name, hat, hatted, maximise_scalars, objective_name
@@ -28,7 +28,7 @@ from derive.solver.squares import solve_squares
 
 def solve_regression(model: Model) -> Solution | None:
     vectors = [name for name in model.parameters if name.is_Matrix]
-    if model.latent or picks(model.samples) or any(statement.subject.is_Matrix for statement in observations(model)):
+    if model.latent or picks(model.samples) or any(statement.subject.is_Matrix for statement in model.observations):
         return None
     if not any(holds(dot, vectors) for dot in found_in(model.samples, Dot)):
         return None

@@ -40,20 +40,20 @@ from derive.solver.lagrange import (
     summed_by_entry,
 )
 from derive.solver.opening import opening_steps
-from derive.solver.pose import observations, pose
+from derive.solver.pose import pose
 from derive.solver.shapes import length
 
 Entries = dict[Basic, tuple[Column, ...]]
 
 
 def solve_simplex(model: Model) -> Solution | None:
-    statements = [statement for statement in observations(model) if runs_over_entries(statement)]
+    statements = [statement for statement in model.observations if runs_over_entries(statement)]
     if not statements:
         return None
     if all(isinstance(_vector_argument(statement), ImmutableMatrix) for statement in statements):
         return _solve_listed(model, statements)
     vector = _vector_argument(statements[0])
-    if len(observations(model)) > 1 or model.parameters != (vector,):
+    if len(model.observations) > 1 or model.parameters != (vector,):
         raise ModelError(
             f"derive estimates {vector} only as the one unknown of a model with one data statement; "
             "fit the other statements apart, or write the vector as a list in scalar parameters"

@@ -16,7 +16,7 @@ from derive.solution.labels import Sharing, of_kind
 from derive.solver.covariance import scatter_of, solve_covariance
 from derive.solver.generic import argued, found_in, headed, picks, plain_name, restated, unused
 from derive.solver.labelled import Generic
-from derive.solver.pose import observations, pose
+from derive.solver.pose import pose
 from derive.solver.quadratic import hat
 from derive.solver.sharing import own_model, shared_names
 from derive.solver.simplex import solve_simplex
@@ -28,7 +28,7 @@ def share_arrays(model: Model) -> Sharing:
     pooled = restated(model, {each: scalars[each.array] for each in picks(model) if each.array in scalars} | scalars)
     own = tuple(name for name in pooled.parameters if name in scalars.values())
     one = own_model(pooled, own)
-    is_vector = len(observations(pooled)) == 1 and observations(pooled)[0].subject.is_Matrix
+    is_vector = len(pooled.observations) == 1 and pooled.observations[0].subject.is_Matrix
     if not (solution := own and is_vector and (solve_simplex(one) or solve_covariance(one))):
         raise ModelError(
             "a vector for each label needs one data statement whose observations are vectors, "
@@ -41,7 +41,7 @@ def share_arrays(model: Model) -> Sharing:
 def _of_deviations(sharing: Sharing) -> Solution:
     """Where the labels differ only in their means, the deviations from those are one sample with mean zero."""
     model, shared, own = sharing.pooled.model, shared_names(sharing), sharing.own.problem.parameters
-    (statement,) = observations(model)
+    (statement,) = model.observations
     is_mean = own == of_kind(statement.law, Named).values[:1] == tuple(sharing.scalars.values())
     if not (is_mean and isinstance(sharing.own.plan, Covariance)) or holds(sharing.own.estimates[own[0].name], shared):
         raise ModelError(
