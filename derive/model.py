@@ -112,3 +112,7 @@ class Model:
     @property
     def observations(self) -> list[Statement]:
         return [statement for sample in self.samples for statement in sample.statements]
+
+    @property
+    def observed_names(self) -> tuple[str, ...]:
+        return tuple(statement.subject.name for statement in self.observations)

@@ -118,7 +118,7 @@ def say(key: str, /, lang: str = "en", form: str = "text", **values: object) -> 
 
 
 def languages() -> list[str]:
-    return sorted({file.name.partition(".")[0] for file in files("derive.templates").joinpath("phrases").iterdir()})
+    return sorted(file.name.removesuffix(".toml") for file in files("derive.templates").joinpath("phrases").iterdir())
 
 
 @cache
@@ -126,9 +126,8 @@ def phrase_book(lang: str) -> dict[str, str]:
     """Every phrase of a language, by its dotted key."""
     if lang not in languages():
         raise DeriveError(f"unknown language {lang!r}; choose from {', '.join(languages())}")
-    folder = files("derive.templates").joinpath("phrases").iterdir()
-    tables = (tomllib.loads(file.read_text("utf-8")) for file in folder if file.name.startswith(f"{lang}."))
-    return dict(entry for table in tables for entry in _entries(table))
+    text = files("derive.templates").joinpath("phrases", f"{lang}.toml").read_text("utf-8")
+    return dict(_entries(tomllib.loads(text)))
 
 
 def _entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """Logarithms of products and powers, opened only as far as the signs allow."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from sympy import Add, Basic, Expr, Mul, S, beta, binomial, exp, factorial, gamma, log, loggamma
 
@@ -57,7 +57,7 @@ def expand_log(expression: Basic, facts: Facts) -> Basic:
 
 def as_loggamma(expression: Basic, holding: Iterable[Basic] | None = None) -> Basic:
     """log x!, log C(m, x) and log B(a, b) in terms of log Γ: all of them, or those that hold one of `holding`."""
-    rules = {
+    rules: dict[type, Callable[..., Expr]] = {
         factorial: lambda x: loggamma(x + 1),
         binomial: lambda m, x: loggamma(m + 1) - loggamma(x + 1) - loggamma(m - x + 1),
         beta: lambda a, b=None: loggamma(a) + loggamma(b := a if b is None else b) - loggamma(a + b),

@@ -71,10 +71,9 @@ def _pairs(node: Expr, parameters: Collection[Basic]) -> list[tuple[Expr, Expr]]
     if node.is_Mul:
         return _multiplied([_pairs(factor, parameters) for factor in node.args])
     if isinstance(node, exp):
-        inside, outside = [], []
-        for part in Add.make_args(distribute(node.exp)):
-            (inside if varies(part) else outside).append(part)
-        return [(exp(Add(*inside)), exp(Add(*outside)))]
+        exponent = distribute(node.exp)
+        inside = Add(*filter(varies, Add.make_args(exponent)))
+        return [(exp(inside), exp(exponent - inside))]
     if node.is_Pow and node.exp.is_Integer and 1 < node.exp <= HIGHEST_POWER_OPENED:
         return _multiplied([_pairs(node.base, parameters)] * int(node.exp))
     if node.is_Pow and node.base.is_Mul and not varies(node.exp):

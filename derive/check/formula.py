@@ -20,7 +20,7 @@ from derive.check.reading import Link, Notation, links, name_of
 from derive.check.slopes import differentiated
 from derive.check.targets import EQUATION, SCALES, SLOPES, Target, inference_of, normalisers
 from derive.check.trials import Claim, Trials
-from derive.check.verdict import Finding, Note, Verdict, data_of
+from derive.check.verdict import Finding, Note, Verdict
 from derive.domains import BINARY
 from derive.errors import ModelError
 from derive.expressions import Entry, Hat, Quantity, Statistic, varies
@@ -194,7 +194,7 @@ def _reported(
         reading=reading,
         right=right.xreplace(hats) if has_formula else None,
         conditions=_conditions(solution, target, claim) if finding.verdict != "wrong" else (),
-        data=data_of(solution),
+        data=solution.problem.model.observed_names,
     )
 
 

@@ -23,7 +23,7 @@ def without_priors(model: Model) -> Model:
 
 def squares(model: Model) -> set[Basic]:
     """The squares, such as σ², that the model gives as whole arguments or puts priors on."""
-    statements = (*model.priors, *(statement for sample in model.samples for statement in sample.statements))
+    statements = (*model.priors, *model.observations)
     laws = (getattr(statement.law, "base", statement.law) for statement in statements)
     written = [value for law in laws if isinstance(law, Named) for value in law.arguments.values()]
     return {each for each in (*written, *(prior.subject for prior in model.priors)) if each.is_Pow and each.exp == 2}

@@ -9,7 +9,7 @@ from sympy.core.symbol import Str
 from derive.check.audit import UNCHECKED, Audit, Marked
 from derive.check.hats import hatted
 from derive.check.reading import Link, Notation, Passage, links
-from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict, data_of
+from derive.check.verdict import Finding, MarkedLine, Note, StepsVerdict
 from derive.errors import ModelError
 from derive.expressions import Column, OverRows, Product, Quantity, Slope, Statistic, Total
 from derive.language import Formula
@@ -86,7 +86,7 @@ def _audited(audit: Audit, notation: Notation, entries: list[Entry]) -> StepsVer
             )
         if not (passage.in_prose and mark == "assumed"):
             lines.append(MarkedLine(**vars(finding), number=passage.number, mark=mark, reading=shown))
-    return StepsVerdict(tuple(lines), data_of(audit.solution))
+    return StepsVerdict(tuple(lines), audit.solution.problem.model.observed_names)
 
 
 def _marked(audit: Audit, passage: Passage, link: Link, is_final: bool) -> Marked:

@@ -14,7 +14,7 @@ from derive.errors import DeriveError
 from derive.expressions import symbol
 from derive.model import Law
 from derive.phrases import Voice
-from derive.solution import Line, Solution
+from derive.solution import Line
 
 Grade = Literal["correct", "wrong", "unproved"]
 Mark = Literal["correct", "unproved", "wrong", "follows", "cancels", "defines", "given", "assumed", "unread"]
@@ -92,10 +92,6 @@ def _plain(value: Any) -> Any:
     if abs(value) > 1e300:  # JSON has no number for it
         return mp.nstr(value, 17)
     return int(mp.nint(value)) if agree(value, mp.nint(value)) and abs(value) < 1e15 else float(value)
-
-
-def data_of(solution: Solution) -> tuple[str, ...]:
-    return tuple(each.subject.name for sample in solution.problem.model.samples for each in sample.statements)
 
 
 class _Report:

@@ -110,7 +110,7 @@ def _curves(fit: Fit, axes: Any) -> None:
     curves = {"likelihood": (outcome.loglik, BLUE, "--" if problem.model.priors else "-")}
     if problem.model.priors:
         curves = {"prior": (outcome.log_prior, GREY, ":"), **curves, "posterior": (_objective(fit), ORANGE, "-")}
-    data = tuple(statement.subject.name for sample in problem.model.samples for statement in sample.statements)
+    data = problem.model.observed_names
     for kind, (function, colour, dashes) in curves.items():
         heights = _heights(function, grid)
         label = printer.text(Quantity(kind, unit), data)

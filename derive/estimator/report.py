@@ -13,7 +13,7 @@ from derive.runtime.inputs import Array
 
 
 def statements_of(model: Model) -> list[str]:
-    observed = (statement for sample in model.samples for statement in sample.statements)
+    observed = model.observations
     return [text(statement) for statement in (*model.latent, *observed, *model.priors)]
 
 

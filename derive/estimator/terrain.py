@@ -119,7 +119,7 @@ def _domains_given_data(problem: Problem) -> dict[Basic, Domain]:
 
 
 def _simplexes(model: Model) -> set[Basic]:
-    statements = (*model.latent, *(statement for sample in model.samples for statement in sample.statements))
+    statements = (*model.latent, *model.observations)
     laws = [statement.law for statement in statements if isinstance(statement.law, Named)]
     shares = (
         value for law in laws for each, value in zip(law.family.parameters, law.values, strict=True) if each.simplex

@@ -24,7 +24,7 @@ SECTION = "predictive"
 
 def predictive(bayes: Bayes) -> Derived:
     """f(x̃ | x) = ∫ f(x̃ | θ) π(θ | x) dθ, whose integrand is again a kernel of the posterior's family."""
-    statements = [statement for sample in bayes.problem.model.samples for statement in sample.statements]
+    statements = bayes.problem.model.observations
     with suppress(TooLarge):
         if bayes.short and len(statements) == 1 and (found := _integrated(bayes, bayes.short, statements[0])):
             return found

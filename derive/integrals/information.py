@@ -30,7 +30,7 @@ OBSTACLES = {
 
 def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: bool = False) -> str | None:
     """Why the information about these parameters cannot be derived, as a key of `OBSTACLES`."""
-    statements = [statement for sample in model.samples for statement in sample.statements]
+    statements = model.observations
     names = (*(() if arrays else parameters), *(each.subject for each in statements if not _is_listed(each.law)))
     if model.latent or any(name.is_Matrix for name in names):
         return "arrays"

@@ -74,7 +74,7 @@ class Vocabulary:
 
     @property
     def _observed(self) -> list[Statement]:
-        return [statement for sample in self.model.samples for statement in sample.statements]
+        return self.model.observations
 
     def subsample(self, index: Expr) -> Subsample | None:
         """The rows of one group or class, or a component's share of every row."""

@@ -35,7 +35,7 @@ from derive.solver.quadratic import free_name, hat, objective_name
 
 
 def solve_covariance(model: Model) -> Solution | None:
-    subjects = [statement.subject for sample in model.samples for statement in sample.statements]
+    subjects = [statement.subject for statement in model.observations]
     if model.latent or not any(subject.is_Matrix for subject in subjects):
         return None
     problem = with_open_sums(pose(model))

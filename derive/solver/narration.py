@@ -53,8 +53,8 @@ def level(section: Section, case: Case) -> tuple[Step, ...]:
 def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
     if limit.closed is None:
         return ()
-    trend, end, sign = ("rising", "largest", ">") if limit.side > 0 else ("falling", "smallest", "<")
-    slope = Line(_derivative(section), _shown_slope(section)), Line(None, S.Zero, sign)
+    trend, end = ("rising", "largest") if limit.side > 0 else ("falling", "smallest")
+    slope = Line(_derivative(section), _shown_slope(section)), Line(None, S.Zero, ">" if limit.side > 0 else "<")
     return (
         _step(section, "extreme", f"edge.{trend}{'_integer' * section.integer}", *slope),
         _step(section, "extreme", f"edge.{end}", _answer(section, limit.closed)),

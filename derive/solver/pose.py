@@ -59,6 +59,7 @@ def _prior_density(statement: Statement, model: Model, facts: Facts) -> Expr:
         density = integrals.jeffreys(model, statement.subject, facts)
     else:
         density = _density(statement, facts)
-    entry = next(iter(statement.subject.atoms(Entry)), None)
-    each = entry is not None and isinstance(entry.index, Symbol)
-    return AcrossProduct(density, entry.index, entry.array.rows) if each else density
+    for entry in statement.subject.atoms(Entry):
+        if isinstance(entry.index, Symbol):
+            return AcrossProduct(density, entry.index, entry.array.rows)
+    return density

@@ -59,7 +59,7 @@ def _requirements(law: Law, region: Region) -> Iterator[Boolean]:
 def _support(statement: Statement, region: Region) -> Iterator[Boolean]:
     """An end that moves with a parameter constrains that parameter, and counts as closed."""
     subject, domain = statement.subject, integrals.support(statement.law)
-    kept = {}
+    kept: dict[str, Expr] = {}
     for side, field in ((-1, "lower"), (1, "upper")):
         if not holds((end := end_of(domain, side)).value, region.parameters):
             kept |= {field: end.value, f"{field}_closed": end.closed}

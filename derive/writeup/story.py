@@ -45,7 +45,7 @@ def tell(
     proof = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
     result, closing = result_steps(solution), case_steps(solution)
     closing += meaning_steps(solution) if detail == "full" else []
-    observed = observed_names(solution)
+    observed = solution.problem.model.observed_names
     require_checked(solution, (*proof, *result, *closing), observed)
     steps = [*assumption_steps(solution.problem), *result, *proof, *closing, *_inference_steps(solution, sections)]
     if data is not None:
@@ -54,11 +54,6 @@ def tell(
         steps += example_steps(solution, data, figures)
     heading = title_step(solution) if title is None else Step("", "title.own", values={"title": title})
     return Story(heading, with_glossary(steps), observed, partial(_code_cells, solution, data))
-
-
-def observed_names(solution: Solution) -> tuple[str, ...]:
-    samples = solution.problem.model.samples
-    return tuple(statement.subject.name for sample in samples for statement in sample.statements)
 
 
 def require_checked(solution: Solution, steps: Iterable[Step], observed: tuple[str, ...]) -> None:

@@ -61,7 +61,7 @@ def test_random_expressions_read_back_with_their_value(spell):
 
 
 def statements(model):
-    return [*model.latent, *(statement for sample in model.samples for statement in sample.statements), *model.priors]
+    return [*model.latent, *model.observations, *model.priors]
 
 
 def test_printed_statements_are_the_same_model():

@@ -8,7 +8,6 @@ import derive
 from derive import printer
 from derive.check import check_lines
 from derive.printer import boxes, layout
-from derive.writeup.story import observed_names
 
 COIN = "x ~ Bernoulli(p); p ~ Beta(alpha, beta)"
 solve = cache(derive.solve)
@@ -89,7 +88,9 @@ def test_any_corrupted_equation_withholds_the_write_up():
 @pytest.mark.parametrize("model", [COIN, "x ~ Gamma(a, b)", "x ~ Categorical(p)", "y[i] ~ Poisson(exp(X[i] @ w))"])
 def test_no_line_escapes_the_check_by_being_unreadable(model):
     solution = solve(model).solution
-    printed = [printer.latex(line, observed_names(solution)) for step in solution.steps for line in step.lines]
+    printed = [
+        printer.latex(line, solution.problem.model.observed_names) for step in solution.steps for line in step.lines
+    ]
     assert "unread" not in {line.mark for line in check_lines(solution, printed).lines}
 
 
