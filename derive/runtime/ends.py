@@ -55,7 +55,9 @@ def at_end(top: Top, before: Top, surface: Surface, axes: list[Axis], question: 
     for (k, side), value in zip(question.closed, values[1:], strict=True):
         if top.frozen[k] and abs(top.point[k] - end_of(axes[k], side)) <= 2 * unit[k]:
             rise = side * gradient[k]
-            if rise < -1e-6 or not top.value > -np.inf:
+            # Another parameter may make up for any distance from the end, and yet not for the end itself.
+            is_barred = value == -np.inf and rise <= 1e-3 and (k, side) not in question.moving
+            if rise < -1e-6 or is_barred or not top.value > -np.inf:
                 return before
             if rise > 1e-3:
                 infinite = (k, side) not in question.moving

@@ -197,6 +197,7 @@ def test_a_scale_that_is_concave_in_its_logarithm_has_a_proof(unit):
 @pytest.mark.parametrize(
     ("model", "data", "reason"),
     [
+        ("x ~ NegativeBinomial(r, p); p >= 0.402; estimate r, p", {"x": [0, 2]}, "r goes to infinity"),
         ("x ~ HalfCauchy(s)", {"x": [0, 0, 0, 1]}, "without bound as s goes to 0"),
         ("x[i] ~ Censored(Normal(m, 1), event=d[i])", {"x": [1e9, 1e9], "d": [0, 0]}, "keeps rising"),
         (
