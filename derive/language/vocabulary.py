@@ -9,7 +9,7 @@ from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.families import Family
-from derive.model import Mixture, Model, Named, Statement, Table
+from derive.model import Mixture, Model, Named, Table
 
 
 class Vocabulary:
@@ -44,7 +44,7 @@ class Vocabulary:
     def label_count(self) -> Expr:
         """The number of groups, classes or components."""
         picked = [pick.array for part in self.parts for pick in part.atoms(Entry) if isinstance(pick.index, Column)]
-        mixed = [len(each.law.weights) for each in self._observed if isinstance(each.law, Mixture)]
+        mixed = [len(each.law.weights) for each in self.model.observations if isinstance(each.law, Mixture)]
         return [*(array.rows for array in picked), *map(Integer, mixed), *self.dimensions[-1:], symbol("K")][0]
 
     @cached_property
@@ -64,24 +64,28 @@ class Vocabulary:
     def label_columns(self) -> set[Basic]:
         """The columns whose labels pick an entry of some vector."""
         picks = {pick.index for part in self.parts for pick in part.atoms(Entry, Member)}
-        observed = {each.subject for each in self._observed if isinstance(each.law, Named) and each.law.family.labelled}
+        observed = {
+            each.subject for each in self.model.observations if isinstance(each.law, Named) and each.law.family.labelled
+        }
         return {pick for pick in picks if isinstance(pick, Column)} | observed
 
     @cached_property
     def outcome_columns(self) -> set[Basic]:
         """The columns whose labels the model itself lists."""
-        return {each.subject for each in self._observed if any(isinstance(part, Label) for part in _expressions(each))}
-
-    @property
-    def _observed(self) -> list[Statement]:
-        return self.model.observations
+        return {
+            each.subject
+            for each in self.model.observations
+            if any(isinstance(part, Label) for part in _expressions(each))
+        }
 
     def subsample(self, index: Expr) -> Subsample | None:
         """The rows of one group or class, or a component's share of every row."""
         shares = [value for value in self.defined.values() if isinstance(value, VectorColumn)]
         if self.model.latent or (shares and not self.label_columns):
             return Subsample(Entry([*shares, VectorColumn("r", self.label_count, 1)][0], index), self.sample_sizes[0])
-        columns = {*self.label_columns} or {each.subject for each in self._observed if isinstance(each.law, Table)}
+        columns = {*self.label_columns} or {
+            each.subject for each in self.model.observations if isinstance(each.law, Table)
+        }
         if len(columns) != 1:
             return None
         return Subsample(Indicator(*columns, index), self.sizes[columns.pop()])
