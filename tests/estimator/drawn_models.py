@@ -97,7 +97,9 @@ class Draw:
         shapes = convert(*(a.value(next(values)) if isinstance(a, Unknown) else a for a in self.arguments))
         discrete, x = isinstance(law, stats.rv_discrete), self.data["x"]
         rows = (law.logpmf if discrete else law.logpdf)(x, *shapes)
-        if self.view == "truncated":
+        if self.view == "truncated" and self.limits[1] == np.inf and self.family in ("Normal", "LogNormal"):
+            rows = rows - law.logsf(self.limits[0], *shapes)  # exact even where the mass underflows
+        elif self.view == "truncated":
             rows = rows - np.log(mass(law, shapes, self.limits[0] - discrete, self.limits[1]))
         elif self.view == "interval":
             rows = np.log(mass(law, shapes, x, self.data["u"]))

@@ -44,6 +44,8 @@ def has_collapsed(draw, chart):
     values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, point_of(draw, chart), strict=True)}
     if draw.family == "InverseGaussian":  # its spread falls as its second parameter grows
         return values["scale"] > 1e3
+    if draw.family in ("Weibull", "Frechet", "LogLogistic") and values.get("shape", 1) > 1e3:  # 1/scale of log x
+        return True
     return values.get("scale", 1) < 1e-3 or (draw.family == "GEV" and not -0.98 < values.get("tail", 0) < 3)
 
 
