@@ -124,7 +124,8 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
             if top.reached and (np.diagonal(top.covariance) / unit_at(top, axes) ** 2 * noise > 1e-3).any():
                 top.reached, top.heading = False, np.sign(top.point - box_of(axes).centre)
             top.steep &= noise < 1e-5
-    tops = sorted(tops, key=lambda top: -top.value)
+    # The midpoint of a level top, which has a note, goes before its edges.
+    tops = sorted(tops, key=lambda top: -top.value - TIED / 100 * bool(top.notes))
     maxima: list[Top] = []
     for top in tops:
         if top.reached and all(abs((top.point - other.point) / unit_at(other, axes)).max() > 1e-3 for other in maxima):
@@ -149,14 +150,14 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
                 raise unidentified([*compress(question.names, top.heading)], question.objective)
             heading = top.heading * np.sign(top.point - box_of(axes).centre) if top.ridge else top.heading
             raise runaway(question.names, question.objective, axes, top.point, heading, top.steep)
-    if rivals:
-        maxima[0].notes.append(COLLAPSE)
-    if len(maxima) > 1 and not maxima[1].notes and maxima[1].value > floor - margin / 100:
+    if len(maxima) > 1 and not (maxima[0].notes or maxima[1].notes) and maxima[1].value > floor - margin / 100:
         maxima[:2] = sorted(maxima[:2], key=lambda top: tuple(-top.point))
         other = listed(
             [f"{name} = {spell(value)}" for name, value in zip(question.names, maxima[1].point, strict=True)]
         )
         maxima[0].notes.append(f"the {question.objective} is just as high at {other}")
+    if rivals:
+        maxima[0].notes.append(COLLAPSE)
     return maxima
 
 

@@ -142,9 +142,9 @@ def presses(strict: Callable, surface: Surface, point: Any, softer: Any) -> bool
 def sharpen(top: Top, softer: Any, stiff: Any, surface: Surface, box: Box) -> None:
     """Take a climb to the limit of no softness. A `stiff` parameter is at a corner, where it has no curvature."""
     move = top.point - softer
-    is_late = surface.kinked and (abs(move) > 1e-7 * box.spread).any()  # as where one side of a kink is level
-    limit = top.point + move * (crest(surface, top.point, move) if is_late else 1 / 9)
-    limit = np.where((stiff | is_late) & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
+    late = surface.kinked & (abs(move) > 1e-7 * box.spread)  # as where one side of a kink is level
+    limit = top.point + move * np.where(late, crest(surface, top.point, move * late) if late.any() else 0, 1 / 9)
+    limit = np.where((stiff | late) & (abs(limit) < 1e-11 * box.spread), 0.0, limit)
     choices = np.array([limit, limit + (top.point - limit) / 1000, top.point])
     heights = height(surface, box, choices)
     best = np.argmax(heights >= heights.max() - 10 * rounding(heights.max()))

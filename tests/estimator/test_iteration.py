@@ -244,3 +244,10 @@ def test_the_start_ignores_a_factor_that_has_units():
     derivation = derive.solve("x[i] ~ Censored(InverseGaussian(a, b), event=d[i])")
     usual, tiny = (derivation.fit(x=TIMES * unit, d=TIMES < 3) for unit in (1, 1e-120))
     assert values(tiny, "a b") == pytest.approx(np.multiply(values(usual, "a b"), 1e-120), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("unit", [1, 2.0**-400])
+def test_the_middle_of_a_level_top_goes_before_its_edges(unit):
+    x = np.array([0.34057034, 0.48100824])
+    fit = derive.solve("x[i] ~ Censored(Laplace(a, b), event=d[i])").fit(x=x * unit, d=[1, 1])
+    assert values(fit, "a b") == pytest.approx([x.mean() * unit, np.ptp(x) / 2 * unit], rel=1e-8, abs=0)
