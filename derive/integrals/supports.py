@@ -1,9 +1,10 @@
 """Where a law lives, and what it demands of its arguments."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, ceiling, false, floor, oo, true
+from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, Piecewise, S, ceiling, false, floor, oo, true
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, PROBABILITY, REALS, Domain, closed
@@ -79,11 +80,18 @@ def declared_mass(law: Named, part: Domain) -> Expr | None:
     whole, below, above = support(law), law.family.cdf, law.family.survival
     start = part.lower - 1 if whole.integer else part.lower
     from_start, to_end = part.lower == whole.lower, part.upper == whole.upper
+
+    def at_start(tail: Callable[..., Expr], at_end: int) -> Expr:
+        """A start that may be the support's open end is kept from the formula, which can be singular there."""
+        if from_start:
+            return S(at_end)
+        may_be_end = isinstance(start, Max) and whole.lower in start.args and not whole.lower_closed
+        inner = Max(*(end for end in start.args if end != whole.lower)) if may_be_end else start
+        return Piecewise((tail(inner, *law.values), inner > whole.lower if may_be_end else True), (at_end, True))
+
     if below and not (above and to_end):
-        return (1 if to_end else below(part.upper, *law.values)) - (0 if from_start else below(start, *law.values))
-    if not above:
-        return None
-    return (1 if from_start else above(start, *law.values)) - (0 if to_end else above(part.upper, *law.values))
+        return (1 if to_end else below(part.upper, *law.values)) - at_start(below, 0)
+    return above and at_start(above, 1) - (0 if to_end else above(part.upper, *law.values))
 
 
 def _named_requirements(law: Named) -> tuple[Requirement, ...]:
