@@ -121,7 +121,10 @@ def judged(tops: list[Top], surface: Surface, axes: list[Axis], question: Questi
     for top, noise in zip(tops, surface.noise(np.array([top.point for top in tops])), strict=True):
         if noise < np.inf:
             top.value -= 4 * noise
-            if top.reached and (np.diagonal(top.covariance) / unit_at(top, axes) ** 2 * noise > 1e-3).any():
+            # Where the terms nearly cancel, the curvature is far noisier than the value, and a slight one is rounding.
+            variance = np.diagonal(top.covariance) / unit_at(top, axes) ** 2
+            cancelling = noise > 1e-11 * (1 + abs(top.value))
+            if top.reached and ((variance * noise > 1e-3) | (cancelling & (variance > 2.5))).any():
                 top.reached, top.heading = False, np.sign(top.point - box_of(axes).centre)
             top.steep &= noise < 1e-5
     # The midpoint of a level top, which has a note, goes before its edges.

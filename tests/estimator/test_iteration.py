@@ -251,3 +251,10 @@ def test_the_middle_of_a_level_top_goes_before_its_edges(unit):
     x = np.array([0.34057034, 0.48100824])
     fit = derive.solve("x[i] ~ Censored(Laplace(a, b), event=d[i])").fit(x=x * unit, d=[1, 1])
     assert values(fit, "a b") == pytest.approx([x.mean() * unit, np.ptp(x) / 2 * unit], rel=1e-8, abs=0)
+
+
+def test_rounding_far_along_a_rising_valley_is_no_maximum():
+    # The logarithms are more spread out than any truncated Normal allows, so the supremum is an exponential's.
+    model = "x ~ Truncated(LogNormal(a, sd=b), lower=0.64105737111186445, upper=5.48347809421134169); a <= -0.145"
+    with pytest.raises(derive.NoEstimate, match="a goes to minus infinity"):
+        derive.solve(model).fit(x=[1.10022484, 0.71228597, 3.5889854])
