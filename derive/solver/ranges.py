@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sympy import Basic, Expr, Mul, Symbol, Tuple, false, preorder_traversal
+from sympy import Abs, Basic, Expr, Mul, Symbol, Tuple, false, preorder_traversal
 from sympy.logic.boolalg import Boolean
 
 from derive import integrals, printer
@@ -144,8 +144,8 @@ def only_squared(model: Model) -> set[Symbol]:
         for node in walk:
             if node == statement.subject:  # a typed prior's own variable
                 walk.skip()
-            elif node.is_Pow and node.exp.is_even and node.base.is_Symbol:
-                squared.add(node.base)
+            elif (isinstance(node, Abs) or (node.is_Pow and node.exp.is_even)) and node.args[0].is_Symbol:
+                squared.add(node.args[0])  # SymPy reads √(σ²) as |σ|
                 walk.skip()
             elif node.is_Symbol:
                 bare.add(node)

@@ -38,6 +38,7 @@ def test_a_typed_twin_reaches_the_same_textbook_formula(model, twin, name, formu
         ("x ~ DiscreteUniform(-N, N)", {"x": [-5, 3]}, {"N": 5}),
         ("x ~ Weibull(1.37, s)", {"x": [1, 3]}, {"s": ((1 + 3**1.37) / 2) ** (1 / 1.37)}),
         ("x ~ Bernoulli(logistic(a)); a <= 1.058", {"x": [1, 1, 1, 0]}, {"a": 1.058}),
+        ("x ~ density(exp(-(x-m)^2/(2*s^2))/sqrt(2*pi*s^2))", {"x": [0, 4]}, {"m": 2, "s": 2}),
         ("x ~ Beta(a, 1)", {"x": [0.5, 0.25]}, {"a": 2 / log(8)}),
         ("x ~ Bernoulli(1 - (1-p)^2); 0 <= p <= 1", {"x": [1, 1, 1, 0]}, {"p": 0.5}),
         ("x ~ Bernoulli(Phi(t))", {"x": [1, 0]}, {"t": 0}),
