@@ -177,16 +177,15 @@ def _over_data(fit: Fit) -> Panel:
     values, domain = np.ravel(fit.inputs[column.name]), problem.domains[column]
     if values.dtype.kind not in "biuf":
         raise ModelError("labels have no axis")
-    is_discrete = domain.integer or bool(domain.outcomes)
-    edges, grid = _counted_bins(values, domain) if is_discrete else _measured_bins(values, domain, problem)
+    edges, grid = _counted_bins(values, domain) if domain.discrete else _measured_bins(values, domain, problem)
     point = {name: np.asarray(value).tolist() for name, value in (fit.constants | fit.estimates).items()}
     heights = [_height(problem.densities[size], {**point, column.name: [at]}) for at in grid.tolist()]
 
     def draw(axes: Any) -> None:
         style = {"color": "#d0d7de", "edgecolor": "white", "rwidth": 0.6 if len(grid) < 12 else 1}
         axes.hist(values.astype(float), edges, weights=np.full(len(values), fit.weights), density=True, **style)
-        axes.plot(grid, heights, "o" if is_discrete else "-", color=ORANGE, markersize=4)
-        axes.xaxis.get_major_locator().set_params(integer=is_discrete)
+        axes.plot(grid, heights, "o" if domain.discrete else "-", color=ORANGE, markersize=4)
+        axes.xaxis.get_major_locator().set_params(integer=domain.discrete)
         axes.set_xlabel(column.name, parse_math=False)
 
     return draw

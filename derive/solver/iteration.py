@@ -14,7 +14,7 @@ from derive.domains import Domain
 from derive.expressions import Product, Quantity, Slope, varies
 from derive.solution import Iteration, Line, Step
 from derive.solver.concavity import why_unimodal
-from derive.solver.region import at_least_zero, end_of, implies, with_end
+from derive.solver.region import at_least_zero, end_of, tightened, with_end
 from derive.solver.section import Stage, bound_on, differentiate
 from derive.solver.shapes import gather, length, neat
 
@@ -24,8 +24,8 @@ LONGEST_SHOWN = 45
 
 def iterate(stage: Stage) -> tuple[Iteration, tuple[Boolean, ...], tuple[Step, ...]]:
     """The search, the conditions without which it has nowhere to look, and its steps."""
-    domains, constraints = _boxed(stage)
     plain = Facts(stage.problem.domains, stage.problem.checks)
+    domains, constraints = _boxed(stage, plain)
     gaps = (
         at_least_zero(domain.upper - domain.lower, domain.lower_closed and domain.upper_closed)
         for domain in domains.values()
@@ -40,23 +40,18 @@ def iterate(stage: Stage) -> tuple[Iteration, tuple[Boolean, ...], tuple[Step, .
     return iteration, tuple(gap for gap in gaps if not plain.decide(gap)), steps
 
 
-def _boxed(stage: Stage) -> tuple[dict[Symbol, Domain], tuple[Boolean, ...]]:
+def _boxed(stage: Stage, facts: Facts) -> tuple[dict[Symbol, Domain], tuple[Boolean, ...]]:
     """Move each constraint on a single parameter into its domain."""
     domains, left = {name: stage.problem.domains[name] for name in stage.parameters}, []
-    facts = Facts(stage.problem.domains, stage.problem.checks)
     for relation in stage.constraints:
         names = [name for name in stage.parameters if holds(relation, [name])]
         bound = bound_on(names[0], relation, stage.problem, facts) if len(names) == 1 else None
-        if bound is None:
+        end = bound and tightened(end_of(domains[names[0]], bound.side), bound, facts)
+        if end is None:
             left.append(relation)
-            continue
-        present = end_of(domains[names[0]], bound.side)
-        if not implies(bound, present, facts):
-            if bound.closed != present.closed:
-                left.append(relation)
-                continue
-            bound = replace(bound, value=facts.tidy((Max if bound.side < 0 else Min)(bound.value, present.value)))
-        domains[names[0]] = with_end(domains[names[0]], bound)
+        else:
+            end = end if end is bound else replace(end, value=facts.tidy(end.value))
+            domains[names[0]] = with_end(domains[names[0]], end)
     return domains, tuple(left)
 
 

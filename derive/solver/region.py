@@ -50,6 +50,15 @@ def implies(tight: Bound, loose: Bound, facts: Facts) -> bool:
     return facts.is_nonnegative(margin) if loose.closed or not tight.closed else facts.is_positive(margin)
 
 
+def tightened(present: Bound, bound: Bound, facts: Facts) -> Bound | None:
+    """One bound that says what both do. None if either may be the tighter and only one of them is closed."""
+    if implies(bound, present, facts):
+        return bound
+    if bound.closed != present.closed:
+        return None
+    return replace(bound, value=(Max if bound.side < 0 else Min)(bound.value, present.value))
+
+
 class Region:
     """Domains, and the relations that no domain can hold."""
 
@@ -97,12 +106,10 @@ class Region:
     def _narrow(self, name: Basic, bound: Bound, facts: Facts) -> bool:
         key = name.array if isinstance(name, Entry) else name
         domain = self.domains.get(key, REALS)
-        present = end_of(domain, bound.side)
-        if not implies(bound, present, facts):
-            if bound.closed != present.closed or key not in self.parameters:
-                return False
-            bound = replace(bound, value=(Max if bound.side < 0 else Min)(bound.value, present.value))
-        self.set_domain(key, with_end(domain, bound))
+        end = tightened(end_of(domain, bound.side), bound, facts)
+        if end is None or (end is not bound and key not in self.parameters):
+            return False
+        self.set_domain(key, with_end(domain, end))
         return True
 
     def _absorb_factors(self, condition: Boolean) -> bool:

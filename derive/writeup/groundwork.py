@@ -57,7 +57,6 @@ class Distribution:
         if isinstance(self.law, Typed):
             self.law = replace(self.law, variable=VARIABLE, density=density(self.law, VARIABLE))
         self.support = support(self.law)
-        self._is_discrete = self.support.integer or bool(self.support.outcomes)
         self._require_proper()
 
     def __repr__(self) -> str:
@@ -67,7 +66,7 @@ class Distribution:
         """The density at a point, or the mass if the distribution is discrete."""
         point = _exact(at)
         steps = [*self._opening(), self._density_step([point])]
-        return Worked.of(_number(self._density(point)), "mass" if self._is_discrete else "density", steps)
+        return Worked.of(_number(self._density(point)), "mass" if self.support.discrete else "density", steps)
 
     def probability(self, lower: object = -oo, upper: object = oo) -> Worked:
         """P(lower ≤ X ≤ upper)."""
@@ -81,7 +80,7 @@ class Distribution:
         value = S.Zero if part.lower > part.upper else mass(self.law, part, Facts({}))
         if value == 0:
             reason, working = "empty", []
-        elif self._is_discrete:
+        elif self.support.discrete:
             reason, working = "sum", [self._terms(part)]
         elif isinstance(self.law, Mixture):  # a component may be a point with mass, which has no area
             reason, working = "parts", []
@@ -161,7 +160,7 @@ class Distribution:
         if isinstance(self.law, Table):
             return [Step("", "ground.table", values=values)]
         line = Line(Applied("f", VARIABLE), self._filled())
-        return [Step("", "ground.mass" if self._is_discrete else "ground.density", (line,), values)]
+        return [Step("", "ground.mass" if self.support.discrete else "ground.density", (line,), values)]
 
     def _density_step(self, points: list[Basic]) -> Step:
         lines: list[Line] = []
