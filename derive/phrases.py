@@ -107,7 +107,7 @@ def say(key: str, /, lang: str = "en", form: str = "text", **values: object) -> 
 
 
 def languages() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in TEMPLATES.joinpath("phrases").iterdir())
+    return sorted(folder.name for folder in TEMPLATES.joinpath("phrases").iterdir())
 
 
 @cache
@@ -115,8 +115,9 @@ def phrase_book(lang: str) -> dict[str, str]:
     """Every phrase of a language, by its dotted key."""
     if lang not in languages():
         raise DeriveError(f"unknown language {lang!r}; choose from {', '.join(languages())}")
-    text = TEMPLATES.joinpath("phrases", f"{lang}.toml").read_text("utf-8")
-    return dict(_entries(tomllib.loads(text)))
+    files = TEMPLATES.joinpath("phrases", lang).iterdir()
+    tables = [tomllib.loads(file.read_text("utf-8")) for file in files if file.name.endswith(".toml")]
+    return {key: phrase for table in tables for key, phrase in _entries(table)}
 
 
 def _entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

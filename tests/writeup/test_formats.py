@@ -178,7 +178,7 @@ def test_a_users_template_can_wrap_the_built_in_one(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "source", ["{{ title.__class__.__mro__ }}", "{% include '../phrases/en.toml' %}", "{% if %}", "{{ x }}"]
+    "source", ["{{ title.__class__.__mro__ }}", "{% include '../phrases/en/checks.toml' %}", "{% if %}", "{{ x }}"]
 )
 def test_a_bad_or_prying_template_is_refused(source, tmp_path):
     (template := tmp_path / "mine.md").write_text(source)
