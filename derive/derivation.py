@@ -32,7 +32,9 @@ class Derivation:
     @property
     def estimates(self) -> Mapping[str, Basic]:
         """Each parameter's estimator, as a SymPy expression."""
-        return self.solution.estimates
+        from derive.expressions.single import without_sums
+
+        return {name: without_sums(formula) for name, formula in self.solution.estimates.items()}
 
     @property
     def steps(self) -> tuple[Step, ...]:

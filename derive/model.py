@@ -8,6 +8,7 @@ from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol, S, Symbol, Tuple, 
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, Domain
+from derive.expressions.single import One
 from derive.families.family import Family, Moments
 
 
@@ -21,11 +22,10 @@ class Named:
     @property
     def values(self) -> tuple[Basic, ...]:
         """The arguments as the family's own parameters: sd=σ gives the variance σ²."""
-        pairs = zip(self.family.parameters, self.arguments.items(), strict=True)
-        return tuple(
-            value if keyword == parameter.keyword else parameter.alternatives[keyword](value)
-            for parameter, (keyword, value) in pairs
-        )
+        values: list[Basic] = []
+        for parameter, (keyword, value) in zip(self.family.parameters, self.arguments.items(), strict=True):
+            values.append(value if keyword == parameter.keyword else parameter.alternatives[keyword](value, *values))
+        return tuple(values)
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,7 @@ class Model:
     label_counts: Mapping[Basic, Expr] = field(default_factory=dict)  # the number of labels of each column of labels
     stacks: Mapping[Basic, Expr] = field(default_factory=dict)  # that number, for an array that each label has
     reserved: tuple[Basic, ...] = ()  # in a part of a model, the names of the whole
+    definitions: Mapping[Basic, Expr] = field(default_factory=dict)  # for the page only: the statements spell them out
 
     @property
     def observations(self) -> list[Statement]:
@@ -151,6 +152,11 @@ class Model:
             if isinstance(prior.law, Named) and prior.law.family.simplex
         }
         return {vector for vector in found if isinstance(vector, MatrixSymbol)}
+
+    @property
+    def single_columns(self) -> dict[Basic, One]:
+        """The columns of each sample that has one observation, with that sample's size."""
+        return {column: each.size for each in self.samples if isinstance(each.size, One) for column in each.columns}
 
     @property
     def observed_names(self) -> tuple[str, ...]:

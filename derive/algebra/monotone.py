@@ -72,7 +72,8 @@ def _peel(function: Expr, value: Expr, name: Basic, facts: Facts) -> tuple[Expr,
     if function.is_Add:
         return inner, value - (function - inner), S.One
     if function.is_Mul:
-        return inner, value * inner / function, function / inner
+        multiple = split_factors(function, lambda factor: factor.has(name))[1]
+        return inner, value / multiple, multiple
     if function.is_Pow and inner == function.base:
         return (inner, value ** (1 / function.exp), function.exp) if facts.is_nonnegative(inner) else None
     if function.is_Pow:

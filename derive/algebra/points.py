@@ -13,6 +13,7 @@ from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
 from derive.algebra.numbers import Undefined, Unknown, Value, as_value, mp
 from derive.domains import REALS, Domain
 from derive.expressions import Column, Entry, Member, VectorColumn, row_columns
+from derive.expressions.single import One
 from derive.model import Named, Sample
 from derive.solution import Problem
 
@@ -88,7 +89,8 @@ class Sampler:
             with suppress(Undefined):
                 point = self._unknowns()
                 for place, sample in enumerate(self.problem.model.samples):
-                    self._add_rows(point, sample, int(self.fixed.get(sample.size.name, rows + place * (rows > 1))))
+                    count = 1 if isinstance(sample.size, One) else rows + place * (rows > 1)
+                    self._add_rows(point, sample, int(self.fixed.get(sample.size.name, count)))
                 point.update(self.fixed)
                 if self.allows(point):
                     return point
@@ -123,7 +125,8 @@ class Sampler:
         return self.problem.domains.get(name, REALS)
 
     def _unknowns(self) -> dict[str, Any]:
-        point: dict[str, Any] = as_value(INDICES)
+        own = {name.name for name in (*self.names, *self.columns)}
+        point: dict[str, Any] = as_value({letter: place for letter, place in INDICES.items() if letter not in own})
         shapes = [size for name in (*self.names, *self.columns) if name.is_Matrix for size in name.shape]
         dimensions = {size for size in shapes if size.is_Symbol}
         for dimension in sorted(dimensions, key=default_sort_key):

@@ -1,6 +1,6 @@
 """Walk the expressions that a record holds, and replace parts of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,15 +16,20 @@ Record = TypeVar("Record")
 
 def restated(record: Record, changes: Mapping[Basic, Basic]) -> Record:
     """Any record with these replacements made in every expression that it holds."""
+    return mapped(record, lambda expression: expression.xreplace(changes))
+
+
+def mapped(record: Record, change: Callable[[Basic], Basic]) -> Record:
+    """Any record with this change made to every expression that it holds."""
     part: Any = record
     if isinstance(part, Basic):
-        part = part.xreplace(changes)
+        part = change(part)
     elif isinstance(part, tuple):
-        part = tuple(restated(each, changes) for each in part)
+        part = tuple(mapped(each, change) for each in part)
     elif isinstance(part, Mapping):
-        part = dict(restated(tuple(part.items()), changes))
+        part = dict(mapped(tuple(part.items()), change))
     elif is_dataclass(part) and not isinstance(part, Family | type):
-        part = replace(part, **{each.name: restated(getattr(part, each.name), changes) for each in fields(part)})
+        part = replace(part, **{each.name: mapped(getattr(part, each.name), change) for each in fields(part)})
     return part
 
 

@@ -89,8 +89,8 @@ def _entry(family: Family) -> Iterator[str]:
     domains = [(x, integrals.support(law)), *((law.arguments[each.keyword], each.domain) for each in family.parameters)]
     if ranges := [printer.text(printer.Within(name, domain)) for name, domain in domains if domain != REALS]:
         yield f"    for {', '.join(ranges)}"
-    for each in family.parameters:
+    for place, each in enumerate(family.parameters):
         for keyword, convert in each.alternatives.items():
-            yield f"    {each.keyword} = {printer.text(convert(named(keyword, each.rank)))}"
+            yield f"    {each.keyword} = {printer.text(convert(named(keyword, each.rank), *law.values[:place]))}"
     if family.convention:
         yield f"    {family.convention}"

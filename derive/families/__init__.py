@@ -2,8 +2,9 @@
 
 from derive.families import bounded, discrete, matrices, positive, real, simplex
 from derive.families.family import Family, Parameter
+from derive.families.shifts import locations, shifted
 
-__all__ = ["CATALOGUE", "Family", "Parameter", "find"]
+__all__ = ["CATALOGUE", "OF_AN_EVENT", "OF_VECTORS", "Family", "Parameter", "find", "locations", "shifted"]
 
 CATALOGUE: tuple[Family, ...] = (
     *discrete.FAMILIES,
@@ -14,6 +15,10 @@ CATALOGUE: tuple[Family, ...] = (
     *matrices.FAMILIES,
 )
 _BY_NAME = {name.casefold(): family for family in CATALOGUE for name in (family.name, *family.aliases)}
+
+OF_AN_EVENT = _BY_NAME["bernoulli"]
+OF_VECTORS: dict[Family | None, Family] = {_BY_NAME["normal"]: matrices.MULTIVARIATE_NORMAL}
+"""Families that books call by one name, whether they are of a number or of a vector."""
 
 
 def find(name: str) -> Family | None:

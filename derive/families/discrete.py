@@ -1,6 +1,9 @@
 """Families on the integers, and the point mass."""
 
+from dataclasses import replace
+
 from sympy import (
+    Expr,
     Max,
     Min,
     S,
@@ -31,6 +34,13 @@ from derive.domains import (
 from derive.expressions import Indicator
 from derive.families.family import Family, Parameter
 from derive.families.parameters import TRIALS, A, B, P
+
+
+def _complement(p: Expr) -> Expr:
+    """1 − p, which is β/(1 + β) where p is 1/(1 + β)."""
+    top, bottom = p.as_numer_denom()
+    return (bottom - top) / bottom if bottom.is_Add else 1 - p
+
 
 FAMILIES = (
     Family(
@@ -66,16 +76,16 @@ FAMILIES = (
         name="Geometric",
         parameters=(P, Parameter("start", INTEGERS, default=S.One, known=True)),
         support=lambda p, start: closed(start, oo, integer=True),
-        density=lambda x, p, start: p * (1 - p) ** (x - start),
+        density=lambda x, p, start: p * _complement(p) ** (x - start),
         survival=lambda x, p, start: (1 - p) ** (x - start + 1),
         aliases=("Geom", "Geo"),
         convention="counts the trials up to the first success; with start=0, the failures before it",
     ),
     Family(
         name="NegativeBinomial",
-        parameters=(Parameter("r", POSITIVE), P),
+        parameters=(Parameter("r", POSITIVE), replace(P, alternatives={"mean": lambda mean, r: r / (r + mean)})),
         support=COUNTS,
-        density=lambda x, r, p: gamma(x + r) / (factorial(x) * gamma(r)) * p**r * (1 - p) ** x,
+        density=lambda x, r, p: gamma(x + r) / (factorial(x) * gamma(r)) * p**r * _complement(p) ** x,
         cdf=lambda x, r, p: betainc_regularized(r, x + 1, 0, p),
         survival=lambda x, r, p: betainc_regularized(x + 1, r, 0, 1 - p),
         aliases=("NegBin", "NegBinom", "NB", "NBinom"),

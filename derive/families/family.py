@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sympy import Expr, MatrixExpr
 from sympy.logic.boolalg import Boolean
 
-from derive.domains import REALS, Domain
+from derive.domains import POSITIVE, REALS, Domain
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,17 @@ class Parameter:
 
     keyword: str
     domain: Domain = REALS
-    alternatives: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)  # keyword → value of this one
+    # For each other keyword, this parameter from that argument and the parameters before it.
+    alternatives: Mapping[str, Callable[..., Expr]] = field(default_factory=dict)
     default: Expr | None = None
     known: bool = False  # a constant unless the model says `estimate`
     ambiguous: bool = False  # by position it could be a variance or a standard deviation
     rank: int = 0  # a matrix is symmetric and positive definite
     simplex: bool = False  # the entries sum to 1
+
+    def domain_of(self, keyword: str) -> Domain:
+        """A number that is given under another keyword is a spread, a scale or a mean count."""
+        return self.domain if keyword == self.keyword or self.rank else POSITIVE
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ MULTIVARIATE_NORMAL = Family(
     name="MultivariateNormal",
     parameters=(
         Parameter("mean", rank=1),
-        Parameter("cov", alternatives={"precision": _inverse}, rank=2),
+        Parameter("cov", alternatives={"precision": lambda precision, _: _inverse(precision)}, rank=2),
     ),
     support=REALS,
     density=_normal_density,

@@ -11,6 +11,8 @@ A = Parameter("a", POSITIVE)
 B = Parameter("b", POSITIVE)
 P = Parameter("p", PROBABILITY)
 TRIALS = Parameter("trials", COUNTS, known=True)
-RATE_OR_SCALE = Parameter("rate", POSITIVE, {"scale": lambda scale: 1 / scale})
+RATE_OR_SCALE = Parameter("rate", POSITIVE, {"scale": lambda scale, *_: 1 / scale})
 MEAN = Parameter("mean")
-VARIANCE = Parameter("var", POSITIVE, {"sd": lambda sd: sd**2, "precision": lambda tau: 1 / tau}, ambiguous=True)
+VARIANCE = Parameter(
+    "var", POSITIVE, {"sd": lambda sd, *_: sd**2, "precision": lambda tau, *_: 1 / tau}, ambiguous=True
+)

@@ -10,12 +10,12 @@ from derive.families.parameters import DF, LOC, MEAN, RATE_OR_SCALE, SCALE, SHAP
 FAMILIES = (
     Family(
         name="Exponential",
-        parameters=(RATE_OR_SCALE,),
+        parameters=(Parameter("rate", POSITIVE, dict.fromkeys(("scale", "mean"), lambda mean: 1 / mean)),),
         support=NON_NEGATIVE,
         density=lambda x, rate: rate * exp(-rate * x),
         survival=lambda x, rate: exp(-rate * x),
         aliases=("Exp", "Expon"),
-        convention="the argument is the rate, unless it is named scale",
+        convention="the argument is the rate, unless it is named scale or mean",
     ),
     Family(
         name="Gamma",
@@ -46,6 +46,18 @@ FAMILIES = (
         survival=lambda x, df: uppergamma(df / 2, x / 2) / gamma(df / 2),
         aliases=("Chi2", "ChiSq", "ChiSquare"),
         convention="df is any positive number",
+    ),
+    Family(
+        name="ScaledInvChiSquared",
+        parameters=(DF, Parameter("var", POSITIVE)),
+        support=POSITIVE,
+        density=lambda x, df, var: (
+            (df * var / 2) ** (df / 2) / gamma(df / 2) * x ** (-df / 2 - 1) * exp(-df * var / (2 * x))
+        ),
+        cdf=lambda x, df, var: uppergamma(df / 2, df * var / (2 * x)) / gamma(df / 2),
+        survival=lambda x, df, var: lowergamma(df / 2, df * var / (2 * x)) / gamma(df / 2),
+        aliases=("ScaledInverseChiSquared", "ScaledInvChi2", "InvChi2"),
+        convention="df·var/x is ChiSquared(df)",
     ),
     Family(
         name="LogNormal",
@@ -153,6 +165,24 @@ FAMILIES = (
         density=lambda x, a, s: a / s * (1 + x / s) ** (-a - 1),
         survival=lambda x, a, s: (1 + x / s) ** -a,
         convention="Pareto type II, from 0 upwards",
+    ),
+    Family(
+        name="GeneralizedPareto",
+        parameters=(SCALE, Parameter("shape")),
+        support=NON_NEGATIVE,
+        density=lambda x, s, shape: exp(-x / s) / s if shape.is_zero else (1 + shape * x / s) ** (-1 - 1 / shape) / s,
+        survival=lambda x, s, shape: exp(-x / s) if shape.is_zero else (1 + shape * x / s) ** (-1 / shape),
+        restricts=lambda x, s, shape: (1 + shape * x / s > 0,),
+        aliases=("GPD", "GeneralisedPareto", "GenPareto"),
+        convention="excesses over a threshold; a positive shape gives the heavy tail",
+    ),
+    Family(
+        name="Gompertz",
+        parameters=(SHAPE, Parameter("rate", POSITIVE)),
+        support=NON_NEGATIVE,
+        density=lambda x, c, rate: c * rate * exp(rate * x) * exp(-c * (exp(rate * x) - 1)),
+        survival=lambda x, c, rate: exp(-c * (exp(rate * x) - 1)),
+        convention="the hazard is shape·rate·exp(rate·x)",
     ),
     Family(
         name="Levy",

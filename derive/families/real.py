@@ -46,6 +46,15 @@ FAMILIES = (
         convention="the second argument is the variance, unless it is named sd or precision",
     ),
     Family(
+        name="SkewNormal",
+        parameters=(LOC, SCALE, Parameter("shape")),
+        support=REALS,
+        density=lambda x, loc, s, shape: (
+            sqrt(2 / pi) / s * exp(-((x - loc) ** 2) / (2 * s**2)) * Phi(shape * (x - loc) / s)
+        ),
+        convention="a shape of 0 gives the Normal, and a positive one skews it to the right",
+    ),
+    Family(
         name="Laplace",
         parameters=(LOC, SCALE),
         support=REALS,

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, Piecewise, S, ceiling, false, floor, oo, true
+from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, Piecewise, Pow, S, ceiling, false, floor, oo, true
 from sympy.logic.boolalg import Boolean
 
-from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, PROBABILITY, REALS, Domain, closed
+from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, POSITIVE, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
@@ -63,6 +63,9 @@ def requirements(law: Law) -> tuple[Requirement, ...]:
             return _named_requirements(law)
         case Typed(support=domain) if domain.integer:
             return tuple((end, INTEGERS) for end in (domain.lower, domain.upper) if end.is_Symbol)
+        case Typed(variable, density):  # a name that is raised to a real power is positive
+            bases = {power.base for power in density.atoms(Pow) if power.base.is_Symbol and not power.exp.is_Integer}
+            return tuple((base, POSITIVE) for base in sorted(bases - variable.free_symbols, key=str))
         case Table(probabilities):
             return tuple((probability, NON_NEGATIVE) for probability in probabilities.values())
         case Truncated(base):
@@ -95,10 +98,10 @@ def declared_mass(law: Named, part: Domain) -> Expr | None:
 
 
 def _named_requirements(law: Named) -> tuple[Requirement, ...]:
-    pairs = zip(law.family.parameters, law.arguments.values(), strict=True)
+    pairs = zip(law.family.parameters, law.arguments.items(), strict=True)
     ranges = [
-        (entry, parameter.domain)
-        for parameter, value in pairs
+        (entry, parameter.domain_of(keyword))
+        for parameter, (keyword, value) in pairs
         for entry in (value if isinstance(value, ImmutableMatrix) else (value,))
     ]
     return (*ranges, *(law.family.requires(*law.values) if law.family.requires else ()))

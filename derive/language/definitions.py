@@ -13,16 +13,14 @@ from derive.language.quantities import NOTATION, FormulaReader
 from derive.language.source import Node, tokens_of
 from derive.language.specials import family_called
 from derive.language.syntax import (
+    application,
     factors_of,
-    head,
     items,
     kind,
     name_of,
     operands,
-    scripts,
     sides_of_bar,
     spelt,
-    starts_with_bracket,
     unprimed,
     unwrapped,
 )
@@ -33,19 +31,9 @@ _OF_NUMBERS = ("g", "h", "s", "S")
 _LOSSES = ("L", "S", "E", "Q")
 
 
-def _application(factors: list[Node]) -> tuple[str, Tree] | None:
-    """The name and the bracket of f(…), h_θ(…) or RSS(…)."""
-    if len(factors) == 1 and isinstance(factors[0], Tree) and kind(factors[0]) == "call":
-        return head(factors[0]), operands(factors[0])[0]
-    if len(factors) == 2 and isinstance(factors[1], Tree) and starts_with_bracket(factors[1:], "(["):
-        name = name_of(scripts(unprimed(factors[0])[0])[0])
-        return (name, factors[1]) if name else None
-    return None
-
-
 def local_names(vocabulary: Vocabulary, left_side: list[Node], right_side: Node) -> dict[str, Basic]:
     """The point of a density is an observation, whatever it is called, and the z of g(z) is any number."""
-    name, group = _application(left_side[-2:]) or _application(left_side[-1:]) or ("", None)
+    name, group = application(left_side[-2:]) or application(left_side[-1:]) or ("", None)
     if group is None or not items(group):
         return {}
     (point, *_), given = sides_of_bar(group)
@@ -69,7 +57,7 @@ def local_names(vocabulary: Vocabulary, left_side: list[Node], right_side: Node)
 
 def own_function(reader: FormulaReader, node: Tree, value: Basic) -> Quantity | None:
     """The J(θ) of `J(θ) = value`, or the h_θ(x) of `h_θ(x) = value`."""
-    name, group = _application(factors_of(node)) or ("", None)
+    name, group = application(factors_of(node)) or ("", None)
     is_primed = bool(unprimed(factors_of(node)[0])[1])
     if group is None or is_primed or reader.has_name(name) or name in ARITIES or family_called(name):
         return None

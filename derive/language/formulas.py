@@ -10,7 +10,7 @@ from lark import Token, Tree
 from sympy import Basic, Tuple
 
 from derive.errors import ModelError
-from derive.expressions import Column, Quantity, VectorColumn, symbol, varies
+from derive.expressions import Column, MatrixTotal, Quantity, Total, VectorColumn, symbol, varies
 from derive.language.definitions import abbreviation, local_names, own_function
 from derive.language.idioms import formula_tokens
 from derive.language.quantities import FormulaReader
@@ -150,7 +150,8 @@ def _splits_number(tokens: list[Token]) -> bool:
 def _is_stacked(tokens: list[Token], vocabulary: Vocabulary) -> bool:
     """Whether a bare column means all its rows, as it does beside a design matrix or a transpose."""
     has_matrix_signs = any(each in ("@", "‖") or (each == "T" and vocabulary.get("T") is None) for each in tokens)
-    return has_matrix_signs or any(isinstance(column, VectorColumn) for column in vocabulary.sizes)
+    has_rows = len(vocabulary.sizes) > len(vocabulary.model.single_columns)
+    return has_rows and (has_matrix_signs or any(isinstance(column, VectorColumn) for column in vocabulary.sizes))
 
 
 def _decimals(node: Tree) -> tuple[Decimal, ...]:
@@ -160,7 +161,11 @@ def _decimals(node: Tree) -> tuple[Decimal, ...]:
 def _side(reader: FormulaReader, node: Tree) -> Basic:
     if kind(node) == "group" and head(node) in ("(", "{", r"\{") and set(separators(node)) == {","}:
         return Tuple(*map(reader.outcome, items(node)))
-    return reader.expression(node)
+    value = reader.expression(node)
+    for column, size in reader.vocabulary.model.single_columns.items():
+        if column in value.free_symbols:
+            value = value.xreplace({column: (MatrixTotal if column.is_Matrix else Total)(column, size)})
+    return value
 
 
 def _readings(reader: FormulaReader, node: Tree, most: int) -> list[Basic] | ModelError:

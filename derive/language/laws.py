@@ -1,24 +1,20 @@
-"""The right side of `~`."""
+"""A law's arguments, read as expressions."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from lark import Tree
-from sympy import Basic, Expr, OneMatrix, ZeroMatrix, oo
+from sympy import Basic, Dummy, Expr, OneMatrix, ZeroMatrix, oo, powsimp
 
-from derive import families
 from derive.expressions import Dot, Label
 from derive.families import Family, Parameter
 from derive.language import arithmetic
-from derive.language.names import ModelReader, mention
-from derive.language.source import Source, suggestion
+from derive.language.calls import Call, keywords_of
+from derive.language.names import ModelReader
 from derive.language.supports import read_support
 from derive.language.syntax import (
-    factors_of,
-    head,
     items,
     kind,
-    name_of,
     numerator,
     operands,
     scripts,
@@ -28,118 +24,6 @@ from derive.language.syntax import (
     unwrapped,
 )
 from derive.model import Censored, Flat, Jeffreys, Law, Mixture, Named, Table, Truncated, Typed
-
-# The forms that are not families, with their keywords in positional order.
-_FORMS = {
-    "density": ("density",),
-    "pmf": ("mass",),
-    "Truncated": ("base", "lower", "upper"),
-    "Censored": ("base", "event", "side", "upper"),
-    "Mixture": ("weights", "components"),
-    "Flat": (),
-    "Jeffreys": (),
-}
-_FORM_NAMES = {name.casefold(): name for name in _FORMS} | {"pdf": "density"}
-
-
-@dataclass(frozen=True)
-class Call:
-    """A law as it was typed, with each argument under its keyword. `positional` lists those typed without it."""
-
-    node: Tree
-    form: str
-    family: Family | None
-    arguments: dict[str, Tree]
-    positional: tuple[str, ...] = ()
-    support: tuple[Tree, ...] = ()
-    inner: tuple["Call", ...] = ()
-
-    def walk(self) -> Iterator["Call"]:
-        yield self
-        for call in self.inner:
-            yield from call.walk()
-
-    def slots(self) -> Iterator[tuple[Parameter, Tree]]:
-        """Each of the family's parameters that was given, with its argument."""
-        for parameter in self.family.parameters if self.family else ():
-            yield from ((parameter, self.arguments[key]) for key in _keywords(parameter) if key in self.arguments)
-
-    def expressions(self) -> Iterator[Tree]:
-        """Every argument that is not itself a law, in reading order."""
-        for keyword, node in self.arguments.items():
-            if keyword in ("base", "components"):
-                yield from (expression for call in self.inner for expression in call.expressions())
-            elif keyword != "side":
-                yield node
-        yield from self.support
-
-
-def _keywords(parameter: Parameter) -> tuple[str, ...]:
-    return (parameter.keyword, *parameter.alternatives)
-
-
-def bind(source: Source, node: Tree) -> Call:
-    """Find the law that a node names, and match its arguments to keywords."""
-    parts = factors_of(node)
-    if kind(node) == "call":
-        name, typed = head(node), items(operands(node)[0])
-    elif name_of(parts[0]) and (len(parts) == 1 or (len(parts) == 2 and kind(parts[1]) == "group")):
-        name, typed = name_of(parts[0]) or "", items(parts[1]) if parts[1:] else []
-    else:
-        raise source.error("expected a distribution, such as Normal(mu, sigma^2) or density(…)", node)
-    form, family = _FORM_NAMES.get(name.casefold(), ""), families.find(name)
-    if form in ("density", "pmf"):
-        if not typed:
-            raise source.error(f"{form}(…) needs a formula, as in {form}(theta*(1-theta)^x, x >= 0)", node)
-        return Call(node, form, None, {form: typed[0]}, support=tuple(typed[1:]))
-    if form:
-        arguments, _ = _match(source, form, typed, [(keyword,) for keyword in _FORMS[form]])
-        inner = tuple(bind(source, law) for law in _inner_laws(source, node, form, arguments))
-        return Call(node, form, None, arguments, inner=inner)
-    if family is None:
-        choices = [*_FORMS, *(name for known in families.CATALOGUE for name in (known.name, *known.aliases))]
-        hint = suggestion(name, choices) or "; `derive distributions` lists them, and density(…) takes your own"
-        raise source.error(f"unknown distribution '{name}'{hint}", node.children[0])
-    return Call(node, "", family, *_match(source, family.name, typed, [_keywords(p) for p in family.parameters]))
-
-
-def _match(
-    source: Source, name: str, typed: list[Tree], slots: Sequence[tuple[str, ...]]
-) -> tuple[dict[str, Tree], tuple[str, ...]]:
-    signature = f"{name}({', '.join('|'.join(slot) for slot in slots)})"
-    arguments: dict[str, Tree] = {}
-    positional: list[str] = []
-    for position, node in enumerate(typed):
-        if kind(node) == "relation" and signs(node) == ["="] and len(operands(node)) == 2:
-            keyword, value = spelt(operands(node)[0]), operands(node)[1]
-        elif position >= len(slots):
-            raise source.error(f"too many arguments for {signature}", node)
-        elif position > len(positional):
-            raise source.error(f"after one keyword, every argument needs its own: {signature}", node)
-        else:
-            keyword, value = slots[position][0], node
-            positional.append(keyword)
-        slot = next((slot for slot in slots if keyword in slot), None)
-        if slot is None:
-            hint = suggestion(keyword, (key for slot in slots for key in slot))
-            raise source.error(f"{signature} has no argument '{keyword}'{hint}", node.children[0])
-        if any(key in arguments for key in slot):
-            raise source.error(f"{signature} is given its {'|'.join(slot)} twice", node)
-        arguments[keyword] = value
-    return arguments, tuple(positional)
-
-
-def _inner_laws(source: Source, node: Tree, form: str, arguments: dict[str, Tree]) -> list[Tree]:
-    if form == "Mixture":
-        lists = [arguments.get(key) for key in _FORMS[form]]
-        lengths = {len(items(each)) if each and kind(each) == "group" else 0 for each in lists}
-        if len(lengths) > 1 or min(lengths) < 2:
-            example = "Mixture([w, 1 - w], [Constant(0), Poisson(lambda)])"
-            raise source.error(f"a mixture takes a list of weights and a list of as many laws: {example}", node)
-        return items(arguments["components"])
-    if "base" in _FORMS[form] and "base" not in arguments:
-        raise source.error(f"{form}(…) needs a distribution as its first argument", node)
-    return [arguments["base"]] if "base" in arguments else []
 
 
 @dataclass(frozen=True)
@@ -161,17 +45,20 @@ class LawReader:
     def _named(self, call: Call, family: Family) -> Named:
         arguments = {}
         for parameter in family.parameters:
-            keyword = next((key for key in _keywords(parameter) if key in call.arguments), None)
+            keyword = next((key for key in keywords_of(parameter) if key in call.arguments), None)
             if keyword is None and parameter.default is None:
-                signature = ", ".join("|".join(_keywords(each)) for each in family.parameters)
+                signature = ", ".join("|".join(keywords_of(each)) for each in family.parameters)
                 raise self.reader.error(f"{family.name}({signature}) is missing its {parameter.keyword}", call.node)
             if keyword is None:
                 arguments[parameter.keyword] = parameter.default
                 continue
             node = call.arguments[keyword]
             value = self._array(node, parameter) if parameter.rank else self._number(node)
-            if parameter.ambiguous and keyword in call.positional:
-                keyword = self._spread_keyword(node, parameter)
+            if parameter.ambiguous and keyword in call.positional and not is_square(node):
+                typed = self.reader.source.quote(node)
+                choices = f"{keyword}={typed} or sd={typed}"
+                message = f"'{typed}' could be the variance or the standard deviation; write {choices}"
+                raise self.reader.error(message, node)
             arguments[keyword] = value
         return Named(family, arguments)
 
@@ -190,18 +77,18 @@ class LawReader:
             raise self.reader.error(f"{parameter.keyword} must be {wanted}, not {arithmetic.describe(value)}", node)
         return value
 
-    def _spread_keyword(self, node: Tree, parameter: Parameter) -> str:
-        if is_square(node):
-            return parameter.keyword
-        named = mention(unwrapped(node))
-        if named and named.name.partition("_")[0] == "sigma":
-            return "sd"
-        typed = self.reader.source.quote(node)
-        choices = f"{parameter.keyword}={typed} or sd={typed}"
-        raise self.reader.error(f"'{typed}' could be the variance or the standard deviation; write {choices}", node)
-
     def _density(self, call: Call) -> Law:
         return self._typed(call, integer=False)
+
+    def _cdf(self, call: Call) -> Typed:
+        law = self._typed(call, integer=False)
+        point = Dummy(real=True)
+        slope = law.density.xreplace({law.variable: point}).diff(point)
+        return replace(law, density=powsimp(slope).xreplace({point: law.variable}))
+
+    def _survival(self, call: Call) -> Law:
+        law = self._cdf(call)
+        return replace(law, density=-law.density)
 
     def _pmf(self, call: Call) -> Law:
         node = call.arguments["pmf"]

@@ -13,11 +13,15 @@ from derive import limits
 from derive.errors import ModelError
 from derive.expressions import Column, Entry, symbol, varies
 from derive.expressions.names import fresh_name
+from derive.expressions.single import One
+from derive.language.ambiguities import require_one_reading
 from derive.language.axes import describes_arrays
-from derive.language.laws import LawReader, bind
+from derive.language.calls import bind
+from derive.language.laws import LawReader
+from derive.language.lines import model_lines
 from derive.language.names import Mention, ModelReader, Names, mention, mentions
 from derive.language.source import Source, source_of, suggestion
-from derive.language.statements import Draft, model_lines, read_statements
+from derive.language.statements import Draft, read_statements
 from derive.language.supports import read_inequalities
 from derive.language.survey import is_prior, survey
 from derive.language.syntax import operands, parse
@@ -54,6 +58,7 @@ class _ModelBuilder:
             if (twin := re.sub(r"_(?=\d+$)", "", each.name)) != each.name and twin in self.mentioned:
                 raise source.error(f"this looks the same as '{twin}' on a page; rename one of them", each.node)
         self._require_one_acyclic_statement_each()
+        require_one_reading(source, self.statements)
         self.priors = [draft for draft in self.drafts if is_prior(draft, self.drafts)]
         self.rows = [draft for draft in self.drafts if draft not in self.priors]
         self.names = survey(source, self.statements, self.priors)
@@ -78,6 +83,7 @@ class _ModelBuilder:
             latent=tuple(self._statement(draft, parameters) for draft in latent),
             label_counts={Column(name): size for name, size in counts.items()},
             stacks={self.names.value(name): size for (kind, name), size in self.names.sizes.items() if kind == "stack"},
+            definitions=dict(self._definitions()),
         )
         if not parameters:
             raise ModelError("the model has nothing to estimate: every argument is a number or a known constant")
@@ -162,15 +168,26 @@ class _ModelBuilder:
 
     def _samples(self, latent: list[Draft], parameters: tuple[Basic, ...]) -> Iterator[Sample]:
         groups = self._row_groups()
-        taken = {*self.mentioned, *self.unknowns}
+        taken = {*self.mentioned, *self.unknowns, *(each.about.name for each in self.statements.definitions)}
+        observed_names = [draft.about.name for draft in self.rows if draft not in latent]
+        singles = {each.name for each in self._declared("single", observed_names, "an observed name")}
         for drafts in groups:
             observed = [draft for draft in drafts if draft not in latent]
             subjects = [draft.about.name for draft in observed]
             columns = dict.fromkeys([*subjects, *(use.name for draft in drafts for use in draft.uses)])
             shown = self.names.columns - {draft.about.name for draft in latent}
-            size = symbol(fresh_name("nNm" if len(groups) == 1 else [f"n_{subjects[0]}"], taken))
+            size_type = One if self.statements.is_single or singles.intersection(subjects) else symbol
+            size = size_type(fresh_name("nNm" if len(groups) == 1 else [f"n_{subjects[0]}"], taken))
             statements = tuple(self._statement(draft, parameters) for draft in observed)
             yield Sample(size, statements, tuple(self.names.value(name) for name in columns if name in shown))
+
+    def _definitions(self) -> Iterator[tuple[Basic, Basic]]:
+        """Those that stand for one number in each row or in all, under a name that means nothing else."""
+        for each in self.statements.definitions:
+            name, letter = each.about.name, each.about.letter
+            value = ModelReader(self.source, self.names, (letter or "i", "i")).expression(each.value)
+            if name not in self.mentioned and not value.is_Matrix and (varies(value) or each.about.index is None):
+                yield Column(name) if varies(value) else symbol(name), value
 
     def _row_groups(self) -> list[list[Draft]]:
         """Statements share rows if they spell out the same index or use the same column."""

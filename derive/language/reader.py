@@ -28,6 +28,7 @@ from derive.language.syntax import (
     spelt,
     starts_with_bracket,
     subscript_first,
+    table_rows,
 )
 
 
@@ -121,7 +122,7 @@ class Reader(ABC):
         if separators(node) in (["binom"], ["frac"]):
             return self._command(separators(node)[0], inside)
         if opener == "matrix":
-            return self._array([self._array(list(map(self.read, row))) for row, _ in self.table_rows(node)])
+            return self._array([self._array(list(map(self.read, row))) for row, _ in table_rows(node)])
         if opener == "⟨" and len(inside) == 2:
             return arithmetic.inner(*map(self.read, inside))
         if len(inside) > 1:
@@ -137,16 +138,6 @@ class Reader(ABC):
         if all(isinstance(row, ImmutableMatrix) and row.shape == (entries[0].rows, 1) for row in entries):
             return ImmutableMatrix([list(row) for row in entries])
         return ImmutableMatrix([arithmetic.scalar(entry) for entry in entries])
-
-    def table_rows(self, node: Tree) -> list[tuple[list[Tree], list[str]]]:
-        """The cells of each row of a LaTeX environment, and the separators between them."""
-        rows: list[tuple[list[Tree], list[str]]] = []
-        for separator, cell in zip(["\\\\", *separators(node)], items(node), strict=False):
-            if separator == "\\\\":
-                rows.append(([], []))
-            rows[-1][0].append(cell)
-            rows[-1][1].append(separator)
-        return rows
 
     def read_command(self, node: Tree) -> Expr:
         return self._command(head(node), operands(node))

@@ -29,7 +29,19 @@ from derive.language.arithmetic import Undefined
 from derive.language.conditions import condition, indicator
 from derive.language.mentions import MentionReader, Scope
 from derive.language.source import Node, tokens_of
-from derive.language.syntax import head, is_operator, items, kind, name_of, operands, scripts, signs, spelt, unwrapped
+from derive.language.syntax import (
+    head,
+    is_operator,
+    items,
+    kind,
+    name_of,
+    operands,
+    scripts,
+    signs,
+    spelt,
+    table_rows,
+    unwrapped,
+)
 
 _STATISTICS = {
     "∑": Total,
@@ -279,7 +291,7 @@ class ReductionReader(MentionReader):
         if head(node) != "cases":
             return super().read_group(node)
         cases = []
-        for (value, *conditions), joins in self.table_rows(node):
+        for (value, *conditions), joins in table_rows(node):
             is_last = spelt(*conditions) in ("otherwise", "else") if conditions else True
             clauses = [] if is_last else [condition(self, each) for each in conditions]
             cases.append((arithmetic.scalar(self.read(value)), (sp.Or if "or" in joins else sp.And)(*clauses)))

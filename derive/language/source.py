@@ -51,11 +51,11 @@ class Source:
 
     def quote(self, *nodes: Node) -> str:
         """The text from the first node to the last, as it was typed."""
-        start, end = _span(nodes)
+        start, end = span_of(nodes)
         return self.text[start:end]
 
     def error(self, message: str, *nodes: Node, kind: type[DeriveError] = ModelError) -> DeriveError:
-        start, end = _span(nodes)
+        start, end = span_of(nodes)
         line_start = self.text.rfind("\n", 0, start) + 1
         before = self.text[line_start:start][-_CONTEXT:]
         rest = self.text[start:].partition("\n")[0]
@@ -75,9 +75,17 @@ def source_of(text: object, what: str) -> Source:
     return Source(text)
 
 
-def _span(nodes: Iterable[Node]) -> tuple[int, int]:
-    leaves = tokens_of(*nodes)
+def span_of(nodes: Iterable[Node]) -> tuple[int, int]:
+    leaves = [leaf for node in nodes for leaf in _in_place(node)]
     return min(leaf.start_pos or 0 for leaf in leaves), max(leaf.end_pos or 0 for leaf in leaves)
+
+
+def _in_place(node: Node) -> list[Token]:
+    """Brackets may hold what was typed elsewhere, as a definition is."""
+    if isinstance(node, Token):
+        return [node]
+    children = (node.children[0], node.children[-1]) if node.data == "group" else node.children
+    return [leaf for child in children for leaf in _in_place(child)]
 
 
 def _width(text: str) -> int:

@@ -1,22 +1,28 @@
-"""A model's text, cut into statements and sorted by kind."""
+"""A model's statements, sorted by kind, with a book's notation reduced to `subject ~ law`."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 
 from lark import Token, Tree
 
-from derive.language.laws import Call, bind
+from derive.language.calls import TYPED_FORMS, Call, bind
+from derive.language.equations import Definitions, Equation, key_of, keys_in, solved, with_error
+from derive.language.lines import model_lines
+from derive.language.listings import joined_listings, spread_over_names
 from derive.language.names import Mention, mention, mentions
-from derive.language.source import Source, suggestion
-from derive.language.spelling import GREEK_NAMES
-from derive.language.syntax import kind, operands, parse, signs, spelt
-from derive.language.tokens import scan, token
-from derive.language.words import INDICES, classify, split_model_words
+from derive.language.printed import as_statements
+from derive.language.source import Source, suggestion, tokens_of
+from derive.language.subscripts import with_indices
+from derive.language.syntax import kind, operands, parse, relations_of, signs, spelt
+from derive.language.tokens import ENDS_OPERAND, token
+from derive.language.trees import renamed
+from derive.language.vectors import Pair, in_rows
+from derive.language.words import INDICES
 
-DECLARATIONS = ("known", "estimate", "latent")
-_CONTINUES_LINE = ("SIGN", "TIMES", "RELATION")
+DECLARATIONS = ("known", "estimate", "latent", "single")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +38,7 @@ class Draft:
     def uses(self) -> list[Mention]:
         """The names on the right side, but for the subject's own."""
         found = (each for node in self.call.expressions() for each in mentions(node, self.indices))
-        return [each for each in found if each.name != self.about.name]
+        return [each for each in found if each.name not in (self.about.name, "...")]
 
 
 @dataclass
@@ -40,64 +46,94 @@ class Statements:
     drafts: list[Draft] = field(default_factory=list)
     constraints: list[Tree] = field(default_factory=list)
     declared: dict[str, list[Mention]] = field(default_factory=lambda: {word: [] for word in DECLARATIONS})
-
-
-def model_lines(source: Source) -> list[list[Token]]:
-    """The tokens of each statement."""
-    tokens = split_model_words(scan(source))
-    following = [*tokens[1:], None]
-    variables = {
-        str(word)
-        for word, after in zip(tokens, following, strict=False)
-        if word.type in ("WORD", "NAME") and after != "(" and not _is_applied(word, after)
-    }
-    tokens = [token("RELATION", "∈", each) if each.type == "WORD" and each == "in" else each for each in tokens]
-    return [classify(source, line, variables) for line in _cut(source, tokens)]
-
-
-def _is_applied(word: Token, after: Token | None) -> bool:
-    """Whether a word such as log stands before its argument, and so is no variable."""
-    return word not in GREEK_NAMES and after is not None and after.type in ("WORD", "NAME", "NUMBER")
-
-
-def _cut(source: Source, tokens: list[Token]) -> Iterator[list[Token]]:
-    line: list[Token] = []
-    depth = 0
-    for current in tokens:
-        depth += {"OPEN": 1, "CLOSE": -1}.get(current.type, 0)
-        unfinished = depth > 0 or (bool(line) and line[-1].type in _CONTINUES_LINE)
-        if (current.type == "NEWLINE" and not unfinished) or (
-            current.type == "SEPARATOR" and current == ";" and not depth
-        ):
-            yield from [line] if line else []
-            line = []
-        elif current.type == "STOP":
-            if current is not tokens[-1]:
-                raise source.error("unexpected '.'; a name has letters, digits and underscores only", current)
-        elif current.type != "NEWLINE":
-            line.append(current)
-    yield from [line] if line else []
+    definitions: list[Equation] = field(default_factory=list)
+    is_single: bool = False  # whether every sample has one observation
 
 
 def read_statements(source: Source) -> Statements:
-    statements = Statements()
-    pairs = []
+    statements, nodes = Statements(), []
     for line in model_lines(source):
-        if line[0] in DECLARATIONS and len(line) > 1 and line[1].type not in ("RELATION", "INDEX"):
-            listed = operands(parse(source, line[1:]))
-            statements.declared[line[0]] += [_only_name(source, node, INDICES) for node in listed]
-            continue
-        for node in _spread_over_names(source, operands(parse(source, _plain_subject(line)))):
-            relations = signs(node) if kind(node) == "relation" else []
-            if relations == ["~"] and len(operands(node)) == 2:
-                pairs.append((operands(node)[0], bind(source, operands(node)[1])))
-            elif relations and not {"~", "="} & set(map(str, relations)):
-                statements.constraints.append(node)
-            else:
-                raise source.error(_not_a_statement(line, relations), node)
-    plain = {each.name for _, call in pairs for node in call.expressions() for each in mentions(node, ("i",))}
-    statements.drafts = [_draft(source, subject, call, plain) for subject, call in pairs]
+        if declaration := _declaration(line):
+            nodes += _declare(source, statements, *declaration)
+        else:
+            nodes += spread_over_names(source, joined_listings(operands(parse(source, _plain_subject(line)))))
+    pairs, equations = [], []
+    for node in as_statements(source, with_indices(source, nodes)):
+        relations = relations_of(node)
+        if relations == ["~"]:
+            pairs.append((operands(node)[0], bind(source, operands(node)[1])))
+        elif relations == ["="]:
+            equations.append(solved(source, node))
+        elif kind(node) == "relation" and not {"~", "=", "∝"} & set(map(str, signs(node))):
+            statements.constraints.append(node)
+        else:
+            raise source.error(_not_a_statement(node), node)
+    pairs = _with_equations(source, statements, pairs, equations)
+    pairs = [in_rows(subject, _in_own_letter(subject, call), pairs) for subject, call in pairs]
+    statements.drafts = [_draft(source, subject, call, pairs) for subject, call in pairs]
     return statements
+
+
+def _declaration(line: list[Token]) -> tuple[str, list[Token]] | None:
+    """The word and the names of "known σ", or of "σ known"."""
+    if len(line) > 1 and line[0] in DECLARATIONS and line[1].type not in ("RELATION", "INDEX"):
+        return str(line[0]), line[1:]
+    is_last = len(line) > 1 and line[-1] in DECLARATIONS and line[-2].type in ENDS_OPERAND
+    return (str(line[-1]), line[:-1]) if is_last and "~" not in line else None
+
+
+def _declare(source: Source, statements: Statements, word: str, listed: list[Token]) -> Iterator[Tree]:
+    """Note the names. "known σ = 2" is a definition, and "known σ > 0" is a constraint too."""
+    for node in operands(parse(source, listed)):
+        if relations_of(node):
+            yield node
+        if relations_of(node) != ["="] or word != "known":
+            statements.declared[word].append(_only_name(source, node, INDICES))
+
+
+def _with_equations(source: Source, statements: Statements, pairs: list[Pair], equations: list[Equation]) -> list[Pair]:
+    """An equation is a definition if another statement uses its name. If none does, it gives a size or a response."""
+    laws = [node for subject, call in pairs for node in (subject, *call.expressions())]
+
+    def is_used(equation: Equation) -> bool:
+        values = (other.value for other in equations if other is not equation)
+        return key_of(equation.about) in keys_in([*laws, *values])
+
+    definitions = Definitions(source, filter(is_used, equations))
+    unused = [equation for equation in equations if not is_used(equation)]
+    for equation in equations:
+        if re.fullmatch(r"[nN](_\w+)?", equation.about.name) and equation.about.index is None:
+            _take_size(source, statements, equation, is_used(equation))
+            unused = [each for each in unused if each is not equation]
+    for response in unused:
+        keys = [key_of(_only_name(source, subject, INDICES)) for subject, _ in pairs]
+        error, call = with_error(source, response, {key: call for key, (_, call) in zip(keys, pairs, strict=True)})
+        pairs[keys.index(error)] = response.about.node, call
+    expanded = definitions.expanded
+    statements.definitions = [replace(each, value=expanded(each.value)) for each in definitions.equations.values()]
+    statements.constraints = [*map(expanded, statements.constraints)]
+    return [(expanded(subject), call.with_expressions(expanded)) for subject, call in pairs]
+
+
+def _take_size(source: Source, statements: Statements, size: Equation, is_used: bool) -> None:
+    name, is_one = size.about.name, spelt(size.value) == "1"
+    if is_used and is_one:
+        message = f"'{name}' is the model's own name; for one observation write `single x`, or else put 1 for {name}"
+        raise source.error(message, size.node)
+    if not is_used and not is_one:
+        raise source.error("the sample size comes with the data; only `n = 1` is part of a model", size.node)
+    if is_one and "_" in name:
+        statements.declared["single"].append(replace(size.about, name=name.partition("_")[2]))
+    statements.is_single |= is_one and "_" not in name
+
+
+def _in_own_letter(subject: Tree, call: Call) -> Call:
+    """The x of X ~ density(f(x)) is X."""
+    about = mention(subject)
+    used = {name for name, _ in keys_in(call.expressions())}
+    if about is None or about.name in used or not any(each.form in TYPED_FORMS for each in call.walk()):
+        return call
+    return call.with_expressions(lambda node: renamed(node, about.name.lower(), about.name))
 
 
 def _plain_subject(line: list[Token]) -> list[Token]:
@@ -111,53 +147,36 @@ def _plain_subject(line: list[Token]) -> list[Token]:
     return [*subject, *line[tilde:]]
 
 
-def _spread_over_names(source: Source, nodes: list[Tree]) -> list[Tree]:
-    """ "a, b > 0" and "a, b ~ Flat()" speak of each name."""
-    *names, last = nodes
-    if not names or kind(last) != "relation" or len(last.children) != 3:
-        return nodes
-    if len(names) == 1 and kind(names[0]) == "relation" and _is_split_range(names[0], last):
-        raise source.error("this is ambiguous: give each name its own inequality, separated by ';'", *nodes)
-    if any(kind(name) == "relation" for name in names):
-        return nodes
-    return [*(Tree("relation", [name, *last.children[1:]]) for name in names), last]
-
-
-def _is_split_range(first: Tree, second: Tree) -> bool:
-    """0 < a, b < 1 may bound both names on both sides, or each on one."""
-    are_upward = {*map(str, signs(first) + signs(second))} <= {"<", "≤"} and len(first.children) == 3
-    inner = operands(first)[-1], operands(second)[0]
-    return are_upward and all(mention(node) for node in inner) and spelt(inner[0]) != spelt(inner[1])
-
-
-def _not_a_statement(line: list[Token], relations: list[Token]) -> str:
+def _not_a_statement(node: Tree) -> str:
+    relations = signs(node) if kind(node) == "relation" else []
     if "~" in relations:
         return "a statement has one '~', with a name before it; separate statements with ';'"
-    if line[-1] in DECLARATIONS:
-        return f"write the word '{line[-1]}' before the names"
+    if relations == ["∝"]:
+        return "'∝' gives a prior, as in p(mu, sigma^2) ∝ 1/sigma^2"
     if relations:
-        return "'=' defines nothing in a model: use '~' for a distribution, or declare a constant as `known name`"
-    return "expected a statement, such as x ~ Poisson(lambda), theta > 0 or known sigma" + suggestion(
-        line[0], DECLARATIONS
-    )
+        return "an equation has one '='; put a comma before its conditions, as in f(x) = 2*x, 0 < x < 1"
+    hint = suggestion(tokens_of(node)[0], DECLARATIONS)
+    return f"expected a statement, such as x ~ Poisson(lambda), theta > 0 or known sigma{hint}"
 
 
 def _only_name(source: Source, node: Tree, indices: tuple[str, ...]) -> Mention:
     """The one name in an expression such as σ²."""
     found = list(mentions(node, indices))
-    if kind(node) == "relation":
-        raise source.error("a declaration only lists names; a constant's value is given when fitting", node)
     if len({each.name for each in found}) != 1:
         raise source.error("expected one name here, or an expression of one, such as sigma^2", node)
     return found[0]
 
 
-def _draft(source: Source, subject: Tree, call: Call, plain: set[str]) -> Draft:
-    """`w_j ~ …` indexes w, unless w_j is a name that another statement uses."""
-    whole = mention(subject, ("i",))
-    own_uses = {each.name for node in call.expressions() for each in mentions(node, ("i",))}
-    is_name = whole is not None and whole.index is None and whole.name in plain - own_uses
-    about = _only_name(source, subject, ("i",) if is_name else INDICES)
+def _draft(source: Source, subject: Tree, call: Call, pairs: list[Pair]) -> Draft:
+    """`w_j ~ …` indexes w, unless a statement with no index j of its own uses the name w_j."""
+    whole, indexed = mention(subject, ("i",)), _only_name(source, subject, INDICES)
+    users = (
+        other
+        for its_subject, other in pairs
+        if its_subject is not subject and _only_name(source, its_subject, INDICES).letter != indexed.letter
+    )
+    plain = {each.name for other in users for node in other.expressions() for each in mentions(node, ("i",))}
+    about = whole if whole is not None and whole.index is None and whole.name in plain else indexed
     if about.index is not None and about.letter is None:
         raise source.error(f"the index here must be one letter, as in {about.name}[i]", about.index)
     return Draft(subject, call, about, tuple(dict.fromkeys([about.letter or "i", "i"])))

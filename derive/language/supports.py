@@ -11,7 +11,7 @@ from sympy.core.relational import Relational
 from derive.domains import Domain, closed
 from derive.language import arithmetic
 from derive.language.reader import Reader
-from derive.language.syntax import head, items, kind, operands, signs, spelt
+from derive.language.syntax import head, items, kind, operands, relations_of, signs, spelt
 
 INEQUALITIES = {"<": Lt, "≤": Le, ">": Gt, "≥": Ge}
 
@@ -21,6 +21,8 @@ def read_inequalities(reader: Reader, node: Tree) -> Iterator[Relational]:
     if kind(node) != "relation" or len(operands(node)) == len(signs(node)):
         raise reader.error("expected an inequality, such as 0 < x < 1", node)
     sides, relations = operands(node), [str(sign) for sign in signs(node)]
+    if relations == ["∈"] and spelt(sides[1]) in ("R", "ℝ"):
+        return
     if relations == ["∈"] and kind(sides[1]) == "group" and len(items(sides[1])) == 2 and head(sides[1]) in "([":
         relations = ["<" if bracket in "()" else "≤" for bracket in signs(sides[1])]
         sides = [items(sides[1])[0], sides[0], items(sides[1])[1]]
@@ -40,8 +42,8 @@ def read_support(reader: Reader, variable: Basic, nodes: Sequence[Tree], *, inte
     """The interval that the conditions leave for the variable."""
     support = Domain(integer=integer)
     for node in nodes:
-        if integer and (listed := _listed_integers(reader, node)):
-            support = listed
+        if integer and is_listing(node):
+            support = _listed_integers(reader, operands(node)[-1])
             continue
         for link in read_inequalities(reader, node):
             for end, is_lower in _ends(reader, node, variable, link.gts - link.lts):
@@ -78,18 +80,20 @@ def _narrowed(support: Domain, end: Expr, *, is_lower: bool, is_closed: bool) ->
     return support if tighter == support.upper else replace(support, upper=tighter, upper_closed=is_closed)
 
 
-def _listed_integers(reader: Reader, node: Tree) -> Domain | None:
-    """x ∈ {0, 1}, x ∈ {1, 2, …} or x ∈ {0, …, m}."""
-    if kind(node) != "relation" or signs(node) != ["∈"]:
-        return None
-    listing = operands(node)[-1]
-    if kind(listing) != "group" or head(listing) not in ("{", r"\{") or not items(listing):
-        return None
+def is_listing(node: Tree) -> bool:
+    """Whether it is x ∈ {…}."""
+    listing = operands(node)[-1] if relations_of(node) == ["∈"] else node
+    return listing is not node and kind(listing) == "group" and head(listing) in ("{", r"\{") and bool(items(listing))
+
+
+def _listed_integers(reader: Reader, listing: Tree) -> Domain:
+    """{0, 1}, {1, 2, …}, {r, r + 1, …} or {0, …, m}."""
     texts = [spelt(item) for item in items(listing)]
     gap = texts.index("...") if "..." in texts else len(texts)
     first = [reader.outcome(item) for item in items(listing)[:gap]]
     last = [reader.expression(item) for item in items(listing)[gap + 1 :]]
-    if not first or not all(value.is_Integer for value in first) or any(b - a != 1 for a, b in pairwise(first)):
+    are_whole = all(value.is_Integer or (isinstance(value, Expr) and not value.is_number) for value in first)
+    if not first or not are_whole or any(b - a != 1 for a, b in pairwise(first)):
         raise reader.error("list consecutive integers, or give a table: pmf({0: p, 5: 1 - p})", listing)
     upper = first[-1] if gap == len(texts) else arithmetic.scalar(last[-1]) if last else oo
     return closed(first[0], upper, integer=True)

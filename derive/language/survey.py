@@ -33,7 +33,7 @@ def _has_entries(draft: Draft, drafts: list[Draft]) -> bool:
 
 def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names:
     drafts = statements.drafts
-    names = Names(ordinary=set(_ordinary(statements)))
+    names = Names(ordinary=set(ordinary_names(statements)))
     for draft in drafts:
         if draft not in priors:
             names.columns |= {draft.about.name, *(use.name for use in draft.uses if use.letter in draft.indices)}
@@ -51,7 +51,7 @@ def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names
     return names
 
 
-def _ordinary(statements: Statements) -> Iterator[str]:
+def ordinary_names(statements: Statements) -> Iterator[str]:
     """The names that are declared, constrained, described, indexed or passed whole, so cannot mean π, e or I."""
     yield from (each.name for listed in statements.declared.values() for each in listed)
     for node in statements.constraints:

@@ -41,11 +41,11 @@ def parse(source: Source, tokens: list[Token]) -> Tree:
         typed = source.quote(error.token)
         message = f"something is missing before '{typed}'" if "NAME" in error.expected else f"unexpected '{typed}'"
         raise source.error(message, error.token) from None
-    _require_shallow(tree)
+    require_shallow(tree)
     return tree
 
 
-def _require_shallow(tree: Tree) -> None:
+def require_shallow(tree: Tree) -> None:
     """Powers, signs and accents nest without brackets. A bracket alone takes a few levels of the tree."""
     level, depth = [tree], 0
     while level := [child for node in level for child in node.children if isinstance(child, Tree)]:
@@ -162,3 +162,30 @@ def unprimed(node: Node) -> tuple[Node, int]:
 def sides_of_bar(group: Node) -> tuple[list[Tree], list[Tree]]:
     cut = next((i + 1 for i, sign in enumerate(separators(group)) if sign in ("given", ";", ":")), len(items(group)))
     return items(group)[:cut], items(group)[cut:]
+
+
+def application(factors: Sequence[Node]) -> tuple[str, Tree] | None:
+    """The name and the bracket of f(…), h_θ(…) or RSS(…)."""
+    if len(factors) == 1 and isinstance(factors[0], Tree) and kind(factors[0]) == "call":
+        return head(factors[0]), operands(factors[0])[0]
+    if len(factors) == 2 and isinstance(factors[1], Tree) and starts_with_bracket(factors[1:], "(["):
+        name = name_of(scripts(unprimed(factors[0])[0])[0])
+        return (name, factors[1]) if name else None
+    return None
+
+
+def table_rows(node: Tree) -> list[tuple[list[Tree], list[str]]]:
+    """The cells of each row of a LaTeX environment, and the separators between them."""
+    rows: list[tuple[list[Tree], list[str]]] = []
+    for separator, cell in zip(["\\\\", *separators(node)], items(node), strict=False):
+        if separator == "\\\\":
+            rows.append(([], []))
+        rows[-1][0].append(cell)
+        rows[-1][1].append(separator)
+    return rows
+
+
+def relations_of(node: Node) -> list[str]:
+    """The signs of a relation that has a left side, and none of any other node."""
+    is_whole = kind(node) == "relation" and len(operands(node)) > len(signs(node))
+    return [str(sign) for sign in signs(node)] if is_whole else []

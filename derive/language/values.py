@@ -7,9 +7,9 @@ from lark import Tree
 
 from derive.errors import DataError, ModelError
 from derive.expressions import varies
+from derive.language.lines import model_lines
 from derive.language.names import ModelReader, Names, mention
 from derive.language.source import source_of, suggestion
-from derive.language.statements import model_lines
 from derive.language.syntax import head, items, kind, name_of, operands, parse
 from derive.language.vocabulary import Vocabulary
 from derive.model import Model

@@ -21,7 +21,7 @@ class Vocabulary:
         own = [*model.parameters, *model.constants, *self.sizes, *(sample.size for sample in model.samples)]
         self.dimensions = list(dict.fromkeys(array.rows for array in own if array.is_Matrix and array.rows.is_Symbol))
         self.own = {value.name: value for value in (*self.dimensions, *own)}
-        named = {**defined, **self.own}
+        named = {**{name.name: value for name, value in model.definitions.items()}, **defined, **self.own}
         # X_i is x_i, and the page shows both beta0 and beta_0 as β₀.
         other_case = {name.swapcase(): value for name, value in named.items() if value in self.sizes and len(name) == 1}
         self.spellings = {name.replace("_", ""): value for name, value in named.items()} | other_case | named

@@ -10,6 +10,7 @@ from sympy.core.symbol import Str
 
 from derive import expressions as ex
 from derive.expressions.labels import Member, Subsample
+from derive.expressions.single import without_sums
 from derive.printer import boxes, notation
 from derive.printer.boxes import (
     ONE,
@@ -62,6 +63,7 @@ class Layout:
 
     def whole(self, node: Basic) -> Box:
         """Lay out an expression that is inside no other."""
+        node = without_sums(node)
         return self._opened(node) if self.numbers else _remembered(node, self.data if node.has(ex.Quantity) else ())
 
     def _opened(self, node: Basic) -> Box:

@@ -37,7 +37,7 @@ def spelt(values):
         ("x ~ Poi(a); y[i] ~ Poi(b*x[i])", "a b", "", "n"),
         ("x ~ Poi(mu_k); mu_k ~ Gamma(a, b)", "mu_k", "a b", "n"),
         ("x ~ Bernoulli(pi)", "pi", "", "n"),
-        ("x ~ Poisson(pi*e*r); -pi < r < pi", "r", "", "n"),
+        ("x ~ Poisson(pi*e^r); -pi < r < pi", "r", "", "n"),
         ("x ~ Poisson(2*e); e > 0", "e", "", "n"),
         ("x ~ N(numpy + S*E, sd=self); known S, E", "numpy self", "S E", "n"),
         ("키 ~ N(평균, 1)", "평균", "", "n"),

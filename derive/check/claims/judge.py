@@ -6,6 +6,7 @@ from sympy import Basic, Dummy, Expr, Integral, MatrixBase, MatrixSymbol, Piecew
 
 from derive.algebra.equality import equal_in_size, normal_form, provably_equal, vanishes_with
 from derive.algebra.facts import Facts
+from derive.algebra.single import in_observations
 from derive.check.claims.derivatives import differentiated
 from derive.check.claims.estimates import with_formulas
 from derive.check.claims.hats import bare, held
@@ -60,7 +61,8 @@ def _worked_out(trials: Trials, claim: Claim, facts: Facts) -> Tuple:
     """The two sides, with derivatives and integrals taken and the estimates put in."""
     sides = Tuple(*map(differentiated, _as_vectors(bare(claim.given), bare(claim.right))))
     sides = sides.xreplace({each: _integrated(each, facts) for each in sides.atoms(Integral)})
-    return with_formulas(trials.with_total_probability(sides), trials.solution, claim.estimated)
+    sides = with_formulas(trials.with_total_probability(sides), trials.solution, claim.estimated)
+    return in_observations(sides, trials.problem.model)
 
 
 def _at_each_outcome(trials: Trials, sides: Tuple) -> list[Tuple]:

@@ -13,7 +13,8 @@ from derive.domains import REALS, Domain
 from derive.errors import DataError
 from derive.expressions import Across, Column, Dot, Group, Label, Statistic, row_columns, symbol, varies
 from derive.expressions.arrays import Entry, OverIndex
-from derive.model import Sample, Statement, row_sum, runs_over_entries
+from derive.expressions.single import One
+from derive.model import Model, Sample, Statement, row_sum, runs_over_entries
 from derive.printer import text
 from derive.runtime.data.faults import any_entry_fails
 from derive.runtime.data.labels import as_labels, is_present
@@ -70,6 +71,15 @@ def _sum_rule(statement: Statement) -> RowRule:
 
 def needs_codes(rule: RowRule) -> bool:
     return isinstance(rule.test, Basic) and any(isinstance(pick.index, Column) for pick in picks(rule.test))
+
+
+def size_guards(model: Model) -> list[Require]:
+    singles = (sample for sample in model.samples if isinstance(sample.size, One))
+    message = "the model has a single observation of {name}, but the data have {{}}"
+    return [
+        Require(Ne(each.size, 1), DataError, message.format(name=each.columns[0].name), (each.size,))
+        for each in singles
+    ]
 
 
 def constant_guards(problem: Problem) -> list[Require]:

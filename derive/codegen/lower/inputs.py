@@ -8,7 +8,7 @@ from sympy import And, Basic, Expr, Not, S, Tuple
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in, picks, restated
-from derive.codegen.lower.guards import constant_guards, needs_codes, row_rules
+from derive.codegen.lower.guards import constant_guards, needs_codes, row_rules, size_guards
 from derive.codegen.lower.scope import NeedsRows, Scope, by_name
 from derive.codegen.nodes import IsFinite
 from derive.codegen.passes.collect import Pass
@@ -79,6 +79,7 @@ class Inputs:
         self._check_constants()
         for sample in samples:
             self._check_rows(sample, is_coded=bool(self._labels_of(sample)) and not from_tables)
+        scope.add(*size_guards(self.model))
         self._read_labels(from_tables)
         for array in self.arrays:  # tied to no data
             if unbound := array.rows.free_symbols - self.sizes:

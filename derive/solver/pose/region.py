@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from sympy import And, Basic, Expr, Ge, Gt, Max, Min, Mul, ceiling, floor, true
+from sympy import And, Basic, Expr, Ge, Gt, Max, Min, Mul, Ne, ceiling, floor, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -73,7 +73,7 @@ class Region:
 
     def require(self, conditions: Iterable[Boolean]) -> None:
         """Conditions on one name go first, since their signs decide how the others are read."""
-        pending = sorted((part for whole in conditions for part in _parts(whole)), key=lambda c: len(_names(c)))
+        pending = sorted((part for whole in conditions for part in parts_of(whole)), key=lambda c: len(_names(c)))
         left = [condition for condition in pending if not self._absorb(condition)]
         for condition in left:
             if not self._absorb(condition) and not self._absorb_factors(condition):
@@ -124,20 +124,24 @@ class Region:
             return False
         if len(factors) > 1 and any(varies(base) and depends_on(base, self.parameters) for base, _ in factors):
             return False  # dᵢ(tᵢ − m) ≥ 0 binds only the rows with dᵢ = 1
-        if any(power.is_even and not self.facts.is_nonnegative(base) for base, power in factors):
+        squared = [base for base, power in factors if power.is_even and not self.facts.is_nonnegative(base)]
+        if squared and (closed or any(depends_on(base, self.parameters) for base in squared)):
             return False
-        self.require(at_least_zero(base, closed and not power.is_negative) for base, power in factors)
+        self.require(
+            Ne(base, 0) if base in squared else at_least_zero(base, closed and not power.is_negative)
+            for base, power in factors
+        )
         return True
 
 
-def _parts(condition: Boolean) -> list[Boolean]:
+def parts_of(condition: Boolean) -> list[Boolean]:
     """x ≤ min(a, b) is x ≤ a and x ≤ b."""
     if isinstance(condition, And) or condition is true:
-        return [part for whole in condition.args for part in _parts(whole)]
+        return [part for whole in condition.args for part in parts_of(whole)]
     if is_inequality(condition):
         for side, kind in ((condition.gts, Min), (condition.lts, Max)):
             if isinstance(side, kind):
-                return [part for end in side.args for part in _parts(condition.xreplace({side: end}))]
+                return [part for end in side.args for part in parts_of(condition.xreplace({side: end}))]
     return [condition]
 
 

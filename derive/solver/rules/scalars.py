@@ -7,12 +7,14 @@ from sympy import Basic, Expr, S, Symbol, Tuple, oo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.shapes import without_constants
+from derive.algebra.single import as_mean, in_observations
 from derive.algebra.totals import depends_on
 from derive.domains import NON_NEGATIVE, closed
 from derive.expressions import Across
 from derive.solution import Problem, Solution, Step
 from derive.solver.narration.parts import beside_arrays
 from derive.solver.pose.predictors import holds_arrays
+from derive.solver.pose.region import parts_of
 from derive.solver.rules.rule import Maximise
 from derive.solver.scalar.chain import solve_chain
 
@@ -62,4 +64,21 @@ def maximise_scalars(problem: Problem, objective: Expr, sums: Mapping[Symbol, Ex
 def solve_scalar(problem: Problem, _: Maximise) -> Solution | None:
     """One number at a time. Whatever no strategy solves is left to a search over its profile."""
     whole = Tuple(problem.objective, *problem.constraints, *problem.parameters)
-    return None if holds_arrays(whole, problem.parameters) or problem.objective.has(Across) else solve_chain(problem)
+    if holds_arrays(whole, problem.parameters) or problem.objective.has(Across):
+        return None
+    return _solve_with_singles(problem) if problem.model.single_columns else solve_chain(problem)
+
+
+def _solve_with_singles(problem: Problem) -> Solution:
+    """One observation has no sum to take apart, so more has a closed form: a Cauchy's centre, a population's size."""
+    model = problem.model
+    ends = (each for column in model.single_columns for each in problem.domains[column].relations(column))
+    ranges = (part for each in ends for part in parts_of(each))
+    objective, constraints, checks = (
+        in_observations(part, model)
+        for part in (problem.objective, Tuple(*problem.constraints), Tuple(*problem.checks, *ranges))
+    )
+    objective = without_constants(objective, problem.parameters)
+    solution = solve_chain(replace(problem, objective=objective, constraints=tuple(constraints), checks=tuple(checks)))
+    estimates = {name: as_mean(formula, model) for name, formula in solution.estimates.items()}
+    return replace(solution, problem=problem, estimates=estimates)

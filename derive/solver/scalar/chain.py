@@ -14,13 +14,14 @@ from derive.expressions import CONST, Hat, Statistic
 from derive.phrases import say
 from derive.solution import Check, Formula, Line, Problem, Solution, Step
 from derive.solver.scalar.angles import align_phase
+from derive.solver.scalar.integers import compare_neighbours
 from derive.solver.scalar.iteration import leave_to_search
 from derive.solver.scalar.kinks import split_at_kink, take_median
 from derive.solver.scalar.profile import Link, next_stage
 from derive.solver.scalar.roots import rise_to_edge, solve_for_root, stay_level
 from derive.solver.scalar.section import Stage, section_of
 
-STRATEGIES = (stay_level, rise_to_edge, solve_for_root, take_median, split_at_kink, align_phase)
+STRATEGIES = (stay_level, rise_to_edge, solve_for_root, take_median, split_at_kink, align_phase, compare_neighbours)
 
 LARGEST_OBJECTIVE = 250
 LONGEST_POLISHED = 40

@@ -1,6 +1,6 @@
 """Where a derivative changes sign: the factor that carries its sign, and that factor's root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import gcd
 
@@ -64,7 +64,7 @@ def crossing_of(section: Section, derivative: Expr) -> Crossing | None:
     top, bottom = top.cancel(bottom)
     direction = facts.signs(ring.expression(bottom)) - {0}
     if len(direction) != 1 or not top:
-        return None
+        return _without_positive_factors(section, derivative)
     top, scale = _signed_monomial(ring, top, facts)
     scale /= ring.expression(bottom)
     found = _in_one_function(ring, top, section)
@@ -82,6 +82,13 @@ def crossing_of(section: Section, derivative: Expr) -> Crossing | None:
     back = _divisors(section, coefficients, scale)
     shaped = (with_sizes(ungroup(distribute(sign * back * part)), facts) for part in coefficients)
     return Crossing(section, u, tuple(join_log_totals(part, facts) for part in shaped), ungroup(sign * scale / back))
+
+
+def _without_positive_factors(section: Section, derivative: Expr) -> Crossing | None:
+    """A divisor such as 1 + (x − θ)² shows its sign only until it is multiplied out."""
+    positive, rest = split_factors(derivative, section.inside.is_positive)
+    crossing = None if positive.is_number else crossing_of(section, rest)
+    return crossing and replace(crossing, scale=crossing.scale * ungroup(positive))
 
 
 def _signed(factor: Expr, facts: Facts) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
-from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, exp, log, loggamma
+from sympy import Abs, Expr, Max, Min, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.algebra.rational import distribute, size
+from derive.algebra.rational import size
 from derive.algebra.shapes import gather, length, neat
 from derive.algebra.totals import depends_on
 from derive.domains import Domain
@@ -16,6 +16,7 @@ from derive.expressions import DerivativeOf, Product, Quantity, varies
 from derive.solution import Block, Line, Objective, Search, Step, Term
 from derive.solver.pose.region import at_least_zero, end_of, tightened, with_end
 from derive.solver.scalar.concavity import why_unimodal
+from derive.solver.scalar.integers import neighbour_ratio
 from derive.solver.scalar.section import Stage, bound_on, differentiate
 
 LARGEST_WRITTEN_OUT = 600
@@ -101,20 +102,11 @@ def _derivative(expression: Expr, unit: Expr, stage: Stage) -> Expr:
 
 
 def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:
-    """L(k)/L(k − 1), in which each Γ(z + 1)/Γ(z) is z."""
+    """L(k)/L(k − 1)."""
     problem, ratio = stage.problem, S.One
     for rows, row in problem.log_densities.items():
-        change = Add(*(_change(term, name) for term in Add.make_args(row)))
-        if change.has(loggamma):
+        if (each := neighbour_ratio(row, name)) is None:
             return ()
-        each = Mul(*map(exp, Add.make_args(change)))
         ratio *= Product(each, rows) if varies(each) else each**rows
     now = Quantity("likelihood", *problem.units.values())
     return (Line(now / now.xreplace({name: name - 1}), ratio),)
-
-
-def _change(term: Expr, name: Symbol) -> Expr:
-    multiple, part = term.as_independent(name, as_Add=False)
-    if isinstance(part, loggamma) and abs(direction := part.args[0].diff(name)) == 1:
-        return direction * multiple * log(part.args[0] - (1 if direction > 0 else 0))
-    return distribute(term - term.xreplace({name: name - 1}))

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, Mul, S, atan2, cos, sin, true
+from sympy import Add, Basic, Expr, Max, Min, Mul, S, atan2, cos, sin, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
 from derive.algebra.shapes import common_factor, gather, is_negated, join_log_totals, length, neat, times, upright
 from derive.algebra.totals import depends_on, split_factors
-from derive.expressions import CONST, DerivativeOf, Group, Median, Total, ungroup
+from derive.expressions import CONST, DerivativeOf, Group, Median, Quantity, Total, ungroup
 from derive.solution import Case, Line, Step
 from derive.solver.scalar.crossing import Crossing
 from derive.solver.scalar.section import Limit, Section, differentiate
@@ -185,6 +185,16 @@ def threshold(
             section, "stationary", "corner.sides", kink=corner, above=roots[0], below=roots[1], right=right, left=left
         ),
         _step(section, "maximum", "corner.threshold", _answer(section, formula)),
+    )
+
+
+def neighbours(section: Section, ratio: Expr, turn: Expr, formula: Expr, when: Boolean) -> tuple[Step, ...]:
+    name, logarithm = section.parameter, section.stage.quantity
+    now = Quantity("posterior" if section.stage.problem.model.priors else "likelihood", *logarithm.at)
+    values = {"bound": name <= turn, "when": () if when is true else when, "clamped": isinstance(formula, Max | Min)}
+    return (
+        _step(section, "extreme", "edge.neighbours", Line(now / now.xreplace({name: name - 1}), ratio)),
+        _step(section, "extreme", "edge.last_rise", _answer(section, formula), **values),
     )
 
 

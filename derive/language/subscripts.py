@@ -1,0 +1,85 @@
+"""A book's subscripts, rewritten as indices: x₁ᵢ is a column, yₜ a series, and yᵢⱼ a column with labels."""
+
+import re
+from collections.abc import Iterator
+
+from lark import Tree
+
+from derive.language.source import Source
+from derive.language.syntax import head, kind, name_of, operands, relations_of, spelt, subscript_first, unwrapped
+from derive.language.trees import index_node, name_node
+
+_NUMBERED = re.compile(r"(\d+)([ijk])|([ijk])(\d+)")
+_SEVERAL = re.compile(r"(?!.*(.).*\1)[ijkt]{2,3}")
+_ROW_LETTERS = ("t", "n")  # an index only where it is no tag, as in the y_t and y_c of two treatments
+_COVARIATES = ("x", "t", "z")  # in a + b xᵢ with rows yᵢⱼ, xᵢ is data and no effect
+
+
+def with_indices(source: Source, nodes: list[Tree]) -> list[Tree]:
+    """A model's statements, with every subscript that is an index written as one."""
+    subjects = [operands(node)[0] for node in nodes if relations_of(node)[:1] in (["~"], ["="])]
+    scripts = [found[1] for subject in subjects if (found := _subscripted(subject))]
+    labels = max(filter(_SEVERAL.fullmatch, scripts), key=len, default="")
+    everywhere = [found for node in nodes for found in _all_subscripted(node)]
+    rows = [letter for letter in _ROW_LETTERS if letter in scripts and _is_row_letter(letter, everywhere)]
+    rewriter = _Rewriter(source, labels, rows)
+    return [rewriter.statement(node) for node in nodes]
+
+
+def _subscripted(node: Tree) -> tuple[str, str] | None:
+    """The letter and the subscript of a name, however the two were typed."""
+    if kind(node) == "name":
+        base, _, script = head(node).rpartition("_")
+        return (base, script) if base else None
+    if kind(node) == "subscript" and (base := name_of(operands(node)[0])):
+        return base, spelt(operands(node)[1]).replace(",", "")
+    return None
+
+
+def _all_subscripted(node: Tree) -> Iterator[tuple[str, str]]:
+    return filter(None, map(_subscripted, node.iter_subtrees()))
+
+
+def _is_row_letter(letter: str, found: list[tuple[str, str]]) -> bool:
+    """Whether several names have it, or one has it less a lag, and none of them has another subscript."""
+    own = {(base, script) for base, script in found if script.partition("-")[0] == letter}
+    return len(own) > 1 and not any(base in dict(own) for base, _ in set(found) - own)
+
+
+class _Rewriter:
+    """`labels` are the letters of a double subscript, and `rows` are other letters that count rows."""
+
+    def __init__(self, source: Source, labels: str, rows: list[str]) -> None:
+        self.source, self.labels, self.rows = source, labels, rows
+
+    def statement(self, node: Tree) -> Tree:
+        subject = _subscripted(operands(node)[0]) if relations_of(node) else None
+        return self._rewritten(node, is_of_rows=subject is not None and subject[1] == self.labels)
+
+    def _rewritten(self, node: Tree, is_of_rows: bool) -> Tree:
+        if (found := _subscripted(node)) and (indexed := self._indexed(node, *found, is_of_rows)):
+            return indexed
+        children = node.children
+        if kind(node) == "power":
+            base, exponent = subscript_first(*operands(node))
+            children = [base, children[1], exponent]
+        return Tree(node.data, [self._rewritten(e, is_of_rows) if isinstance(e, Tree) else e for e in children])
+
+    def _indexed(self, node: Tree, base: str, script: str, is_of_rows: bool) -> Tree | None:
+        row = name_node("i", node)
+        if numbered := _NUMBERED.fullmatch(script):
+            number, letter = sorted(filter(None, numbered.groups()))
+            return index_node(f"{base}_{number}", name_node(letter, node), node)
+        if script.partition("-")[0] in self.rows:
+            lagged = unwrapped(operands(node)[1], "{") if "-" in script else name_node(script, node)
+            return index_node(base, lagged, node)
+        if not self.labels or not set(script) <= set(self.labels):
+            return None
+        if script == self.labels or (is_of_rows and base in _COVARIATES):
+            return index_node(base, row, node)
+        if len(script) > 1:
+            message = f"an entry goes by one label; give the pairs a column of labels, as in {base}[cell[i]]"
+            raise self.source.error(message, node)
+        if is_of_rows:
+            return index_node(base, index_node(script, row, node), node)
+        return index_node(base, name_node("k" if "k" not in self.labels else "l", node), node)
