@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol, S, Symbol, Tuple, default_sort_key, oo
+from sympy import Basic, Eq, Expr, ImmutableMatrix, MatrixSymbol, S, Symbol, Tuple, default_sort_key, oo
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, Domain
@@ -121,6 +121,7 @@ class Model:
     label_counts: Mapping[Basic, Expr] = field(default_factory=dict)  # the number of labels of each column of labels
     stacks: Mapping[Basic, Expr] = field(default_factory=dict)  # that number, for an array that each label has
     reserved: tuple[Basic, ...] = ()  # in a part of a model, the names of the whole
+    equalities: tuple[Eq, ...] = ()  # each is linear in the entries of one vector
     definitions: Mapping[Basic, Expr] = field(default_factory=dict)  # for the page only: the statements spell them out
 
     @property

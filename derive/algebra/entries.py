@@ -62,3 +62,11 @@ def at_label(expression: Expr) -> Expr:
         return node.term.xreplace({marks[0]: S.One, node.index: marks[0].args[0]}) if marks else node
 
     return expression.replace(lambda node: isinstance(node, Across | AcrossProduct), picked)
+
+
+def entry_deviation(term: Expr) -> tuple[Entry, Expr] | None:
+    """The xᵢⱼ and the c of (xᵢⱼ − c)², where c is the same in every row."""
+    base, power = term.as_base_exp()
+    rows = [part for part in Add.make_args(base) if varies(part)]
+    is_square = power == 2 and len(rows) == 1 and isinstance(rows[0], Entry)
+    return (rows[0], rows[0] - base) if is_square else None

@@ -57,7 +57,7 @@ class Fit(Fitted):
                 "simplex": size - size // last,
                 "positive-definite": (size + size // last) // 2,
             }[block.space]
-        return count
+        return count - len(self.solution.problem.model.equalities)
 
     @property
     def aic(self) -> float:

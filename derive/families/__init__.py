@@ -1,10 +1,21 @@
 """The catalogue of distributions."""
 
 from derive.families import bounded, discrete, matrices, positive, real, simplex
+from derive.families.entries import of_each_entry
 from derive.families.family import Family, Parameter
 from derive.families.shifts import locations, shifted
 
-__all__ = ["CATALOGUE", "OF_AN_EVENT", "OF_VECTORS", "Family", "Parameter", "find", "locations", "shifted"]
+__all__ = [
+    "CATALOGUE",
+    "OF_AN_EVENT",
+    "OF_VECTORS",
+    "Family",
+    "Parameter",
+    "find",
+    "locations",
+    "of_each_entry",
+    "shifted",
+]
 
 CATALOGUE: tuple[Family, ...] = (
     *discrete.FAMILIES,

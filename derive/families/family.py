@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from sympy import Expr, MatrixExpr
+from sympy import Expr, MatrixExpr, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import POSITIVE, REALS, Domain
@@ -62,3 +62,4 @@ class Family:
     moments: Moments | None = None  # of a law of arrays, where no rule integrates them
     simplex: bool = False  # the entries of one observation sum to 1
     labelled: bool = False  # an observation is any label, which picks an entry in sorted order
+    entry: tuple["Family", Symbol] | None = None  # where the entries are independent: the law of one, and its index

@@ -12,6 +12,7 @@ def require_one_reading(source: Source, statements: Statements) -> None:
     _require_plain_e(source, statements)
     _require_plain_effects(source, statements)
     _require_indexed_covariate(source, statements)
+    _require_plain_rows(source, statements)
 
 
 def _require_plain_e(source: Source, statements: Statements) -> None:
@@ -39,6 +40,15 @@ def _require_plain_effects(source: Source, statements: Statements) -> None:
             raise source.error(
                 f"each row has its own {name}, which may or may not be observed; {choices}", draft.subject
             )
+
+
+def _require_plain_rows(source: Source, statements: Statements) -> None:
+    """In y[i, j] ~ N(μ[i], σ²), y is a matrix and so μ would be data."""
+    for draft in (each for each in statements.drafts if each.about.entry and each.about.letter == "i"):
+        for use in (each for each in draft.uses if each.name in GREEK_NAMES and each.letter == "i" and not each.entry):
+            groups = f"{draft.about.name}_ij with {use.name}_i"
+            message = f"{use.name}[i] would be a column of data; for groups write {groups}, or else use a Latin letter"
+            raise source.error(message, use.node)
 
 
 def _is_hyperparameter(name: str, statements: Statements) -> bool:

@@ -55,7 +55,7 @@ def _ties(names: Names, draft: Draft, multiplied: list[Mention]) -> Iterator[lis
     is_whole = describes_arrays(draft)
 
     def indexed_axis(found: Mention) -> Axis:
-        is_stack = found.name in names.by_label and (is_whole or found.letter is None)
+        is_stack = found.name in names.by_label and (is_whole or found.letter is None or found.entry is not None)
         return ("stack" if is_stack else "entries", found.name)
 
     for found in arrays:
@@ -63,6 +63,8 @@ def _ties(names: Names, draft: Draft, multiplied: list[Mention]) -> Iterator[lis
             yield [indexed_axis(found), ("labels", label.name)]
     for letter in draft.indices:
         yield [indexed_axis(found) for found in arrays if found.letter == letter]
+    if letter := draft.about.entry:
+        yield [("entries", found.name) for found in everything if letter in (found.entry, found.letter)]
     if is_whole:
         whole = [each for each in everything if each not in arrays or each.index is None or each.name in names.by_label]
         own: list[Axis] = [

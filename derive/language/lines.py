@@ -25,7 +25,7 @@ def model_lines(source: Source) -> list[list[Token]]:
         if word.type in ("WORD", "NAME") and after != "(" and not _is_applied(word, after)
     }
     tokens = [token("RELATION", "∈", each) if each.type == "WORD" and each == "in" else each for each in tokens]
-    return [classify(source, line, variables) for line in _cut(source, tokens)]
+    return [classify(source, _with_sum_sign(line), variables) for line in _cut(source, tokens)]
 
 
 def _with_commas(source: Source, tokens: list[Token]) -> Iterator[Token]:
@@ -42,6 +42,12 @@ def _with_commas(source: Source, tokens: list[Token]) -> Iterator[Token]:
                 yield (last := token("SEPARATOR", ",", current))
         if not is_word:
             yield (last := current)
+
+
+def _with_sum_sign(line: list[Token]) -> list[Token]:
+    """The Σ of Σ bⱼ = 0 is the sum."""
+    is_sum = line[0] == "Sigma" and line[-2:] == ["=", "0"]
+    return [token("OPERATOR", "∑", line[0]), *line[1:]] if is_sum else line
 
 
 def _is_applied(word: Token, after: Token | None) -> bool:

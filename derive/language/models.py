@@ -6,7 +6,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Tree
-from sympy import Basic, S
+from sympy import Basic, Eq, S
 from sympy.logic.boolalg import Boolean
 
 from derive import limits
@@ -14,9 +14,11 @@ from derive.errors import ModelError
 from derive.expressions import Column, Entry, symbol, varies
 from derive.expressions.names import fresh_name
 from derive.expressions.single import One
+from derive.families import of_each_entry
 from derive.language.ambiguities import require_one_reading
 from derive.language.axes import describes_arrays
 from derive.language.calls import bind
+from derive.language.equalities import EqualityReader
 from derive.language.laws import LawReader
 from derive.language.lines import model_lines
 from derive.language.names import Mention, ModelReader, Names, mention, mentions
@@ -83,6 +85,7 @@ class _ModelBuilder:
             latent=tuple(self._statement(draft, parameters) for draft in latent),
             label_counts={Column(name): size for name, size in counts.items()},
             stacks={self.names.value(name): size for (kind, name), size in self.names.sizes.items() if kind == "stack"},
+            equalities=tuple(self._equalities(parameters)),
             definitions=dict(self._definitions()),
         )
         if not parameters:
@@ -157,6 +160,18 @@ class _ModelBuilder:
             reader = _EntryReader(self.source, self.names, ("i", "j", "k"))
             yield from read_inequalities(reader, node)
 
+    def _equalities(self, parameters: tuple[Basic, ...]) -> Iterator[Eq]:
+        for node in self.statements.equalities:
+            equality = EqualityReader(self.source, self.names).equality(node)
+            calls = [call for draft in self.drafts for call in draft.call.walk()]
+            if self.statements.declared["latent"] or any(call.form == "Mixture" for call in calls):
+                raise self.source.error("an equality cannot be kept beside a mixture or a latent name", node)
+            if any(map(describes_arrays, self.rows)):
+                raise self.source.error("an equality needs data that are numbers, not vectors or labels", node)
+            if equality.free_symbols.isdisjoint(parameters):
+                raise self.source.error("this vector is known, and an equality narrows a parameter", node)
+            yield equality
+
     def _require_constrainable(self, node: Tree, found: list[Mention]) -> None:
         for each in found:
             if each.name in self.names.columns:
@@ -202,7 +217,8 @@ class _ModelBuilder:
         return sorted(ordered, key=lambda drafts: self.rows.index(drafts[0]))
 
     def _statement(self, draft: Draft, parameters: tuple[Basic, ...]) -> Statement:
-        reader = ModelReader(self.source, self.names, draft.indices, draft.about.name, describes_arrays(draft))
+        indices = (*draft.indices, *filter(None, [draft.about.entry]))
+        reader = ModelReader(self.source, self.names, indices, draft.about.name, describes_arrays(draft))
         subject = reader.expression(draft.subject)
         if draft in self.priors:
             self._require_prior(draft, subject)
@@ -217,7 +233,17 @@ class _ModelBuilder:
                 raise self.source.error(
                     f"'{draft.about.name}' is an array, but this law is for one number; {hint}", call.node
                 )
-        return Statement(subject, _close_moving_ends(LawReader(reader, subject).read(draft.call), set(parameters)))
+        law = _close_moving_ends(LawReader(reader, subject).read(draft.call), set(parameters))
+        return (
+            self._of_a_row(draft, subject, law) if draft.about.entry and draft in self.rows else Statement(subject, law)
+        )
+
+    def _of_a_row(self, draft: Draft, entry: Entry, law: Law) -> Statement:
+        """x[i, j] ~ … describes the row x[i], whose entries are independent."""
+        if not isinstance(law, Named) or law.family.labelled or law.family.restricts or _has_own_support(law):
+            message = "the entries of a matrix take a named distribution whose support is the same for all of them"
+            raise self.source.error(message, draft.call.node)
+        return Statement(entry.array, replace(law, family=of_each_entry(law.family, entry.index)))
 
     def _require_prior(self, draft: Draft, subject: Basic) -> None:
         if not subject.free_symbols:
@@ -247,6 +273,12 @@ class _EntryReader(ModelReader):
         return Entry(value, symbol("j")) if value.is_Matrix and value.cols == 1 and not varies(value) else value
 
     read_subscript = read_name
+
+
+def _has_own_support(law: Named) -> bool:
+    support = law.family.support
+    domain = support(*law.values) if callable(support) else support
+    return domain.lower.has(Entry) or domain.upper.has(Entry)
 
 
 def _close_moving_ends(law: Law, parameters: set[Basic]) -> Law:

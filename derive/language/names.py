@@ -12,7 +12,7 @@ from derive.expressions.labels import Member
 from derive.language.arithmetic import Undefined
 from derive.language.reader import Reader
 from derive.language.source import Source
-from derive.language.syntax import kind, name_of, operands, spelt, subscript_first, unwrapped
+from derive.language.syntax import items, kind, name_of, operands, spelt, subscript_first, unwrapped
 from derive.language.words import INDICES
 
 CONSTANTS = {"pi": pi, "e": E, "π": pi, "ℯ": E, "inf": oo, "oo": oo, "infinity": oo}
@@ -28,6 +28,7 @@ class Mention:
     name: str
     node: Tree
     index: Tree | None = None
+    entry: str | None = None  # the j of x[i, j]
 
     @property
     def letter(self) -> str | None:
@@ -45,6 +46,8 @@ def mention(node: Tree, indices: tuple[str, ...] = INDICES) -> Mention | None:
     named, script = mention(base, ()), unwrapped(script, "{[")
     if named is None or named.index is not None:
         return None
+    if kind(node) == "index" and kind(script) == "group" and len(items(script)) == 2 and name_of(items(script)[1]):
+        return Mention(named.name, node, items(script)[0], name_of(items(script)[1]))
     if kind(node) == "index" or name_of(script) in indices or kind(script) in ("subscript", "index"):
         return Mention(named.name, node, script)
     return Mention(f"{named.name}_{spelt(script)}", node) if re.fullmatch(r"\w+", spelt(script)) else None
@@ -129,6 +132,14 @@ class ModelReader(Reader):
             raise Undefined("only a name can take a subscript")
         if found.name in ("...", "indicator"):
             raise Undefined("this cannot be used in a model; give a support as the second argument of density(…)")
+        if found.entry is None:
+            return self._picked(found)
+        if found.entry not in self.indices:
+            raise Undefined("a second index is the subject's own, as in x[i, j] ~ Poisson(rate[g[i], j])")
+        is_whole = found.letter is not None and found.name not in self.names.columns  # a prior on each label's entries
+        return Entry(self.names.value(found.name) if is_whole else self._picked(found), symbol(found.entry))
+
+    def _picked(self, found: Mention) -> Expr:
         value = self.names.value(found.name, beside=self.subject)
         if found.index is None or found.name in self.names.columns:
             if found.index is not None and found.letter not in self.indices:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from lark import Token, Tree
 
 from derive.language.calls import TYPED_FORMS, Call, bind
+from derive.language.equalities import is_equality
 from derive.language.equations import Definitions, Equation, key_of, keys_in, solved, with_error
 from derive.language.lines import model_lines
 from derive.language.listings import joined_listings, spread_over_names
@@ -46,6 +47,7 @@ class Statements:
     drafts: list[Draft] = field(default_factory=list)
     constraints: list[Tree] = field(default_factory=list)
     declared: dict[str, list[Mention]] = field(default_factory=lambda: {word: [] for word in DECLARATIONS})
+    equalities: list[Tree] = field(default_factory=list)
     definitions: list[Equation] = field(default_factory=list)
     is_single: bool = False  # whether every sample has one observation
 
@@ -62,6 +64,8 @@ def read_statements(source: Source) -> Statements:
         relations = relations_of(node)
         if relations == ["~"]:
             pairs.append((operands(node)[0], bind(source, operands(node)[1])))
+        elif relations == ["="] and is_equality(node):
+            statements.equalities.append(node)
         elif relations == ["="]:
             equations.append(solved(source, node))
         elif kind(node) == "relation" and not {"~", "=", "∝"} & set(map(str, signs(node))):

@@ -7,10 +7,11 @@ from lark import Tree
 
 from derive.language.source import Source
 from derive.language.syntax import head, kind, name_of, operands, relations_of, spelt, subscript_first, unwrapped
-from derive.language.trees import index_node, name_node
+from derive.language.trees import group_node, index_node, name_node
 
 _NUMBERED = re.compile(r"(\d+)([ijk])|([ijk])(\d+)")
 _SEVERAL = re.compile(r"(?!.*(.).*\1)[ijkt]{2,3}")
+_ENTRY = re.compile(r"(?:(\w+)_i|([ijk]))([jk])")
 _ROW_LETTERS = ("t", "n")  # an index only where it is no tag, as in the y_t and y_c of two treatments
 _COVARIATES = ("x", "t", "z")  # in a + b xᵢ with rows yᵢⱼ, xᵢ is data and no effect
 
@@ -21,8 +22,9 @@ def with_indices(source: Source, nodes: list[Tree]) -> list[Tree]:
     scripts = [found[1] for subject in subjects if (found := _subscripted(subject))]
     labels = max(filter(_SEVERAL.fullmatch, scripts), key=len, default="")
     everywhere = [found for node in nodes for found in _all_subscripted(node)]
+    is_matrix = any("_i" in script for _, script in everywhere)  # as θ with the subscripts yᵢ and j shows
     rows = [letter for letter in _ROW_LETTERS if letter in scripts and _is_row_letter(letter, everywhere)]
-    rewriter = _Rewriter(source, labels, rows)
+    rewriter = _Rewriter(source, labels, rows, is_matrix)
     return [rewriter.statement(node) for node in nodes]
 
 
@@ -49,8 +51,8 @@ def _is_row_letter(letter: str, found: list[tuple[str, str]]) -> bool:
 class _Rewriter:
     """`labels` are the letters of a double subscript, and `rows` are other letters that count rows."""
 
-    def __init__(self, source: Source, labels: str, rows: list[str]) -> None:
-        self.source, self.labels, self.rows = source, labels, rows
+    def __init__(self, source: Source, labels: str, rows: list[str], is_matrix: bool) -> None:
+        self.source, self.labels, self.rows, self.is_matrix = source, labels, rows, is_matrix
 
     def statement(self, node: Tree) -> Tree:
         subject = _subscripted(operands(node)[0]) if relations_of(node) else None
@@ -73,6 +75,8 @@ class _Rewriter:
         if script.partition("-")[0] in self.rows:
             lagged = unwrapped(operands(node)[1], "{") if "-" in script else name_node(script, node)
             return index_node(base, lagged, node)
+        if self.is_matrix and self.labels:
+            return self._entry(node, base, script)
         if not self.labels or not set(script) <= set(self.labels):
             return None
         if script == self.labels or (is_of_rows and base in _COVARIATES):
@@ -83,3 +87,12 @@ class _Rewriter:
         if is_of_rows:
             return index_node(base, index_node(script, row, node), node)
         return index_node(base, name_node("k" if "k" not in self.labels else "l", node), node)
+
+    def _entry(self, node: Tree, base: str, script: str) -> Tree | None:
+        """xᵢⱼ as x[i, j], and θ with the subscripts yᵢ and j as θ[y[i], j]."""
+        if (found := _ENTRY.fullmatch(script)) is None:
+            return None
+        label, row, entry = found.groups()
+        first = index_node(label, name_node("i", node), node) if label else name_node(row, node)
+        indices = group_node("[", [first, name_node(entry, node)], node)
+        return Tree("index", [*index_node(base, first, node).children[:2], indices])

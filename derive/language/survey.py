@@ -43,6 +43,8 @@ def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names
     for draft in drafts:
         for family in (call.family for call in draft.call.walk() if call.family and call.family.rank):
             _set_rank(source, names, draft.about, family.rank)
+    for found in (found for draft in drafts for found in (draft.about, *draft.uses) if found.entry):
+        _set_rank(source, names, found, 1)
     for draft in drafts:
         _rank_by_family(source, names, draft)
     for draft in drafts:

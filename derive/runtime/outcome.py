@@ -1,6 +1,6 @@
 """What an estimator found, for one data set or for each of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import isfinite
 from typing import Any
 
@@ -22,6 +22,7 @@ class Outcome:
     peak: Callable[[], tuple]  # the terms of the log-likelihood at the estimates
     statistics: Callable[[], dict[str, Any]] = dict  # what was collected, by its name in the module
     labels: dict[str, Array]  # of each column of labels, in order
+    equalities: Mapping[str, Array] = {}  # for each parameter, the combinations of its entries that are held fixed
 
     def __init__(self, batch: tuple[int, ...] = ()) -> None:
         self.batch = batch

@@ -8,6 +8,7 @@ from derive.model import Model
 from derive.solution import Problem, Solution
 from derive.solver.narration.opening import opening_steps
 from derive.solver.pose import pose
+from derive.solver.rules.by_entry import separate_by_entry
 from derive.solver.rules.by_label import separate_by_label
 from derive.solver.rules.covariance import solve_covariance
 from derive.solver.rules.em import expect_labels
@@ -28,7 +29,9 @@ def solve_model(model: Model) -> Solution:
 
 
 def maximise(problem: Problem) -> Solution:
-    """By the first rule that applies. The last one always does."""
+    """By the first rule that applies. The last one always does, and it alone keeps equalities."""
+    if problem.model.equalities:
+        return search(problem, maximise)
     return next(filter(None, (rule(problem, maximise) for rule in RULES)))
 
 
@@ -36,6 +39,7 @@ RULES = (
     split_independent,
     expect_labels,
     separate_by_label,
+    separate_by_entry,
     unroll_lists,
     solve_simplex,
     solve_covariance,

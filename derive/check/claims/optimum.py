@@ -23,6 +23,8 @@ def at_estimate(solution: Solution, sampler: Sampler, point: Point, which: Colle
     """The point with `which` parameters at their estimates; None if these data have none, or break a condition."""
     if not which:
         return point
+    if solution.problem.model.equalities:  # they may name labels, which made-up data lack
+        return None
     searched = [each for each in iterated(solution) if each in which]
     closed = [each for each in which if each not in searched]
     with suppress(Undefined):

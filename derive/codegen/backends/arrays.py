@@ -142,6 +142,9 @@ class ArrayPrinter(ScalarPrinter):
             expr = Indicator(expr.args[0] + 1, self.index)
         return super().alone(expr)
 
+    def _print_DiagonalOf(self, expr: Basic) -> str:
+        return f"np.diagonal({self._print(expr.arg)})"
+
     def _print_EachEntry(self, expr: Basic) -> str:
         outer, self.length = self.length, expr.length
         text = self.outside(expr.term, expr.index)

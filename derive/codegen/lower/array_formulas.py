@@ -1,21 +1,25 @@
 """Closed forms for arrays: probabilities, mean vectors, covariance matrices, and the normal equations."""
 
-from sympy import Add, Expr, Inverse, Tuple
+from sympy import Add, Expr, Inverse, S, Tuple
 
 from derive.algebra.entries import summed_by_entry
 from derive.codegen.lower.guards import shown, whole_arrays
 from derive.codegen.lower.loglik import array_function, whole_loglik
 from derive.codegen.lower.scope import Lowering, by_name
 from derive.codegen.lower.terms import block_code, column_name, objective_code
+from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.program import OUTCOME, Do, Field, Let, Require, call, method, with_expressions
 from derive.errors import NoEstimate
+from derive.expressions import Across
 from derive.runtime.covariance import dense_covariance, matrix_covariance, simplex_covariance
+from derive.runtime.data.faults import any_entry_fails
 from derive.runtime.matrices import proportions, require_definite
 from derive.runtime.messages import in_words
 from derive.runtime.optimize.fitting import covariance_at
 from derive.runtime.optimize.linear import LeastSquares, ThresholdedSquares
 from derive.runtime.optimize.parameters import Parameters
 from derive.solution import ArrayFormula, Definition, LinearSolve, Objective, Problem, Term
+from derive.solver.pose.terms import objective_of
 
 
 def lower_definition(lowering: Lowering, update: Definition) -> None:
@@ -36,6 +40,9 @@ def lower_array_formula(lowering: Lowering, update: ArrayFormula) -> None:
     if name.is_square:
         _require_definite(lowering, update)
     scope.add(Let(name, lowering.computed(update.value)))
+    if update.value.has(S.NaN):
+        message = f"the objective has no maximum in some entry of {name.name}, as when a column does not vary"
+        scope.add(Require(call(any_entry_fails, IsFinite(Entries(name))), NoEstimate, message))
     if update.information is None:
         lowering.covariances.append(None)
     elif name.is_square:
@@ -95,7 +102,8 @@ def finish_arrays(lowering: Lowering) -> None:
     problem, scope = lowering.problem, lowering.scope
     if any(covariance is None for covariance in lowering.covariances):
         whole = Term((), _summed_loglik(problem) + problem.log_prior)
-        objective = objective_code(lowering, Objective(tuple(map(problem.block, problem.parameters)), (whole,)))
+        at_once = Objective(tuple(map(problem.block, problem.parameters)), (whole,))
+        objective = objective_code(lowering, objective_of(problem) if problem.log_likelihood.has(Across) else at_once)
         lowering.covariances = [call(covariance_at, objective, by_name(problem.parameters))]
     if not scope.is_bare and lowering.loglik is None:
         lowering.loglik = array_function(lowering, "loglik", _summed_loglik(lowering.whole))

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sympy import Basic, ImmutableMatrix, MatrixSymbol
+from sympy import Add, Basic, Eq, ImmutableMatrix, MatrixSymbol
 
+from derive.algebra.rational import distribute
 from derive.algebra.restating import found_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.by_label import LabelSolver
@@ -15,11 +16,12 @@ from derive.codegen.lower.terms import objective_code
 from derive.codegen.passes.liveness import pruned
 from derive.codegen.program import OUTCOME, Call, Code, Define, Lambda, call, method
 from derive.errors import ModelError
-from derive.expressions import Entry, Member
+from derive.expressions import Across, Entry, Member
 from derive.model import probabilities_of
 from derive.runtime.data.complete import CompleteRows, component_rows
 from derive.runtime.optimize.em import ExpectationMaximisation, MixtureObjective, if_all_alike
-from derive.runtime.optimize.fitting import maximise_arrays
+from derive.runtime.optimize.equalities import Equality
+from derive.runtime.optimize.fitting import maximise_arrays, maximise_within
 from derive.runtime.optimize.fixed_point import coordinate_ascent
 from derive.runtime.optimize.profile import maximise_profile
 from derive.runtime.optimize.result import SearchOptions
@@ -30,12 +32,21 @@ def lower_array_search(lowering: Lowering, update: Search) -> None:
     scope, options = lowering.scope, _options(lowering, update.unimodal)
     if update.profiled is None:
         objective = scope.let("objective", objective_code(lowering, update.objective))
-        _take(lowering, call(maximise_arrays, OUTCOME, objective, options, update.concave))
+        arguments = OUTCOME, objective, options, update.concave
+        listed = [*map(_equality_code, lowering.problem.model.equalities)]
+        _take(lowering, call(maximise_within, *arguments, listed) if listed else call(maximise_arrays, *arguments))
         return
     each = LabelSolver(lowering, update.profiled, is_profiled=True)
     objective = scope.let("objective", objective_code(lowering, update.objective, last=each.own))
     solve = Lambda(each.shared, each.solved())
     _take(lowering, call(maximise_profile, OUTCOME, objective, options, solve, each.groups))
+
+
+def _equality_code(equality: Eq) -> Call:
+    value, terms = distribute(equality.rhs - equality.lhs).as_coeff_Add()
+    pairs = [term.as_coeff_Mul() for term in Add.make_args(-terms)]
+    multiples = [(None if isinstance(part, Across) else str(part.index), multiple) for multiple, part in pairs]
+    return call(Equality, *(vector.name for vector in equality.atoms(MatrixSymbol)), multiples, value)
 
 
 def lower_iteration(lowering: Lowering, update: Iterate) -> None:

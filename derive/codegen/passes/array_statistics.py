@@ -3,12 +3,25 @@
 from collections.abc import Callable, Collection, Mapping
 
 from sympy import Basic, Expr, MatAdd, MatMul, MatrixExpr, Symbol
+from sympy.matrices.expressions.diagonal import DiagonalOf
 
 from derive.algebra.arrays import plus
+from derive.algebra.entries import entry_deviation
 from derive.algebra.logs import as_loggamma
 from derive.algebra.scatter import centre_and_metric, summed_form
 from derive.codegen.passes.collect import Pass
-from derive.expressions import Dot, Indicator, MatrixMean, MatrixTotal, OverRows, Statistic, Total, row_columns, varies
+from derive.expressions import (
+    Dot,
+    Indicator,
+    MatrixMean,
+    MatrixTotal,
+    Mean,
+    OverRows,
+    Statistic,
+    Total,
+    row_columns,
+    varies,
+)
 from derive.expressions.arrays import Entry, OverIndex
 
 
@@ -36,6 +49,8 @@ class ArraySums:
             return self._scatter(node)
         if isinstance(node, Total):
             return self._total(node, lengths)
+        if isinstance(node, Mean):
+            return self._total(Total(*node.args), lengths) / node.size
         return node if isinstance(node, Statistic) else node.func(*(self.restated(part, lengths) for part in node.args))
 
     def _scatter(self, node: MatrixTotal) -> MatrixExpr:
@@ -56,6 +71,11 @@ class ArraySums:
                 return Entry(self.counts(node.term.args[0], node.size, lengths[index]), index)
             return Entry(first.entry_totals(node.term, index, lengths[index]), index)
         columns = [column for column in row_columns(node.term) if column.is_Matrix]
+        if indices and (deviation := entry_deviation(node.term)):
+            entry, centre = deviation
+            mean, scatter = first.vector(entry.array)
+            gap = Entry(mean, entry.index) - self.restated(centre, lengths)
+            return Entry(DiagonalOf(scatter), entry.index) + node.size * gap**2
         parts = centre_and_metric(node.term, *columns) if isinstance(node.term, Dot) and len(columns) == 1 else None
         if parts is None or varies(parts[0]):
             return node

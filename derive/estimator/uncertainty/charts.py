@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from derive.runtime.data.inputs import Array
 
@@ -75,6 +75,20 @@ class Entries(Chart):
     def value(self, z: Array) -> Array:
         stepped = np.clip(self.estimate.ravel() + self.inward * z**2, self.stretch.lower, self.stretch.upper)
         return np.where(self.inward, stepped, self.stretch.value(self.origin + z)).reshape(self.estimate.shape)
+
+
+class Subspace(Chart):
+    """Entries whose linear combinations in the rows of `equalities` stay as they are."""
+
+    def __init__(self, estimate: Array, equalities: Array) -> None:
+        self.estimate, self.directions = estimate, linalg.null_space(equalities)
+        self.size = self.directions.shape[1]
+
+    def value(self, z: Array) -> Array:
+        return self.estimate + self.directions @ z
+
+    def free_entries(self) -> Array:
+        return np.sort(linalg.qr(self.directions.T, pivoting=True)[2][: self.size])
 
 
 class Simplex(Chart):

@@ -9,7 +9,7 @@ from sympy import Basic, pi
 
 from derive.domains import REALS, Domain
 from derive.estimator.fitted import Fitted
-from derive.estimator.uncertainty.charts import Chart, Definite, Entries, Simplex, Stretch
+from derive.estimator.uncertainty.charts import Chart, Definite, Entries, Simplex, Stretch, Subspace
 from derive.expressions import Statistic
 from derive.inference.space import Space
 from derive.runtime.data.inputs import Array
@@ -46,6 +46,8 @@ class UnconstrainedObjective:
         name, estimate = self.parameters[place], self.estimates[place]
         if name in self.problem.model.simplexes:
             return Simplex(estimate)
+        if np.any(equalities := self.outcome.equalities.get(name.name)):
+            return Subspace(estimate, equalities)
         return Definite(estimate) if name.is_Matrix and name.cols != 1 else Entries(estimate, self.stretches[place])
 
     def is_on_data(self, place: int) -> bool:

@@ -10,6 +10,7 @@ from derive.runtime.data.inputs import Array
 from derive.runtime.gram import exceeds
 from derive.runtime.messages import in_words
 from derive.runtime.observations import Observations, total
+from derive.runtime.optimize.equalities import Equalities
 from derive.runtime.optimize.mixture import MixtureTerm, row_scores
 from derive.runtime.optimize.objective import NO_WIDTH, Derivatives, NewtonStep, Objective
 from derive.runtime.optimize.parameters import Parameters
@@ -34,6 +35,7 @@ class ArrayObjective(Objective):
     guesses: Sequence[Array] = ()
     widths: Array | None = None
     borrowed: Array | None = None  # a Hessian that steps use in place of their own
+    equalities: Equalities | None = None
 
     def __post_init__(self) -> None:
         self.terms = [*self.likelihood, *self.priors]
@@ -51,9 +53,8 @@ class ArrayObjective(Objective):
 
     def sums(self, at: Position, order: int) -> list[Any]:
         """The value, and the derivatives up to this order, with the entries of each simplex taken to be free."""
-        return [
-            sum(parts) for parts in zip(at.zeros(order), *(term.sums(at, order) for term in self.terms), strict=True)
-        ]
+        terms = [*self.terms, *([self.equalities] if self.equalities else [])]
+        return [sum(parts) for parts in zip(at.zeros(order), *(term.sums(at, order) for term in terms), strict=True)]
 
     def _evaluate(self, point: Array, unit: Array, order: int) -> list[Array]:
         totals = self.parameters.totals(point) if self.parameters.simplexes else 1.0

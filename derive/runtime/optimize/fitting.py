@@ -1,7 +1,7 @@
 """The search over arrays from end to end: coordinates, starts, the maximum, and what the fit keeps of it."""
 
 import operator
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from derive.errors import NoEstimate
 from derive.limits import SEARCHED, require_within
 from derive.runtime.covariance import Covariance, dense_covariance, shapes_of
 from derive.runtime.gram import Gram, gram
 from derive.runtime.optimize.arrays import ArrayObjective
 from derive.runtime.optimize.designs import Piece, dense, piece_of
+from derive.runtime.optimize.equalities import Equalities, Equality
 from derive.runtime.optimize.failures import impossible
 from derive.runtime.optimize.guesses import GUESSING_ROWS, guessed_points
 from derive.runtime.optimize.parameters import Parameters
@@ -24,6 +26,8 @@ from derive.runtime.outcome import Outcome
 
 MOST_COPIED = 1 << 20  # values that a fit keeps for its intervals
 MOST_LABELS_WHITENED = 300  # their indicators are then dense columns
+MOST_ROUNDS = 30
+GAP_COST = 1e-14  # nats: what is left of an equality's gap is then far below a standard error
 WEAK_PRIOR = 1e-7  # of a column's length: what a prior is taken to add, in the test for collinear columns
 
 
@@ -43,6 +47,27 @@ def maximise_arrays(outcome: Outcome, objective: ArrayObjective, options: Search
     objective = without_columns(objective, [each.name for each in blocks if len(each.labels) > MOST_LABELS_WHITENED])
     objective = centred(orthogonalised(objective), options, is_concave)
     return maximum_at(search(outcome, objective, objective.parameters.options(options)), objective)
+
+
+def maximise_within(
+    outcome: Outcome, objective: ArrayObjective, options: SearchOptions, is_concave: bool, listed: Sequence[Equality]
+) -> Maximum:
+    """Under equalities. If they only identify the parameters, no multiplier moves and the first round meets them."""
+    require_few(objective.parameters)
+    equalities = Equalities.of(listed, objective.parameters)
+    objective = centred(orthogonalised(replace(objective, equalities=equalities)), options, is_concave)
+    parameters, scale = objective.parameters, np.array([each.step_scale for each in objective.ranges])
+    equalities = equalities.stiffened(parameters, scale, objective.size)
+    for _ in range(MOST_ROUNDS):
+        objective = replace(objective, equalities=equalities)
+        result = search(outcome, objective, parameters.options(options))
+        if (equalities.weights * equalities.gaps(parameters, result.point) ** 2).max() < GAP_COST:
+            break
+        equalities, objective = equalities.after(parameters, result.point), objective.centred_at(result.point)
+    else:
+        raise NoEstimate("no maximum was found that meets the model's equalities")
+    outcome.equalities = {name: equalities.matrix[:, places] for name, places in parameters.places.items()}
+    return maximum_at(result, objective)
 
 
 def without_columns(objective: ArrayObjective, names: Collection[str]) -> ArrayObjective:
@@ -81,6 +106,9 @@ def orthogonalised(objective: ArrayObjective) -> ArrayObjective:
         return objective
     products = products if coarse is objective else _products(objective)
     prior = Gram.holding(np.diag(is_held * np.where(products.norms == 0, 1.0, WEAK_PRIOR * products.norms) ** 2))
+    if objective.equalities:
+        rows = objective.equalities.matrix[:, places] * products.norms.max()
+        prior += Gram.holding(rows.T @ rows)
     basis = parameters.whitener(products + prior, places)
     is_bounded = np.isfinite([parameters.lower[places], parameters.upper[places]]).any()
     if is_bounded or any(body.is_kinked for term in objective.priors for body, _ in term.bodies):
@@ -128,6 +156,9 @@ def maximum_at(result: SearchResult, objective: ArrayObjective) -> Maximum:
     """Rows that are too many to copy may change, so what the search knows of them is taken now."""
     parameters, point = objective.parameters, objective.parameters.normalised(result.point)
     estimates, is_large = parameters.unpack(point), objective.count * parameters.size > MOST_COPIED
+    if equalities := objective.equalities:
+        entries = equalities.met_exactly(parameters.pack(estimates))
+        estimates = Parameters(*parameters.blocks.values()).unpack(entries)
     kept = objective if is_large else objective.with_rows(lambda rows: rows.kept())
     loglik = partial(log_likelihood, kept)
     if is_large and np.isfinite(result.value):
@@ -138,7 +169,8 @@ def maximum_at(result: SearchResult, objective: ArrayObjective) -> Maximum:
     def covariance() -> Covariance:
         is_rough = not is_large and not np.any(result.frozen | result.at_kink)
         found = covariance_of(replace(result, point=point, hessian=None) if is_rough else result, kept)
-        return dense_covariance(shapes_of(estimates), parameters.covariance_of_entries(point, found))
+        found = parameters.covariance_of_entries(point, found)
+        return dense_covariance(shapes_of(estimates), equalities.conditioned(found) if equalities else found)
 
     return Maximum(estimates, covariance, lambda: loglik(estimates) if peak is None else peak, loglik)
 
