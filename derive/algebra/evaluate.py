@@ -37,6 +37,7 @@ from derive.algebra.numbers import (
     size,
     weighted_median,
 )
+from derive.algebra.quantiles import least_reaching
 from derive.expressions import Member, Subsample
 
 Point = Mapping[str, Any]
@@ -46,6 +47,7 @@ STEP = mp.mpf(2) ** -50
 
 LEVEL = mp.mpf("1e-9")  # a slope above this is no mere error of differencing
 QUADRATURE_NOISE = mp.mpf("1e-7")
+QUADRATURE_DEGREES = (4, 6)
 MOST_TERMS = 2000
 COMPARISONS = {"<": operator.lt, "<=": operator.lt, ">": operator.gt, ">=": operator.gt, "!=": operator.ne}
 SPENT = 1e-12  # of the largest term of an endless sum: the rest no longer count
@@ -169,10 +171,18 @@ class Evaluation:
             except Undefined:  # the outermost nodes round onto the ends, and have no weight
                 return mp.zero
 
-        value, error = mp.quad(integrand, [self(lower), self(upper)], maxdegree=4, error=True)
-        if error > MOST_ERROR * abs(value):
-            raise Unknown("Integral")
-        return value
+        ends = [self(lower), self(upper)]
+        for degree in QUADRATURE_DEGREES:
+            value, error = mp.quad(integrand, ends, maxdegree=degree, error=True)
+            if error <= MOST_ERROR * abs(value) or (mp.isfinite(ends[1] - ends[0]) and error < NOISE):
+                return value
+        raise Unknown("Integral")
+
+    def quantile(self, node: nodes.Quantile) -> Value:
+        excess, variable, lower, upper, is_integer = node.args
+        return least_reaching(
+            lambda at: self.where(variable.name, at)(excess), self(lower), self(upper), is_integer == 1
+        )
 
     def relation(self, node: Relational) -> bool:
         left, right = self(node.lhs), self(node.rhs)
@@ -270,6 +280,7 @@ RULES: dict[type, Callable[[Evaluation, Any], Value]] = {
     sympy.Sum: Evaluation.series,
     sympy.Product: Evaluation.series,
     Integral: Evaluation.integral,
+    nodes.Quantile: Evaluation.quantile,
     nodes.Indicator: lambda at, node: mp.mpf(agree(*map(at, node.args))),
     nodes.Hat: lambda at, node: at(node.args[0]),
     nodes.Group: lambda at, node: at(node.args[0]),

@@ -57,6 +57,15 @@ def undo(function: Expr, value: Expr, name: Basic, facts: Facts, attained: bool 
     return facts.tidy(value), direction
 
 
+def solved_for(function: Expr, value: Expr, name: Basic, facts: Facts) -> Expr | None:
+    """Solve function(name) = value, for a function that is known to be monotone and to take the value."""
+    while function != name:
+        if (peeled := _peel(function, value, name, facts)) is None:
+            return None
+        function, value, _ = peeled
+    return value
+
+
 def _peel(function: Expr, value: Expr, name: Basic, facts: Facts) -> tuple[Expr, Expr, Expr] | None:
     """The inner function, its value, and something with the sign of the outer function's slope."""
     if line := linear_in(function, name):

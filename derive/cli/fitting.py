@@ -15,8 +15,12 @@ from derive.files import write_whole
 @click.argument("file", required=False)
 @data_options
 @click.option("--by", metavar="HEADER", help="Fit each group of this column separately.")
+@click.option("--also", metavar="EXPRESSION", multiple=True, help='Report this too, such as "quantile(x, 0.99)".')
+@click.option("--level", type=click.FloatRange(0, 1, True, True), help="The level of the intervals.  [default: 0.95]")
 @json_option
-def fit(model: str, file: str | None, as_json: bool, **options: Any) -> None:
+def fit(
+    model: str, file: str | None, also: tuple[str, ...], level: float | None, as_json: bool, **options: Any
+) -> None:
     """Estimate MODEL's parameters from FILE: CSV, TSV, a list of numbers, JSON, JSON Lines, xlsx or Parquet.
 
     Standard input is read if FILE is -, or if it is piped and there are no other data.
@@ -31,11 +35,14 @@ def fit(model: str, file: str | None, as_json: bool, **options: Any) -> None:
         if sys.stdin.isatty() or model == "-":
             raise click.UsageError('there are no data: name a FILE, or give a short column with --set "x=[…]"')
         file = "-"
+    asked: dict[str, Any] = {key: value for key, value in {"also": also, "level": level}.items() if value}
+    if asked and options["by"]:
+        raise click.UsageError("--also and --level are for one fit, so they do not go with --by")
     result = Data(file, **options).fit(derivation)
     if as_json:
-        print_json(result.as_dict())
+        print_json(result.as_dict(**asked))
     else:
-        click.echo(result)
+        click.echo(result.report(**asked) if asked else result)
 
 
 @click.command(short_help="Write the estimator as a standalone module.")

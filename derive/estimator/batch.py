@@ -181,7 +181,7 @@ class BatchFit(ByName):
 
     def _expression(self, text: str) -> Expression:
         first = {name: values[0] for name, values in self.estimates.items()}
-        return EntryReader(self._program.model, first, self.entry_labels).read(text)
+        return EntryReader(self._program.solution.problem, first, self.entry_labels).read(text)
 
     @np.errstate(all="ignore")
     def _other(self, name: str) -> Array:

@@ -12,14 +12,15 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.errors import ModelError
 from derive.estimator.axes import EntryLabels
+from derive.estimator.fitted_law import LawReader
 from derive.estimator.report import label_name
 from derive.expressions import Entry, Member, symbol
 from derive.expressions.arrays import OverIndex
 from derive.language import read_formula
 from derive.language.values import spelt_name
 from derive.limits import CHARACTERS, require_within
-from derive.model import Model
 from derive.runtime.data.inputs import Array
+from derive.solution import Problem
 
 QUOTED = r""""[^"]*"|'[^']*'|“[^”]*”"""
 BRACKETED = r"(?<=\[)\([^()\[\]]*\](?=[,\]])|\[[^()\[\]]*[)\]]"  # labels such as (0, 5] and C(g)[T.b]
@@ -37,6 +38,7 @@ class Expression:
 
     value: Basic
     entries: Mapping[str, tuple[str, Place]]
+    text: str = ""
 
     @property
     def lone_entry(self) -> tuple[str, Place] | None:
@@ -44,9 +46,10 @@ class Expression:
 
 
 class EntryReader:
-    def __init__(self, model: Model, values: Mapping[str, Any], labels: EntryLabels) -> None:
+    def __init__(self, problem: Problem, values: Mapping[str, Any], labels: EntryLabels) -> None:
         """`values` has the estimates and the constants, for their shapes."""
-        self.model, self.labels = model, labels
+        self.model, self.labels, model = problem.model, labels, problem.model
+        self.laws = LawReader(problem, values)
         self.shapes = {name: np.shape(value) for name, value in values.items() if np.ndim(value)}
         self.scalars = {each.name for each in model.parameters if not each.is_Matrix}
         self.arrays = {each.name: each for each in (*model.parameters, *model.constants) if each.name in self.shapes}
@@ -58,20 +61,27 @@ class EntryReader:
         written: dict[str, str] = {}
         meanings: dict[str, Basic] = {}
 
+        def word_for(typed: str, meaning: Basic) -> str:
+            """As long as what was typed, so that a message still marks the right place."""
+            count = len(written)
+            word = f"Z{ascii_letters[count % 52]}{ascii_letters[count // 52 % 52]}".ljust(len(typed) - 1, "z")
+            written[f" {word}"], meanings[word] = typed, meaning
+            return f" {word}"
+
         def set_aside(match: re.Match[str]) -> str:
             name = spelt_name(match[1])
             if name in self.scalars:
                 raise ModelError(f"{name} is one number, so it has no entry {match[2]}")
             if name not in self.shapes or self._is_summed(name, match[2], text):
                 return match[0]
-            count = len(written)
-            word = f"Z{ascii_letters[count % 52]}{ascii_letters[count // 52 % 52]}".ljust(len(match[0]) - 1, "z")
-            written[f" {word}"] = match[0]  # as long as it is, so that a message still marks the right place
-            meanings[word] = self._entry(name, self._split(name, match[2]), entries)
-            return f" {word}"
+            return word_for(match[0], self._entry(name, self._split(name, match[2]), entries))
 
+        plain, of_law = text, {}
+        for start, end, value in reversed([*self.laws.found_in(text)]):
+            of_law[name := symbol(text[start:end])] = value
+            plain = plain[:start] + word_for(text[start:end], name) + plain[end:]
         try:
-            formula = read_formula(REFERENCE.sub(set_aside, text), self.model, meanings)
+            formula = read_formula(REFERENCE.sub(set_aside, plain), self.model, meanings)
         except ModelError as error:
             message = str(error)
             for word, reference in written.items():
@@ -79,8 +89,8 @@ class EntryReader:
             raise ModelError(message) from None
         if len(formula.sides) > 1:
             raise ModelError(f"expected an expression in the parameters, not the relation {text!r}")
-        value = formula.sides[0].value
-        return Expression(self._subscripted(value, value.free_symbols, entries), entries)
+        value = formula.sides[0].value.xreplace(of_law)
+        return Expression(self._subscripted(value, value.free_symbols, entries), entries, text.strip())
 
     def _is_summed(self, name: str, inside: str, text: str) -> bool:
         """Whether an index is a letter that a sum may run over, as in Σⱼ w[j]² or sum(w[j]^2)."""

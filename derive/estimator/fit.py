@@ -1,7 +1,7 @@
 """The result of fitting one data set."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError, DeriveError
+from derive.estimator.arguments import in_memory
 from derive.estimator.fitted import UNCHANGED, ByName, Fitted
 from derive.estimator.report import as_html, as_text, digits, entry_name, plain, title_of
 from derive.estimator.stored import Record, decoded, encoded, opened, program_of, sample_records, samples_from, sealed
 from derive.runtime.observations import Observations, Summary
 
+LEVEL = 0.95
 MOST_PROFILED, MOST_ROWS_PROFILED = 4, 10_000
 
 
@@ -86,33 +88,53 @@ class Fit(Fitted):
 
         return self.posterior.log_evidence if has_proper_prior(self) else None
 
+    def predict(self, data: Any = None, /, **values: Any) -> Any:
+        """The mean of the response at new covariates, which are given as the data were."""
+        from derive.estimator.prediction import predict
+
+        return predict(self, in_memory(self._program.names.gather(data, values, options=())))
+
+    def report(self, also: Iterable[str] = (), level: float = 0.95) -> str:
+        """The printed table, with intervals at this level, and a row for each expression in `also`."""
+        return as_text(*self._table(tuple(also), level))
+
     def plot(self) -> Any:
         from derive.estimator.figures import plot
 
         return plot(self)
 
-    def as_dict(self) -> dict[str, Any]:
-        """Plain values, with None for what does not exist."""
+    def as_dict(self, also: Iterable[str] = (), level: float | None = None) -> dict[str, Any]:
+        """Plain values, with None for what does not exist. With `also` or a `level`, it has intervals too."""
+        names = [*self, *also]
         extras = {"labels": self.labels, "notes": self.notes}
-        core = {"estimates": self.estimates, "se": dict(self.se), "loglik": self.loglik, "n": self.n}
+        estimates, errors = ({name: values[name] for name in names} for values in (self, self.se))
+        core = {"estimates": estimates, "se": errors, "loglik": self.loglik, "n": self.n}
+        if level is not None or len(names) > len(self):
+            core |= {"level": level or LEVEL, "intervals": self._intervals(names, level or LEVEL, True)}
         return plain(core | {key: value for key, value in extras.items() if value})
 
     def to_json(self) -> str:
         return json.dumps(self.as_dict(), ensure_ascii=False)
 
-    def _intervals(self) -> dict[str, Any]:
-        """For the printed table, where they are quick to find."""
+    def _intervals(self, names: Sequence[str], level: float, are_asked: bool) -> dict[str, Any]:
+        """Those of the parameters only where they are quick to find, unless they `are_asked` for."""
+        from derive.estimator.uncertainty.intervals import tail_of
+
+        tail_of(level)
+        is_quick = self.free_parameters <= MOST_PROFILED and (
+            self._program.code.streams or self.n <= MOST_ROWS_PROFILED
+        )
         found = {}
-        if self.free_parameters <= MOST_PROFILED and (self._program.code.streams or self.n <= MOST_ROWS_PROFILED):
-            for name in self:
-                with suppress(DeriveError):
-                    found[name] = self.interval(name)
+        for name in (name for name in names if is_quick or are_asked or name not in self):
+            with suppress(DeriveError):
+                found[name] = self.interval(name, level)
         return found
 
-    def _table(self) -> tuple[str, list[list[str]], list[str]]:
-        intervals = self._intervals()
-        rows = [["parameter", "estimate", "std. error", *["95% from", "to"] * bool(intervals)]]
-        for name, value in self.estimates.items():
+    def _table(self, also: tuple[str, ...] = (), level: float = LEVEL) -> tuple[str, list[list[str]], list[str]]:
+        values = {name: self[name] for name in (*self, *also)}
+        intervals = self._intervals([*values], level, level != LEVEL)
+        rows = [["parameter", "estimate", "std. error", *[f"{100 * level:g}% from", "to"] * bool(intervals)]]
+        for name, value in values.items():
             ends = intervals.get(name, (np.nan, np.nan)) if intervals else ()
             entries, errors, *ends = np.broadcast_arrays(
                 value, np.nan if self.se[name] is None else self.se[name], *ends

@@ -95,7 +95,7 @@ class Fitted(ByName):
 
     def expression(self, text: str) -> Expression:
         """A function of the parameters, with entries named as the printed table names them."""
-        return EntryReader(self._program.model, self.constants | self.estimates, self.entry_labels).read(text)
+        return EntryReader(self.solution.problem, self.constants | self.estimates, self.entry_labels).read(text)
 
     @property
     def program(self) -> Program:

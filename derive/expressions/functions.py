@@ -51,3 +51,11 @@ class PhiInverse(Function):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return sqrt(2 * pi) * exp(self**2 / 2)
+
+
+class Quantile(Scalar):
+    """`Quantile(excess, x, lower, upper, is_integer)` is the least x of the range at which the excess reaches 0."""
+
+    @property
+    def free_symbols(self) -> set[Basic]:
+        return set().union(*(arg.free_symbols for arg in self.args)) - {self.args[1]}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Abs, Expr, Piecewise, S, atan, betainc_regularized, exp, gamma, pi, sqrt
+from sympy import Abs, Dummy, Expr, Integral, Piecewise, S, atan, betainc_regularized, cos, exp, gamma, pi, sqrt
 
 from derive.domains import REALS
 from derive.expressions import Logistic, Phi
@@ -17,6 +17,12 @@ def _laplace_cdf(z: Expr) -> Expr:
 def _student_cdf(z: Expr, df: Expr) -> Expr:
     """The form with equal shapes, which is smooth through z = 0, with a limit that cannot round out of (0, 1)."""
     return betainc_regularized(df / 2, df / 2, 0, df / (df + (sqrt(df + z**2) - z) ** 2))
+
+
+def _skew_cdf(z: Expr, shape: Expr) -> Expr:
+    """Φ(z) less twice Owen's T function, as an integral over an angle."""
+    angle = Dummy("u", real=True)
+    return Phi(z) - Integral(exp(-(z**2) / (2 * cos(angle) ** 2)), (angle, 0, atan(shape))) / pi
 
 
 def _gev_base(x: Expr, loc: Expr, scale: Expr, shape: Expr) -> Expr:
@@ -52,6 +58,8 @@ FAMILIES = (
         density=lambda x, loc, s, shape: (
             sqrt(2 / pi) / s * exp(-((x - loc) ** 2) / (2 * s**2)) * Phi(shape * (x - loc) / s)
         ),
+        cdf=lambda x, loc, s, shape: _skew_cdf((x - loc) / s, shape),
+        survival=lambda x, loc, s, shape: _skew_cdf((loc - x) / s, -shape),
         convention="a shape of 0 gives the Normal, and a positive one skews it to the right",
     ),
     Family(

@@ -12,13 +12,13 @@ from scipy import optimize, special
 
 from derive import printer
 from derive.algebra.evaluate import evaluate
-from derive.algebra.numbers import Undefined, is_matrix, mp
+from derive.algebra.numbers import Undefined, Unknown, is_matrix, mp
 from derive.errors import DataError, ModelError, NoEstimate
 from derive.estimator.entries import Expression
 from derive.estimator.fitted import Fitted
 from derive.estimator.uncertainty.charts import Entries, Simplex
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
-from derive.expressions import Statistic, varies
+from derive.expressions import Quantile, Statistic, varies
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON, TINY
@@ -79,8 +79,10 @@ def function_value(fit: Fitted, expression: Expression) -> float | Array:
     function = Function(fit, expression)
     try:
         value = function.exactly(function.estimates)
+    except Unknown:
+        raise NoEstimate(f"no value was found for {expression.text}: it holds an integral that may diverge") from None
     except Undefined:
-        raise NoEstimate(f"{printer.text(expression.value)} has no finite value at the estimate") from None
+        raise NoEstimate(f"{expression.text} has no finite value at the estimate") from None
     return np.array(value.tolist(), float).squeeze(1 if value.cols == 1 else ()) if is_matrix(value) else float(value)
 
 
@@ -114,6 +116,8 @@ def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -
     For a whole vector or matrix, these are arrays of each entry's ends.
     """
     tail, function = tail_of(level), Function(fit, expression)
+    if any(each.args[-1] == 1 for each in expression.value.atoms(Quantile)):
+        raise NoEstimate("the quantile of a count moves in steps; ask for the interval of a probability instead")
     with np.errstate(all="ignore"):
         unconstrained = UnconstrainedObjective(fit)
         if not unconstrained.size:  # the probability of the only label
