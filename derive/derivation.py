@@ -54,7 +54,10 @@ class Derivation:
         return Estimator(self.solution)
 
     def fit(self, data: Any = None, /, **values: Any) -> Fit | BatchFit:
-        """Estimate from columns and constants, in a mapping or frame or by keyword; `weights` and `by` are options."""
+        """Estimate from columns and constants, in a mapping or frame or by keyword.
+
+        The options are `weights`, `by`, and a `start` for the search, as a mapping from some parameters to values.
+        """
         return self._estimator.fit(data, values)
 
     def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:

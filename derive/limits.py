@@ -11,6 +11,7 @@ DIGITS = 4_000
 ARGUMENT_DIGITS = 150
 TERMS = 1_000_000
 SEARCHED = 3_000  # numbers; each Newton step costs their cube
+CYCLES = 1_000_000  # over the span of the data, at the highest frequency that is scanned
 
 # For `derive serve`. A file travels as Base64, which takes a third more room.
 UPLOAD_BYTES = 20_000_000

@@ -4,10 +4,12 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
+
 from derive.errors import DataError
 from derive.language.spelling import GREEK
 from derive.model import Model
-from derive.runtime.data.inputs import is_partitioned, keys_of
+from derive.runtime.data.inputs import as_numbers, is_partitioned, keys_of
 
 
 def in_memory(inputs: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +52,19 @@ class Names:
                 raise DataError(self._unknown(name))
             elif value is not None:
                 found["*" + name] = column_of(data, value, name) if isinstance(value, str) else value
+        return found
+
+    def start(self, given: Any) -> dict[str, Any]:
+        """The caller's start for the search, by parameter."""
+        if not isinstance(given, Mapping):
+            raise DataError(f"start gives values by name, as in start={{{self.parameters[0]!r}: 1}}")
+        found = {}
+        for key, value in given.items():
+            if (name := self._spelt(str(key))) not in self.parameters:
+                raise DataError(f"start names {key}, but the model estimates {', '.join(self.parameters)}")
+            found[name] = as_numbers(f"the start of {name}", value)[()]
+            if not np.isfinite(found[name]).all():
+                raise DataError(f"the start of {name} must be finite")
         return found
 
     def require(self, found: Mapping[str, Any], names: Collection[str]) -> None:

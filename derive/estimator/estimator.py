@@ -1,6 +1,6 @@
 """The ways to run a solution's estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,6 +27,7 @@ from derive.runtime.data.inputs import (
 )
 from derive.runtime.data.labels import Factor, as_factor, as_labels, code_labels, concatenated, including, places_among
 from derive.runtime.observations import PIECE, Observations, Summary
+from derive.runtime.optimize.given import starting_at
 from derive.runtime.tally import tally_labels
 from derive.solution import Solution
 
@@ -39,6 +40,8 @@ class Estimator:
         program, names = self.program, self.program.names
         inputs, weights = values, None
         if data is not None or values.keys() != names.inputs:
+            if "start" in values and "start" not in names.inputs:
+                return self._from_start(self.fit, data, values)
             inputs = names.gather(data, values)
             names.require(inputs, names.columns + names.constants)
             weights = inputs.get("*weights")
@@ -53,6 +56,11 @@ class Estimator:
         if names.constants:
             samples, constants = program.conform(samples, inputs, named)
         return Fit(program, program.solve(*samples, *constants), samples, constants, inputs, named)
+
+    def _from_start(self, fit: Callable[[Any, dict[str, Any]], Any], data: Any, values: dict[str, Any]) -> Any:
+        start = None if values["start"] is None else self.program.names.start(values["start"])
+        with starting_at(start):
+            return fit(data, {key: value for key, value in values.items() if key != "start"})
 
     @np.errstate(all="ignore")
     def _by_statistics(self, inputs: dict[str, Any]) -> BatchFit | None:
@@ -93,6 +101,8 @@ class Estimator:
     def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
         """A column or constant with one axis more than usual varies along it; the others are shared."""
         program, names = self.program, self.program.names
+        if "start" in values and "start" not in names.inputs:
+            return self._from_start(lambda data, rest: self.fit_batch(data, **rest), data, values)
         inputs = in_memory(names.gather(data, values, ["weights"]))
         names.require(inputs, names.columns + names.constants)
         labelled = {name: v for name, v in inputs.items() if name in program.axes.arrays and carries_labels(v)}

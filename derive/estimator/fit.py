@@ -175,7 +175,7 @@ class Fit(Fitted):
         own = [rows.own_copy or rows for rows in self._samples]
         samples = [rows.subsample(rows.count) for rows in own]
         if any(map(is_, own, self._samples)):  # these are still the caller's arrays
-            again = self._program.solve(*map(copy, samples), *self._constants).estimates
+            again = self._solved_again(map(copy, samples)).estimates
             if not all(
                 np.allclose(again[name], value, rtol=UNCHANGED, atol=0) for name, value in self.estimates.items()
             ):

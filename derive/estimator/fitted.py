@@ -1,6 +1,6 @@
 """What a program found for one data set, which intervals and posteriors are worked out from."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -19,6 +19,7 @@ from derive.estimator.entries import EntryReader, Expression
 from derive.estimator.program import Program
 from derive.runtime.data.inputs import Array
 from derive.runtime.messages import spell
+from derive.runtime.optimize.given import starting_at
 from derive.runtime.outcome import Outcome
 from derive.solution import Solution
 
@@ -91,7 +92,12 @@ class Fitted(ByName):
     @cached_property
     def _outcome(self) -> Outcome:
         """Of a fit that was unpickled, which solves again only if more than its estimates is asked for."""
-        return self._program.solve(*self._samples, *self._constants)
+        return self._solved_again(self._samples)
+
+    def _solved_again(self, samples: Iterable[Any]) -> Outcome:
+        """From the estimates too, which only the caller's start may have led to."""
+        with starting_at(self.estimates):
+            return self._program.solve(*samples, *self._constants)
 
     def expression(self, text: str) -> Expression:
         """A function of the parameters, with entries named as the printed table names them."""

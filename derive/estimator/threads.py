@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, reduce
 from threading import Lock
 from typing import Any
@@ -66,7 +67,8 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any
         if workers == 1:
             return list(map(quietly, items))
         with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(quietly, items))
+            context = copy_context()  # which holds the caller's start for any search
+            return list(pool.map(lambda item: context.copy().run(quietly, item), items))
 
 
 class ThreadedObservations(Observations):

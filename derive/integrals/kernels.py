@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
-from sympy import Abs, Dummy, Expr, I, S, Symbol, cos, count_ops, false, log, loggamma, nan, oo, sqrt, true, zoo
+from sympy import Abs, Dummy, Expr, I, Pow, S, Symbol, cos, count_ops, false, log, loggamma, nan, oo, sqrt, true, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -172,7 +172,8 @@ def _matched(
     pattern = _pattern(family)
     law = named(family, [values[unknown] for unknown in pattern.unknowns])
     conditions = tuple(open_ for condition in conditions_of(law) if (open_ := facts.open_part(condition)) is not true)
-    if false in conditions:
+    roots = (node for value in law.values for node in value.atoms(Pow) if not node.exp.is_integer)
+    if false in conditions or any(facts.is_negative(root.base) for root in roots):
         return None
     log_integral = constant - expand_log(
         without_catalan(pattern.constant.xreplace(values)), facts.assuming(*conditions)

@@ -1,12 +1,33 @@
 """The covariance of scalar estimates, from the curvature of the objective."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from derive.runtime.covariance import Covariance, dense_covariance
 from derive.runtime.data.inputs import Array
+
+
+class Searched(NamedTuple):
+    """The places of the parameters that a search found, and the covariance of its coordinates.
+
+    Where those are not the parameters themselves, `jacobian` has the parameters' derivatives in them, row by row.
+    """
+
+    places: Sequence[int] = ()
+    covariance: Array = np.zeros((0, 0))
+    jacobian: Sequence[Any] = ()
+
+    def scaled_covariance(self) -> tuple[Array, Array]:
+        """Of the parameters, with the scale that each is measured in: a variance near 10⁻⁴⁰⁰ would underflow."""
+        if not self.jacobian:
+            return self.covariance, np.ones(self.covariance.shape[:-1])
+        entries = np.stack(np.broadcast_arrays(*self.jacobian), -1)
+        matrix = entries.reshape(*entries.shape[:-1], *self.covariance.shape[-2:])
+        scales = np.diagonal(matrix, axis1=-2, axis2=-1)
+        matrix = matrix / scales[..., None]
+        return np.where(np.isnan(self.covariance), np.nan, matrix @ np.nan_to_num(self.covariance) @ matrix.mT), scales
 
 
 def covariance_from(
@@ -15,19 +36,20 @@ def covariance_from(
     second_derivative: Callable[..., tuple],
     units: Sequence[Any],
     regular: Sequence[Any],
-    searched: Any = None,
+    searched: Searched | None = None,
 ) -> Covariance:
     """The inverse of the curvature, with NaN for each parameter that is not `regular`.
 
     The terms of `second_derivative(*u, *v)` add up to uᵀ(−H)v, for steps u and v that are measured in `units`.
     Conjugate steps are found one at a time, which keeps the digits that inverting a nearly singular H would lose.
-    `searched` holds the places of the parameters that a search found, and the covariance that it gave for them.
     """
-    places, inner = searched or ((), np.zeros((0, 0)))
+    searched = searched or Searched()
+    places, (inner, scales) = searched.places, searched.scaled_covariance()
     free = np.array([np.broadcast_to(flag, batch) for flag in regular], dtype=bool)
     unit = np.array([np.broadcast_to(size, batch) for size in units], dtype=float)
+    stretch = np.ones(unit.shape)
     for row, place in enumerate(places):
-        free[place] = np.isfinite(inner[..., row, row])
+        free[place], stretch[place] = np.isfinite(inner[..., row, row]), scales[..., row]
 
     def product(u: Array, v: Array) -> Any:
         # A parameter on an edge takes no step, whatever its curvature.
@@ -50,7 +72,8 @@ def covariance_from(
         scaled = step / np.sqrt(steps[-1][1])
         result += scaled * scaled[:, None]
     if places:
-        rates = np.array([conjugate(place) / np.where(free[place], unit[place], 1.0) for place in places])
+        sizes = np.where(free, unit, 1.0) / stretch
+        rates = np.array([conjugate(place) / sizes[place] / stretch for place in places])
         result += np.einsum("ai...,...ab,bj...->ij...", rates, np.where(np.isnan(inner), 0.0, inner), rates)
     scaled = np.moveaxis(np.where(free & free[:, None], result, np.nan), (0, 1), (-2, -1))
-    return dense_covariance(dict.fromkeys(names, ()), scaled, np.moveaxis(unit, 0, -1))
+    return dense_covariance(dict.fromkeys(names, ()), scaled, np.moveaxis(unit * stretch, 0, -1))

@@ -23,6 +23,7 @@ class Outcome:
     statistics: Callable[[], dict[str, Any]] = dict  # what was collected, by its name in the module
     labels: dict[str, Array]  # of each column of labels, in order
     equalities: Mapping[str, Array] = {}  # for each parameter, the combinations of its entries that are held fixed
+    other_modes: tuple[dict[str, Any], ...] = ()  # the searched parameters at each lower maximum
 
     def __init__(self, batch: tuple[int, ...] = ()) -> None:
         self.batch = batch
@@ -48,6 +49,7 @@ class Outcome:
     def including(self, part: "Outcome") -> "Outcome":
         """Take on the refusals and notes of a part of the fit, and give that back."""
         self.refusals, self.notes = part.refusals | self.refusals, self.notes + part.notes
+        self.other_modes += part.other_modes
         return part
 
     def checked_estimates(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from derive.codegen.lower.scope import Lowering
 from derive.codegen.nodes import Where
 from derive.codegen.passes.polish import widened
 from derive.codegen.passes.sharing import stable
+from derive.codegen.passes.zero_bases import with_zero_bases
 from derive.codegen.program import OUTCOME, Code, Field, call
 from derive.expressions import Statistic, Total, varies
 from derive.runtime.curvature import covariance_from
@@ -36,6 +37,7 @@ class Curvature:
         moved = {name: name + unit * (s * u + t * v) for name, flag, unit, u, v in steps if flag != false}
         sums.moving = problem.parameters
         objective = stable(sums.centred(whole_loglik(problem) + problem.log_prior), self.facts)
+        objective = objective.replace(Total, lambda row, size: Total(with_zero_bases(row, moved, self.facts), size))
         sums.moving, terms = (), []
         for term in Add.make_args(objective.xreplace(moved)):
             second = -term.diff(s).diff(t).xreplace({s: 0, t: 0}).replace(DiracDelta, lambda *_: S.Zero)

@@ -11,6 +11,7 @@ from sympy import Abs, Add, Basic, Expr, Function, Max, Min, Mul, S, Symbol, Tup
 from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.scope import Lowering
+from derive.codegen.passes.centring import sheared
 from derive.codegen.passes.collect import Pass
 from derive.codegen.passes.liveness import pruned
 from derive.codegen.passes.sharing import stable
@@ -94,7 +95,7 @@ class Guesses:
 
 def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mapping[Symbol, Expr]) -> list[Clue]:
     """At most one clue for each parameter of `domains`, in an order in which each uses only earlier ones."""
-    brackets = [node for density in problem.densities.values() for node in _brackets(density.xreplace(intercepts))]
+    brackets = [node for density in problem.densities.values() for node in _brackets(sheared(density, intercepts))]
     numbers = _pure_numbers(problem, domains)
     defaults = {name: _default(domain) for name, domain in domains.items()}
     found = [clue for node in brackets if varies(node) for clue in _clues_of(node, domains) if clue.name not in numbers]

@@ -1,24 +1,30 @@
 """A search over a few numbers: the objective's derivatives, where to start, and the call of the search."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from sympy import Add, Matrix, Piecewise, oo
+from sympy import Add, Basic, Matrix, Piecewise, Symbol, oo
 
+from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
+from derive.codegen.lower.curves import CurveForm, curve_form, has_bumps, relations_in
 from derive.codegen.lower.guesses import Guesses
 from derive.codegen.lower.scope import Lowering
 from derive.codegen.lower.tape_passes import TapePasses
 from derive.codegen.lower.target import Target
+from derive.codegen.passes.centring import unsheared
 from derive.codegen.passes.collect import Pass
 from derive.codegen.passes.differentiate import Tape, per_unit
 from derive.codegen.passes.liveness import reads
 from derive.codegen.passes.sharing import kernel, stable
-from derive.codegen.program import OUTCOME, Call, Code, Field, Let, call
+from derive.codegen.program import OUTCOME, Call, Code, Define, Field, Let, call
 from derive.expressions import Greatest, Least, Statistic, ungroup
 from derive.printer import text
+from derive.runtime.curvature import Searched
+from derive.runtime.optimize.projection import Curve
 from derive.runtime.optimize.result import SearchOptions
 from derive.runtime.optimize.scalars import Features, ScalarObjective, tallied
-from derive.runtime.optimize.search import covariance_of, search, transformed
+from derive.runtime.optimize.search import covariance_of, search
 from derive.solution import Search, Term, Update
 from derive.solver.pose.predictors import holds_arrays
 
@@ -61,6 +67,7 @@ class _SearchWriter:
         # Towards 0 the unit is the parameter itself, and so cancels on paper.
         units |= {name: name for name, domain in domains.items() if (domain.lower, domain.upper) == (0, oo)}
         self.tape = Tape(lowering.names, per_unit(units), self.widths)
+        self.functions: list[tuple[Define, int]] = []
 
     def write(self) -> Code:
         scope, intercepts = self.scope, self.target.intercepts
@@ -69,74 +76,91 @@ class _SearchWriter:
         originals = {name: self.sums.condition(value) for name, value in intercepts.items()}
         scope.add(Let(self.parameters, Field(Field(result, "point"), "T")))
         scope.add(*(Let(name, stable(value, self.facts)) for name, value in originals.items()))
-        covariance = call(covariance_of, result, objective)
-        if not intercepts:
-            return covariance
         jacobian = Matrix([originals.get(name, name) for name in self.parameters]).jacobian(self.parameters)
-        return call(transformed, covariance, *jacobian)
+        places = [*map(self.problem.parameters.index, self.parameters)]
+        return call(
+            Searched, places, call(covariance_of, result, objective), *([tuple(jacobian)] if intercepts else [])
+        )
 
     def objective(self) -> Call:
         """Every function takes the same `given`: the constants and statistics that any of them needs."""
-        scope, names, tape, target = self.scope, self.scope.names, self.tape, self.target
+        target, tape = self.target, self.tape
         results = {
             hint: tape.results(each) for hint, each in {"objective": target.objective, **target.barriers}.items()
         }
-        passes = TapePasses(tape, self.lowering.first)
+        passes, point = TapePasses(tape, self.lowering.first), [*self.parameters, *self.units, *self.widths]
         read = [self.lowering.first[size] for size in passes.features]
-        point = [*self.parameters, *self.units, *self.widths]
-        # Each function, with the number of its parameters that go before what is given.
-        sums = [(passes.function(hint, point, own), len(read)) for hint, own in results.items()]
-        guess = (Guesses(self.lowering, self.update.objective, target.intercepts, read).function(), len(read))
+        function, *barriers = (self.add(passes.function(hint, point, own), len(read)) for hint, own in results.items())
+        guess = self.add(Guesses(self.lowering, self.update.objective, target.intercepts, read).function(), len(read))
+        given = self.scope.names.fresh("given")
         features = [
-            (
-                kernel(
-                    "features",
-                    each.columns,
-                    tuple(map(ungroup, passes.features[each.size].values())),
-                    self.facts,
-                    names,
-                ),
-                len(each.columns),
-            )
+            self.kernel("features", each.columns, (), tuple(map(ungroup, passes.features[each.size].values())))
             for each in read
         ]
-        prior = (
-            [(kernel("prior", self.parameters, log_prior, self.facts, names), 0)]
-            if (log_prior := target.prior()) != 0
-            else []
-        )
-        functions = [*sums, guess, *features, *prior]
-        given = names.in_order(name for name in reads([each for each, _ in functions]) if not name.is_Matrix)
-        scope.add(
-            *(
-                Let(name, stable(ungroup(part), self.facts))
-                for part, name in tape.constants.items()
-                if name in given and name != part
-            )
-        )
-        for each, before in functions:
-            scope.define(replace(each, parameters=(*each.parameters[:before], *given, *each.parameters[before:])))
+        log_prior = target.prior()
+        options = {
+            "names": tuple(name.name for name in self.parameters),
+            "is_kinked": bool(self.widths),
+            "barriers": tuple(barriers),
+            "prior": log_prior != 0 and self.kernel("prior", (), self.parameters, log_prior),
+            "shears": self.shears(),
+            "curve": not self.update.unimodal and self.curve(read, given),
+        }
+        self.define_all(given)
+        samples = [call(Features, self.rows(each), own, given) for each, own in zip(read, features, strict=True)]
+        arguments = [each.rows for each in read], samples, given, Add(*self.problem.densities), Field(OUTCOME, "batch")
+        return call(ScalarObjective, function, guess, *arguments, **{key: own for key, own in options.items() if own})
 
-        values = scope.let("given", tuple(given))
-        samples = [
-            call(Features, self.rows(each), function.name, values)
-            for each, (function, _) in zip(read, features, strict=True)
-        ]
-        options: dict[str, Code] = {"is_kinked": True} if self.widths else {}
-        options |= {"barriers": tuple(each.name for each, _ in sums[1:])} if sums[1:] else {}
-        options |= {"prior": prior[0][0].name} if prior else {}
-        rows, size = [each.rows for each in read], Add(*self.problem.densities)
-        return call(
-            ScalarObjective,
-            sums[0][0].name,
-            guess[0].name,
-            rows,
-            samples,
-            values,
-            size,
-            Field(OUTCOME, "batch"),
-            **options,
+    def add(self, function: Define, before: int) -> Symbol:
+        """So many of its parameters go `before` what is given."""
+        self.functions.append((function, before))
+        return function.name
+
+    def kernel(self, hint: str, before: Sequence[Basic], after: Sequence[Basic], result: Code) -> Symbol:
+        return self.add(kernel(hint, (*before, *after), result, self.facts, self.scope.names), len(before))
+
+    def define_all(self, bundle: Symbol) -> None:
+        scope = self.scope
+        given = scope.names.in_order(name for name in reads([each for each, _ in self.functions]) if not name.is_Matrix)
+        for part, name in self.tape.constants.items():
+            if name in given and name != part:
+                scope.add(Let(name, stable(ungroup(part), self.facts)))
+        for each, before in self.functions:
+            scope.define(replace(each, parameters=(*each.parameters[:before], *given, *each.parameters[before:])))
+        scope.add(Let(bundle, tuple(given)))
+
+    def shears(self) -> tuple[Symbol, ...]:
+        """The functions from the search's coordinates to the parameters, and back."""
+        if not (intercepts := self.target.intercepts):
+            return ()
+        old = [intercepts.get(name, name) for name in self.parameters]
+        new = [*map(unsheared, self.parameters, old)]
+        return tuple(
+            self.kernel(hint, (), self.parameters, tuple(map(self.sums.condition, values)))
+            for hint, values in (("to_parameters", old), ("to_coordinates", new))
         )
+
+    def curve(self, read: Sequence[Pass], given: Symbol) -> Call | None:
+        """The first curve whose nonlinear parameters are all searched for."""
+        samples = {sample.size: sample for sample in self.problem.model.samples}
+        known = names_in(self.update.objective.likelihood) - set(self.parameters)
+        unknown = [name for name in self.problem.parameters if name not in known]
+        for each in read:
+            for curve, response in relations_in(samples[each.size]):
+                form = curve_form(self.target.moved(curve), response, unknown)
+                if form and {*form.nonlinear} <= {*self.parameters}:
+                    return self.curve_of(form, each, given)
+        return None
+
+    def curve_of(self, form: CurveForm, each: Pass, given: Symbol) -> Call:
+        places = {name: place for place, name in enumerate(self.parameters)}
+        parts = self.kernel("curve", each.columns, form.nonlinear, (form.response, *form.columns.values()))
+        options: dict[str, Code] = {"is_monotone": True} if form.is_monotone else {}
+        if form.waves:
+            options["waves"] = {places[name]: float(power) for name, (_, power) in form.waves.items()}
+            options["times"] = self.kernel("times", each.columns, (), tuple(times for times, _ in form.waves.values()))
+        linear, nonlinear = ([places.get(name) for name in names] for names in (form.columns, form.nonlinear))
+        return call(Curve, each.rows, given, parts, linear, nonlinear, **options)
 
     def rows(self, each: Pass) -> Code:
         self.scope.keep(each.rows)
@@ -149,7 +173,7 @@ class _SearchWriter:
         problem, intercepts, (term,) = self.problem, self.target.intercepts, self.update.objective.likelihood
         assert isinstance(term, Term)
         names = tuple(
-            text(2 * name - intercepts[name]) if name in intercepts else name.name for name in self.parameters
+            text(unsheared(name, intercepts[name])) if name in intercepts else name.name for name in self.parameters
         )
         listed = {
             place: [*own] for place, name in enumerate(self.parameters) if (own := problem.domains[name].outcomes)
@@ -162,6 +186,7 @@ class _SearchWriter:
             "unimodal": self.update.unimodal,
             "collapses": not all(self.facts.bounds(each.subject).integer for each in problem.model.observations),
             "has_pieces": any(depends_on(when, self.parameters) for when in conditions),
+            "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.observations),
             "closed": tuple(closed),
             "moving": tuple(key for key, end in closed.items() if end.has(Statistic)),
             "whole": tuple(place for place, domain in domains if domain.integer),

@@ -64,9 +64,9 @@ class _Formulas:
         for formula in later:
             self.refusals(formula, [*names, *(each.parameter for each in later)])
         self.sums.moving = names
-        covariance = lower_scalar_search(self.lowering, update)
+        searched = lower_scalar_search(self.lowering, update)
         self.sums.moving = ()
-        return [*map(self.lowering.problem.parameters.index, names)], covariance
+        return searched
 
     def computable(self, formula: Basic) -> Basic:
         return stable(widened(rationalised(formula), self.sums.degree), self.facts)

@@ -8,13 +8,13 @@ from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
 from derive.algebra.totals import depends_on, split_factors
 from derive.codegen.passes.calls import LogRatio, log1p
-from derive.codegen.passes.centring import centred
+from derive.codegen.passes.centring import centred, sheared
 from derive.codegen.passes.gathering import gathered, through_zero, with_open_logs, with_stirling
 from derive.codegen.passes.polish import TimesLog
 from derive.codegen.passes.smoothing import barrier, rounded, wall
 from derive.codegen.passes.stable import stabilise
 from derive.codegen.passes.statistics import Sums
-from derive.domains import REALS
+from derive.codegen.passes.zero_bases import with_zero_bases
 from derive.expressions import Group, Mean, Statistic, Total, varies
 from derive.solution import Objective, Problem, Term
 from derive.solver.pose.region import is_inequality
@@ -35,9 +35,10 @@ class Target:
         (term,) = searched.likelihood
         assert isinstance(term, Term)
         limits = [part for part in term.support if is_inequality(part)]
-        free = [block.symbol for block in searched.blocks if block.domain == REALS]
+        domains = {block.symbol: block.domain for block in searched.blocks}
+        observed = [statement.subject for statement in problem.model.observations]
         parts = [as_loggamma(term.body, names), *(limit.gts - limit.lts for limit in limits)]
-        (objective, *gaps), self.intercepts = centred(parts, problem.log_densities, names, free, facts)
+        (objective, *gaps), self.intercepts = centred(parts, problem.log_densities, domains, observed, facts)
         slacks = {self.conditioned(slack): "=" in limit.rel_op for slack, limit in zip(gaps, limits, strict=True)}
         allowed = [slack >= 0 if is_closed else slack > 0 for slack, is_closed in slacks.items()]
         allowed += [self.moved(part) for part in term.support if part not in limits]
@@ -52,7 +53,8 @@ class Target:
     def computable(self, objective: Expr) -> Expr:
         names, facts = self.names, self.facts
         objective = with_stirling(through_zero(stabilise(objective, facts), names, facts), names, facts)
-        objective = self.conditioned(rounded(gathered(objective, names, facts), self.widths))
+        objective = with_zero_bases(gathered(objective, names, facts), names, facts)
+        objective = self.conditioned(rounded(objective, self.widths))
         return gathered(with_open_logs(objective, names), [*names, *self.widths.values()], facts)
 
     def barrier(self, slack: Expr) -> Expr:
@@ -69,7 +71,7 @@ class Target:
         )
 
     def moved(self, expression: Basic) -> Basic:
-        return self.conditioned(expression.xreplace(self.intercepts))
+        return self.conditioned(sheared(expression, self.intercepts))
 
     def over_rows(self, term: Expr) -> Expr:
         own = (sample.size for sample in self.problem.model.samples if depends_on(term, sample.columns))

@@ -20,6 +20,7 @@ from derive.codegen.passes.liveness import pruned, reads
 from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import kernel, stable
 from derive.codegen.passes.smoothing import barrier, rounded, slacks_of
+from derive.codegen.passes.zero_bases import with_zero_bases
 from derive.codegen.program import Call, Code, Define, Lambda, Let, call
 from derive.domains import REALS, Domain
 from derive.expressions import Across, Column, Statistic, ungroup, varies
@@ -182,7 +183,7 @@ class _BodyWriter:
         )
         moving, more = self._apart(moving, has_constant)
         widths = {name: names.fresh(f"{name.name}_width") for name in self.variables}
-        smooth, constant = rounded(moving, widths), constant + more
+        smooth, constant = rounded(with_zero_bases(moving, self.variables, self.facts), widths), constant + more
         is_kinked = smooth.has(*widths.values())
 
         units = {name: names.fresh(f"{name.name}_unit") for name in self.variables}

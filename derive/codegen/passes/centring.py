@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, log, postorder_traversal
+from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, log, ordered, postorder_traversal
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.rational import cancel, distribute
 from derive.algebra.totals import depends_on, split_factors, total
 from derive.codegen.passes.calls import LogRatio
+from derive.domains import POSITIVE, REALS, Domain
 from derive.expressions import Greatest, Group, Least, Mean, Statistic, Total, row_columns, varies
 
 Origins = dict[Expr, Expr]
@@ -86,17 +87,20 @@ def _joined(node: Basic) -> Basic:
 def centred(
     expressions: Sequence[Expr],
     rows: Mapping[Symbol, Expr],
-    names: Sequence[Symbol],
-    free: Collection[Symbol],
+    domains: Mapping[Symbol, Domain],
+    observed: Collection[Basic],
     facts: Facts,
 ) -> tuple[list[Expr], dict[Symbol, Expr]]:
-    """The expressions in the parameters `names`, with the data and the parameters measured from common origins.
+    """The expressions, with the data and the parameters of `domains` measured from common origins.
 
     `rows` holds each sample's log-density, whose brackets show which parameter goes with which column. An intercept
-    that is `free` of limits becomes the value at the mean row: the second result gives the old one from the new.
+    that is free of limits becomes the value at the mean row, and a factor of e^(bx) the value at the least covariate.
+    The second result gives the old ones from the new.
     """
     origins: Origins = {}
+    names, free = [*domains], [name for name, domain in domains.items() if domain == REALS]
     expressions = [as_exponentials(anchored(expression, facts, origins), facts) for expression in expressions]
+    factors = _factors_at_origin(rows, domains, observed, origins)
     partners: Origins = {}
     shears: dict[tuple[Symbol, Expr], Expr] = {}
     for size, density in rows.items():
@@ -106,12 +110,51 @@ def centred(
                 partners.setdefault(unknown, -ratio * origins.setdefault(part, origin))
             elif ratio.is_number and part in origins:
                 partners.setdefault(unknown, -ratio * origins[part])
-            elif unknown in free and ratio.as_coeff_Mul()[1] in names:
+            elif unknown in free and unknown not in factors and ratio.as_coeff_Mul()[1] in names:
                 shears[unknown, part] = ratio * origins.setdefault(part, Mean(part, size))
     intercepts = {name: name - Add(*(by for (own, _), by in shears.items() if own == name)) for name, _ in shears}
+    intercepts |= factors
     shifts = {part: (origin, deviation(part, origin)) for part, origin in (origins | partners).items()}
     shifts |= {origin: (origin, S.Zero) for origin in origins.values()}
-    return [Add(*_split(expression.xreplace(intercepts), shifts)) for expression in expressions], intercepts
+    return [Add(*_split(sheared(expression, intercepts), shifts)) for expression in expressions], intercepts
+
+
+def _factors_at_origin(
+    rows: Mapping[Symbol, Expr], domains: Mapping[Symbol, Domain], observed: Collection[Basic], origins: Origins
+) -> dict[Symbol, Expr]:
+    """a as a·e^(−b·x₀) for each a·e^(bx). Over calendar years the user's a is near 10⁻²⁰⁰, and moves with b."""
+    found: dict[Symbol, Expr] = {}
+    for size, product in ((size, node) for size, row in rows.items() for node in ordered(row.atoms(Mul))):
+        exponent = distribute(Add(*(part.exp for part in product.args if isinstance(part, exp))))
+        terms = [split_factors(term, varies) for term in Add.make_args(exponent) if varies(term)]
+        is_trend = terms and not any(depends_on(part, [*domains, *observed]) for part, _ in terms)
+        for name, power in (part.as_base_exp() for part in product.args) if is_trend else ():
+            is_scalable = domains.get(name) in (REALS, POSITIVE) and power.is_number and not exponent.has(name)
+            if is_scalable and name not in found and depends_on(exponent, domains):
+                for part, _ in terms:
+                    origins.setdefault(
+                        part, _substituted(part, {each: Least(each, size) for each in row_columns(part)})
+                    )
+                found[name] = name * exp(-Add(*(weight * origins[part] for part, weight in terms)) / power)
+    return found
+
+
+def sheared(expression: Basic, intercepts: Mapping[Symbol, Expr]) -> Basic:
+    """With the old intercepts in terms of the new, and e^(−b·x₀) joined to the e^(bx) that it cancels."""
+    factors = {name: value / name for name, value in intercepts.items() if value.is_Mul}
+    logs = {log(name): log(name) + factor.exp for name, factor in factors.items()}
+
+    def joined(product: Expr) -> Expr:
+        powers, rest = split_factors(product, lambda part: isinstance(part, exp))
+        return rest * exp(Add(*(part.exp for part in powers.args))) if powers.is_Mul else product
+
+    changed = expression.xreplace({**intercepts, **logs})
+    return changed.replace(lambda node: node.is_Mul and depends_on(node, factors), joined) if factors else changed
+
+
+def unsheared(name: Symbol, old: Expr) -> Expr:
+    """The new intercept, from the user's parameters."""
+    return name**2 / old if old.is_Mul else 2 * name - old
 
 
 def as_exponentials(expression: Expr, facts: Facts) -> Expr:

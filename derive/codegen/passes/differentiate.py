@@ -10,7 +10,7 @@ from functools import reduce
 from itertools import combinations_with_replacement
 from operator import sub
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Gt, Integral, Max, Min, Mul, Piecewise, S, Sum, Symbol, exp, log
+from sympy import Abs, Add, Basic, Dummy, Expr, Gt, Integral, Max, Min, Mul, Piecewise, S, Sum, Symbol, Tuple, exp, log
 from sympy.core.sorting import ordered
 
 from derive.algebra.totals import depends_on, split_factors
@@ -142,8 +142,13 @@ class Tape:
 
     def _function(self, node: Expr) -> Jet:
         """The chain rule, with the partial derivatives that the node declares."""
+        whole: dict[Basic, Expr] = {}
+        if isinstance(node, Sum):  # its limits move only in jumps
+            ends = (end for limit in node.limits for end in limit[1:] if depends_on(end, self.moving))
+            whole = {Dummy(integer=True): end for end in ends}
+            node = Sum(node.function, *Tuple(*node.limits).xreplace({end: name for name, end in whole.items()}))
         if isinstance(node, Integral | Sum):
-            arguments = list(ordered(node.free_symbols))
+            arguments = list(ordered(node.free_symbols - whole.keys()))
             inputs = [Dummy(real=True) for _ in arguments]
             local = ungroup(node).xreplace(dict(zip(arguments, inputs, strict=True)))
         else:
@@ -152,6 +157,7 @@ class Tape:
             local = node.func(*inputs)
         jets = [self.jet(part) for part in arguments]
         values = {name: self.name(jet.value) for name, jet in zip(inputs, jets, strict=True) if not name.is_number}
+        values |= {name: self.name(self.jet(end).value) for name, end in whole.items()}
         moving = {name: jet for name, jet in zip(inputs, jets, strict=True) if any(jet.first)}
         firsts = [local.diff(name) for name in moving]
         return self._chained(

@@ -1,11 +1,12 @@
 """The objective of parameters that are arrays, as a sum of terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.gram import exceeds
 from derive.runtime.messages import in_words
@@ -78,6 +79,17 @@ class ArrayObjective(Objective):
         at = self.position(self.parameters.normalised(point))
         return np.sum([term.sums(at, 0)[0] for term in self.priors] or at.zeros(0), 0).reshape(point.shape[:-1])
 
+    def values_at(self, point: Array) -> dict[str, Any]:
+        return self.parameters.unpack(self.parameters.normalised(point))
+
+    def point_of(self, values: Mapping[str, Any]) -> Array:
+        found = self.values_at(self.box.centre)
+        for name in found.keys() & values.keys():
+            if np.shape(values[name]) not in ((), shape := np.shape(found[name])):
+                raise DataError(f"the start of {name} has shape {np.shape(values[name])}, but must have {shape}")
+            found[name] = np.broadcast_to(values[name], shape)
+        return self.parameters.coordinates(found)
+
     @property
     def parts(self) -> list[Range]:
         return [self.box]
@@ -144,7 +156,8 @@ class ArrayObjective(Objective):
                     places
                 ].any()
             ):
-                result.status, result.direction = Status.UNBOUNDED, -1 * (self.parameters.lower == 0)
+                result.shown_to_be(Status.UNBOUNDED)
+                result.direction = -1 * (self.parameters.lower == 0)
         return results
 
     def explanation(self, result: SearchResult) -> str:

@@ -93,9 +93,10 @@ def _stays_at_end(result: SearchResult, objective: Objective, options: SearchOpt
             return False
         if rise > INFINITE_RISE:
             result.direction[k], result.value = side, result.value if is_moving else np.inf
-            result.status = result.status if result.is_maximum and not is_moving else Status.UNBOUNDED
+            result.shown_to_be(result.status if result.is_maximum and not is_moving else Status.UNBOUNDED)
         elif np.isnan(value) and options.collapses and is_moving:  # a limit of collapses
-            result.direction[k], result.status = side, Status.UNATTAINED if result.is_maximum else result.status
+            result.direction[k] = side
+            result.shown_to_be(Status.UNATTAINED if result.is_maximum else result.status)
     return True
 
 

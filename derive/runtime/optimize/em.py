@@ -23,12 +23,13 @@ from derive.runtime.optimize.failures import impossible, not_identified
 from derive.runtime.optimize.fitting import Maximum, maximum_at, require_few
 from derive.runtime.optimize.fixed_point import MOST_CYCLES, fixed_point
 from derive.runtime.optimize.mixture import FEWEST_ROWS, MixtureTerm
-from derive.runtime.optimize.multistart import Starts, multistart
+from derive.runtime.optimize.multistart import Starts, multistart, rival_modes
 from derive.runtime.optimize.parameters import START_MARGIN
 from derive.runtime.optimize.partitions import first_partitions, rearranged, relabelled, softened, windowed
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 from derive.runtime.optimize.search import AFTER_SKETCH
 from derive.runtime.optimize.sketch import as_table, sketches
+from derive.runtime.optimize.starts import given_starts
 from derive.runtime.optimize.terms import Body
 from derive.runtime.optimize.undamped import undamped_newton
 from derive.runtime.outcome import Outcome
@@ -147,7 +148,8 @@ class ExpectationMaximisation:
             raise NoEstimate(f"there is no regular maximum: from every start, {cause}; {TOO_MANY}") from None
         except NoEstimate as error:
             raise NoEstimate(f"{error}; {TOO_MANY}") from None
-        best = self.in_order(results[0])
+        best, *others = map(self.in_order, results)
+        outcome.other_modes += rival_modes(objective, best, others)
         outcome.note(may_collapse, REGULAR)
         outcome.note(best.value == np.inf, "the posterior density is infinite here")
         maximum = maximum_at(best, objective)
@@ -243,6 +245,7 @@ class ExpectationMaximisation:
 
         def starts(results: list[SearchResult]) -> Iterator[Array]:
             yield from in_rounds(points, 2 * each, results)
+            yield from (start[None] for start in given_starts(objective))
             for _ in range(count if count > 1 and results else 0):
                 best, others = results[0].value, self.rearrangements(objective, results[0].point, table, each)
                 yield from in_rounds(self.started(objective, others, results), each, results)

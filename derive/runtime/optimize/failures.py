@@ -6,7 +6,8 @@ from itertools import compress
 import numpy as np
 
 from derive.errors import DataError, NoEstimate
-from derive.runtime.messages import in_words
+from derive.runtime.messages import in_words, spell
+from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 
@@ -27,8 +28,8 @@ def not_identified(result: SearchResult, options: SearchOptions) -> NoEstimate:
     )
 
 
-def unattained(result: SearchResult, ranges: Sequence[Range], options: SearchOptions) -> NoEstimate:
-    """Which parameter goes where. A climb that stopped short of every end had met a constraint or a pole."""
+def destinations(result: SearchResult, ranges: Sequence[Range], options: SearchOptions) -> list[str]:
+    """Which parameter goes to which end of its range."""
     moves = []
     for name, own, at, side in zip(options.names, ranges, result.point, result.direction, strict=True):
         end = own.end(side)
@@ -36,9 +37,30 @@ def unattained(result: SearchResult, ranges: Sequence[Range], options: SearchOpt
             moves.append(f"{name} goes to {'infinity' if side > 0 else 'minus infinity'}")
         elif side and abs(at - end) < NEAR_END * abs(own.centre - end):
             moves.append(f"{name} goes to {end:.15g}")
-    moves = moves or [f"{name} nears {at:.6g}" for name, at in zip(options.names, result.point, strict=True)]
-    trend = "grows without bound" if result.status is Status.UNBOUNDED else "keeps rising, and reaches no maximum,"
-    return NoEstimate(f"the {options.title} {trend} as {in_words(_few(moves))}")
+    return moves
+
+
+def unattained(result: SearchResult, ranges: Sequence[Range], options: SearchOptions) -> NoEstimate:
+    """A climb that stopped short of every end had met a constraint or a pole."""
+    places = [f"{name} nears {at:.6g}" for name, at in zip(options.names, result.point, strict=True)]
+    way = in_words(_few((ends := destinations(result, ranges, options)) or places))
+    if result.status is Status.UNBOUNDED:
+        return NoEstimate(f"the {options.title} grows without bound as {way}")
+    if ends:
+        return NoEstimate(f"no maximum was found: the {options.title} keeps rising as {way}, until rounding hides it")
+    return NoEstimate(f"the {options.title} keeps rising, and reaches no maximum, as {way}")
+
+
+def stalled(result: SearchResult, objective: Objective, options: SearchOptions) -> NoEstimate:
+    return NoEstimate(
+        f"the search found no maximum, although there may be one: the {options.title} was still rising where it"
+        f" stopped, at {place_of(result, objective)}; give a start, or narrow the ranges"
+    )
+
+
+def place_of(result: SearchResult, objective: Objective) -> str:
+    values = objective.values_at(result.point).items()
+    return in_words(_few([f"{name} = {', '.join(_few([*map(spell, np.ravel(own))]))}" for name, own in values]))
 
 
 def _few(items: Sequence[str], most: int = 8) -> Sequence[str]:

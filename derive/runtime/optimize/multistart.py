@@ -3,25 +3,28 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from derive.errors import NoEstimate
 from derive.runtime.data.inputs import Array
-from derive.runtime.messages import in_words, spell
 from derive.runtime.optimize.ascent import best_whole_numbers, local_maxima
-from derive.runtime.optimize.failures import FAR_OUT, impossible, not_identified, unattained
+from derive.runtime.optimize.failures import FAR_OUT, impossible, not_identified, place_of, stalled, unattained
+from derive.runtime.optimize.nonsmooth import MIDPOINT
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
+from derive.runtime.optimize.verdicts import confirm_failure, confirm_maximum, discount_rounding, unit_at
 
 TIED, TIED_RELATIVE = 1e-7, 1e-12  # outright and as a share of the value: objectives that differ by less are level
 DISTINCT = 1e-3  # units between two maxima that are not the same one
+SAME_PLACE = 1e-9  # units: a climb that failed so near a maximum differs from it only by rounding
 ON_END = 1e-9  # of a coordinate's size and scale: one that was held so near an end is on it
-NOISY_FALL = 1e-3  # a peak that is lower than the rounding, over one unit, is rounding
-CANCELLING, VAGUE = 1e-11, 2.5  # rounding as a share of the value, and a variance in units that it then explains
-QUIET = 1e-5  # nats of rounding; with more, a steep rise may be rounding too
+MOST_PURSUITS = 8  # further climbs from where the last ran out of steps
+SAME_LAW = 1e-6  # nats for each row
 UNDERFLOW = 1e-250  # a unit so small was still shrinking where the floats ran out
+RIVAL_DEPTH = 60  # nats: a mode that is any lower holds no mass, however wide it is
 COLLAPSE = "the objective is unbounded only by collapsing onto data points; this is the best regular maximum"
 
 Starts = Callable[[list[SearchResult]], Iterable[Array]]
@@ -43,6 +46,7 @@ def multistart(
         results[:] = objective.admissible(results + optimiser(points))
     if not results:
         raise impossible(options)
+    results = _pursued(results, objective, optimiser)
     best, *others = _judged(results, objective, options)
     if options.whole:
         best = best_whole_numbers(best, objective, options)
@@ -53,19 +57,48 @@ def multistart(
     return [best, *others]
 
 
+def _pursued(
+    results: list[SearchResult], objective: Objective, optimiser: Callable[[Array], list[SearchResult]]
+) -> list[SearchResult]:
+    """If the highest climb was still gaining when its steps ran out, it goes on: a long valley may yet have a top."""
+    for _ in range(MOST_PURSUITS):
+        best = max(results, key=lambda result: result.value)
+        if best.is_maximum or not best.is_unfinished:
+            break
+        further = objective.admissible(optimiser(best.point[None]))
+        if not any(each.value > best.value - TIED for each in further):
+            break
+        results = further + [each for each in results if each is not best]
+    return results
+
+
+def rival_modes(objective: Objective, best: SearchResult, others: Iterable[SearchResult]) -> tuple[dict[str, Any], ...]:
+    """The parameters at those other maxima that an interval or an integral may have to take in."""
+    near = (each for each in others if each.value > best.value - RIVAL_DEPTH)
+    return tuple(objective.values_at(each.point) for each in near if not _is_relabelling(each, best, objective))
+
+
+def _is_relabelling(other: SearchResult, best: SearchResult, objective: Objective) -> bool:
+    """Whether two maxima are one law under two names, as when two terms swap: then they tie on any of the rows."""
+    if objective.has_prior or objective.count < 2 or other.value < best.value - TIED:
+        return False
+    first, second = objective.subsample(1).value(np.array([best.point, other.point]))
+    return bool(abs(first - second) < SAME_LAW * (objective.size + abs(first)))
+
+
 def _judged(results: list[SearchResult], objective: Objective, options: SearchOptions) -> list[SearchResult]:
     """The distinct maxima, best first, unless a climb that found none went higher."""
     box = objective.box
     for result, noise in zip(results, objective.noise(np.array([each.point for each in results])), strict=True):
         if 0 < noise < np.inf:
-            _discount_rounding(result, noise, box)
+            discount_rounding(result, noise, box)
     # The midpoint of a level top, which has a note, goes before its edges.
     results = sorted(results, key=lambda result: -result.value - TIED / 100 * bool(result.notes))
     maxima: list[SearchResult] = []
     for result in results:
-        gaps = (abs((result.point - other.point) / _unit_at(other, box)).max() for other in maxima)
-        if result.is_maximum and all(gap > DISTINCT for gap in gaps):
-            maxima.append(result)
+        if result.is_maximum and all(_gap(result, other, box) > DISTINCT for other in maxima):
+            confirm_maximum(result, objective, options)
+            maxima += [result] if result.is_maximum else []
     highest = maxima[0].value if maxima else -np.inf
     if highest == np.inf:
         if any(each.value == np.inf and (each.direction != maxima[0].direction).any() for each in results):
@@ -73,37 +106,50 @@ def _judged(results: list[SearchResult], objective: Objective, options: SearchOp
         return maxima
 
     margin = TIED + TIED_RELATIVE * abs(highest) if maxima else 0.0
-    higher = [result for result in results if _outdoes(result, highest, margin, box)]
-    for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value)):
-        is_collapse = maxima and failure.status is Status.UNBOUNDED and options.collapses
-        if not is_collapse or _rises_by_prior(failure, maxima[0], objective):
-            raise _refusal(failure, objective, options)
-    if len(maxima) > 1 and not (maxima[0].notes or maxima[1].notes) and maxima[1].value > highest - margin / 100:
+    maxima = _unless_outdone(maxima, results, margin, objective, options)
+    if (
+        len(maxima) > 1
+        and MIDPOINT not in maxima[0].notes + maxima[1].notes
+        and maxima[1].value > highest - margin / 100
+    ):
         maxima[:2] = sorted(maxima[:2], key=lambda result: tuple(-result.point))
-        other = in_words(f"{name} = {spell(value)}" for name, value in zip(options.names, maxima[1].point, strict=True))
-        maxima[0].notes += (f"the {options.title} is just as high at {other}",)
-    if higher:
-        maxima[0].notes += (COLLAPSE,)
+        maxima[0].notes += (f"the {options.title} is just as high at {place_of(maxima[1], objective)}",)
     return maxima
 
 
-def _discount_rounding(result: SearchResult, noise: float, box: Range) -> None:
-    """Where the terms nearly cancel, the curvature is far noisier than the value, and a slight one is rounding."""
-    result.value -= 4 * noise
-    if result.is_maximum:
-        variance = result.covariance().diagonal() / _unit_at(result, box) ** 2
-        is_cancelling = noise > CANCELLING * (1 + abs(result.value))
-        if ((variance * noise > NOISY_FALL) | (is_cancelling & (variance > VAGUE))).any():
-            result.status, result.direction = Status.UNATTAINED, np.sign(result.point - box.centre)
-    elif result.status is Status.UNBOUNDED and noise >= QUIET:
-        result.status = Status.UNATTAINED
+def _unless_outdone(
+    maxima: list[SearchResult], results: list[SearchResult], margin: float, objective: Objective, options: SearchOptions
+) -> list[SearchResult]:
+    """Refuse if a climb that found no maximum went higher, unless it only collapsed onto data points."""
+    box, has_collapse = objective.box, False
+    higher = [result for result in results if _outdoes(result, maxima, margin, box)]
+    for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value)):
+        if failure is higher[0] or not _is_collapse(failure, maxima, objective, options):
+            confirm_failure(failure, objective, options)
+        if _is_collapse(failure, maxima, objective, options):
+            has_collapse |= failure.value > maxima[0].value
+        elif failure.status is not Status.STALLED and _outdoes(failure, maxima, margin, box):
+            raise _refusal(failure, objective, options)
+    # A lower climb that stalled may have been on its way to the highest.
+    if higher and higher[0].status is Status.STALLED and _outdoes(higher[0], maxima, margin, box):
+        if not options.whole:  # whole numbers are compared one by one, so it is enough that the climb came near
+            raise stalled(higher[0], objective, options)
+        return [higher[0], *maxima]
+    return [replace(each, notes=(*each.notes, COLLAPSE)) for each in maxima] if has_collapse else maxima
 
 
-def _outdoes(result: SearchResult, highest: float, margin: float, box: Range) -> bool:
+def _gap(result: SearchResult, other: SearchResult, box: Range) -> float:
+    return abs((result.point - other.point) / unit_at(other, box)).max()
+
+
+def _outdoes(result: SearchResult, maxima: list[SearchResult], margin: float, box: Range) -> bool:
+    highest = maxima[0].value if maxima else -np.inf
+    if result.is_maximum or (maxima and _gap(result, maxima[0], box) < SAME_PLACE):
+        return False
     if result.status is Status.NOT_IDENTIFIED:
         return result.value > highest - margin
-    ran_out_of_floats = result.status is Status.UNBOUNDED and _unit_at(result, box).min() < UNDERFLOW
-    return not result.is_maximum and (result.value > highest + margin or ran_out_of_floats)
+    ran_out_of_floats = result.status is Status.UNBOUNDED and unit_at(result, box).min() < UNDERFLOW
+    return result.value > highest + margin or ran_out_of_floats
 
 
 def _precedence(failure: SearchResult, highest: float) -> tuple[bool, bool]:
@@ -132,8 +178,11 @@ def _has_faded(ridge: SearchResult, objective: Objective) -> bool:
     return bool(objective.value(np.where(is_far, box.centre, ridge.point)) < ridge.value - TIED)
 
 
-def _unit_at(result: SearchResult, box: Range) -> Array:
-    return np.where(result.frozen, box.step_scale, box.unit(result.point))
+def _is_collapse(
+    failure: SearchResult, maxima: list[SearchResult], objective: Objective, options: SearchOptions
+) -> bool:
+    may_be = bool(maxima) and failure.status is Status.UNBOUNDED and options.collapses
+    return may_be and not _rises_by_prior(failure, maxima[0], objective)
 
 
 def _rises_by_prior(failure: SearchResult, maximum: SearchResult, objective: Objective) -> bool:

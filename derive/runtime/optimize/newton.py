@@ -26,6 +26,7 @@ STUCK_GAIN, STUCK_STEP = 1e-8, 1e-4  # rounding in the gradient leaves steps no 
 SPENT_GAIN = 1e-14  # is lost in the rounding of any value
 ISOLATION = 30  # times the distance from a curved ridge, which alone gives that much curvature along it
 POLE = 1e-3  # the fall over one spacing of the floats: a peak so narrow is a pole
+ROUNDINGS = 16  # times the fall over that spacing: a gain that a sum's own rounding can promise
 HIDDEN_GAIN = 1e-4  # near the top, rounding may hide so much
 WEAK_GRADIENT, TAKES_PART = 1e-6, 1e-3  # of an axis that lies along a ridge, and of a coordinate in that axis
 SETTLED_STEP = 1e-3  # in units: a longer Newton step is still going somewhere
@@ -40,6 +41,7 @@ def trust_region_newton(
     box: Range,
     frozen: Any,
     tolerance: float = TOLERANCE,
+    most_steps: int = MOST_STEPS,
 ) -> list[SearchResult]:
     """Maximise from each of the starts (s, p), until Newton's step is under `tolerance` standard errors.
 
@@ -50,7 +52,7 @@ def trust_region_newton(
     value, gradient, hessian, unit = _in_units(evaluate, point, box, frozen)
     radius, promised = np.full(value.shape, FIRST_RADIUS), np.full(value.shape, np.inf)
     converged, ended, earlier = np.zeros(value.shape, bool), ~np.isfinite(value), value
-    for remaining in reversed(range(MOST_STEPS)):
+    for remaining in reversed(range(most_steps)):
         model = QuadraticModel(gradient, hessian, np.minimum(EPSILON * abs(point) / unit, COARSEST_GRAIN))
         step = model.step(radius)
         promise, length = np.vecdot(gradient, step), abs(step).max(-1)
@@ -70,6 +72,7 @@ def trust_region_newton(
         radius = np.where(better, np.clip(2 * length, radius, LONGEST_STEP), np.minimum(radius, length) / 4)
 
     is_unbounded = model.is_steep() | (~ended & (value > earlier + STEADY_GAIN))
+    is_unfinished = ~ended & (value > earlier + HIDDEN_GAIN)
     home = np.where(box.contains(box.centre), box.centre, starts)
     distance = np.where(frozen, 0.0, abs(np.log(unit / box.unit(home))))
     is_ridge, direction = model.outlook(distance, np.sign(point - home))
@@ -77,7 +80,16 @@ def trust_region_newton(
     status = [*map(_status, converged, is_unbounded, is_ridge)]
     direction = direction * ~converged[..., None]
     return [
-        SearchResult(point[k], value[k], status[k], hessian[k], unit[k], frozen[k], direction=direction[k])
+        SearchResult(
+            point[k],
+            value[k],
+            status[k],
+            hessian[k],
+            unit[k],
+            frozen[k],
+            direction=direction[k],
+            is_unfinished=is_unfinished[k],
+        )
         for k in range(len(point))
     ]
 
@@ -150,7 +162,7 @@ class QuadraticModel:
         """Rounding noise in the gradient shows as tiny steps that are stuck at one size."""
         gain, rounding = np.vecdot(self.gradient, self.full_step), np.vecdot(self.diagonal, self.grain**2)
         size = (abs(self.full_step) - self.grain).max(-1)
-        has_converged = (gain <= tolerance**2 + rounding) & (size <= 2 * tolerance)
+        has_converged = (gain <= tolerance**2 + ROUNDINGS * rounding) & (size <= 2 * tolerance)
         has_stalled = is_stuck & (gain < STUCK_GAIN) & (size < STUCK_STEP)
         off_ridge = (abs(self.gradient) / self.diagonal - 4 * self.grain).max(-1) - SPENT_GAIN
         is_isolated = self.curvature[..., 0] > ISOLATION * off_ridge

@@ -7,14 +7,15 @@ import numpy as np
 
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON
-from derive.runtime.optimize.newton import TAKES_PART, TOLERANCE, trust_region_newton
+from derive.runtime.optimize.newton import FAR, TAKES_PART, TOLERANCE, trust_region_newton
 from derive.runtime.optimize.objective import Derivatives, Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchResult, Status
 
 SMOOTHEST, SHARPEST = 1e-1, 1e-9  # each stage is ten times sharper; the limit is extrapolated from the last two
+WEAKER_BARRIERS = (1e-3, 1e-5)
 WIDEST = 1e-2  # of a step scale: a kink that is any rounder hides the modes beside it
-AT_WALL, ON_WALL = 1e6, 1e7  # a barrier's slope is about 1 over the distance to the nearest constraint, in units
+AT_WALL, ON_WALL = 1e6, 1e7  # of `push`
 RISE, RISE_RELATIVE = (
     1e-2,
     1e-4,
@@ -34,13 +35,14 @@ def nonsmooth_search(objective: Objective, starts: Array, box: Range, frozen: An
     """Climb an objective that has kinks, constraints or pieces. Without kinks, most climbs need no smoothing."""
     frozen = np.broadcast_to(frozen, starts.shape)
     if objective.is_kinked:
-        return _follow(objective, starts, box, frozen)
+        return _along_walls(objective, starts, starts, box, frozen)
     results = trust_region_newton(objective.derivatives, starts, box, frozen)
     for result in results:
         _mark_if_walled(result, objective, box)
     stopped = [k for k, result in enumerate(results) if result.status in (Status.UNBOUNDED, Status.NOT_IDENTIFIED)]
     if stopped:
-        followed = _follow(objective, starts[stopped], box, frozen[stopped])
+        walls = np.array([results[k].point for k in stopped])
+        followed = _along_walls(objective, starts[stopped], walls, box, frozen[stopped])
         # A climb may only have brushed a constraint on its way to a smooth maximum.
         ends = np.array([result.point for result in followed])
         again = trust_region_newton(objective.derivatives, ends, box, frozen[stopped])
@@ -48,11 +50,32 @@ def nonsmooth_search(objective: Objective, starts: Array, box: Range, frozen: An
             results[k] = smooth if smooth.is_maximum and nonsmooth.is_maximum else nonsmooth
     for result in results:
         if result.is_maximum and _is_singular(result, objective, box):
-            result.status = Status.UNBOUNDED
+            result.shown_to_be(Status.UNBOUNDED)
     return results
 
 
-def _push(result: SearchResult, objective: Objective, box: Range) -> float:
+def _along_walls(objective: Objective, starts: Array, ends: Array, box: Range, frozen: Array) -> list[SearchResult]:
+    """Follow climbs from their starts. A barrier may drive one far off, or to somewhere lower than where it `ends`
+    without any, and then a weaker one is tried from there.
+    """
+    results, reached = _follow(objective, starts, box, frozen), _sharp_value(objective, box, ends)
+    for smoothing in WEAKER_BARRIERS if objective.barrier() else ():
+        best = max(results, key=lambda result: result.value)
+        again = np.flatnonzero((reached > best.value + SHARP_FALL * rounding(best.value)) | _has_run_off(best, box))
+        if not len(again):
+            break
+        inside = ends[again] + smoothing * (starts[again] - ends[again])
+        for k, result in zip(again, _follow(objective, inside, box, frozen[again], smoothing), strict=True):
+            results[k] = max(result, results[k], key=lambda each: each.value)
+    return results
+
+
+def _has_run_off(result: SearchResult, box: Range) -> bool:
+    return not result.is_maximum and bool((box.unit(result.point) > np.exp(FAR) * box.unit(box.centre)).any())
+
+
+def push(result: SearchResult, objective: Objective, box: Range) -> float:
+    """The barrier's slope, which is about 1 over the distance to the nearest constraint."""
     barrier = objective.barrier()
     if barrier is None:
         return 0.0
@@ -61,7 +84,7 @@ def _push(result: SearchResult, objective: Objective, box: Range) -> float:
 
 def _mark_if_walled(result: SearchResult, objective: Objective, box: Range) -> None:
     """A climb that failed right beside a constraint cannot tell how high the objective goes."""
-    if not result.is_maximum and _push(result, objective, box) > AT_WALL:
+    if not result.is_maximum and push(result, objective, box) > AT_WALL:
         result.status = Status.UNBOUNDED
 
 
@@ -71,7 +94,7 @@ def _is_singular(result: SearchResult, objective: Objective, box: Range) -> bool
         return False
     hessian = objective.derivatives(result.point, box.unit(result.point))[2]
     curvature = abs(hessian[~result.frozen][:, ~result.frozen]).max(initial=0.0)
-    is_extreme = curvature > ON_WALL * (1 + objective.count) and _push(result, objective, box) > ON_WALL
+    is_extreme = curvature > ON_WALL * (1 + objective.count) and push(result, objective, box) > ON_WALL
     return bool(np.isnan(curvature) or is_extreme)
 
 
@@ -87,9 +110,11 @@ def smoothed(objective: Objective, box: Range, smoothing: float) -> Callable[[Ar
     return with_barrier
 
 
-def _follow(objective: Objective, starts: Array, box: Range, frozen: Array) -> list[SearchResult]:
+def _follow(
+    objective: Objective, starts: Array, box: Range, frozen: Array, smoothing: float = SMOOTHEST
+) -> list[SearchResult]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
-    smoothing, resolved = SMOOTHEST, 100 * EPSILON * (abs(box.centre) / box.step_scale).max()
+    resolved = 100 * EPSILON * (abs(box.centre) / box.step_scale).max()
     sharpest = np.clip(resolved, SHARPEST, WIDEST / 10)
     results: dict[int, SearchResult] = {}
     alive, middle, here, ahead = [*range(len(starts))], starts.copy(), starts, starts
@@ -118,7 +143,7 @@ def _follow(objective: Objective, starts: Array, box: Range, frozen: Array) -> l
 def _finish(result: SearchResult, smoother: SearchResult, middle: Array, objective: Objective, box: Range) -> None:
     """Judge a climb by its last two stages."""
     if result.value > smoother.value + RISE + RISE_RELATIVE * abs(result.value):
-        result.status = Status.UNBOUNDED
+        result.shown_to_be(Status.UNBOUNDED)
         return
     if (is_fleeing := result.unit < smoother.unit / 2).any():  # only the softness keeps these from an end
         result.status, result.direction = Status.UNATTAINED, np.sign(result.point - smoother.point) * is_fleeing
@@ -129,7 +154,7 @@ def _finish(result: SearchResult, smoother: SearchResult, middle: Array, objecti
     result.at_kink = is_stiff | _on_kink(result, objective, box)
     _centre_if_level(result, middle, objective, box)
     if is_pressed and result.is_maximum:
-        result.status = Status.UNATTAINED
+        result.shown_to_be(Status.UNATTAINED)
 
 
 def _sharp_value(objective: Objective, box: Range, points: Array) -> Array:
@@ -137,7 +162,7 @@ def _sharp_value(objective: Objective, box: Range, points: Array) -> Array:
     return np.where(box.closure_contains(points) & (value == value), value, -np.inf)
 
 
-def _rounding(value: float) -> float:
+def rounding(value: float) -> float:
     return ROUNDING * (1 + abs(value))
 
 
@@ -159,7 +184,7 @@ def _sharpen(result: SearchResult, smoother: Array, is_stiff: Array, objective: 
     # The limit itself may round to just outside a constraint.
     choices = np.array([limit, limit + (result.point - limit) / 1000, result.point])
     values = _sharp_value(objective, box, choices)
-    best = np.argmax(values >= values.max() - 10 * _rounding(values.max()))
+    best = np.argmax(values >= values.max() - 10 * rounding(values.max()))
     result.point, result.value = choices[best], values[best]
 
 
@@ -193,7 +218,7 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
     (curvatures, directions), unit = np.linalg.eigh(-result.hessian), result.unit
     level = directions.T[curvatures < LEVEL_CURVATURE + LEVEL_RELATIVE * curvatures.max()]
     centred = result.point + (middle - result.point) / unit @ level.T @ level * unit
-    if _sharp_value(objective, box, centred[None])[0] >= result.value - _rounding(result.value):
+    if _sharp_value(objective, box, centred[None])[0] >= result.value - rounding(result.value):
         result.point = centred
     for direction in level:
         back, forth = (_level_extent(objective, box, result, side * direction * unit) for side in (-1, 1))
@@ -203,7 +228,7 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
             return
         # A smooth top is level too, to within rounding, but does not fall away as sharply beyond.
         beyond = result.point + np.array([[-2 * back - forth], [2 * forth + back]]) * direction * unit
-        falls_sharply = _sharp_value(objective, box, beyond).max() < result.value - SHARP_FALL * _rounding(result.value)
+        falls_sharply = _sharp_value(objective, box, beyond).max() < result.value - SHARP_FALL * rounding(result.value)
         if back + forth > SHORTEST_LEVEL and falls_sharply:
             result.point = result.point + direction * unit * (forth - back) / 2
             result.status, result.notes = Status.MAXIMUM, (MIDPOINT,)
@@ -215,7 +240,7 @@ def _level_extent(objective: Objective, box: Range, result: SearchResult, direct
 
     def is_level(steps: Array) -> Array:
         values = _sharp_value(objective, box, result.point + steps[:, None] * direction)
-        return abs(values - result.value) <= _rounding(result.value)
+        return abs(values - result.value) <= rounding(result.value)
 
     steps = np.concatenate([[0.0], 4.0 ** np.arange(-12, 6)])
     return np.inf if is_level(steps).all() else _last_step(is_level, steps)

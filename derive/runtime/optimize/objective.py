@@ -1,7 +1,7 @@
 """The one view that the search has of an objective."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -33,7 +33,8 @@ class Objective(ABC):
 
     One evaluation goes through `count` rows, of total weight `size`. With a `batch` shape, each data set has its own
     point. `barrier` sums the logarithms of the slacks of any constraints, and `strict_barrier` those that may not reach
-    0. `guesses` are good starts besides the centre. If it `is_costly`, no other start is tried.
+    0. `guesses` are good starts besides the centre. If it `is_costly`, no other start is tried. A `curve` in the
+    model gives more guesses.
     """
 
     count: int
@@ -44,6 +45,7 @@ class Objective(ABC):
     is_costly: bool = False
     has_prior: bool = False
     guesses: Sequence[Array] = ()
+    curve: Any = None
 
     @abstractmethod
     def derivatives(self, point: Array, unit: Array) -> Derivatives: ...
@@ -65,6 +67,14 @@ class Objective(ABC):
 
     @abstractmethod
     def log_prior(self, point: Array) -> Any: ...
+
+    @abstractmethod
+    def values_at(self, point: Array) -> dict[str, Any]:
+        """The parameters, by name."""
+
+    @abstractmethod
+    def point_of(self, values: Mapping[str, Any]) -> Array:
+        """The point with these values of any of the parameters, and otherwise the centre."""
 
     @cached_property
     def box(self) -> Range:

@@ -100,6 +100,13 @@ class Parameters:
         leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
         return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], -1)
 
+    def coordinates(self, values: Mapping[str, Any]) -> Array:
+        """The inverse of `unpack`."""
+        point = self.pack(values)
+        if self.basis is not None:
+            point[..., self.coefficients] = np.linalg.solve(self.basis, point[..., self.coefficients].T).T
+        return point
+
     def unpack(self, point: Array) -> dict[str, Any]:
         """Each block's entries, for coordinates whose simplexes sum to 1 already, or for a change in them."""
         if self.basis is not None:

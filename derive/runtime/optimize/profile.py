@@ -211,10 +211,7 @@ def _starts(objective: ArrayObjective, groups: Groups, shared: Parameters, optio
             each = centred(each, replace(options, unimodal=True), is_concave=True)
             (end,) = trust_region_newton(each.derivatives, each.box.centre[None], each.box, False, ROUGHLY)
             point = end.point if end.status in (Status.MAXIMUM, Status.NOT_IDENTIFIED) else each.box.centre
-            starts.append(shared.pack(each.parameters.unpack(each.parameters.normalised(point))))
+            starts.append(shared.coordinates(each.values_at(point)))
     if not starts:
         raise impossible(shared.options(options))
-    points = shared.inward(np.array(starts), START_MARGIN)
-    if shared.basis is not None:
-        points[:, shared.coefficients] = np.linalg.solve(shared.basis, points[:, shared.coefficients].T).T
-    return points
+    return shared.inward(np.array(starts), START_MARGIN)

@@ -17,6 +17,7 @@ class SearchOptions:
     Coordinates go by their places among the `names`. `closed` lists the ends that may be reached, as (place, −1 or 1),
     and `moving` those of them that depend on the data. The objective `collapses` if it has a density that can be
     infinite at a data point. It `has_pieces` if its formula changes from place to place, so that its top may be level.
+    It `has_bumps` if its density is a sum of parts that move, or a wave, so that a mode may be narrow.
     """
 
     names: Sequence[str]
@@ -24,6 +25,7 @@ class SearchOptions:
     unimodal: bool = False
     collapses: bool = False
     has_pieces: bool = False
+    has_bumps: bool = False
     closed: tuple[tuple[int, int], ...] = ()
     moving: tuple[tuple[int, int], ...] = ()
     whole: tuple[int, ...] = ()  # take whole numbers
@@ -36,6 +38,7 @@ class Status(Enum):
     NOT_IDENTIFIED = auto()  # some coordinates can change together at no cost
     UNATTAINED = auto()  # the objective rises towards a limit
     UNBOUNDED = auto()  # it was still rising steeply
+    STALLED = auto()  # it stopped, and nothing shows why
 
 
 @dataclass(slots=True)
@@ -44,7 +47,8 @@ class SearchResult:
     not identified, and 0 for the rest.
 
     The `hessian` is per `unit`, and is None if it has not been worked out. A `frozen` coordinate took no steps, and one
-    `at_kink` rests at a kink or a constraint. Neither has a standard error.
+    `at_kink` rests at a kink or a constraint. Neither has a standard error. The climb `is_unfinished` if it was still
+    gaining when its steps ran out. A failure `is_shown` if there is more evidence for its status than the climb's end.
     """
 
     point: Array
@@ -56,10 +60,15 @@ class SearchResult:
     at_kink: Any = np.False_
     direction: Any = 0
     notes: tuple[str, ...] = ()
+    is_unfinished: bool = False
+    is_shown: bool = False
 
     @property
     def is_maximum(self) -> bool:
         return self.status is Status.MAXIMUM
+
+    def shown_to_be(self, status: Status) -> None:
+        self.status, self.is_shown = status, True
 
     def covariance(self) -> Array:
         """The inverse curvature, with NaN for the coordinates that have none."""

@@ -1,6 +1,6 @@
 """The objective of a few numbers, as one generated function that takes its own sums. It serves batches too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
@@ -98,7 +98,8 @@ class ScalarObjective(Objective):
     """`function(*samples, *given, *point, *units, *widths)` gives the value, the gradient, the Hessian's upper triangle
     and the size of the value's terms, in one tuple. The `barriers` are such functions too, the strict one last.
 
-    `guess(*rows, *given)` gives the ranges, and `prior(*given, *point)` the log-prior.
+    `guess(*rows, *given)` gives the ranges, and `prior(*given, *point)` the log-prior. Where the coordinates are not
+    the parameters that have the `names`, two such functions are its `shears`: to the parameters, and back.
     """
 
     function: Callable[..., tuple]
@@ -108,6 +109,10 @@ class ScalarObjective(Objective):
     given: tuple
     size: Any
     batch: tuple[int, ...] = ()
+    names: Sequence[str] = ()
+    shears: tuple[Callable[..., tuple], ...] = ()
+    curve: Any = None
+    guesses: Sequence[Array] = ()
     is_kinked: bool = False
     barriers: tuple[Callable[..., tuple], ...] = ()
     prior: Callable[..., Any] | None = None
@@ -184,12 +189,23 @@ class ScalarObjective(Objective):
     def log_prior(self, point: Array) -> Any:
         return self.prior(*self.given, *point) if self.prior else 0.0
 
+    def values_at(self, point: Array) -> dict[str, Any]:
+        return dict(zip(self.names, self.shears[0](*self.given, *point) if self.shears else point, strict=True))
+
+    def point_of(self, values: Mapping[str, Any]) -> Array:
+        is_given = [name in values and not np.ndim(values[name]) for name in self.names]
+        given = [values[name] if is_own else np.nan for name, is_own in zip(self.names, is_given, strict=True)]
+        point = np.where(is_given, given, self.box.centre)
+        return np.where(is_given, self.shears[1](*self.given, *point), point) if self.shears else point
+
     def select(self, index: int) -> Self:
+        given = tuple(of_set(value, index) for value in self.given)
         return replace(
             self,
             rows=[part.select(index) for part in self.rows],
             samples=[part.select(index) for part in self.samples],
-            given=tuple(of_set(value, index) for value in self.given),
+            given=given,
+            curve=self.curve and replace(self.curve, rows=self.curve.rows.select(index), given=given),
             size=of_set(self.size, index),
             batch=(),
             ranges=None,  # type: ignore[arg-type]

@@ -9,10 +9,10 @@ import numpy as np
 from derive.errors import DeriveError
 from derive.runtime.data.inputs import Array
 from derive.runtime.observations import anywhere
-from derive.runtime.optimize.multistart import COLLAPSE, multistart
+from derive.runtime.optimize.multistart import COLLAPSE, multistart, rival_modes
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.result import SearchOptions, SearchResult
-from derive.runtime.optimize.starts import can_collapse, chosen_starts, is_only_mode
+from derive.runtime.optimize.starts import can_collapse, chosen_starts, given_starts, is_only_mode, with_curve_guesses
 from derive.runtime.optimize.undamped import undamped_newton
 from derive.runtime.outcome import Outcome
 
@@ -28,23 +28,29 @@ def search(outcome: Outcome, objective: Objective, options: SearchOptions) -> Se
     """The maximiser of each data set. Notes and a batch's refusals go to the outcome."""
     pilot = max(PILOT_ROWS, ROWS_PER_COORDINATE * len(objective.ranges))
     is_long = objective.count > 4 * pilot and not objective.batch
-    modes = _modes_of(objective.subsample(pilot), options) if is_long else None
+    is_curved = bool(objective.curve and not objective.curve.is_monotone)
+    if is_long and is_curved:
+        objective = with_curve_guesses(objective)
+    modes = _modes_of(objective.subsample(pilot), options, is_curved) if is_long else None
     result, is_settled = _quick_search(objective, options, modes)
     if not options.unimodal:
         outcome.note(True, SEARCH_ONLY)
-        if options.collapses and len(objective.ranges) > 1 and not (is_long or objective.batch):
-            outcome.note(can_collapse(objective), COLLAPSE)
     if objective.batch:
         return _with_each_settled(outcome, objective, options, result, np.broadcast_to(is_settled, objective.batch))
     if not is_settled:
-        result = _careful_search(objective, options, modes)[0]
+        result, *others = _careful_search(objective, options, modes)
+        outcome.other_modes += rival_modes(objective, result, others)
         for note in result.notes:
             outcome.note(all(note != said or not where for where, said, _ in outcome.notes), note)
+    may_collapse = options.collapses and len(objective.ranges) > 1 and not (options.unimodal or is_long)
+    if may_collapse and COLLAPSE not in result.notes:
+        outcome.note(can_collapse(objective, result.point), COLLAPSE)
     return result
 
 
 def _careful_search(objective: Objective, options: SearchOptions, modes: Array | None = None) -> list[SearchResult]:
     """With `modes`, it starts from those, and from elsewhere only if they all fail."""
+    objective = objective if modes is not None else with_curve_guesses(objective)
 
     def starts(results: list[SearchResult]) -> Iterator[Array]:
         if modes is not None:
@@ -91,7 +97,7 @@ def _divided(point: Array, objective: Objective) -> list[Any]:
     return [*point] if objective.parts is objective.ranges else [point]
 
 
-def _modes_of(part: Objective, options: SearchOptions) -> Array:
+def _modes_of(part: Objective, options: SearchOptions, is_curved: bool) -> Array:
     """The modes of a subsample, best first: all the rows may rank them otherwise. With none, the centre."""
     box = part.box
     if not _is_nonsmooth(part, options):
@@ -101,9 +107,11 @@ def _modes_of(part: Objective, options: SearchOptions) -> Array:
     try:
         results = _careful_search(part, options)[:MOST_MODES]
     except DeriveError:
-        return box.centre[None]
+        results = [SearchResult(box.centre, -np.inf)]
     # On all the rows a maximum may leave an end, or enter one.
-    return np.array([each.point if box.contains(each.point).all() else box.centre for each in results])
+    modes = [each.point if box.contains(each.point).all() else box.centre for each in results]
+    # The subsample may not show what a curve's guess saw in all the rows, or what the caller knows.
+    return np.array([*modes, *(part.guesses[:1] if is_curved else ()), *given_starts(part)])
 
 
 def _with_each_settled(
@@ -139,10 +147,3 @@ def covariance_of(result: SearchResult, objective: Objective) -> Array:
         hessian = objective.derivatives(result.point, unit)[2]
         result = replace(result, hessian=hessian, unit=unit)
     return result.covariance()
-
-
-def transformed(covariance: Any, *jacobian: Any) -> Any:
-    """The covariance of linear functions of the parameters, whose matrix is given by rows."""
-    entries = np.stack(np.broadcast_arrays(*jacobian), -1)
-    matrix = entries.reshape(*entries.shape[:-1], *covariance.shape[-2:])
-    return np.where(np.isnan(covariance), np.nan, matrix @ np.nan_to_num(covariance) @ matrix.mT)

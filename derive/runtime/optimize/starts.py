@@ -1,16 +1,22 @@
 """Where climbs start, and the look around that decides whether one climb is enough."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.ascent import INFINITE_RISE, varied
+from derive.runtime.optimize.given import GIVEN_START
+from derive.runtime.optimize.newton import trust_region_newton
+from derive.runtime.optimize.nonsmooth import SMOOTHEST, smoothed
 from derive.runtime.optimize.objective import Objective
+from derive.runtime.optimize.parameters import START_MARGIN
+from derive.runtime.optimize.projection import ROUGHLY, STEPS_PER_ROUND, projected_starts
 from derive.runtime.optimize.ranges import Range, pick
 from derive.runtime.optimize.result import SearchOptions
+from derive.runtime.optimize.scans import even_points
 
 LADDER = (0.0, -4.0, 4.0, -30.0, 30.0)  # steps from the centre, in case the objective overflows there
 FEW_ROWS = 24  # up to here modes are common, and every start is climbed
@@ -19,21 +25,34 @@ MOST_STARTS = 40  # of the scattered points, however many the coordinates
 WIDER_LOOKS = ((512, 1), (512, 4), (512, 50))  # points and reach, while none is feasible
 LEVEL = 1e-9  # as a share of the value or of the sample size: a smaller difference or slope is rounding
 MODE_DEPTH, MODE_DEPTH_PER_ROW = 5, 1 / 3  # in nats: a point so close to the top that slopes away may be on a rival
+CURVE_ROWS = 4096  # enough to suit a start to a curve
+BUMPY_POINTS = 2048  # scattered where a narrow mode may lie anywhere
 
 
-@cache
-def even_points(count: int, dimension: int) -> Array:
-    """Points (count, dimension) that fill the unit cube evenly, the same on every run.
+def given_starts(objective: Objective) -> list[Array]:
+    """The caller's start, if there is one, moved off any end of the range."""
+    if not (values := GIVEN_START.get()):
+        return []
+    box, point = objective.box, objective.point_of(values)
+    nearest = np.clip(point, box.lower, box.upper)
+    return [np.where(box.contains(point), point, nearest + START_MARGIN * (box.centre - nearest))]
 
-    The first coordinate is a regular grid, and the others step by the powers of the generalised golden ratio. SciPy's
-    `qmc` would do as well, but importing it takes longer than most fits.
-    """
-    ratio = 2.0
-    for _ in range(20):
-        ratio = (1 + ratio) ** (1 / dimension) if dimension > 1 else 1.0
-    order = np.arange(count)[:, None] + 0.5
-    others = np.clip(order / ratio ** np.arange(1, dimension) % 1, 0.5 / count, 1 - 0.5 / count)
-    return np.hstack([order / count, others])
+
+def with_curve_guesses(objective: Objective) -> Objective:
+    """With the peaks of its curve's least squares as guesses, and the other coordinates made to suit each."""
+    if (curve := objective.curve) is None:
+        return objective
+    box, given = objective.box, given_starts(objective)
+    fitted = np.array([*projected_starts(curve, objective.ranges, np.array([box.centre, *given])), *given])
+    if len(fitted):
+        # Where the curve is not the response's mean, its least-squares coefficients may be of no use.
+        is_held = np.isin(range(len(box.centre)), curve.nonlinear) | (box.lower == box.upper)
+        starts = np.concatenate([fitted, np.where(is_held, fitted, box.centre)])
+        evaluate = smoothed(objective.subsample(CURVE_ROWS), box, SMOOTHEST)
+        ends = trust_region_newton(evaluate, starts, box, is_held, ROUGHLY, STEPS_PER_ROUND)
+        pairs = zip(ends[: len(fitted)], ends[len(fitted) :], strict=True)
+        fitted = np.array([max(pair, key=lambda end: end.value).point for pair in pairs])
+    return replace(objective, guesses=[*fitted], curve=None)  # type: ignore[type-var]
 
 
 def scattered(ranges: Sequence[Range], count: int, reach: float = 1.0) -> Array:
@@ -51,8 +70,10 @@ def scattered(ranges: Sequence[Range], count: int, reach: float = 1.0) -> Array:
     return np.stack(points, -1)
 
 
-def _scatter_count(ranges: Sequence[Range]) -> int:
+def _scatter_count(ranges: Sequence[Range], options: SearchOptions) -> int:
     """A lone location may have a mode at any row."""
+    if options.has_bumps:
+        return BUMPY_POINTS
     is_lone_location = len(ranges) == 1 and ranges[0].marks is not None
     return max(32, 5 * ranges[0].marks.shape[-1] // 4) if is_lone_location else 16 * min(len(ranges), 6)
 
@@ -72,13 +93,14 @@ def landmarks(objective: Objective, options: SearchOptions) -> list[tuple[int, A
 def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
     """The centre, the guesses, the landmarks, and the highest of the scattered points."""
     box = objective.box
-    guessed = np.array([box.centre, *objective.guesses])
+    guessed = np.array([box.centre, *objective.guesses, *given_starts(objective)])
     if objective.is_costly:
         return guessed
     if options.unimodal and not (options.closed or objective.barrier()):
-        return np.where(box.lower == box.upper, box.lower, box.move(box.centre, np.array(LADDER)[:, None]))
+        ladder = box.move(box.centre, np.array(LADDER)[:, None])
+        return np.where(box.lower == box.upper, box.lower, np.concatenate([ladder, guessed[1:]]))
     fixed = np.concatenate([guessed, varied(box.centre, landmarks(objective, options))])
-    for count, reach in ((_scatter_count(objective.ranges), 1), *WIDER_LOOKS):
+    for count, reach in ((_scatter_count(objective.ranges, options), 1), *WIDER_LOOKS):
         points = np.where(box.lower == box.upper, box.lower, scattered(objective.ranges, count, reach))
         points = np.concatenate([fixed, points])
         unit = box.unit(points)
@@ -101,12 +123,13 @@ def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
 def is_only_mode(objective: Objective, options: SearchOptions, top: Array) -> Any:
     """Whether points scattered over the whole range all lie below this maximum, and the high ones slope towards it."""
     ranges, size = objective.ranges, objective.size
-    if len(objective.guesses) or (np.min(size) <= FEW_ROWS and (objective.count or len(ranges) > 1)):
+    has_rivals = len(objective.guesses) or GIVEN_START.get() or (objective.curve and not objective.curve.is_monotone)
+    if has_rivals or (np.min(size) <= FEW_ROWS and (objective.count or len(ranges) > 1)):
         return np.False_
     if objective.is_costly:
         return np.True_
     marked = varied(top, landmarks(objective, options))
-    others = np.concatenate([top[None], marked, scattered(ranges, _scatter_count(ranges))])
+    others = np.concatenate([top[None], marked, scattered(ranges, _scatter_count(ranges, options))])
     unit = objective.box.unit(others)
     value, gradient = objective.gradient(others, unit)
     leads_away = np.vecdot(gradient, (top - others) / unit) < -LEVEL * size
@@ -114,14 +137,18 @@ def is_only_mode(objective: Objective, options: SearchOptions, top: Array) -> An
     return ~((value > value[0] + margin).any(0) | leads_away[: 1 + len(marked)].any(0))
 
 
-def can_collapse(objective: Objective) -> bool:
-    """Whether the objective still rises steeply right beside an end, for some values of the other parameters."""
+def can_collapse(objective: Objective, top: Array) -> bool:
+    """Whether the objective still rises steeply right beside an end, for some values of the other parameters.
+
+    An end at 0 can be approached so closely that the objective must also pass its `top` there.
+    """
     ranges, ends = objective.ranges, finite_ends(objective.ranges)
     if not ends or objective.is_costly:
         return False
     points = np.repeat(scattered(ranges, 16, reach=3)[None], len(ends), 0)
     for own, (k, side) in zip(points, ends, strict=True):
-        own[:, k] = ranges[k].beside_end(side, ranges[k].beside_end(side, ranges[k].centre))
+        own[:, k] = ranges[k].beside_end(side, ranges[k].end(side))
     value, gradient = objective.gradient(points, objective.box.unit(points))
-    rises = (side * gradient[own, np.isfinite(value[own]), k] for own, (k, side) in enumerate(ends))
+    floors = [objective.value(top) if ranges[k].end(side) == 0 else -np.inf for k, side in ends]
+    rises = (side * gradient[own, value[own] > floors[own], k] for own, (k, side) in enumerate(ends))
     return any((rise > INFINITE_RISE).any() for rise in rises)

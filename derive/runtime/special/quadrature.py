@@ -54,7 +54,11 @@ def abscissas(nodes: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
 
 
 def add_up(term: Callable[[Any], Any], lower: Any, upper: Any) -> Any:
-    """Σ over the whole numbers from `lower` to `upper`. An endless tail is an integral, by Euler–Maclaurin."""
+    """Σ over the whole numbers from `lower` to `upper`. An endless tail is an integral, by Euler–Maclaurin.
+
+    While a search takes a whole number for a real one, a limit between two takes in the term that is fading out.
+    """
+    lower, upper = np.floor(lower), np.ceil(upper)
     if np.isinf(lower).all():
         middle = np.minimum(upper, 0)
         return add_up(lambda j: term(-j), -middle, np.inf) + add_up(term, middle + 1, upper)

@@ -8,13 +8,14 @@ from sympy import Abs, Expr, Max, Min, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
+from derive.algebra.monotone import Bound
 from derive.algebra.rational import size
 from derive.algebra.shapes import gather, length, neat
 from derive.algebra.totals import depends_on
 from derive.domains import Domain
-from derive.expressions import DerivativeOf, Product, Quantity, varies
+from derive.expressions import DerivativeOf, Product, Quantity, Statistic, varies
 from derive.solution import Block, Line, Objective, Search, Step, Term
-from derive.solver.pose.region import at_least_zero, end_of, tightened, with_end
+from derive.solver.pose.region import at_least_zero, end_of, implies, tightened, with_end
 from derive.solver.scalar.concavity import why_unimodal
 from derive.solver.scalar.integers import neighbour_ratio
 from derive.solver.scalar.section import Stage, bound_on, differentiate
@@ -48,13 +49,19 @@ def _boxed(stage: Stage, facts: Facts) -> tuple[dict[Symbol, Domain], tuple[Bool
     for relation in stage.constraints:
         names = [name for name in stage.parameters if depends_on(relation, [name])]
         bound = bound_on(names[0], relation, stage.problem, facts) if len(names) == 1 else None
-        end = bound and tightened(end_of(domains[names[0]], bound.side), bound, facts)
+        end = bound and _tightened(end_of(domains[names[0]], bound.side), bound, facts)
         if end is None:
             left.append(relation)
         else:
             end = end if end is bound else replace(end, value=facts.tidy(end.value))
             domains[names[0]] = with_end(domains[names[0]], end)
     return domains, tuple(left)
+
+
+def _tightened(present: Bound, bound: Bound, facts: Facts) -> Bound | None:
+    """θ ≥ max xᵢ stands for θ > 0 too. Where every xᵢ is 0 the objective is infinite there, and the search says so."""
+    is_met_first = bound.value.has(Statistic) and implies(bound, replace(present, closed=True), facts)
+    return bound if is_met_first else tightened(present, bound, facts)
 
 
 def _steps(stage: Stage) -> Iterator[Step]:

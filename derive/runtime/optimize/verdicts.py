@@ -1,0 +1,95 @@
+"""What the end of a climb really shows. A failed search is not a theorem, and rounding is no peak."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from derive.runtime.data.inputs import Array
+from derive.runtime.floats import EPSILON
+from derive.runtime.optimize.ascent import local_search, varied
+from derive.runtime.optimize.failures import destinations
+from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN
+from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, push, rounding
+from derive.runtime.optimize.objective import Objective
+from derive.runtime.optimize.ranges import Range
+from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
+
+NOISY_FALL = 1e-3  # a peak that is lower than the rounding, over one unit, is rounding
+CANCELLING, VAGUE = 1e-11, 2.5  # rounding as a share of the value, and a variance in units that it then explains
+QUIET = 1e-5  # nats of rounding; with more, a steep rise may be rounding too
+DOUBTFUL = 100  # a variance in units: so slight a curvature may be only an error in the derivatives
+LEAST_FALL = 0.04  # of the fall that the curvature foretells over one unit
+CLEAR_FALL = 100  # roundings
+LOOK_BACK = 4.0  # units along the way that a climb ran off
+
+
+def unit_at(result: SearchResult, box: Range) -> Array:
+    return np.where(result.frozen, box.step_scale, box.unit(result.point))
+
+
+def _distance(result: SearchResult, box: Range) -> Array:
+    """From the centre, in e-folds."""
+    return np.nan_to_num(abs(np.log(box.unit(result.point) / box.unit(box.centre))))
+
+
+def _profile(result: SearchResult, place: int, values: Array, objective: Objective, options: SearchOptions) -> float:
+    """The highest that the objective gets with one coordinate held at any of these values."""
+    starts = varied(result.point, [(place, value) for value in values])
+    frozen = result.frozen | (np.arange(len(result.point)) == place)
+    ends = local_search(objective, replace(options, listed=None), starts, objective.box, frozen)
+    return max(end.value for end in ends)
+
+
+def discount_rounding(result: SearchResult, noise: float, box: Range) -> None:
+    """Where the terms nearly cancel, the curvature is far noisier than the value, and a slight one is rounding."""
+    result.value -= 4 * noise
+    if result.is_maximum:
+        variance = result.covariance().diagonal() / unit_at(result, box) ** 2
+        is_cancelling = noise > CANCELLING * (1 + abs(result.value))
+        if ((variance * noise > NOISY_FALL) | (is_cancelling & (variance > VAGUE))).any():
+            result.shown_to_be(Status.UNATTAINED)
+            result.direction = np.sign(result.point - box.centre)
+    elif result.status is Status.UNBOUNDED and noise >= QUIET:
+        result.status = Status.UNATTAINED
+
+
+def confirm_maximum(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
+    """A very flat top is a maximum only if the profile itself falls on both sides. Otherwise the climb has run off."""
+    box = objective.box
+    if result.hessian is None or result.value == np.inf:
+        return
+    variance = result.covariance().diagonal() / unit_at(result, box) ** 2
+    is_far_plateau = (_distance(result, box) > FAR) & (MIDPOINT in result.notes) & ~result.frozen
+    doubt = np.where(is_far_plateau, np.inf, np.nan_to_num(variance))
+    if doubt.max() < DOUBTFUL:
+        return
+    place = int(doubt.argmax())
+    beside = box.move(result.point, np.array([[-1.0], [1.0]]))[:, place]
+    least_fall = max(LEAST_FALL / (2 * doubt[place]), CLEAR_FALL * rounding(result.value))
+    if _profile(result, place, beside, objective, options) > result.value - least_fall:
+        result.shown_to_be(Status.UNATTAINED)
+        result.direction = np.sign(result.point - box.centre) * (doubt >= DOUBTFUL)
+
+
+def confirm_failure(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
+    """A climb shows that there is no maximum only if it rose all the way to an end, a constraint or a pole."""
+    if result.status not in (Status.UNBOUNDED, Status.UNATTAINED) or result.hessian is None or result.is_shown:
+        return
+    box, grain = objective.box, EPSILON * abs(result.point) / result.unit
+    if abs(result.hessian.diagonal()) @ grain**2 > POLE or push(result, objective, box) > AT_WALL:
+        return
+    distance = _distance(result, box) * (result.direction != 0)
+    place = int(distance.argmax())
+    if distance[place] < FAR and (
+        result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)
+    ):
+        result.status = Status.STALLED
+    elif not result.frozen[place]:
+        own, at = objective.ranges[place], result.point[place]
+        towards_centre = own.centre + (at - own.centre) / np.exp(LOOK_BACK)
+        earlier = towards_centre if own.free else own.move(at, -LOOK_BACK * np.sign(at - own.centre))
+        rise = result.value - _profile(result, place, np.array([earlier]), objective, options)
+        if rise < -QUIET:
+            result.status = Status.STALLED
+        elif rise < STEEP_GAIN * LOOK_BACK:
+            result.status = Status.UNATTAINED
