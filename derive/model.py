@@ -53,7 +53,10 @@ class Truncated:
 
 @dataclass(frozen=True)
 class Censored:
-    """Censored on `side` where `event` is 0, or known only to lie between the value and `upper`."""
+    """Censored on `side` where `event` is 0, or known only to lie between the value and `upper`.
+
+    A value that equals its `upper` is exact, and one whose `upper` is infinite is censored on the right.
+    """
 
     base: "Law"
     event: Expr | None = None
@@ -158,6 +161,12 @@ class Model:
     def single_columns(self) -> dict[Basic, One]:
         """The columns of each sample that has one observation, with that sample's size."""
         return {column: each.size for each in self.samples if isinstance(each.size, One) for column in each.columns}
+
+    @property
+    def endless_columns(self) -> set[Basic]:
+        """The upper limits of censored values, which may be infinite."""
+        laws = (statement.law for statement in self.observations)
+        return {law.upper for law in laws if isinstance(law, Censored) and law.upper is not None}
 
     @property
     def observed_names(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from derive.expressions.arrays import Across, AcrossProduct, CholeskyRoot, Dot, EachEntry, Entry, LogDet, VectorColumn
 from derive.expressions.display import CONST, DerivativeOf, Group, Hat, Quantity, ungroup
-from derive.expressions.functions import Indicator, Label, Logistic, Phi, PhiInverse, Quantile
+from derive.expressions.functions import Indicator, Label, Logistic, Numeral, Phi, PhiInverse, Quantile
 from derive.expressions.labels import Member, Subsample
 from derive.expressions.matrices import Diagonal, MatrixMean, MatrixTotal, OverRows, Rows, log_det
 from derive.expressions.statistics import (
@@ -43,6 +43,7 @@ __all__ = [
     "Mean",
     "Median",
     "Member",
+    "Numeral",
     "OverRows",
     "Phi",
     "PhiInverse",

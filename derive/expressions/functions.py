@@ -1,7 +1,8 @@
 """Functions that textbooks name and SymPy lacks."""
 
-from sympy import Basic, Expr, Function, S, exp, oo, pi, sqrt
+from sympy import Basic, Expr, Function, Number, NumberSymbol, S, exp, oo, pi, sqrt
 from sympy.core.symbol import Str
+from sympy.printing.printer import Printer
 
 from derive.expressions.scalar import Scalar
 
@@ -15,6 +16,35 @@ class Indicator(Scalar):
 
     def _eval_derivative(self, name: Basic) -> Expr:
         return S.Zero
+
+
+class Numeral(NumberSymbol):
+    """A positive number that SymPy leaves alone. It would write γ(5000, a) out in full, and call uᵢ = ∞ false."""
+
+    is_positive = True
+    value: Number
+
+    def __new__(cls, value: Number) -> "Numeral":
+        numeral = NumberSymbol.__new__(cls)
+        numeral.value = value
+        return numeral
+
+    def __getnewargs__(self) -> tuple[Number]:
+        return (self.value,)
+
+    def _hashable_content(self) -> tuple[Number]:
+        return (self.value,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Numeral) and other.value == self.value
+
+    __hash__ = NumberSymbol.__hash__
+
+    def _as_mpf_val(self, precision: int) -> tuple:
+        return self.value._as_mpf_val(precision)
+
+    def _sympystr(self, printer: Printer) -> str:
+        return printer.doprint(self.value)
 
 
 class Sigmoid(Function):

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from sympy import Add, And, Dummy, Expr, Function, Max, Min, Mul, Not, Piecewise, S, oo
+from sympy import Add, And, Dummy, Eq, Expr, Function, Integral, Max, Min, Mul, Not, Piecewise, S, oo
 
 from derive.algebra.facts import Facts
 from derive.domains import Domain
 from derive.errors import ModelError
-from derive.expressions import Indicator
+from derive.expressions import Indicator, Numeral, varies
 from derive.integrals.rules import integral
 from derive.integrals.supports import declared_mass, inside, restrictions, support
 from derive.integrals.terms import unused_symbol, without_catalan
@@ -99,7 +99,12 @@ def mass(law: Law, part: Domain, facts: Facts | None = None) -> Expr:
     if declared is not None:
         return declared
     variable = unused_symbol("jkl" if whole.integer else "uvw", density(law, Dummy(), facts), part.lower, part.upper)
-    return integral(density(law, variable, facts), variable, part, facts or Facts({}))
+    found = integral(density(law, variable, facts), variable, part, facts or Facts({}))
+    if found.has(Integral) and part.upper == whole.upper == oo and whole.lower.is_finite:
+        # The formula may end before ∞ for some parameters, and then only the part below has one form for them all.
+        below = mass(law, replace(whole, upper=part.lower), facts)
+        return found if below.has(Integral) else 1 - below
+    return found
 
 
 def _atom(law: Law, outcome: Expr, facts: Facts | None) -> Expr:
@@ -126,7 +131,11 @@ def _censored_density(law: Censored, value: Expr, facts: Facts | None) -> Expr:
         beyond = survival(law.base, start, facts)
         if not whole.lower_closed and whole.lower != -oo:  # the formula may be singular at an open end
             beyond = Piecewise((beyond, value > whole.lower), (1, True))
-        return beyond - survival(law.base, Min(law.upper, whole.upper), facts)
+        between = beyond - survival(law.base, Min(law.upper, whole.upper), facts)
+        if not varies(law.upper):
+            return between
+        endless = [(beyond, Eq(law.upper, Numeral(oo)))] if whole.upper == oo else []
+        return Piecewise((density(law.base, start, facts), Eq(law.upper, value)), *endless, (between, True))
     end = value if seen.upper == whole.upper else Min(value, whole.upper)
     assert law.event is not None
     if law.side == "right":

@@ -1,18 +1,35 @@
 """Whether what the user typed is a probability distribution."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
-from sympy import Add, Basic, Expr, ImmutableMatrix, S, Symbol, default_sort_key, false, oo, true
+from sympy import (
+    Add,
+    Basic,
+    Expr,
+    ImmutableMatrix,
+    Integral,
+    Pow,
+    S,
+    Symbol,
+    default_sort_key,
+    false,
+    oo,
+    ordered,
+    true,
+)
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
 from derive.algebra.equality import provably_equal
 from derive.algebra.evaluate import Evaluation, Point, evaluate
 from derive.algebra.facts import Facts
-from derive.algebra.numbers import Undefined, Value, agree, mp
-from derive.algebra.points import Style, valid_points
-from derive.algebra.totals import split_factors
+from derive.algebra.numbers import Undefined, Value, mp
+from derive.algebra.points import Sampler, Style, valid_points
+from derive.algebra.totals import depends_on, split_factors
 from derive.domains import Domain
 from derive.errors import ModelError
 from derive.expressions import Column, Dot, Entry, symbol
@@ -23,44 +40,62 @@ from derive.solution import Problem
 
 TOLERANCE = 1e-3  # a missing factor is far larger, and the error of a quick quadrature far smaller
 MOST_TERMS = 400
+EXACTLY = 1e-12  # for a total that has a formula
+SOME_POINTS = (1,) * 4  # each of one row
+SCALES = (1, 1e-4, 1e4, 1e-12, 1e12)
 ON_END = 1e-20  # a node that is so near an end may have rounded onto it
 
 
-def require_normalised(law: Law, facts: Facts) -> tuple[Boolean, ...]:
-    """Refuse a law whose total is not 1, or that goes negative. The result is what it needs beyond the facts."""
+class Needs(NamedTuple):
+    """What a law needs beyond the facts: `conditions`, and that its `unproved` totals are 1 at the estimate."""
+
+    conditions: tuple[Boolean, ...] = ()
+    unproved: tuple[Expr, ...] = ()
+
+
+def require_normalised(law: Law, facts: Facts, ranged: Collection[Basic] = ()) -> Needs:
+    """Refuse a law whose total is not 1, or that goes negative. The `ranged` names keep their ranges if they can."""
     match law:
         case Typed():
-            return _require_density(law, facts)
+            return _require_density(law, facts, ranged)
         case Table(probabilities):
             _require_one(Add(*probabilities.values()), facts, "the probabilities sum to")
         case Truncated(base) | Censored(base):
-            return require_normalised(base, facts)
+            return require_normalised(base, facts, ranged)
         case Mixture(weights, components):
             _require_one(Add(*weights), facts, "the weights of the mixture sum to")
-            return tuple(condition for part in components for condition in require_normalised(part, facts))
+            parts = [require_normalised(part, facts) for part in components]
+            return Needs(*(sum(field, ()) for field in zip(*parts, strict=True)))
         case Named(family):
             for parameter, value in zip(family.parameters, law.values, strict=True):
                 if parameter.simplex and isinstance(value, ImmutableMatrix):
                     _require_one(Add(*value), facts, "the probabilities sum to")
-    return ()
+    return Needs()
 
 
 def _require_one(total: Expr, facts: Facts, lead: str) -> None:
+    """A total such as 1 − e^(−1000a) falls short only for small a, so each point is tried at other scales too."""
     if total == 1 or provably_equal(total, S.One, facts):
         return
-    for point in _points(bare := _with_plain_names(total), facts):
+    bare = _with_plain_names(total)
+    problem = _bare_problem(bare, facts)
+    for point, factor in product(valid_points(problem, sizes=SOME_POINTS), SCALES):
+        scaled = point | {name.name: point[name.name] * factor for name in problem.parameters}
         with suppress(Undefined):
-            if not agree(evaluate(bare, point), mp.one):
+            if Sampler(problem).in_range(scaled) and abs(evaluate(bare, scaled) - 1) > EXACTLY:
                 raise ModelError(f"{lead} {printer.text(reduced(total, facts))}, not to 1")
 
 
-def _require_density(law: Typed, facts: Facts) -> tuple[Boolean, ...]:
+def _require_density(law: Typed, facts: Facts, ranged: Collection[Basic]) -> Needs:
     x = unused_symbol("x", law.density, law.support.lower, law.support.upper)
     formula, domain = law.density.xreplace({law.variable: x}), law.support
     facts = facts.assuming(*([domain.lower < domain.upper] if not domain.integer else []))
     found = integrate(formula, x, domain, facts)
     needed = found.conditions if found else ()
     needed += _sign_conditions(formula, x, domain, facts.assuming(*needed))
+    kept = tuple(need for need in needed if not depends_on(need, ranged))
+    if kept != needed and (bracket := _ending_bracket(formula, x, domain, facts.assuming(*kept))) is not None:
+        return Needs((*kept, bracket.xreplace({x: law.variable}) > 0))
     facts = facts.assuming(*needed)
     lead = (
         f"the mass function of {law.variable} sums to"
@@ -71,9 +106,20 @@ def _require_density(law: Typed, facts: Facts) -> tuple[Boolean, ...]:
         _require_nonnegative(formula, x, law, Facts(facts.domains) if false in needed else facts)
     if found:
         _require_one(found.value, facts, lead)
-    else:
-        _require_numerically_one(formula, x, domain, facts, lead)
-    return needed
+        return Needs(needed)
+    _require_numerically_one(formula, x, domain, facts, lead)
+    return Needs(needed, () if domain.integer else (Integral(formula, (x, domain.lower, domain.upper)),))
+
+
+def _ending_bracket(formula: Expr, x: Symbol, domain: Domain, facts: Facts) -> Expr | None:
+    """A line in x under a real power, if the formula is still a density where that line falls to 0 and ends it."""
+    for power in ordered(node for node in formula.atoms(Pow) if _is_real_power(node) and not domain.integer):
+        if (line := polynomial(power.base, x, facts)) and len(line) == 2 and facts.decide(line[1] < 0) is None:
+            ended = replace(domain, upper=-line[0] / line[1])
+            totals = _totals(formula, x, ended, facts.assuming(line[1] < 0, ended.upper > domain.lower))
+            if any(abs(total - 1) < TOLERANCE for total, _, _ in totals):
+                return power.base
+    return None
 
 
 def _sign_conditions(formula: Expr, x: Symbol, domain: Domain, facts: Facts) -> tuple[Boolean, ...]:
@@ -119,19 +165,24 @@ def _probes(lower: Value, upper: Value, integer: bool) -> list[Value]:
 
 def _require_numerically_one(formula: Expr, x: Symbol, domain: Domain, facts: Facts, lead: str) -> None:
     """Refuse only on totals that are sure to differ from 1 at every point tried."""
-    bare, lower, upper = parts = _with_plain_names(ImmutableMatrix([formula, domain.lower, domain.upper]))
     wrong = []
+    for total, error, point in _totals(formula, x, domain, facts):
+        if abs(total - 1) < TOLERANCE:
+            return
+        if error < TOLERANCE / 100 or total > 10:
+            shown = mp.nstr(total, 4) if error < TOLERANCE * total else "infinity"
+            wrong.append(shown + (f" at {_spelt(names)}" if (names := _named_in(point, formula)) else ""))
+    if len(wrong) > 1:
+        raise ModelError(f"{lead} {wrong[0]}, not to 1")
+
+
+def _totals(formula: Expr, x: Symbol, domain: Domain, facts: Facts) -> Iterator[tuple[Value, Value, Point]]:
+    """The total and its error, at a few points that the facts allow."""
+    bare, lower, upper = parts = _with_plain_names(ImmutableMatrix([formula, domain.lower, domain.upper]))
     for point in _points(parts, facts, x):
         with suppress(Undefined):
             at, ends = Evaluation(point), (evaluate(lower, point), evaluate(upper, point))
-            total, error = (_series if domain.integer else _quadrature)(bare, x, at, *ends)
-            if abs(total - 1) < TOLERANCE:
-                return
-            if error < TOLERANCE / 100 or total > 10:
-                shown = mp.nstr(total, 4) if error < TOLERANCE * total else "infinity"
-                wrong.append(shown + (f" at {_spelt(names)}" if (names := _named_in(point, formula)) else ""))
-    if len(wrong) > 1:
-        raise ModelError(f"{lead} {wrong[0]}, not to 1")
+            yield *(_series if domain.integer else _quadrature)(bare, x, at, *ends), point
 
 
 def _quadrature(formula: Expr, x: Symbol, at: Evaluation, lower: Value, upper: Value) -> tuple[Value, Value]:
@@ -172,12 +223,17 @@ def _with_plain_names(expression: Basic) -> Basic:
 
 
 def _points(expression: Basic, facts: Facts, x: Symbol | None = None, style: Style = "generic") -> Iterator[Point]:
+    problem = _bare_problem(expression, facts, x)
+    return valid_points(problem, style, sizes=SOME_POINTS if problem.parameters else SOME_POINTS[:2])
+
+
+def _bare_problem(expression: Basic, facts: Facts, x: Symbol | None = None) -> Problem:
+    """With no data, and every name but x for a parameter."""
     names = tuple(sorted(expression.free_symbols - {x}, key=default_sort_key))
     domains = {symbol(name.name): domain for name, domain in facts.domains.items()}
     domains |= {name: domains[array] for name in names if (array := symbol(name.name.partition("[")[0])) in domains}
     relations = [each for each in map(_with_plain_names, facts.relations) if each.free_symbols <= set(names)]
-    empty = Problem(Model("", (), names), {}, {}, S.Zero, S.One, S.Zero, S.Zero, domains, {}, (), (*relations,), {})
-    return valid_points(empty, style, sizes=(1,) * (4 if names else 2))
+    return Problem(Model("", (), names), {}, {}, S.Zero, S.One, S.Zero, S.Zero, domains, {}, (), (*relations,), {})
 
 
 def _named_in(point: Point, formula: Expr) -> Point:

@@ -4,14 +4,35 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from sympy import Basic, Eq, Expr, ImmutableMatrix, Max, Min, Or, Piecewise, Pow, S, ceiling, false, floor, oo, true
+from sympy import (
+    Basic,
+    Dummy,
+    Eq,
+    Expr,
+    ImmutableMatrix,
+    Max,
+    Min,
+    Or,
+    Piecewise,
+    Pow,
+    S,
+    ceiling,
+    false,
+    floor,
+    lowergamma,
+    oo,
+    true,
+    uppergamma,
+)
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, POSITIVE, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
+from derive.expressions import Numeral
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
 Requirement: TypeAlias = tuple[Basic, Domain] | Boolean
+LONGEST_SERIES = 5  # terms that a tail is written out in
 
 
 def support(law: Law) -> Domain:
@@ -90,11 +111,22 @@ def declared_mass(law: Named, part: Domain) -> Expr | None:
             return S(at_end)
         may_be_end = isinstance(start, Max) and whole.lower in start.args and not whole.lower_closed
         inner = Max(*(end for end in start.args if end != whole.lower)) if may_be_end else start
-        return Piecewise((tail(inner, *law.values), inner > whole.lower if may_be_end else True), (at_end, True))
+        return Piecewise(
+            (_tail_at(tail, inner, *law.values), inner > whole.lower if may_be_end else True), (at_end, True)
+        )
 
     if below and not (above and to_end):
-        return (1 if to_end else below(part.upper, *law.values)) - at_start(below, 0)
-    return above and at_start(above, 1) - (0 if to_end else above(part.upper, *law.values))
+        return (1 if to_end else _tail_at(below, part.upper, *law.values)) - at_start(below, 0)
+    return above and at_start(above, 1) - (0 if to_end else _tail_at(above, part.upper, *law.values))
+
+
+def _tail_at(tail: Callable[..., Expr], *arguments: Expr) -> Expr:
+    """An incomplete gamma function of a large numeric shape stays whole: its series is long, and cancels."""
+    held = {each: Dummy(positive=True) for each in arguments if each.is_Rational and each > LONGEST_SERIES}
+    formula, values = tail(*(held.get(each, each) for each in arguments)), {name: each for each, name in held.items()}
+    shapes = (node.args[0] for node in formula.atoms(lowergamma, uppergamma))
+    numbers = {shape: value for shape in shapes if shape.has(*values) and (value := shape.xreplace(values)).is_Rational}
+    return formula.xreplace(values | {shape: Numeral(value) for shape, value in numbers.items()})
 
 
 def _named_requirements(law: Named) -> tuple[Requirement, ...]:
@@ -158,7 +190,9 @@ def _censored_support(law: Censored) -> Domain:
 def _censored_restrictions(law: Censored, value: Expr) -> tuple[Boolean, ...]:
     base, seen = support(law.base), support(law)
     if law.upper is not None:
-        return (value < law.upper, *(() if seen.lower == base.lower else (law.upper > base.lower,)))
+        is_apart = seen.lower != base.lower or seen.lower_closed != base.lower_closed
+        beyond_start = law.upper > base.lower if seen.lower == base.lower else law.upper >= base.lower
+        return (value <= law.upper, beyond_start) if is_apart else (value <= law.upper,)
     if seen.lower != base.lower:
         return (law.event * (value - base.lower) >= 0,)
     return () if seen.upper == base.upper else (law.event * (base.upper - value) >= 0,)

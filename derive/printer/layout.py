@@ -95,6 +95,8 @@ class Layout:
 
     def _atom(self, node: Basic) -> Box:
         match node:
+            case ex.Numeral():
+                return self.lay(node.value)
             case sp.NumberSymbol() if {S.Pi: "pi", S.Exp1: "e"}.get(node) in self.taken:
                 return _CONSTANTS[node]._replace(style="word")  # upright, beside a parameter of the same name
             case _ if node in _CONSTANTS:

@@ -31,6 +31,8 @@ class Problem:
     checks: tuple[Boolean, ...]  # further conditions on the data and constants alone
     constraints: tuple[Boolean, ...]  # further conditions that hold a parameter, such as xᵢ ≤ θ or a < b
     units: Mapping[Basic, Expr]  # the expression that stands for each parameter on the page: σ² for σ
+    assumed: tuple[Boolean, ...] = ()  # the ranges that nobody typed, but that a typed density needs
+    unproved: tuple[Expr, ...] = ()  # the integrals of typed densities, where no rule showed them to be 1
 
     @property
     def parameters(self) -> tuple[Basic, ...]:

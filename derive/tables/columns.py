@@ -15,6 +15,7 @@ Array = NDArray[Any]
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")  # AA, Aa and aa differ on purpose
 _NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,9}|,[0-9]{1,2})?")  # not 007 or 1,000
 _POSITION = re.compile(r"\[\d+\]$")
+_INFINITIES = ("inf", "infinity", "∞")
 _EXACT_INTEGERS = 10**15
 
 
@@ -27,6 +28,7 @@ def as_numpy(column: Any) -> Array:
 class Numbers:
     """A gap is NaN. TRUE and yes are 1, but only in a column of zeros and ones."""
 
+    may_be_infinite: bool = False
     has_truths: bool = False
     has_others: bool = False
 
@@ -35,6 +37,8 @@ class Numbers:
             raise BadCell("is merged with the cell above; unmerge it, and give each row its own number")
         if cells.is_gap(cell):
             return np.nan
+        if self.may_be_infinite and cell.casefold().removeprefix("+") in _INFINITIES:
+            return np.inf
         is_truth = cell.casefold() in cells.TRUTHS
         value = cells.TRUTHS[cell.casefold()] if is_truth else cells.number(cell, mark)
         self._require_one_kind(is_truth, value not in (0, 1))
@@ -58,7 +62,7 @@ class Numbers:
         if not any(is_kind(column.type) for is_kind in kinds):
             raise BadCell  # a cast would read text by Arrow's rules, and take a date for a number
         values = as_numpy(column if types.is_float64(column.type) else column.cast("float64"))
-        if np.isinf(values).any():
+        if not self.may_be_infinite and np.isinf(values).any():
             raise BadCell
         is_other = self.has_others or bool(((values != 0) & (values != 1) & ~np.isnan(values)).any())
         self._require_one_kind(types.is_boolean(column.type), is_other)

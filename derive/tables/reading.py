@@ -62,7 +62,7 @@ class TableReader:
 
     def _converter(self, wanted: Wanted, place: int) -> Numbers | Labels:
         if wanted.kind in ("number", "matrix"):
-            return Numbers()
+            return Numbers(wanted.may_be_infinite)
         is_exact = self.request.exact_labels or wanted.kind == "outcome"
         return Labels(self.layout.header.cells[place], is_exact, may_be_numbers=wanted.kind == "label")
 

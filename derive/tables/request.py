@@ -19,6 +19,7 @@ class Wanted:
     header: str | None = None
     kind: Literal["number", "matrix", "label", "outcome"] = "number"  # an outcome is one of the model's own labels
     sample: int = 0
+    may_be_infinite: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def request_for(model: Model, headers: Mapping[str, str], given: Collection[str]
                 kind = "label"
             elif column in vocabulary.outcome_columns:
                 kind = "outcome"
-            wanted.append(Wanted(column.name, headers.get(column.name), kind, number))
+            wanted.append(Wanted(column.name, headers.get(column.name), kind, number, column in model.endless_columns))
     names = [each.name for each in wanted]
     if not names:
         raise DataError("every column is given with --set, so there is nothing to read from the file")

@@ -100,6 +100,9 @@ class ScalarPrinter(StrPrinter):
     def _print_Float(self, expr: Expr) -> str:
         return repr(float(expr))
 
+    def _print_Numeral(self, expr: Basic) -> str:
+        return self._print(expr.value)
+
     def _print_NumberSymbol(self, expr: Expr) -> str:
         return {S.Pi: "np.pi", S.Exp1: "np.e"}.get(expr, repr(float(expr)))
 

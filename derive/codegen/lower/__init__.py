@@ -8,6 +8,7 @@ from sympy import Symbol
 
 from derive.codegen.lower.array_formulas import finish_arrays, lower_array_formula, lower_definition, lower_linear_solve
 from derive.codegen.lower.array_search import lower_array_search, lower_iteration
+from derive.codegen.lower.assumptions import density_checks
 from derive.codegen.lower.by_label import lower_by_label
 from derive.codegen.lower.functions import solver_function, summariser, summarising
 from derive.codegen.lower.inputs import Inputs, readers_of
@@ -49,6 +50,7 @@ def _program(solution: Solution, is_bare: bool, from_tables: bool) -> Program:
     inputs = Inputs(scope, solution.problem, readers, from_tables)
     lowering = Lowering(scope, inputs.coded(solution))
     _lower_plan(lowering)
+    scope.add(*density_checks(solution.problem, scope.names))
     if not is_bare:
         scope.add(Let(Field(OUTCOME, "log_prior"), log_prior_function(lowering)))
     solve = solver_function(lowering, "solve", [*inputs.rows.values()])

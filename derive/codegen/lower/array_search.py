@@ -8,6 +8,7 @@ from sympy import Add, Basic, Eq, ImmutableMatrix, MatrixSymbol
 from derive.algebra.rational import distribute
 from derive.algebra.restating import found_in
 from derive.algebra.totals import depends_on
+from derive.codegen.lower.assumptions import assumption
 from derive.codegen.lower.by_label import LabelSolver
 from derive.codegen.lower.functions import nested_solver
 from derive.codegen.lower.inputs import has_own_value
@@ -55,7 +56,8 @@ def lower_iteration(lowering: Lowering, update: Iterate) -> None:
 
 
 def _options(lowering: Lowering, is_unimodal: bool = False) -> Call:
-    return call(SearchOptions, (), lowering.title, **({"unimodal": True} if is_unimodal else {}))
+    options = {"unimodal": is_unimodal, "assumption": assumption(lowering.problem).format()}
+    return call(SearchOptions, (), lowering.title, **{key: value for key, value in options.items() if value})
 
 
 def _take(lowering: Lowering, found: Code) -> None:

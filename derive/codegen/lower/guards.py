@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sympy import Abs, Basic, Eq, Le, MatrixSymbol, Ne, Not, OneMatrix, Or, floor
+from sympy import Abs, Basic, Eq, Le, MatrixSymbol, Ne, Not, OneMatrix, Or, floor, oo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.restating import picks
@@ -11,7 +11,7 @@ from derive.codegen.passes.liveness import reads
 from derive.codegen.program import Code, Reader, Require, RowRule, call
 from derive.domains import REALS, Domain
 from derive.errors import DataError
-from derive.expressions import Across, Column, Dot, Group, Label, Statistic, row_columns, symbol, varies
+from derive.expressions import Across, Column, Dot, Group, Label, Numeral, Statistic, row_columns, symbol, varies
 from derive.expressions.arrays import Entry, OverIndex
 from derive.expressions.single import One
 from derive.model import Model, Sample, Statement, row_sum, runs_over_entries
@@ -46,6 +46,8 @@ def row_rules(problem: Problem, sample: Sample, readers: Mapping[Basic, Reader])
         if readers[column] is as_labels:
             tests.append((column, call(is_present, column), "be a label"))
             domain = domain if any(isinstance(each, Label) for each in domain.outcomes) else REALS
+        elif column in model.endless_columns:
+            tests.append((column, column <= Numeral(oo), "be a number, or inf where there is no limit"))
         else:
             tests.append((column, IsFinite(Entries(column) if column.is_Matrix else column), "be a finite number"))
         tests += [(column, *pair) for pair in domain_tests(column, domain).items()]

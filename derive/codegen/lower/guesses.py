@@ -98,7 +98,8 @@ def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mappin
     brackets = [node for density in problem.densities.values() for node in _brackets(sheared(density, intercepts))]
     numbers = _pure_numbers(problem, domains)
     defaults = {name: _default(domain) for name, domain in domains.items()}
-    found = [clue for node in brackets if varies(node) for clue in _clues_of(node, domains) if clue.name not in numbers]
+    brackets = [node for node in brackets if varies(node) and not node.has(*problem.model.endless_columns)]
+    found = [clue for node in brackets for clue in _clues_of(node, domains) if clue.name not in numbers]
     chosen: list[Clue] = []
     while found:
         waiting = {clue.name for clue in found}

@@ -3,6 +3,7 @@
 from sympy import Eq, Expr, Le, Lt, Symbol
 from sympy.logic.boolalg import Boolean
 
+from derive.codegen.lower.assumptions import assumption
 from derive.codegen.lower.guards import shown
 from derive.codegen.lower.scope import Lowering
 from derive.expressions import Column, Mean, Total
@@ -19,7 +20,8 @@ def why_none(lowering: Lowering, parameter: Symbol, case: Case, condition: Boole
     else:
         what = f"the {objective} does not depend on {name}, which is not identified"
     cause = _cause(condition, lowering)
-    return f"no estimate exists: {cause}, so {what}" if cause else f"no estimate exists: {what}"
+    reason = f"no estimate exists: {cause}, so {what}" if cause else f"no estimate exists: {what}"
+    return "; ".join(filter(None, (reason, assumption(lowering.problem))))
 
 
 def _cause(condition: Boolean, lowering: Lowering) -> str:

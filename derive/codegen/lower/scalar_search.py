@@ -7,6 +7,7 @@ from sympy import Add, Basic, Matrix, Piecewise, Symbol, oo
 
 from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
+from derive.codegen.lower.assumptions import assumption
 from derive.codegen.lower.curves import CurveForm, curve_form, has_bumps, relations_in
 from derive.codegen.lower.guesses import Guesses
 from derive.codegen.lower.scope import Lowering
@@ -75,12 +76,16 @@ class _SearchWriter:
         result = scope.let("result", call(search, OUTCOME, objective, self.options()))
         originals = {name: self.sums.condition(value) for name, value in intercepts.items()}
         scope.add(Let(self.parameters, Field(Field(result, "point"), "T")))
-        scope.add(*(Let(name, stable(value, self.facts)) for name, value in originals.items()))
-        jacobian = Matrix([originals.get(name, name) for name in self.parameters]).jacobian(self.parameters)
-        places = [*map(self.problem.parameters.index, self.parameters)]
-        return call(
-            Searched, places, call(covariance_of, result, objective), *([tuple(jacobian)] if intercepts else [])
+        places, covariance = (
+            [*map(self.problem.parameters.index, self.parameters)],
+            call(covariance_of, result, objective),
         )
+        if not intercepts:
+            return call(Searched, places, covariance)
+        derivatives = Matrix([originals.get(name, name) for name in self.parameters]).jacobian(self.parameters)
+        jacobian = scope.let("jacobian", tuple(derivatives))
+        scope.add(*(Let(name, stable(value, self.facts)) for name, value in originals.items()))
+        return call(Searched, places, covariance, jacobian)
 
     def objective(self) -> Call:
         """Every function takes the same `given`: the constants and statistics that any of them needs."""
@@ -191,6 +196,7 @@ class _SearchWriter:
             "moving": tuple(key for key, end in closed.items() if end.has(Statistic)),
             "whole": tuple(place for place, domain in domains if domain.integer),
             "listed": listed,
+            "assumption": assumption(problem).format(),
         }
         return call(
             SearchOptions, names, self.lowering.title, **{key: value for key, value in options.items() if value}

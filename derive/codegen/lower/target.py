@@ -36,9 +36,8 @@ class Target:
         assert isinstance(term, Term)
         limits = [part for part in term.support if is_inequality(part)]
         domains = {block.symbol: block.domain for block in searched.blocks}
-        observed = [statement.subject for statement in problem.model.observations]
         parts = [as_loggamma(term.body, names), *(limit.gts - limit.lts for limit in limits)]
-        (objective, *gaps), self.intercepts = centred(parts, problem.log_densities, domains, observed, facts)
+        (objective, *gaps), self.intercepts = centred(parts, problem.log_densities, domains, problem.model, facts)
         slacks = {self.conditioned(slack): "=" in limit.rel_op for slack, limit in zip(gaps, limits, strict=True)}
         allowed = [slack >= 0 if is_closed else slack > 0 for slack, is_closed in slacks.items()]
         allowed += [self.moved(part) for part in term.support if part not in limits]

@@ -120,7 +120,7 @@ class LogTail(RuntimeFunction):
 
     @classmethod
     def derivative(cls, *arguments: Expr) -> Expr:
-        """The derivative in z."""
+        """The derivative in z. It has log(z/1) for log z, or SymPy would turn e^(5000·log z) into z⁵⁰⁰⁰."""
         raise NotImplementedError
 
     def fdiff(self, argindex: int = 1) -> Expr:
@@ -143,7 +143,7 @@ class LogLowerGamma(LogTail):
     @classmethod
     def derivative(cls, *arguments: Expr) -> Expr:
         a, z = arguments
-        return cls.direction * exp(a * log(z) - z - loggamma(a) - cls(a, z, 0)) / z
+        return cls.direction * exp(a * LogRatio(z, 1) - z - loggamma(a) - cls(a, z, 0)) / z
 
 
 class LogUpperGamma(LogLowerGamma):
@@ -157,7 +157,7 @@ class LogLowerBeta(LogTail):
     @classmethod
     def derivative(cls, *arguments: Expr) -> Expr:
         a, b, z = arguments
-        kernel = (a - 1) * log(z) + (b - 1) * log1p(-z)
+        kernel = (a - 1) * LogRatio(z, 1) + (b - 1) * log1p(-z)
         return exp(kernel + loggamma(a + b) - loggamma(a) - loggamma(b) - cls(a, b, z, 0, 0))
 
 

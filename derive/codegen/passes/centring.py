@@ -12,6 +12,7 @@ from derive.algebra.totals import depends_on, split_factors, total
 from derive.codegen.passes.calls import LogRatio
 from derive.domains import POSITIVE, REALS, Domain
 from derive.expressions import Greatest, Group, Least, Mean, Statistic, Total, row_columns, varies
+from derive.model import Model
 
 Origins = dict[Expr, Expr]
 """The value from which each part is measured: log max x for log xᵢ."""
@@ -88,7 +89,7 @@ def centred(
     expressions: Sequence[Expr],
     rows: Mapping[Symbol, Expr],
     domains: Mapping[Symbol, Domain],
-    observed: Collection[Basic],
+    model: Model,
     facts: Facts,
 ) -> tuple[list[Expr], dict[Symbol, Expr]]:
     """The expressions, with the data and the parameters of `domains` measured from common origins.
@@ -100,11 +101,14 @@ def centred(
     origins: Origins = {}
     names, free = [*domains], [name for name, domain in domains.items() if domain == REALS]
     expressions = [as_exponentials(anchored(expression, facts, origins), facts) for expression in expressions]
-    factors = _factors_at_origin(rows, domains, observed, origins)
+    factors = _factors_at_origin(rows, domains, [each.subject for each in model.observations], origins)
     partners: Origins = {}
     shears: dict[tuple[Symbol, Expr], Expr] = {}
     for size, density in rows.items():
-        for part, unknown, ratio in _pairings(as_exponentials(density, facts), names):
+        pairings = _pairings(as_exponentials(density, facts), names)
+        for part, unknown, ratio in sorted(pairings, key=lambda pairing: depends_on(pairing[0], model.endless_columns)):
+            if depends_on(part, model.endless_columns) and unknown not in partners:
+                continue  # it may be infinite, and so sets no origin
             if ratio.is_number and isinstance(part, log) and isinstance(unknown, log):
                 origin = -partners[unknown] / ratio if unknown in partners else log(Greatest(part.args[0], size))
                 partners.setdefault(unknown, -ratio * origins.setdefault(part, origin))

@@ -6,11 +6,11 @@ from sympy import Basic, Eq, Expr, Float, Mul, Piecewise, exp, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.totals import depends_on
-from derive.codegen.passes.calls import Expit, LogPhi, LogRatio, Softplus
+from derive.codegen.passes.calls import Expit, LogAddExp, LogPhi, LogRatio, Softplus
 from derive.expressions import Logistic, Phi, varies
 
 LOG_OF_ZERO = Float(-1e30)  # any power of it is 0 or ∞, and its square is still finite
-SATURATING = (exp, Expit, Softplus, Logistic, Phi, LogPhi)
+SATURATING = (exp, Expit, Softplus, LogAddExp, Logistic, Phi, LogPhi)
 
 
 def with_zero_bases(expression: Expr, names: Collection[Basic], facts: Facts) -> Expr:

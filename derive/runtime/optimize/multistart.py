@@ -15,7 +15,13 @@ from derive.runtime.optimize.nonsmooth import MIDPOINT
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
-from derive.runtime.optimize.verdicts import confirm_failure, confirm_maximum, discount_rounding, unit_at
+from derive.runtime.optimize.verdicts import (
+    confirm_failure,
+    confirm_maximum,
+    discount_rounding,
+    is_level_at_wall,
+    unit_at,
+)
 
 TIED, TIED_RELATIVE = 1e-7, 1e-12  # outright and as a share of the value: objectives that differ by less are level
 DISTINCT = 1e-3  # units between two maxima that are not the same one
@@ -47,7 +53,10 @@ def multistart(
     if not results:
         raise impossible(options)
     results = _pursued(results, objective, optimiser)
-    best, *others = _judged(results, objective, options)
+    try:
+        best, *others = _judged(results, objective, options)
+    except NoEstimate as refusal:
+        raise NoEstimate("; ".join(filter(None, (str(refusal), options.assumption)))) from None
     if options.whole:
         best = best_whole_numbers(best, objective, options)
     for k, side in options.closed:
@@ -162,6 +171,8 @@ def _refusal(failure: SearchResult, objective: Objective, options: SearchOptions
     if failure.status is Status.NOT_IDENTIFIED and _has_faded(failure, objective):
         direction = failure.direction * np.sign(failure.point - objective.box.centre)
         failure = replace(failure, status=Status.UNATTAINED, direction=direction)
+    if failure.status is Status.UNBOUNDED and is_level_at_wall(failure, objective):
+        failure = replace(failure, status=Status.UNATTAINED)
     if explanation := objective.explanation(failure):
         return NoEstimate(explanation)
     if failure.status is Status.NOT_IDENTIFIED:

@@ -31,6 +31,7 @@ class SearchOptions:
     whole: tuple[int, ...] = ()  # take whole numbers
     listed: Mapping[int, Sequence[Any]] | None = None  # take one of a few values
     frozen: tuple[int, ...] = ()  # stay where they start
+    assumption: str = ""  # of a range that nobody typed, which a refusal must own up to
 
 
 class Status(Enum):

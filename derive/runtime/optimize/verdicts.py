@@ -93,3 +93,14 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
             result.status = Status.STALLED
         elif rise < STEEP_GAIN * LOOK_BACK:
             result.status = Status.UNATTAINED
+
+
+def is_level_at_wall(result: SearchResult, objective: Objective) -> bool:
+    """Whether a climb is pressed against a constraint at which the objective, however steep, stays finite."""
+    if push(result, objective, objective.box) <= AT_WALL or not np.isfinite(result.value):
+        return False
+    unit, barrier = objective.box.unit(result.point), objective.barrier()
+    inward = np.where(result.frozen, 0.0, barrier.gradient(result.point, unit)[1])  # type: ignore[union-attr]
+    further_in = result.point + unit * inward / (inward @ inward) * np.exp(LOOK_BACK)
+    at_wall, inside = objective.value(np.array([result.point, further_in]))
+    return bool(at_wall - inside < STEEP_GAIN * LOOK_BACK)

@@ -49,6 +49,8 @@ class Densities:
             checks=tuple(relation for relation in region.relations if not depends_on(relation, parameters)),
             constraints=tuple(relation for relation in region.relations if depends_on(relation, parameters)),
             units={name: name**2 if name in self.squared else name for name in parameters},
+            assumed=tuple(region.assumed),
+            unproved=tuple(region.unproved),
         )
 
     def logarithm(self, density: Expr) -> Expr:

@@ -11,10 +11,10 @@ from derive.algebra.entries import entry_of
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import isolate
 from derive.algebra.totals import depends_on
-from derive.domains import POSITIVE_INTEGERS, PROBABILITY, REALS, Domain, closed
+from derive.domains import POSITIVE, POSITIVE_INTEGERS, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
 from derive.expressions import varies
-from derive.model import Censored, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
+from derive.model import Censored, Flat, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
 from derive.solver.pose.region import Region, as_relation, end_of, with_end
 
 
@@ -39,9 +39,20 @@ def region_of(model: Model, positive: set[Symbol], narrowed: bool) -> Region:
         for statement in model.priors:
             region.require(_prior_support(statement, region, all(is_discrete(each.law) for each in data)))
         for statement in data:
-            region.require(integrals.require_normalised(statement.law, region.facts))
+            _normalise(statement.law, region, model)
         region.require(list(_reachable(region)))
     return region
+
+
+def _normalise(law: Law, region: Region, model: Model) -> None:
+    """A range that was typed, or that a prior gives, stands if the formula is a density there in any way."""
+    subjects = [prior.subject for prior in model.priors]
+    ranged = [name for name in model.parameters if depends_on(Tuple(*model.constraints, *subjects), [name])]
+    needs = integrals.require_normalised(law, region.facts, ranged)
+    unknown = (each for each in needs.conditions if depends_on(each, model.parameters) and not varies(each))
+    region.assumed += [each for each in unknown if not region.facts.decide(each)]
+    region.unproved += needs.unproved
+    region.require(needs.conditions)
 
 
 def is_discrete(law: Law) -> bool:
@@ -144,7 +155,10 @@ def open_poles(region: Region, densities: Iterable[Expr]) -> None:
 
 
 def only_squared(model: Model) -> set[Symbol]:
-    """The names that the model only ever squares, or whose square has the prior. They are positive."""
+    """The names that the model only ever squares, or whose square has the prior. They are positive.
+
+    A prior on both sides of 0 overrules that, unless it is on a scale, where it is meant as its positive half.
+    """
     statements = [*model.observations, *model.latent, *model.priors]
     bare, squared = set(), set()
     for statement in statements:
@@ -159,7 +173,20 @@ def only_squared(model: Model) -> set[Symbol]:
                 bare.add(node)
     subjects = (statement.subject for statement in model.priors)
     chosen = {subject.base for subject in subjects if subject.is_Pow and subject.exp == 2}
-    return ((squared - bare) | chosen) & {*model.parameters, *model.constants}
+    signed = {each.subject for each in model.priors if _spans_zero(each.law)} - _scales(model)
+    return ((squared - bare - signed) | chosen) & {*model.parameters, *model.constants}
+
+
+def _spans_zero(law: Law) -> bool:
+    return not isinstance(law, Flat | Jeffreys) and bool(integrals.support(law).lower.is_extended_negative)
+
+
+def _scales(model: Model) -> set[Basic]:
+    """The names in arguments that must be positive, and in typed densities, where any may be a scale."""
+    laws = [statement.law for statement in model.statements]
+    needs = (need for law in laws for need in integrals.requirements(law) if isinstance(need, tuple))
+    typed = (part for each in model.observations if not isinstance(each.law, Named) for part in _typed_parts(each.law))
+    return Tuple(*(argument for argument, domain in needs if domain == POSITIVE), *typed).free_symbols
 
 
 def _typed_parts(law: Law) -> list[Basic]:

@@ -60,11 +60,13 @@ def tightened(present: Bound, bound: Bound, facts: Facts) -> Bound | None:
 
 
 class Region:
-    """Domains, and the relations that no domain can hold."""
+    """Domains, and the relations that no domain can hold. `assumed` and `unproved` are as in a `Problem`."""
 
     def __init__(self, parameters: Collection[Basic], domains: dict[Basic, Domain]) -> None:
         self.parameters, self.domains = parameters, domains
         self.relations: list[Boolean] = []
+        self.assumed: list[Boolean] = []
+        self.unproved: list[Expr] = []
         self.facts = Facts(dict(domains))
 
     def set_domain(self, name: Basic, domain: Domain) -> None:
