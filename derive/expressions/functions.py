@@ -40,6 +40,9 @@ class Numeral(NumberSymbol):
 
     __hash__ = NumberSymbol.__hash__
 
+    def __int__(self) -> int:
+        return int(self.value)
+
     def _as_mpf_val(self, precision: int) -> tuple:
         return self.value._as_mpf_val(precision)
 

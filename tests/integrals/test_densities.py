@@ -86,7 +86,7 @@ def test_only_a_censored_value_may_lie_below_a_threshold():
 def test_typed_tail_is_closed_and_matches_quadrature(formula, upper):
     statement = statement_of(f"x ~ density({formula})")
     law, x = statement.law, statement.subject
-    assert require_normalised(law, FACTS) == ()
+    assert require_normalised(law, FACTS).conditions == ()
     tail = survival(law, x, FACTS.within({x: law.support}))
     assert not tail.has(Integral, Sum)
     expected, _ = integrate.quad(lambda at: value_of(law.density, x=at), 0.4, upper)
@@ -106,7 +106,7 @@ def test_typed_tail_is_closed_and_matches_quadrature(formula, upper):
     ],
 )
 def test_a_true_density_is_accepted(law):
-    assert require_normalised(statement_of(f"x ~ {law}").law, FACTS) == ()
+    assert require_normalised(statement_of(f"x ~ {law}").law, FACTS).conditions == ()
 
 
 @pytest.mark.parametrize(
@@ -138,6 +138,6 @@ def test_a_false_density_is_refused(law, message):
     ],
 )
 def test_a_range_that_was_left_out_is_implied(law, allowed, excluded):
-    conditions = require_normalised(statement_of(f"x ~ {law}").law, FACTS)
+    conditions = require_normalised(statement_of(f"x ~ {law}").law, FACTS).conditions
     assert all(holds(condition, {"m": allowed}) for condition in conditions)
     assert not all(holds(condition, {"m": excluded}) for condition in conditions)

@@ -68,6 +68,7 @@ class _SearchWriter:
         # Towards 0 the unit is the parameter itself, and so cancels on paper.
         units |= {name: name for name, domain in domains.items() if (domain.lower, domain.upper) == (0, oo)}
         self.tape = Tape(lowering.names, per_unit(units), self.widths)
+        self.is_all_curve = False  # then an unbounded objective means a perfect fit, and no collapse
         self.functions: list[tuple[Define, int]] = []
 
     def write(self) -> Code:
@@ -154,6 +155,7 @@ class _SearchWriter:
             for curve, response in relations_in(samples[each.size]):
                 form = curve_form(self.target.moved(curve), response, unknown)
                 if form and {*form.nonlinear} <= {*self.parameters}:
+                    self.is_all_curve = {*self.parameters} <= {*form.nonlinear, *form.columns}
                     return self.curve_of(form, each, given)
         return None
 
@@ -186,10 +188,11 @@ class _SearchWriter:
         domains = [(place, domain) for place, domain in enumerate(self.domains.values()) if place not in listed]
         closed = {(place, -1): domain.lower for place, domain in domains if domain.lower_closed}
         closed |= {(place, 1): domain.upper for place, domain in domains if domain.upper_closed}
+        is_discrete = all(self.facts.bounds(each.subject).integer for each in problem.model.observations)
         conditions = (when for node in term.body.atoms(Piecewise) for _, when in node.args)
         options = {
             "unimodal": self.update.unimodal,
-            "collapses": not all(self.facts.bounds(each.subject).integer for each in problem.model.observations),
+            "collapses": not (is_discrete or self.is_all_curve),
             "has_pieces": any(depends_on(when, self.parameters) for when in conditions),
             "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.observations),
             "closed": tuple(closed),

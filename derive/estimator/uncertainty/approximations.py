@@ -1,4 +1,4 @@
-"""A posterior that no kernel matched: by quadrature in one or two parameters, and by Laplace beyond."""
+"""A posterior that no kernel matched: by quadrature in one or two numbers, or as a sum over listed values."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,9 +14,10 @@ from derive.algebra.facts import Facts
 from derive.codegen.backends.numpy import compiled
 from derive.errors import NoEstimate
 from derive.estimator.fitted import Fitted
-from derive.estimator.uncertainty.charts import Definite, Entries, Stretch
-from derive.estimator.uncertainty.grids import Axis, Grid, Improper, limit_of
-from derive.estimator.uncertainty.marginals import FittedPosterior, Marginal, normal_marginal
+from derive.estimator.uncertainty.charts import Stretch
+from derive.estimator.uncertainty.grids import Axis, Grid, Improper
+from derive.estimator.uncertainty.marginals import FittedPosterior, Marginal
+from derive.estimator.uncertainty.peaks import Grids, part_around
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.expressions import Entry, varies
 from derive.inference.posterior import Bayes, has_whole_priors
@@ -24,14 +25,6 @@ from derive.inference.space import prior_subjects
 from derive.runtime.data.inputs import Array
 
 Point = list[Any]
-
-
-def approximation_of(fit: Fitted) -> "Approximation":
-    unconstrained = UnconstrainedObjective(fit)
-    if any(domain.outcomes for domain in unconstrained.domains.values()):
-        return Enumeration(fit, unconstrained)
-    is_small = unconstrained.size <= 2 and all(isinstance(chart, Entries) for chart in unconstrained.charts)
-    return (Quadrature if is_small else Laplace)(fit, unconstrained)
 
 
 def improper(limit: str) -> NoEstimate:
@@ -107,7 +100,7 @@ class Quadrature(Approximation):
         self.entries = [
             (place, at) for place, each in enumerate(unconstrained.estimates) for at in np.ndindex(each.shape)
         ]
-        self._grids: dict[int, Grid] = {}
+        self._grids: dict[int, Grids] = {}
 
     def _on_entries(self, log_density: Callable[[Point], Any], order: list[int]) -> Callable[..., Any]:
         """As a function of arrays of each entry's values, in this order. An array is put together point by point."""
@@ -122,30 +115,37 @@ class Quadrature(Approximation):
 
         return np.vectorize(at, otypes=[float]) if any(shapes) else at
 
-    def _axis(self, entry: int, stretches: list[Stretch]) -> Axis:
-        place, at = self.entries[entry]
+    def _axis(self, entry: int, stretches: list[Stretch], start: float) -> Axis:
+        place, _ = self.entries[entry]
         name, measure = self.unconstrained.parameters[place], self.measures.get(place)
-        axis = Axis(
-            name.name,
-            stretches[place],
-            float(self.unconstrained.estimates[place][at]),
-            self.unconstrained.domains[name].integer,
-        )
+        axis = Axis(name.name, stretches[place], start, self.unconstrained.domains[name].integer)
         return replace(axis, measure=lambda value: measure(value)[0]) if measure else axis
 
-    def _grid(self, first: int) -> Grid:
+    @cached_property
+    def _peaks(self) -> Array:
+        """The entries at each mode, with any angle in the same turn as its estimate."""
+        peaks = np.array(
+            [[mode.estimates[place][at] for place, at in self.entries] for mode in self.unconstrained.modes]
+        )
+        is_angle = [self.unconstrained.angles[place] for place, _ in self.entries]
+        return peaks - is_angle * np.round((peaks - peaks[0]) / (2 * np.pi)) * 2 * np.pi
+
+    def _grid(self, first: int) -> Grids:
         if first not in self._grids:
-            unconstrained, order = self.unconstrained, sorted(range(len(self.entries)), key=lambda k: k != first)
-            axes, covariance = (
-                [self._axis(k, unconstrained.stretches) for k in order],
-                unconstrained.covariance[np.ix_(order, order)],
-            )
-            density = self._on_entries(unconstrained.objective, order)
+            order = sorted(range(len(self.entries)), key=lambda k: k != first)
             try:
-                self._grids[first] = Grid(density, axes, covariance, self.fit.n, has_whole_priors(self.problem))
+                self._grids[first] = Grids([self._part(order, own) for own in range(len(self._peaks))])
             except Improper as limit:
                 raise improper(str(limit)) from None
         return self._grids[first]
+
+    def _part(self, order: list[int], own: int) -> Grid:
+        unconstrained, errors = self.unconstrained, np.nan_to_num(np.sqrt(self.fit.covariance.diagonal()))
+        axes = [self._axis(k, unconstrained.stretches, self._peaks[own, k]) for k in order]
+        whole = self._on_entries(unconstrained.objective, order)
+        density = part_around(whole, self._peaks[:, order], own, errors[order])
+        covariance = unconstrained.modes[own].covariance[np.ix_(order, order)]
+        return Grid(density, axes, covariance, self.fit.n, has_whole_priors(self.problem))
 
     def _prior_integral(self) -> float | None:
         problem, order = self.problem, list(range(len(self.entries)))
@@ -157,7 +157,8 @@ class Quadrature(Approximation):
             return np.where(allowed(*self.constants, *point)[0], self.unconstrained.outcome.log_prior(*point), -np.inf)
 
         try:
-            return Grid(self._on_entries(log_prior, order), [self._axis(k, stretches) for k in order]).log_integral
+            axes = [self._axis(k, stretches, self._peaks[0, k]) for k in order]
+            return Grid(self._on_entries(log_prior, order), axes).log_integral
         except Improper:
             return None
 
@@ -210,67 +211,3 @@ class Enumeration(Approximation):
             return tuple(np.quantile(values, [tail / 2, 1 - tail / 2], weights=shares, method="inverted_cdf").tolist())
 
         return Marginal(float(shares @ values), float(shares @ (values - shares @ values) ** 2), ends)
-
-
-class Laplace(Approximation):
-    """The Normal density with the posterior's mode and curvature."""
-
-    method = "Laplace approximation"
-
-    def _require_proper(self) -> None:
-        """Under an improper prior, the density must at least fall away along each coordinate."""
-        unconstrained = self.unconstrained
-        if not np.isfinite(unconstrained.free_covariance).all():
-            raise NoEstimate(
-                "with more than two parameters the posterior is taken from its curvature at the mode,"
-                " and a mode at an edge, a kink or a whole number has none"
-            )
-        for axis, side in product(range(unconstrained.size), (1, -1)) if self.log_prior_mass is None else ():
-            place = unconstrained.place_of(axis)
-            if isinstance(unconstrained.charts[place], Entries):
-                near, far = (self._log_peak(axis, side, reach) for reach in (10.0, 16.0))
-                if np.isfinite(far) and far > near - 0.05:
-                    end = unconstrained.stretches[place].upper if side > 0 else unconstrained.stretches[place].lower
-                    raise improper(limit_of(unconstrained.parameters[place].name, end))
-
-    def _log_peak(self, axis: int, side: int, reach: float) -> float:
-        """The log-density of the logarithm of the distance, a factor of exp(reach) out along one coordinate."""
-        unconstrained = self.unconstrained
-        way, stretch = (
-            side * np.eye(1, unconstrained.size, axis)[0],
-            unconstrained.stretches[place := unconstrained.place_of(axis)],
-        )
-        point = unconstrained.point(
-            way * (np.sqrt(unconstrained.free_covariance[axis, axis]) * np.exp(reach) if stretch.is_line else reach)
-        )
-        derivative = reach if stretch.is_line else stretch.log_jacobian(stretch.coordinate(point[place])).sum()
-        return unconstrained.objective(point) + derivative + self.log_jacobians(point)
-
-    def _marginal(self, place: int) -> Marginal:
-        unconstrained = self.unconstrained
-        start, estimate = sum(each.size for each in unconstrained.estimates[:place]), unconstrained.estimates[place]
-        variance = self.fit.covariance.diagonal()[start : start + estimate.size].reshape(estimate.shape)
-        measure = self.measures.get(place, lambda value: (value, 0.0))
-        value, log_jacobian = measure(estimate)
-        normal = normal_marginal(value[()], (variance * np.exp(2 * log_jacobian))[()])
-        if isinstance(unconstrained.charts[place], Definite):
-            return normal
-        # The interval is taken where the range is the whole line, so that it cannot leave the range.
-        centre = (stretch := unconstrained.stretches[place]).coordinate(estimate)
-        stretched = normal_marginal(centre, variance * np.exp(-2 * stretch.log_jacobian(centre)))
-        return replace(
-            normal, ends=lambda tail: (*np.sort([measure(stretch.value(z))[0] for z in stretched.ends(tail)], 0),)
-        )
-
-    def _log_integral(self) -> float:
-        unconstrained = self.unconstrained
-        if self.problem.model.latent:
-            raise NoEstimate(
-                "a mixture has a mode for each order of its labels, so one mode does not give its evidence"
-            )
-        _, log_determinant = np.linalg.slogdet(2 * np.pi * unconstrained.free_covariance)
-        return float(
-            unconstrained.objective(unconstrained.estimates)
-            + self.log_jacobians(unconstrained.estimates)
-            + log_determinant / 2
-        )

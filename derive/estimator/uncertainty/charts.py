@@ -74,7 +74,9 @@ class Entries(Chart):
 
     def value(self, z: Array) -> Array:
         stepped = np.clip(self.estimate.ravel() + self.inward * z**2, self.stretch.lower, self.stretch.upper)
-        return np.where(self.inward, stepped, self.stretch.value(self.origin + z)).reshape(self.estimate.shape)
+        # The round trip through a logarithm could leave an estimate that is on a constraint just outside it.
+        moved = np.where(z == 0, self.estimate.ravel(), self.stretch.value(self.origin + z))
+        return np.where(self.inward, stepped, moved).reshape(self.estimate.shape)
 
 
 class Subspace(Chart):

@@ -205,18 +205,29 @@ class Grid:
     def variance(self) -> float:
         return np.inf if any(self.diverges[1]) else float(self.masses @ (self.values - self.mean) ** 2)
 
-    def interval(self, tail: float) -> tuple[float, float]:
-        lower, upper = sorted(float(self._measure(self._quantile(share))) for share in (tail / 2, 1 - tail / 2))
-        return lower, upper
+    def quantile(self, share: float) -> float:
+        """As a stretched coordinate."""
+        return self._coordinate(0, self._quantile(share))
+
+    def share_below(self, z: float) -> float:
+        return self._share_below(self._place_of(0, z))
+
+    def measure_at(self, z: float) -> float:
+        return float(self._measure(self._place_of(0, z)))
+
+    def _share_below(self, w: float) -> float:
+        """Between nodes the density is their sinc interpolant, whose integral is Si."""
+        if self.axes[0].integer:
+            return self.masses[self.nodes <= w].sum()
+        return 0.5 + self.masses @ special.sici(np.pi * (w - self.nodes) / self.step)[0] / np.pi
 
     def _quantile(self, share: float) -> float:
-        """Between nodes the density is their sinc interpolant, whose integral is Si."""
         place = min(int(np.searchsorted(np.cumsum(self.masses), share)), self.nodes.size - 1)
         if self.axes[0].integer:
             return self.nodes[place]
 
         def excess(w: float) -> float:
-            return 0.5 + self.masses @ special.sici(np.pi * (w - self.nodes) / self.step)[0] / np.pi - share
+            return self._share_below(w) - share
 
         low, high = self.nodes[place] - 3 * self.step, self.nodes[place] + 3 * self.step
         return (

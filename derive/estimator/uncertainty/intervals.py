@@ -26,6 +26,8 @@ from derive.runtime.floats import EPSILON, TINY
 MOST_PROFILED = 300
 MOST_SLIDES = 60
 FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
+REACHES = (12, 24, 48, 96, 192, 384)  # in e-folds. Formulas lose their digits far out, so each is tried only if need be
+LEVELLED = 0.02  # nats over the last quarter of the way
 WHOLE = 1e-9  # an end that is so near a whole number is on it
 LEAST_GAIN = 1e-9  # of the function's scale, or in nats beyond the rim: less is rounding
 ROOT_TOLERANCE, SLIDE_TOLERANCE = 1e-13, 1e-12  # in standard errors along a ray, and in the gain along the rim
@@ -125,23 +127,30 @@ def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -
         held = [place for place, name in enumerate(function.names) if name in function.used]
         # Twice the fall is χ² with one degree of freedom, but with two for each end of the support that is estimated.
         freedom = 2 * len(held) if held and all(map(unconstrained.is_on_data, held)) else 1
-        profile = Profile(unconstrained, special.chdtri(freedom, tail) / 2)
+        floor = unconstrained.top - special.chdtri(freedom, tail) / 2
+        first, *others = unconstrained.modes
+        profiles = [Profile(mode, mode.top - floor) for mode in (first, *(each for each in others if each.top > floor))]
         if expression.value in unconstrained.parameters:
-            return _entry_ends(profile, held[0])
+            return _entry_ends(profiles, held[0])
         if np.ndim(function_value(fit, expression)):
             raise DataError(f"{printer.text(expression.value)} is not one number; ask for the interval of one entry")
-        return profile.end(function, -1), profile.end(function, 1)
+        return _end(profiles, function, -1), _end(profiles, function, 1)
+
+
+def _end(profiles: Sequence[Profile], function: Callable[[Sequence[Array]], float], side: int) -> float:
+    """The outermost, of the regions around all the peaks."""
+    return side * max(side * profile.end(function, side) for profile in profiles)
 
 
 def _entry(place: int, at: tuple[int, ...], point: Sequence[Array]) -> float:
     return float(point[place][at])
 
 
-def _entry_ends(profile: Profile, place: int) -> tuple[Any, Any]:
-    unconstrained = profile.unconstrained
+def _entry_ends(profiles: Sequence[Profile], place: int) -> tuple[Any, Any]:
+    unconstrained = profiles[0].unconstrained
     shape = unconstrained.estimates[place].shape
     lower, upper = (
-        np.reshape([profile.end(partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
+        np.reshape([_end(profiles, partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
         for side in (-1, 1)
     )
     if unconstrained.domains[unconstrained.parameters[place]].integer:
@@ -156,7 +165,8 @@ class Profile:
         require_within(unconstrained.size, MOST_PROFILED, "free parameters in a profile interval")
         if any(domain.outcomes for domain in unconstrained.domains.values()):
             raise NoEstimate("a parameter with listed values has no profile; use posterior.interval")
-        self.unconstrained, self.fall, self.top = unconstrained, fall, unconstrained.objective(unconstrained.estimates)
+        self.unconstrained, self.fall, self.top = unconstrained, fall, unconstrained.top
+        self.reach = REACHES[0]
         if not np.isfinite(self.top):
             raise NoEstimate("the objective is infinite at the estimate, so it has no profile; use posterior.interval")
         self.axes = np.eye(unconstrained.size)
@@ -172,7 +182,7 @@ class Profile:
         self.noise = max(np.spacing(abs(self.top)), spacing.max())  # in the objective, from its size or an estimate's
 
     def drop(self, w: Array) -> float:
-        fallen = self.top - self.unconstrained.objective(self.unconstrained.point(self.axes @ w))
+        fallen = self.unconstrained.drop(self.axes @ w)
         return float(fallen) if abs(fallen) < DEEPEST else DEEPEST
 
     def end(self, function: Callable[[Sequence[Array]], float], side: int) -> float:
@@ -188,18 +198,40 @@ class Profile:
         if not ray.any():
             return float(centre)
         scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
-        best = self._rim(origin, ray / np.linalg.norm(ray))
-        for _ in range(MOST_SLIDES if unconstrained.size > 1 else 0):
-            if self._has_run_off(best).any():
+        for self.reach in REACHES:
+            best = self._along_rim(lambda w: gain(w) / scale, self._rim(origin, ray / np.linalg.norm(ray)))
+            if not self._is_still_falling(best):
                 break
-            slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w) / scale)), best)
-            if not gain(slid) > gain(best) + LEAST_GAIN * scale:
-                break
-            best = slid
         if not (running := self._has_run_off(best)).any():
             return float(function(unconstrained.point(self.axes @ best)))
         limit = function(unconstrained.point(self.axes @ best * np.where(running, 4.0, 1.0)))
         return float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf
+
+    def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
+        for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):
+            if self._has_run_off(best).any():
+                break
+            slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w))), best)
+            if not gain(slid) > gain(best) + LEAST_GAIN:
+                break
+            best = slid
+        return best
+
+    def _is_still_falling(self, w: Array) -> bool:
+        """Whether the profile of a logarithm that has gone out of reach has yet to level off."""
+        running = self._has_run_off(w) & self._is_logarithm
+        if not running.any():
+            return False
+        others = np.diag(np.linalg.norm(self.axes, axis=1))[~running]
+
+        def least_drop(z: Array) -> float:
+            def drop(moves: Array) -> float:
+                return min(np.nan_to_num(self.unconstrained.drop(z + moves @ others), nan=DEEPEST), DEEPEST)
+
+            origin = np.zeros(len(others))
+            return optimize.minimize(drop, origin, method="Nelder-Mead").fun if len(others) else drop(origin)
+
+        return least_drop(self.axes @ w) - least_drop(self.axes @ w * 3 / 4) > LEVELLED
 
     def _rim(self, start: Array, ray: Array) -> Array:
         """Where a ray from inside first leaves the region, or a point far along it if it never does."""
@@ -231,7 +263,7 @@ class Profile:
     def _has_run_off(self, w: Array) -> Array:
         """The coordinates that have gone so far that only rounding could change the objective."""
         far = FARTHEST * np.linalg.norm(self.axes, axis=1)
-        return abs(self.axes @ w) > np.where(self._is_logarithm, 12, far)
+        return abs(self.axes @ w) > np.where(self._is_logarithm, self.reach, far)
 
     def _slide(self, gain: Callable[[Array], float], start: Array) -> Array:
         def loss(w: Array) -> float:

@@ -7,9 +7,12 @@ import numpy as np
 from derive import printer
 from derive.errors import ModelError, NoEstimate
 from derive.estimator.fitted import Fitted
-from derive.estimator.uncertainty.approximations import Approximation, approximation_of
+from derive.estimator.uncertainty.approximations import Approximation, Enumeration, Quadrature
+from derive.estimator.uncertainty.charts import Entries
 from derive.estimator.uncertainty.exact import Evaluator, exact_posterior
+from derive.estimator.uncertainty.laplace import Laplace
 from derive.estimator.uncertainty.marginals import FittedPosterior, exact_marginal, is_met
+from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.inference.posterior import Bayes
 from derive.inference.space import prior_subjects
 
@@ -25,6 +28,14 @@ def posterior_of(fit: Fitted) -> FittedPosterior:
     subjects = prior_subjects(problem).items()
     posterior.subjects |= {name.name: printer.text(subject) for name, subject in subjects if not name.is_Matrix}
     return posterior
+
+
+def approximation_of(fit: Fitted) -> Approximation:
+    unconstrained = UnconstrainedObjective(fit)
+    if any(domain.outcomes for domain in unconstrained.domains.values()):
+        return Enumeration(fit, unconstrained)
+    is_small = unconstrained.size <= 2 and all(isinstance(chart, Entries) for chart in unconstrained.charts)
+    return (Quadrature if is_small else Laplace)(fit, unconstrained)
 
 
 def has_proper_prior(fit: Fitted) -> bool:

@@ -1,46 +1,74 @@
 """A fit's objective around its estimate, in free coordinates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import optimize
 from sympy import Basic, pi
 
 from derive.domains import REALS, Domain
 from derive.estimator.fitted import Fitted
 from derive.estimator.uncertainty.charts import Chart, Definite, Entries, Simplex, Stretch, Subspace
-from derive.expressions import Statistic
 from derive.inference.space import Space
 from derive.runtime.data.inputs import Array
+from derive.runtime.gram import exceeds
 from derive.solution import Problem
 
 ON_END = 1e-14  # of an end that the data set: the rounding of a formula for it
+ON_WALL = 1e-8  # of an estimate: a search comes so near to a constraint
+WALL_STEPS = 10.0 ** np.arange(-8, 4)  # times the estimate
 TANGENT_STEP = 1e-5  # in a coordinate: balances a central difference's own error against rounding
+CURVATURE_STEP = 1e-2  # of a peak's width
+MOST_MODES = 24
 NO_FALL = 1e250  # a step so long has met no fall at all
 
 
 class UnconstrainedObjective:
-    """A point is one value for each parameter, in order. Use it with NumPy's warnings off."""
+    """A point is one value for each parameter, in order. Use it with NumPy's warnings off.
 
-    def __init__(self, fit: Fitted) -> None:
+    The coordinates are around the estimate, or around another `mode`.
+    """
+
+    def __init__(self, fit: Fitted, mode: Sequence[Any] | None = None) -> None:
         self.solution, self.problem, self.outcome = fit.solution, fit.solution.problem, fit.outcome
         self.fit, self.constants, self.statistic = fit, fit.constants, fit.statistic
-        self.parameters = self.problem.parameters
-        self.estimates = [np.asarray(fit.estimates[name.name], float) for name in self.parameters]
-        self.domains = _domains_given_data(self.problem)
+        self.parameters, self.names = self.problem.parameters, [name.name for name in self.problem.parameters]
+        self.is_at_estimate = mode is None
+        self.estimates = [np.asarray(each, float) for each in mode or map(fit.estimates.get, self.names)]
+        self.domains, unsolved = _domains_given_data(self.problem)
         self.angles = [self.domains[name].upper - self.domains[name].lower == 2 * pi for name in self.parameters]
         self.stretches = [
             Stretch(float(estimate - np.pi), float(estimate + np.pi)) if is_angle else self.stretch(self.domains[name])
             for name, estimate, is_angle in zip(self.parameters, self.estimates, self.angles, strict=True)
         ]
         with np.errstate(all="ignore"):
+            for place in map(self.parameters.index, unsolved):
+                self.stretches[place] = self._between_walls(place)
             self.charts = [self._chart(place) for place in range(len(self.parameters))]
         self.stops = np.cumsum([chart.size for chart in self.charts])
         self.size = int(self.stops[-1])
 
     def stretch(self, domain: Domain) -> Stretch:
         return Stretch(*(float(end if end.is_number else self.statistic(end)) for end in (domain.lower, domain.upper)))
+
+    def _between_walls(self, place: int) -> Stretch:
+        """A parameter's range, up to where the data become impossible."""
+        stretch, estimate = self.stretches[place], float(self.estimates[place])
+
+        def is_possible(value: float) -> bool:
+            return self.objective([*self.estimates[:place], value, *self.estimates[place + 1 :]]) > -np.inf
+
+        def wall(end: float) -> float:
+            steps = np.sign(end - estimate) * (abs(estimate) or 1.0) * WALL_STEPS
+            tried = (estimate + step for step in steps if abs(step) < abs(end - estimate))
+            inside, outside = estimate, next((value for value in tried if not is_possible(value)), None)
+            while outside is not None and (middle := (inside + outside) / 2) not in (inside, outside):
+                inside, outside = (middle, outside) if is_possible(middle) else (inside, middle)
+            return end if outside is None else estimate if np.isclose(inside, estimate, ON_WALL, 0) else inside
+
+        return Stretch(wall(stretch.lower), wall(stretch.upper))
 
     def _chart(self, place: int) -> Chart:
         name, estimate = self.parameters[place], self.estimates[place]
@@ -52,9 +80,10 @@ class UnconstrainedObjective:
 
     def is_on_data(self, place: int) -> bool:
         """Whether the estimate is an end of its range that the data set, as max xᵢ is for Uniform(0, θ)."""
-        domain, stretch, estimate = self.domains[self.parameters[place]], self.stretches[place], self.estimates[place]
-        pairs = ((domain.lower, stretch.lower), (domain.upper, stretch.upper))
-        return any(end.has(Statistic) and np.isclose(estimate, value, ON_END, 0) for end, value in pairs)
+        fixed, stretch = self.stretch(self.problem.domains.get(self.parameters[place], REALS)), self.stretches[place]
+        pairs = ((fixed.lower, stretch.lower), (fixed.upper, stretch.upper))
+        is_at = (end != own and np.isclose(self.estimates[place], end, ON_END, 0).all() for own, end in pairs)
+        return any(is_at)
 
     def place_of(self, axis: int) -> int:
         """The parameter that a coordinate belongs to."""
@@ -82,15 +111,50 @@ class UnconstrainedObjective:
     @cached_property
     def free_covariance(self) -> Array:
         """Of the entries that fix all the others."""
-        return self.fit.covariance[np.ix_(self._free, self._free)]
+        return self.entry_covariance[np.ix_(self._free, self._free)]
+
+    @cached_property
+    def entry_covariance(self) -> Array:
+        return self.fit.covariance if self.is_at_estimate else self._tangents @ self.covariance @ self._tangents.T
 
     @cached_property
     def covariance(self) -> Array:
         """Of the coordinates, or NaN if some entry has none."""
+        if not self.is_at_estimate:
+            return _inverse_curvature(self.drop, self.size)
         if not np.isfinite(self.free_covariance).all():
             return self.free_covariance * np.nan
-        inverse = np.linalg.pinv(np.array([self._tangent(axis)[self._free] for axis in range(self.size)]).T, 0)
+        inverse = np.linalg.pinv(self._tangents[self._free], 0)
         return inverse @ self.free_covariance @ inverse.T
+
+    @cached_property
+    def _tangents(self) -> Array:
+        return np.array([self._tangent(axis) for axis in range(self.size)]).T
+
+    @cached_property
+    def top(self) -> float:
+        return self.objective(self.estimates)
+
+    def drop(self, z: Array) -> float:
+        """How far the objective has fallen at these coordinates."""
+        return self.top - self.objective(self.point(z))
+
+    @cached_property
+    def modes(self) -> list["UnconstrainedObjective"]:
+        """Around the estimate, and then around each lower maximum that the search found."""
+        others = (self._around(searched) for searched in self.outcome.other_modes[:MOST_MODES])
+        return [self, *(mode for mode in others if np.isfinite(mode.top))]
+
+    def _around(self, searched: Mapping[str, Any]) -> "UnconstrainedObjective":
+        """The parameters that have formulas were not part of the search, so they are fitted to the others here."""
+        values = [searched.get(name, value) for name, value in zip(self.names, self.estimates, strict=True)]
+        rough = UnconstrainedObjective(self.fit, values)
+        axes = np.eye(self.size)[[self.names[self.place_of(axis)] not in searched for axis in range(self.size)]]
+        if not len(axes) or not np.isfinite(rough.top):
+            return rough
+        axes = axes * [[width(rough.drop, axis)] for axis in axes]
+        best = optimize.minimize(lambda w: rough.drop(w @ axes), np.zeros(len(axes)), method="Powell").x
+        return UnconstrainedObjective(self.fit, rough.point(best @ axes))
 
     def _tangent(self, axis: int) -> Array:
         chart, direction = self.charts[self.place_of(axis)], np.eye(1, self.size, axis)[0]
@@ -113,11 +177,27 @@ def width(drop: Callable[[Array], Any], way: Array) -> float:
     return step if step < NO_FALL else 1.0
 
 
-def _domains_given_data(problem: Problem) -> dict[Basic, Domain]:
-    """Each parameter's range, within those conditions such as xᵢ ≤ θ that bound it alone."""
-    domains = {name: problem.domains.get(name, REALS) for name in problem.parameters}
+def _inverse_curvature(drop: Callable[[Array], Any], size: int) -> Array:
+    """Of a peak at 0, by central differences. NaN unless it curves down in every direction."""
+    scales = CURVATURE_STEP * np.array([width(drop, axis) for axis in np.eye(size)])
+    steps = np.diag(scales)
+    curvature = np.array([[drop(a + b) + drop(-a - b) - drop(a - b) - drop(b - a) for a in steps] for b in steps]) / 4
+    if not (np.isfinite(curvature).all() and exceeds(curvature, 0.0)):
+        return curvature * np.nan
+    return np.linalg.inv(curvature) * scales * scales[:, None]
+
+
+def _domains_given_data(problem: Problem) -> tuple[dict[Basic, Domain], set[Basic]]:
+    """Each parameter's range, within those conditions such as xᵢ ≤ θ that bound it alone.
+
+    Also the parameters that have such a condition which cannot be solved, as one that only some rows must meet.
+    """
+    domains, unsolved = {name: problem.domains.get(name, REALS) for name in problem.parameters}, set()
     if problem.constraints and not any(name.is_Matrix for name in domains):
         space = Space(problem, {name: name for name in domains})
         for constraint in problem.constraints:
-            domains = space.narrowed([constraint], domains) or domains
-    return domains
+            held = [name for name in domains if constraint.has(name)]
+            narrowed = space.narrowed([constraint], domains)
+            unsolved |= set() if narrowed or held[1:] else {*held}
+            domains = narrowed or domains
+    return domains, unsolved

@@ -132,7 +132,7 @@ def _unless_outdone(
     """Refuse if a climb that found no maximum went higher, unless it only collapsed onto data points."""
     box, has_collapse = objective.box, False
     higher = [result for result in results if _outdoes(result, maxima, margin, box)]
-    for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value)):
+    for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value, options)):
         if failure is higher[0] or not _is_collapse(failure, maxima, objective, options):
             confirm_failure(failure, objective, options)
         if _is_collapse(failure, maxima, objective, options):
@@ -161,10 +161,10 @@ def _outdoes(result: SearchResult, maxima: list[SearchResult], margin: float, bo
     return result.value > highest + margin or ran_out_of_floats
 
 
-def _precedence(failure: SearchResult, highest: float) -> tuple[bool, bool]:
+def _precedence(failure: SearchResult, highest: float, options: SearchOptions) -> tuple[bool, bool]:
     """A ridge that is as high as any climb went is the reason to give, and a collapse the last to consider."""
     is_high_ridge = failure.status is Status.NOT_IDENTIFIED and failure.value >= highest - TIED
-    return failure.status is Status.UNBOUNDED, not is_high_ridge
+    return failure.status is Status.UNBOUNDED and options.collapses, not is_high_ridge
 
 
 def _refusal(failure: SearchResult, objective: Objective, options: SearchOptions) -> NoEstimate:

@@ -136,7 +136,7 @@ def _follow(
     values = _sharp_value(objective, box, np.array([result.point for result in results.values()]))
     for result, value in zip(results.values(), values, strict=True):
         is_on_pole = result.status is Status.UNBOUNDED and abs(value) == np.inf
-        result.value = result.value if is_on_pole else value
+        result.value, result.is_shown = result.value if is_on_pole else value, result.is_shown or is_on_pole
     return [*results.values()]
 
 

@@ -78,7 +78,7 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
     box, grain = objective.box, EPSILON * abs(result.point) / result.unit
     if abs(result.hessian.diagonal()) @ grain**2 > POLE or push(result, objective, box) > AT_WALL:
         return
-    distance = _distance(result, box) * (result.direction != 0)
+    distance = _distance(result, box) * ((result.direction != 0) | ~np.any(result.direction))
     place = int(distance.argmax())
     if distance[place] < FAR and (
         result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)
