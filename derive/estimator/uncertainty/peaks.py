@@ -58,6 +58,6 @@ class Grids:
 
     def _quantile(self, share: float) -> float:
         def share_below(z: float) -> float:
-            return self.shares @ [grid.share_below(z) for grid in self.grids]
+            return float(self.shares @ [grid.share_below(z) for grid in self.grids])
 
         return mixed_quantile(share_below, share, [grid.quantile(share) for grid in self.grids])

@@ -144,10 +144,8 @@ def _component(
     subjects = [statement.subject for statement in continuous]
     normalisers = (term for term in Add.make_args(distribute(log_density)) if not depends_on(term, subjects))
     own = [name for name in own if name in problem.parameters]
-    censored = [each for each in continuous if isinstance(each.law, Censored)]
-    exact = Mul(
-        *(Indicator(each.law.upper, each.subject) if each.law.event is None else each.law.event for each in censored)
-    )
+    censored = [(each.subject, each.law) for each in continuous if isinstance(each.law, Censored)]
+    exact = Mul(*(Indicator(law.upper, value) if law.event is None else law.event for value, law in censored))
     term = row_term(problem, sample.size, as_loggamma(log_weight + log_density), [inside, log_weight])
     inside, log_weight = term.support  # in the predictors' names too
     may_collapse = bool(continuous) and any(depends_on(normaliser, own) for normaliser in normalisers)
