@@ -28,7 +28,7 @@ def density(law: Law, value: Expr, facts: Facts | None = None) -> Expr:
         case Table(probabilities):
             return Mul(*(chance ** Indicator(value, outcome) for outcome, chance in probabilities.items()))
         case Truncated(base):
-            return density(base, value, facts) / mass(base, support(law), facts)
+            return density(base, value, facts) / _kept_mass(law, facts)
         case Censored():
             return _censored_density(law, value, facts)
         case Mixture(weights):
@@ -123,15 +123,34 @@ def _clipped(part: Domain, whole: Domain) -> Domain:
     return replace(part, lower=lower, upper=Max(Min(part.upper, whole.upper), whole.lower - int(whole.integer)))
 
 
+def _kept_mass(law: Truncated, facts: Facts | None) -> Expr:
+    whole, kept = support(law.base), support(law)
+    if not (isinstance(law.base, Named) and law.base.family.restricts):
+        return mass(law.base, kept, facts)
+    if kept.upper == whole.upper:
+        return _tail(law.base, kept.lower, 1, facts)
+    below = 0 if kept.lower == whole.lower else _tail(law.base, kept.lower, -1, facts)
+    return _tail(law.base, kept.upper, -1, facts) - below
+
+
+def _tail(law: Law, limit: Expr, side: int, facts: Facts | None) -> Expr:
+    """The mass above a limit, or up to it. The limit may lie past where a bracket such as 1 + ξx ends the support."""
+    formula, x = (survival if side > 0 else cdf)(law, limit, facts), Dummy(real=True)
+    for condition in (each for each in restrictions(law, x) if each.is_Relational and each.rel_op != "=="):
+        is_all_on_that_side = side * (condition.gts - condition.lts).diff(x) > 0
+        formula = Piecewise((formula, condition.xreplace({x: limit})), (1, is_all_on_that_side), (0, True))
+    return formula
+
+
 def _censored_density(law: Censored, value: Expr, facts: Facts | None) -> Expr:
     """A value that was seen contributes its density, and a censored one the probability of what is known."""
     whole, seen = support(law.base), support(law)
     start = value if seen.lower == whole.lower else Max(value, whole.lower)
     if law.upper is not None:
-        beyond = survival(law.base, start, facts)
+        beyond = _tail(law.base, start, 1, facts)
         if not whole.lower_closed and whole.lower != -oo:  # the formula may be singular at an open end
             beyond = Piecewise((beyond, value > whole.lower), (1, True))
-        between = beyond - survival(law.base, Min(law.upper, whole.upper), facts)
+        between = beyond - _tail(law.base, Min(law.upper, whole.upper), 1, facts)
         if not varies(law.upper):
             return between
         endless = [(beyond, Eq(law.upper, Numeral(oo)))] if whole.upper == oo else []
@@ -139,5 +158,5 @@ def _censored_density(law: Censored, value: Expr, facts: Facts | None) -> Expr:
     end = value if seen.upper == whole.upper else Min(value, whole.upper)
     assert law.event is not None
     if law.side == "right":
-        return density(law.base, start, facts) ** law.event * survival(law.base, start, facts) ** (1 - law.event)
-    return density(law.base, end, facts) ** law.event * cdf(law.base, end, facts) ** (1 - law.event)
+        return density(law.base, start, facts) ** law.event * _tail(law.base, start, 1, facts) ** (1 - law.event)
+    return density(law.base, end, facts) ** law.event * _tail(law.base, end, -1, facts) ** (1 - law.event)

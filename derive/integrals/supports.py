@@ -28,7 +28,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, INTEGERS, NON_NEGATIVE, POSITIVE, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
-from derive.expressions import Numeral
+from derive.expressions import Indicator, Numeral
 from derive.model import Censored, Law, Mixture, Named, Table, Truncated, Typed
 
 Requirement: TypeAlias = tuple[Basic, Domain] | Boolean
@@ -61,7 +61,10 @@ def restrictions(law: Law, value: Expr) -> tuple[Boolean, ...]:
         case Truncated(base):
             return restrictions(base, value)
         case Censored(base):
-            return (*restrictions(base, value), *_censored_restrictions(law, value))
+            return (
+                *(_if_exact(law, value, each) for each in restrictions(base, value)),
+                *_censored_restrictions(law, value),
+            )
         case Mixture(_, components) if support(law) not in (parts := [support(part) for part in components]):
             return () if support(law).outcomes else (Or(*(inside(part, value) for part in parts)),)
     return ()
@@ -185,6 +188,19 @@ def _censored_support(law: Censored) -> Domain:
     elif not base.upper.is_number:
         return replace(base, upper=oo, upper_closed=False)
     return base
+
+
+def exactness(law: Censored, value: Expr) -> Expr:
+    """1 where a value was seen, and 0 where it is censored."""
+    return Indicator(law.upper, value) if law.event is None else law.event
+
+
+def _if_exact(law: Censored, value: Expr, condition: Boolean) -> Boolean:
+    """A bracket that ends the support binds only the values that were seen."""
+    if not condition.is_Relational or condition.rel_op not in (">", "<"):
+        return condition
+    is_exact = exactness(law, value)
+    return is_exact * (condition.gts - condition.lts - 1) + 1 > 0
 
 
 def _censored_restrictions(law: Censored, value: Expr) -> tuple[Boolean, ...]:

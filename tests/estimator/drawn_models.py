@@ -23,6 +23,19 @@ class Kumaraswamy(stats.rv_continuous):
         return (1 - (1 - q) ** (1 / b)) ** (1 / a)
 
 
+class Blend:
+    """Two laws in equal parts, as a prior with two peaks."""
+
+    def __init__(self, *parts):
+        self.parts = parts
+
+    def logpdf(self, x):
+        return np.logaddexp(*(part.logpdf(x) for part in self.parts)) - np.log(2)
+
+    def cdf(self, x):
+        return sum(part.cdf(x) for part in self.parts) / 2
+
+
 # name: (kinds of the parameters, the arguments as typed, the SciPy law, its arguments)
 FAMILIES = {
     "Normal": ("loc scale", "{}, sd={}", stats.norm, lambda m, s: (m, s)),
@@ -32,6 +45,10 @@ FAMILIES = {
     "Logistic": ("loc scale", "{}, {}", stats.logistic, lambda m, s: (m, s)),
     "Gumbel": ("loc scale", "{}, {}", stats.gumbel_r, lambda m, s: (m, s)),
     "GEV": ("loc scale tail", "{}, {}, {}", stats.genextreme, lambda m, s, xi: (-xi, m, s)),
+    "SkewNormal": ("loc scale tail", "{}, {}, exp({})", stats.skewnorm, lambda m, s, k: (np.exp(k), m, s)),
+    "GeneralizedPareto": ("scale tail", "{}, {}", stats.genpareto, lambda s, xi: (xi, 0, s)),
+    "Gompertz": ("shape shape", "{}, {}", stats.gompertz, lambda c, rate: (c, 0, 1 / rate)),
+    "ScaledInvChiSquared": ("shape scale", "{}, {}", stats.invgamma, lambda v, s: (v / 2, 0, v * s / 2)),
     "Exponential": ("scale", "scale={}", stats.expon, lambda s: (0, s)),
     "Gamma": ("shape scale", "{}, scale={}", stats.gamma, lambda a, s: (a, 0, s)),
     "InverseGamma": ("shape scale", "{}, {}", stats.invgamma, lambda a, s: (a, 0, s)),
@@ -62,7 +79,8 @@ FAMILIES = {
     "VonMises": ("tail shape", "{}, {}", stats.vonmises, lambda m, k: (k, m)),
     "Zipf": ("shape", "1 + {}", stats.zipf, lambda s: (1 + s,)),
 }
-SEEN_WHOLE = ("Uniform", "VonMises")  # cut off, the first has a level top, and the second has no tails
+# Cut off, the first has a level top and the second no tails, and SciPy takes the third's tails one value at a time.
+SEEN_WHOLE = ("Uniform", "VonMises", "SkewNormal")
 RANGES = {"loc": "real", "tail": "real", "scale": "positive", "shape": "positive", "chance": "unit"}
 TRUTHS = {"loc": (-3, 3), "tail": (-0.3, 0.5), "scale": (0.5, 3), "shape": (0.8, 5), "chance": (0.2, 0.8)}
 CHARTS = {"real": (lambda u: u, lambda x: x), "positive": (np.exp, np.log), "unit": (special.expit, special.logit)}
@@ -71,6 +89,7 @@ PRIORS = {
         "Normal(1, sd=2)": stats.norm(1, 2),
         "Cauchy(-2, 1/2)": stats.cauchy(-2, 0.5),
         "Laplace(0, 1/2)": stats.laplace(0, 0.5),
+        "Mixture([1/2, 1/2], [Normal(-2, sd=1/4), Normal(2, sd=1)])": Blend(stats.norm(-2, 0.25), stats.norm(2, 1)),
     },
     "positive": {
         "Gamma(3, 2)": stats.gamma(3, 0, 0.5),
@@ -78,6 +97,9 @@ PRIORS = {
         "LogNormal(0, 1)": stats.lognorm(1),
         "HalfCauchy(2)": stats.halfcauchy(0, 2),
         "InverseGamma(2, 3)": stats.invgamma(2, 0, 3),
+        "Mixture([1/2, 1/2], [Gamma(30, 60), Gamma(30, 8)])": Blend(
+            stats.gamma(30, 0, 1 / 60), stats.gamma(30, 0, 1 / 8)
+        ),
     },
     "unit": {"Beta(2, 3)": stats.beta(2, 3), "Beta(3/2, 1)": stats.beta(1.5, 1)},
 }
@@ -115,8 +137,9 @@ class Draw:
         return [argument for argument in self.arguments if isinstance(argument, Unknown)]
 
     def objective(self, point):
+        """Each unknown may be an array of values, all of one shape."""
         _, _, law, convert = FAMILIES[self.family]
-        values = iter(point)
+        values = (np.asarray(at, float)[..., None] for at in point)
         shapes = convert(*(a.value(next(values)) if isinstance(a, Unknown) else a for a in self.arguments))
         discrete, x = isinstance(law, stats.rv_discrete), self.data["x"]
         rows = (law.logpmf if discrete else law.logpdf)(x, *shapes)
@@ -125,11 +148,18 @@ class Draw:
         elif self.view == "truncated":
             rows = rows - np.log(mass(law, shapes, self.limits[0] - discrete, self.limits[1]))
         elif self.view == "interval":
-            rows = np.log(mass(law, shapes, x, self.data["u"]))
+            rows = np.where(x == self.data["u"], rows, np.log(mass(law, shapes, x, self.data["u"])))
         elif self.view != "plain":
             rows = np.where(self.data["d"], rows, (law.logsf if self.view == "right" else law.logcdf)(x, *shapes))
-        total = rows.sum() + sum(u.prior.logpdf(at) for u, at in zip(self.unknowns, point, strict=True) if u.prior)
-        return total if total == total else -np.inf
+        total = rows.sum(-1) + sum(u.prior.logpdf(at) for u, at in zip(self.unknowns, point, strict=True) if u.prior)
+        return np.where(total == total, total, -np.inf)[()]
+
+    def point_at(self, chart):
+        """From coordinates on the whole line."""
+        return [np.clip(CHARTS[u.range][0](at), *u.limits) for u, at in zip(self.unknowns, chart, strict=True)]
+
+    def chart_of(self, point):
+        return np.array([CHARTS[u.range][1](at) for u, at in zip(self.unknowns, point, strict=True)])
 
 
 def mass(law, shapes, lower, upper):
@@ -149,6 +179,7 @@ def draw_model(seed):
     kinds, typed, law, convert = FAMILIES[draw.family]
     truths = [round(random.uniform(*TRUTHS[kind]), 2) for kind in kinds.split()]
     always, texts, statements = random.integers(len(truths)), [], []
+    prior_chance = choose(random, (0.2, 0.2, 1))  # with a prior on everything there is a posterior to test
     for place, (kind, truth) in enumerate(zip(kinds.split(), truths, strict=True)):
         name = "abc"[place]
         if place != always and random.random() < 0.25:
@@ -157,21 +188,21 @@ def draw_model(seed):
             texts.append(name)
             statements.append(f"known {name}")
         else:
-            texts.append(add_unknown(random, draw, Unknown(name, kind, RANGES[kind], truth), statements))
+            texts.append(add_unknown(random, draw, Unknown(name, kind, RANGES[kind], truth), statements, prior_chance))
     values = draw_values(random, law(*convert(*truths)))
     head = add_view(random, draw, f"{draw.family}({typed.format(*texts)})", values)
     draw.model = "; ".join([f"x[i] ~ {head}", *statements, "estimate " + ", ".join(u.name for u in draw.unknowns)])
     return draw
 
 
-def add_unknown(random, draw, unknown, statements):
+def add_unknown(random, draw, unknown, statements, prior_chance):
     text = name = unknown.name
     draw.arguments.append(unknown)
     if random.random() < 0.2:
         form = choose(random, REPARAMETRISATIONS[unknown.range])
         unknown.range, unknown.value, inverse = REPARAMETRISATIONS[unknown.range][form]
         text, unknown.truth, draw.plain = form.format(name), inverse(unknown.truth), False
-    if random.random() < 0.3:
+    if random.random() < prior_chance:
         prior = choose(random, PRIORS[unknown.range])
         unknown.prior, draw.plain = PRIORS[unknown.range][prior], False
         statements.append(f"{name} ~ {prior}")
@@ -214,7 +245,10 @@ def add_view(random, draw, law, values):
             + ")"
         )
     if draw.view == "interval":
-        draw.data["u"] = values + room * random.uniform(0.2, 1, len(values))
+        widths = room * random.uniform(0.2, 1, len(values))
+        if random.random() < 0.5:  # with some values exact, and some censored on the right
+            widths *= random.choice([1, 1, 0, np.inf], len(values))
+        draw.data["u"] = values + widths
         return f"Censored({law}, upper=u[i])"
     if draw.view != "plain":
         draw.data["d"] = (random.random(len(values)) < 0.7).astype(float)

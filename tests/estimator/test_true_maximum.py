@@ -1,13 +1,19 @@
-"""An independent optimiser never beats the fit. DERIVE_DRAWS sets the number of models, from DERIVE_FIRST_DRAW on."""
+"""An independent optimiser never beats the fit, and never finds a regular maximum where the fit was refused.
+
+DERIVE_DRAWS sets the number of models, from DERIVE_FIRST_DRAW on.
+"""
 
 import os
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import optimize
 
 import derive
-from tests.estimator.drawn_models import CHARTS, FAMILIES, draw_model
+from tests.estimator.drawn_models import FAMILIES, draw_model
+from tests.estimator.uncertainty_checks import check_intervals, check_posterior
 
 FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", len(FAMILIES))))
@@ -16,21 +22,13 @@ FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
-def point_of(draw, chart):
-    return [np.clip(CHARTS[u.range][0](at), *u.limits) for u, at in zip(draw.unknowns, chart, strict=True)]
-
-
-def chart_of(draw, point):
-    return np.clip([CHARTS[u.range][1](at) for u, at in zip(draw.unknowns, point, strict=True)], -FAR, FAR)
-
-
 def rivals(draw, seed, *points):
     """Where Nelder–Mead ends from the truth, from beside it and from the points, best first."""
-    truth = chart_of(draw, [unknown.truth for unknown in draw.unknowns])
-    starts = [truth, truth + np.random.default_rng(seed).normal(size=len(truth)), *(chart_of(draw, p) for p in points)]
+    truth, *others = (np.clip(draw.chart_of(p), -FAR, FAR) for p in ([u.truth for u in draw.unknowns], *points))
+    starts = [truth, truth + np.random.default_rng(seed).normal(size=len(truth)), *others]
 
     def loss(chart):
-        return min(-draw.objective(point_of(draw, chart)), 1e300) if abs(chart).max() <= 1.5 * FAR else 1e300
+        return min(-draw.objective(draw.point_at(chart)), 1e300) if abs(chart).max() <= 1.5 * FAR else 1e300
 
     def descend(start):
         options = {"xatol": 1e-5, "fatol": 1e-9, "initial_simplex": [start, *(start + 0.2 * np.eye(len(start)))]}
@@ -41,12 +39,14 @@ def rivals(draw, seed, *points):
 
 def has_collapsed(draw, chart):
     """A scale of almost 0, or a density that is infinite at the end of its support."""
-    values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, point_of(draw, chart), strict=True)}
+    values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, draw.point_at(chart), strict=True)}
     if draw.family == "InverseGaussian":  # its spread falls as its second parameter grows
         return values["scale"] > 1e3
     if draw.family in ("Weibull", "Frechet", "LogLogistic") and values.get("shape", 1) > 1e3:  # 1/scale of log x
         return True
-    return values.get("scale", 1) < 1e-3 or (draw.family == "GEV" and not -0.98 < values.get("tail", 0) < 3)
+    return values.get("scale", 1) < 1e-3 or (
+        draw.family in ("GEV", "GeneralizedPareto") and not -0.98 < values.get("tail", 0) < 3
+    )
 
 
 def is_regular_maximum(draw, value, chart):
@@ -56,7 +56,7 @@ def is_regular_maximum(draw, value, chart):
 
     def profile(place, step):
         def loss(others):
-            return min(-draw.objective(point_of(draw, np.insert(others, place, chart[place] + step))), 1e300)
+            return min(-draw.objective(draw.point_at(np.insert(others, place, chart[place] + step))), 1e300)
 
         others = np.delete(chart, place)
         return -optimize.minimize(loss, others, method="Nelder-Mead").fun if len(others) else -loss(others)
@@ -71,22 +71,32 @@ def test_no_optimiser_finds_a_higher_objective(seed):
     try:
         fit = derivation.fit(draw.data)
     except (derive.NoEstimate, derive.DataError) as refusal:
+        truth = draw.chart_of([unknown.truth for unknown in draw.unknowns])
+        far_out = (draw.point_at(truth + side * way) for way in FAR / 2 * np.eye(len(truth)) for side in (-1, 1))
         value, chart = rivals(draw, seed)[0]
+        if is_regular_maximum(draw, value, chart):  # then look further, for somewhere higher that is no collapse
+            value, chart = next(pair for pair in rivals(draw, seed, *far_out) if not has_collapsed(draw, pair[1]))
         wrong = value > -1e200 if isinstance(refusal, derive.DataError) else is_regular_maximum(draw, value, chart)
-        assert not wrong, f"{draw.model} has a maximum at {point_of(draw, chart)}, but: {refusal}"
+        assert not wrong, f"{draw.model} has a maximum at {draw.point_at(chart)}, but: {refusal}"
         return
     point = [fit[unknown.name] for unknown in draw.unknowns]
     # The fit may be on an end of the support, where SciPy's rounding can put it just outside.
-    reached = max(draw.objective(np.multiply(point, 1 + nudge)) for nudge in (0, 1e-13, -1e-13))
+    nudges = np.array([*product((0, 1e-13, -1e-13, 1e-11, -1e-11), repeat=len(point))])
+    reached = draw.objective((point * (1 + nudges)).T).max()
     assert all(u.limits[0] <= at <= u.limits[1] for u, at in zip(draw.unknowns, point, strict=True))
     for value, chart in rivals(draw, seed, point):
         better = value > reached + 1e-7 * (1 + abs(value)) and not has_collapsed(draw, chart)
-        assert not better, f"{draw.model}: {value} at {point_of(draw, chart)} beats {reached} at {point}"
+        assert not better, f"{draw.model}: {value} at {draw.point_at(chart)} beats {reached} at {point}"
     errors = [fit.se[unknown.name] for unknown in draw.unknowns]
     if None not in errors and "Laplace" not in draw.model:
         check_curvature(draw, np.array(point), np.array(errors))
     if draw.plain:
         check_units(draw, derivation, point)
+    if not any("collapsing" in note for note in fit.notes):  # a region or an integral would take in the collapse
+        check_intervals(draw, fit, np.array(point), reached)
+        if all(unknown.prior for unknown in draw.unknowns) and len(point) <= 2:
+            with suppress(derive.LimitExceeded):  # as where an end of the support cuts across the grid
+                check_posterior(draw, fit)
 
 
 def check_curvature(draw, point, errors):

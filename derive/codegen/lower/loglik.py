@@ -19,18 +19,23 @@ from sympy import (
     Symbol,
     Tuple,
     default_sort_key,
+    loggamma,
     nan,
 )
 from sympy.logic.boolalg import Boolean
 
+from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
 from derive.algebra.monotone import isolate
 from derive.codegen.lower.functions import function_of
 from derive.codegen.lower.guards import whole_arrays
 from derive.codegen.lower.scope import Lowering
+from derive.codegen.passes.centring import as_exponentials
+from derive.codegen.passes.gathering import through_zero, with_stirling
 from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import kernel, shared
 from derive.codegen.passes.smoothing import wall
+from derive.codegen.passes.stable import stabilise
 from derive.codegen.passes.statistics import Sums
 from derive.codegen.program import WEIGHTS, Code, Define, Let, Reduce, Statement, call
 from derive.expressions import Across, Greatest, Least, Statistic, Total, row_columns, varies
@@ -80,12 +85,24 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     peak, loglik = (
         without_zero_logs(sums.polished(each, again=True), facts) for each in (sums.at_estimates(loglik), loglik)
     )
+    peak, loglik = (_through_limits(each, problem, facts) for each in (peak, loglik))
     at_peak = function_with_totals(lowering, "peak", [], Add.make_args(peak))
     anywhere = function_with_totals(
         lowering, "loglik", problem.parameters, [loglik + unless, allowed], S, MOST_ROWS_COPIED
     )
     anywhere = replace(anywhere, result=call(within_range, *anywhere.result))
     return call(scope.define(at_peak)), call(scope.define(anywhere), *problem.parameters)
+
+
+def _through_limits(loglik: Expr, problem: Problem, facts: Facts) -> Expr:
+    """In the search's own forms, where it would be 0/0 at a tail's shape of 0, or would cancel at large shapes."""
+    names = [name for name in (*problem.parameters, *problem.model.constants) if not name.is_Matrix]
+    if signed := [name for name in names if loglik.has(1 / name) and 0 in facts.signs(name)]:
+        loglik = through_zero(stabilise(as_exponentials(loglik, facts), facts), signed, facts)
+    gammas = [node for node in as_loggamma(loglik).atoms(loggamma) if node.has(*problem.parameters)]
+    if len(gammas) > 1 and any(map(varies, gammas)):
+        loglik = with_stirling(as_loggamma(loglik), problem.parameters, facts)
+    return loglik
 
 
 def array_function(lowering: Lowering, hint: str, expression: Expr, steps: Sequence[Let] = ()) -> Code:

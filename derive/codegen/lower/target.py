@@ -51,7 +51,8 @@ class Target:
 
     def computable(self, objective: Expr) -> Expr:
         names, facts = self.names, self.facts
-        objective = with_stirling(through_zero(stabilise(objective, facts), names, facts), names, facts)
+        objective = through_zero(stabilise(objective, facts), [*names, *self.problem.model.constants], facts)
+        objective = with_stirling(objective, names, facts)
         objective = with_zero_bases(gathered(objective, names, facts), names, facts)
         objective = self.conditioned(rounded(objective, self.widths))
         return gathered(with_open_logs(objective, names), [*names, *self.widths.values()], facts)

@@ -106,6 +106,8 @@ def _is_exponential(node: Expr) -> bool:
 
 def _opened_log(node: Expr, facts: Facts) -> Expr | None:
     """The logarithm part by part, or None where a part may be negative."""
+    if node.is_Pow and node.exp.is_number and facts.is_positive(node.base):
+        return node.exp * stable_log(node.base, facts)
     if not _is_exponential(node):
         return stable_log(node, facts) if facts.is_nonnegative(node) else None
     if type(node) in LOGARITHMS:

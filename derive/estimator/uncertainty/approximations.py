@@ -11,6 +11,8 @@ from scipy import special
 from sympy import Abs, And, Dummy, log
 
 from derive.algebra.facts import Facts
+from derive.algebra.restating import names_in
+from derive.algebra.totals import depends_on
 from derive.codegen.backends.numpy import compiled
 from derive.errors import NoEstimate
 from derive.estimator.fitted import Fitted
@@ -21,7 +23,9 @@ from derive.estimator.uncertainty.peaks import Grids, part_around
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.expressions import Entry, varies
 from derive.inference.posterior import Bayes, has_whole_priors
-from derive.inference.space import prior_subjects
+from derive.inference.space import Space, prior_subjects
+from derive.integrals import mass
+from derive.model import Law, Mixture, Named, Truncated
 from derive.runtime.data.inputs import Array
 
 Point = list[Any]
@@ -29,6 +33,12 @@ Point = list[Any]
 
 def improper(limit: str) -> NoEstimate:
     return NoEstimate(f"the posterior is improper, or too nearly so to integrate: it falls too slowly as {limit}")
+
+
+def _is_distribution(law: Law) -> bool:
+    if isinstance(law, Mixture):
+        return all(map(_is_distribution, law.components))
+    return isinstance(law, Named | Truncated)
 
 
 class Approximation:
@@ -67,7 +77,26 @@ class Approximation:
             return 0.0
         if isinstance(bayes := self.fit.inference.bayes, Bayes) and bayes.log_prior_mass.value is not None:
             return self.fit.statistic(bayes.log_prior_mass.value)
-        return self._prior_integral()
+        return self._prior_integral() if (masses := self._prior_masses()) is None else float(np.log(masses).sum())
+
+    @cached_property
+    def has_proper_priors(self) -> bool:
+        """Whether each parameter has a prior that is a distribution as it stands. Then the posterior is one too."""
+        priors = self.problem.model.priors
+        is_covered = all(any(depends_on(each.subject, [name]) for each in priors) for name in self.problem.parameters)
+        return is_covered and all(_is_distribution(each.law) for each in priors)
+
+    def _prior_masses(self) -> list[float] | None:
+        """The probability of each parameter's range, where the priors are such distributions and stand apart."""
+        problem, subjects = self.problem, prior_subjects(self.problem)
+        if not self.has_proper_priors or any(name.is_Matrix for name in subjects):
+            return None
+        space, laws = Space(problem, subjects), {each.subject: each.law for each in problem.model.priors}
+        is_joined = not all(map(varies, problem.constraints)) or names_in((*laws.values(),)) & subjects.keys()
+        if is_joined or space.domains is None:
+            return None
+        masses = (mass(laws[subjects[name]], space.domains[variable]) for name, variable in space.variables.items())
+        return [self.fit.statistic(each) for each in masses]
 
     def posterior(self) -> FittedPosterior:
         self._require_proper()
@@ -145,7 +174,7 @@ class Quadrature(Approximation):
         whole = self._on_entries(unconstrained.objective, order)
         density = part_around(whole, self._peaks[:, order], own, errors[order])
         covariance = unconstrained.modes[own].covariance[np.ix_(order, order)]
-        return Grid(density, axes, covariance, self.fit.n, has_whole_priors(self.problem))
+        return Grid(density, axes, covariance, self.fit.n, self.has_proper_priors)
 
     def _prior_integral(self) -> float | None:
         problem, order = self.problem, list(range(len(self.entries)))

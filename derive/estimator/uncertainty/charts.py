@@ -73,7 +73,9 @@ class Entries(Chart):
         self.origin = stretch.coordinate(estimate).ravel()
 
     def value(self, z: Array) -> Array:
-        stepped = np.clip(self.estimate.ravel() + self.inward * z**2, self.stretch.lower, self.stretch.upper)
+        span = self.stretch.upper - self.stretch.lower  # the far end, if there is one, is neared by ever smaller steps
+        distance = -span * np.expm1(-(z**2)) if np.all(np.isfinite(span)) else z**2
+        stepped = np.clip(self.estimate.ravel() + self.inward * distance, self.stretch.lower, self.stretch.upper)
         # The round trip through a logarithm could leave an estimate that is on a constraint just outside it.
         moved = np.where(z == 0, self.estimate.ravel(), self.stretch.value(self.origin + z))
         return np.where(self.inward, stepped, moved).reshape(self.estimate.shape)

@@ -9,11 +9,12 @@ from scipy import optimize, special
 
 from derive.errors import LimitExceeded
 from derive.estimator.uncertainty.charts import Stretch
-from derive.estimator.uncertainty.intervals import ROOT_TOLERANCE
+from derive.estimator.uncertainty.regions import ROOT_TOLERANCE
 from derive.estimator.uncertainty.unconstrained import width
 from derive.runtime.data.inputs import Array
 
 EVEN_REACH = 3.0  # nodes are evenly spaced for about this many standard deviations, and spread out geometrically beyond
+WIDEST = 1.5  # the scale of a logarithm or a logit
 NEGLIGIBLE = 30.0  # in the logarithm of the density
 # Of a grid against one of twice its step. An integral's error is about the square of that, but a quantile's is not.
 TOLERANCES = (1e-7, 1e-5)
@@ -21,8 +22,11 @@ MOST_NODES = 1 << 19
 MOST_WORK = 4e8  # nodes times rows, past which a grid that is good to 1e-3 is kept
 CHUNK = 512
 NEAR = np.arange(0.9, 7.3, 0.9)  # coarse nodes for the bulk, out to 16 standard deviations
+EDGE_TRIES = np.arange(-60.0, 60.0)  # for a coordinate whose mode is on an end
+BESIDE = np.r_[0, np.outer([-1, 1], 10.0 ** np.arange(-6, 1)).ravel()]  # for another, which may be tied to it
 HOMEWARD = 1e-3  # nats for each unit from 0, which settles a tie between level places
 ON_END = 2e-15  # of an end: a node that is nearer may round onto it
+BESIDE_END = 1e-11  # of an end: a search holds a mode that is on it so near
 ROUGH_ENOUGH = 1e-3  # the relative error that is accepted once refining would cost too much
 
 
@@ -54,9 +58,13 @@ class Grid:
     ) -> None:
         self.log_density, self.axes = log_density, axes
         self.stretches = [_widened(axis) for axis in axes]
-        self.centre = np.array([each.coordinate(axis.start) for each, axis in zip(self.stretches, axes, strict=True)])
+        self.centre = np.array(
+            [each.coordinate(_onto_end(axis.start, each)) for each, axis in zip(self.stretches, axes, strict=True)]
+        )
         fitted = None if covariance is None else self._by_curvature(covariance)
         self.scale, self.shear = fitted or (self._locate(), 0.0)
+        # Beside an end the curvature can be slight, although the stretch makes the density fall at once.
+        self.scale = np.where([each.is_line for each in self.stretches], self.scale, np.minimum(self.scale, WIDEST))
         self._refine(self._extents(*self._survey(is_proper)), rows)
 
     def _log_density(self, z: Sequence[Any] | Array) -> Array:
@@ -76,17 +84,13 @@ class Grid:
 
     def _locate(self) -> Array:
         """Where the mode is on an edge or a corner: move the centre to the bulk, and measure its width."""
-        on_edge = np.flatnonzero(~np.isfinite(self.centre))
-        self.centre[on_edge] = 0.0
-        for place in [*on_edge] * len(on_edge):
-            tries = np.arange(-60, 60, 0.5)
-            log_densities = self._log_density([tries if k == place else z for k, z in enumerate(self.centre)])
-            self.centre[place] = tries[np.argmax(log_densities - HOMEWARD * abs(tries))]
+        if (on_edge := ~np.isfinite(self.centre)).any():
+            tries = [z + (abs(z) or 1.0) * BESIDE if np.isfinite(z) else EDGE_TRIES for z in self.centre]
+            mesh = np.array(np.meshgrid(*tries)).reshape(len(tries), -1)
+            self.centre = mesh[:, np.argmax(self._log_density(mesh) - HOMEWARD * abs(mesh[on_edge]).sum(0))]
         top = self._log_density(self.centre)
-        steps = [width(lambda step: top - self._log_density(self.centre + step), way) for way in np.eye(len(self.axes))]
-        return np.array(
-            [step if each.is_line else min(step, 2.0) for step, each in zip(steps, self.stretches, strict=True)]
-        )
+        ways = np.eye(len(self.axes))
+        return np.array([width(lambda step: top - self._log_density(self.centre + step), way) for way in ways])
 
     def _by_curvature(self, covariance: Array) -> tuple[Array, float] | None:
         """Each axis's scale, and the slope of a narrow ridge; None if the density falls far sooner, as at a corner."""
@@ -244,6 +248,10 @@ def limit_of(name: str, end: float) -> str:
 def _widened(axis: Axis) -> Stretch:
     """The ends of a range of integers carry mass, so they must lie inside."""
     return Stretch(axis.stretch.lower - 0.5, axis.stretch.upper + 0.5) if axis.integer else axis.stretch
+
+
+def _onto_end(value: float, stretch: Stretch) -> float:
+    return next((end for end in (stretch.lower, stretch.upper) if np.isclose(value, end, BESIDE_END, 0)), value)
 
 
 def _margins(log_densities: Array) -> list[Array]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from derive import printer
 from derive.algebra.evaluate import evaluate
@@ -16,23 +16,12 @@ from derive.algebra.numbers import Undefined, Unknown, is_matrix, mp
 from derive.errors import DataError, ModelError, NoEstimate
 from derive.estimator.entries import Expression
 from derive.estimator.fitted import Fitted
-from derive.estimator.uncertainty.charts import Entries, Simplex
-from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
+from derive.estimator.uncertainty.regions import Profile
+from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.expressions import Quantile, Statistic, varies
-from derive.limits import require_within
 from derive.runtime.data.inputs import Array
-from derive.runtime.floats import EPSILON, TINY
 
-MOST_PROFILED = 300
-MOST_SLIDES = 60
-FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
-REACHES = (12, 24, 48, 96, 192, 384)  # in e-folds. Formulas lose their digits far out, so each is tried only if need be
-LEVELLED = 0.02  # nats over the last quarter of the way
 WHOLE = 1e-9  # an end that is so near a whole number is on it
-LEAST_GAIN = 1e-9  # of the function's scale, or in nats beyond the rim: less is rounding
-ROOT_TOLERANCE, SLIDE_TOLERANCE = 1e-13, 1e-12  # in standard errors along a ray, and in the gain along the rim
-LEAST_STEP = 1e-5  # standard errors for a central difference, where rounding is slight
-DEEPEST = 1e6  # nats: stands for an infinite fall, which would stop SciPy's searches
 
 
 class Function:
@@ -153,138 +142,8 @@ def _entry_ends(profiles: Sequence[Profile], place: int) -> tuple[Any, Any]:
         np.reshape([_end(profiles, partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
         for side in (-1, 1)
     )
+    estimate = unconstrained.fit.estimates[unconstrained.names[place]]  # which rounding may leave just outside
+    lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
     if unconstrained.domains[unconstrained.parameters[place]].integer:
         lower, upper = np.ceil(lower - WHOLE), np.floor(upper + WHOLE)
     return (lower, upper) if shape else (float(lower), float(upper))
-
-
-class Profile:
-    """The region where the objective is within `fall` of its maximum, in coordinates that make it nearly round."""
-
-    def __init__(self, unconstrained: UnconstrainedObjective, fall: float) -> None:
-        require_within(unconstrained.size, MOST_PROFILED, "free parameters in a profile interval")
-        if any(domain.outcomes for domain in unconstrained.domains.values()):
-            raise NoEstimate("a parameter with listed values has no profile; use posterior.interval")
-        self.unconstrained, self.fall, self.top = unconstrained, fall, unconstrained.top
-        self.reach = REACHES[0]
-        if not np.isfinite(self.top):
-            raise NoEstimate("the objective is infinite at the estimate, so it has no profile; use posterior.interval")
-        self.axes = np.eye(unconstrained.size)
-        if np.isfinite(unconstrained.covariance).all():
-            scale = np.sqrt(unconstrained.covariance.diagonal())
-            values, vectors = np.linalg.eigh(unconstrained.covariance / scale / scale[:, None])
-            self.axes = scale[:, None] * vectors * np.sqrt(np.maximum(values, EPSILON))
-        else:
-            self.axes = np.diag([width(self.drop, axis) for axis in np.eye(unconstrained.size)])
-        flat = np.concatenate([estimate.ravel() for estimate in unconstrained.estimates])
-        moves = [np.concatenate([each.ravel() for each in unconstrained.point(way)]) - flat for way in self.axes.T]
-        spacing = np.spacing(abs(flat)) / np.maximum(np.abs(moves).max(0), np.spacing(abs(flat)))
-        self.noise = max(np.spacing(abs(self.top)), spacing.max())  # in the objective, from its size or an estimate's
-
-    def drop(self, w: Array) -> float:
-        fallen = self.unconstrained.drop(self.axes @ w)
-        return float(fallen) if abs(fallen) < DEEPEST else DEEPEST
-
-    def end(self, function: Callable[[Sequence[Array]], float], side: int) -> float:
-        """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
-        unconstrained, origin = self.unconstrained, np.zeros(self.unconstrained.size)
-        centre = function(unconstrained.estimates)
-
-        def gain(w: Array) -> float:
-            return side * (function(unconstrained.point(self.axes @ w)) - centre)
-
-        rises = np.nan_to_num([[gain(way * 0.1 * axis) for axis in np.eye(unconstrained.size)] for way in (1, -1)])
-        ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
-        if not ray.any():
-            return float(centre)
-        scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
-        for self.reach in REACHES:
-            best = self._along_rim(lambda w: gain(w) / scale, self._rim(origin, ray / np.linalg.norm(ray)))
-            if not self._is_still_falling(best):
-                break
-        if not (running := self._has_run_off(best)).any():
-            return float(function(unconstrained.point(self.axes @ best)))
-        limit = function(unconstrained.point(self.axes @ best * np.where(running, 4.0, 1.0)))
-        return float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf
-
-    def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
-        for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):
-            if self._has_run_off(best).any():
-                break
-            slid = self._slide(lambda w: np.arcsinh(np.nan_to_num(gain(w))), best)
-            if not gain(slid) > gain(best) + LEAST_GAIN:
-                break
-            best = slid
-        return best
-
-    def _is_still_falling(self, w: Array) -> bool:
-        """Whether the profile of a logarithm that has gone out of reach has yet to level off."""
-        running = self._has_run_off(w) & self._is_logarithm
-        if not running.any():
-            return False
-        others = np.diag(np.linalg.norm(self.axes, axis=1))[~running]
-
-        def least_drop(z: Array) -> float:
-            def drop(moves: Array) -> float:
-                return min(np.nan_to_num(self.unconstrained.drop(z + moves @ others), nan=DEEPEST), DEEPEST)
-
-            origin = np.zeros(len(others))
-            return optimize.minimize(drop, origin, method="Nelder-Mead").fun if len(others) else drop(origin)
-
-        return least_drop(self.axes @ w) - least_drop(self.axes @ w * 3 / 4) > LEVELLED
-
-    def _rim(self, start: Array, ray: Array) -> Array:
-        """Where a ray from inside first leaves the region, or a point far along it if it never does."""
-        near, far = 0.0, np.sqrt(2 * self.fall)
-        while self.drop(start + far * ray) < self.fall:
-            if self._has_run_off(start + far * ray).any():
-                return start + far * ray
-            near, far = far, far + min(far, self._stride(ray))
-        return start + ray * optimize.brentq(
-            lambda t: self.drop(start + t * ray) - self.fall, near, far, xtol=ROOT_TOLERANCE
-        )
-
-    @cached_property
-    def _is_logarithm(self) -> Array:
-        charts = [chart.weights if isinstance(chart, Simplex) else chart for chart in self.unconstrained.charts]
-        return np.concatenate(
-            [
-                (chart.inward == 0) & (not chart.stretch.is_line)
-                if isinstance(chart, Entries)
-                else np.zeros(chart.size, bool)
-                for chart in charts
-            ]
-        )
-
-    def _stride(self, way: Array) -> float:
-        """The longest step that changes no logarithm by more than 4, since formulas lose their digits far out."""
-        return 4 / abs(self.axes @ way)[self._is_logarithm].max(initial=TINY)
-
-    def _has_run_off(self, w: Array) -> Array:
-        """The coordinates that have gone so far that only rounding could change the objective."""
-        far = FARTHEST * np.linalg.norm(self.axes, axis=1)
-        return abs(self.axes @ w) > np.where(self._is_logarithm, self.reach, far)
-
-    def _slide(self, gain: Callable[[Array], float], start: Array) -> Array:
-        def loss(w: Array) -> float:
-            return -gain(w)
-
-        def room(w: Array) -> float:
-            return np.arcsinh(self.fall - self.drop(w))
-
-        inside = {"type": "ineq", "fun": room, "jac": partial(self._gradient, room)}
-        options = {"ftol": max(self.noise, SLIDE_TOLERANCE), "maxiter": 60}
-        gradient = partial(self._gradient, loss)
-        reach = np.minimum(1 + np.linalg.norm(start), [self._stride(way) for way in np.eye(start.size)])
-        box = optimize.Bounds(start - reach, start + reach)
-        end = optimize.minimize(loss, start, (), "SLSQP", gradient, bounds=box, constraints=inside, options=options).x
-        if self.drop(end) <= self.fall + LEAST_GAIN:
-            return end
-        inner = end * 0.99 if self.drop(end * 0.99) < self.fall else 0 * end
-        return self._rim(inner, end / np.linalg.norm(end))
-
-    def _gradient(self, function: Callable[[Array], float], w: Array) -> Array:
-        """Central differences, over a step that rounding cannot swamp. It grows with the size of a parameter."""
-        growth = np.exp(abs(self.axes @ w)[self._is_logarithm].max(initial=0) / 2)
-        step = min(max(self.noise ** (1 / 3), LEAST_STEP) * growth, 0.1)
-        return np.array([function(w + way) - function(w - way) for way in step * np.eye(w.size)]) / (2 * step)

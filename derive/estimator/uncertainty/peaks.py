@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from derive.estimator.uncertainty.grids import Grid
-from derive.estimator.uncertainty.intervals import ROOT_TOLERANCE
+from derive.estimator.uncertainty.regions import ROOT_TOLERANCE
 from derive.runtime.data.inputs import Array
 
 SHARPNESS = 4  # the power of the squared distance: a part vanishes to the eighth order at each other peak

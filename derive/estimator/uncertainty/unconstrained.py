@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ ON_WALL = 1e-8  # of an estimate: a search comes so near to a constraint
 WALL_STEPS = 10.0 ** np.arange(-8, 4)  # times the estimate
 TANGENT_STEP = 1e-5  # in a coordinate: balances a central difference's own error against rounding
 CURVATURE_STEP = 1e-2  # of a peak's width
+MOST_NUDGED = 4
 MOST_MODES = 24
 NO_FALL = 1e250  # a step so long has met no fall at all
 
@@ -44,6 +46,8 @@ class UnconstrainedObjective:
             for name, estimate, is_angle in zip(self.parameters, self.estimates, self.angles, strict=True)
         ]
         with np.errstate(all="ignore"):
+            if self.problem.constraints and not any(each.ndim for each in self.estimates):
+                self._step_inside()
             for place in map(self.parameters.index, unsolved):
                 self.stretches[place] = self._between_walls(place)
             self.charts = [self._chart(place) for place in range(len(self.parameters))]
@@ -52,6 +56,17 @@ class UnconstrainedObjective:
 
     def stretch(self, domain: Domain) -> Stretch:
         return Stretch(*(float(end if end.is_number else self.statistic(end)) for end in (domain.lower, domain.upper)))
+
+    def _step_inside(self) -> None:
+        """A formula for an end of the support may round to just outside it. The end then moves in with the estimate."""
+        for nudges in product((1.0, 1 - ON_END / 4, 1 + ON_END / 4), repeat=min(len(self.estimates), MOST_NUDGED)):
+            nudged = [estimate * nudge for estimate, nudge in zip_longest(self.estimates, nudges, fillvalue=1.0)]
+            if self.objective(nudged) > -np.inf:
+                self.estimates = [*map(np.asarray, nudged)]
+                break
+        for place, (own, at) in enumerate(zip(self.stretches, self.estimates, strict=True)):
+            ends = (float(at) if np.isclose(at, end, ON_END, 0) else end for end in (own.lower, own.upper))
+            self.stretches[place] = Stretch(*ends)
 
     def _between_walls(self, place: int) -> Stretch:
         """A parameter's range, up to where the data become impossible."""

@@ -18,6 +18,7 @@ from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 
 NEAR_END = 1e-4  # of the way from an end to the centre: a failed climb that is nearer ran into the end
 INFINITE_RISE = 1e-3  # per unit, beside an end: only a power or a logarithm of the distance rises so fast there
+FURTHER_IN = 100  # times as far from an end: an objective that has a limit there is still the same
 FALL = 1e-6  # per unit, beside an end: more is no rounding
 TIED, TIED_RELATIVE = 1e-12, 2e-14  # outright and relative: whole numbers whose values are so close tie
 RESCALED = (1e3, 1e100)  # a scale that grew by this much leaves the locations' units too small, unless it ran off
@@ -83,12 +84,15 @@ def _stays_at_end(result: SearchResult, objective: Objective, options: SearchOpt
         for k, side in options.closed
         if result.frozen[k] and abs(result.point[k] - ranges[k].end(side)) <= 2 * unit[k]
     ]
-    points = np.array([result.point, *varied(result.point, [(k, ranges[k].end(side)) for k, side in ends])])
-    (_, *values), (gradient, *_) = objective.gradient(points, np.tile(unit, (len(points), 1)))
-    for (k, side), value in zip(ends, values, strict=True):
+    on_ends = varied(result.point, [(k, ranges[k].end(side)) for k, side in ends])
+    points = np.array([result.point, *on_ends, *(on_ends + FURTHER_IN * (result.point - on_ends))])
+    (held, *values), (gradient, *_) = objective.gradient(points, np.tile(unit, (len(points), 1)))
+    for (k, side), value, further_in in zip(ends, values, values[len(ends) :], strict=False):
         rise, is_moving = side * gradient[k], (k, side) in options.moving
         # Another parameter may make up for any distance from the end, and yet not for the end itself.
-        is_barred = value == -np.inf and rise <= INFINITE_RISE and not is_moving
+        is_made_up_for = not further_in > held - 1 - 2 * abs(rise) * np.log(FURTHER_IN)
+        is_barred = (is_made_up_for or (value == -np.inf and rise <= INFINITE_RISE)) and not is_moving
+        is_barred |= rise > INFINITE_RISE and not (objective.has_prior or options.collapses)  # probabilities are finite
         if rise < -FALL or is_barred or not result.value > -np.inf:
             return False
         if rise > INFINITE_RISE:

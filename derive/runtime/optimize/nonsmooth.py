@@ -26,6 +26,7 @@ PROBES, PROBE_CHANGE = (1e-6, 1e-5), 0.1  # two softnesses, and the change of cu
 LEVEL_CURVATURE, LEVEL_RELATIVE = 1e-5, 1e-14  # outright and beside the greatest: an axis with less may be level
 SHORTEST_LEVEL = 1e-6  # in units; any smooth top is level to within rounding over less
 ROUNDING = 1e-13  # of a value that is a long sum
+HIGHEST = 1e300  # stands for the value at a pole, since an infinite one marks a mode at an end
 GRID = 17  # points of each round of a search along a line
 MIDPOINT = "a whole interval of values is equally good; this is its midpoint"
 SHARP_FALL = 1e3  # roundings: beyond a level stretch the objective falls by more, and beyond a smooth top by less
@@ -135,8 +136,11 @@ def _follow(
         ahead, smoothing = here + (here - before) / 10, smoothing / 10
     values = _sharp_value(objective, box, np.array([result.point for result in results.values()]))
     for result, value in zip(results.values(), values, strict=True):
-        is_on_pole = result.status is Status.UNBOUNDED and abs(value) == np.inf
-        result.value, result.is_shown = result.value if is_on_pole else value, result.is_shown or is_on_pole
+        if value == np.inf or (value == -np.inf and result.status is Status.UNBOUNDED):  # it is on a pole
+            result.shown_to_be(Status.UNBOUNDED)
+            result.value = min(result.value, HIGHEST)
+        else:
+            result.value = value
     return [*results.values()]
 
 

@@ -27,6 +27,7 @@ from derive.expressions import (
     row_columns,
     varies,
 )
+from derive.integrals.supports import exactness
 from derive.model import Censored, Mixture, Model, Named, Sample, Statement, flattened
 from derive.solution import Component, ForEach, Formula, Iterate, MixtureTerm, Problem, Solution
 from derive.solver.narration.em import latent_steps, listed_steps
@@ -144,8 +145,7 @@ def _component(
     subjects = [statement.subject for statement in continuous]
     normalisers = (term for term in Add.make_args(distribute(log_density)) if not depends_on(term, subjects))
     own = [name for name in own if name in problem.parameters]
-    censored = [(each.subject, each.law) for each in continuous if isinstance(each.law, Censored)]
-    exact = Mul(*(Indicator(law.upper, value) if law.event is None else law.event for value, law in censored))
+    exact = Mul(*(exactness(each.law, each.subject) for each in continuous if isinstance(each.law, Censored)))
     term = row_term(problem, sample.size, as_loggamma(log_weight + log_density), [inside, log_weight])
     inside, log_weight = term.support  # in the predictors' names too
     may_collapse = bool(continuous) and any(depends_on(normaliser, own) for normaliser in normalisers)
