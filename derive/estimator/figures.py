@@ -1,32 +1,24 @@
 """Pictures of a fit: its likelihood and posterior, and its distribution over the data. Labels are in no language."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import Any
 
 import numpy as np
-from sympy import Expr, Symbol, oo
+from sympy import Symbol
 
 from derive import printer
-from derive.algebra.evaluate import evaluate
-from derive.algebra.numbers import Undefined
-from derive.domains import Domain
 from derive.errors import ModelError
+from derive.estimator.data_figures import BLUE, GREY, ORANGE, Fit, Panel, data_panels
 from derive.estimator.direct import compute
 from derive.expressions import Quantity
 from derive.extras import import_extra
-from derive.model import Censored, Named
-from derive.runtime.data.inputs import Array, as_array
+from derive.runtime.data.inputs import Array
 from derive.solution import Problem
-
-Fit = Any  # `Fit.plot` imports this module
-Panel = Callable[[Any], None]
 
 DROPS = (4, 2, 1, 0.5)  # of the contours below the maximum
 PANEL_INCHES = (5.6, 3.1)
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 DEEPEST = 1e3  # nats below the top: contours need a finite floor
 
 
@@ -51,13 +43,7 @@ def panels(fit: Fit) -> dict[str, Panel]:
         found["posterior" if model.priors else "likelihood"] = partial(_curves, fit)
     if is_scalar and len(model.parameters) == 2:
         found["posterior_contours" if model.priors else "contours"] = partial(_contours, fit)
-    sample, *others = model.samples
-    law = sample.statements[0].law
-    is_plain = not isinstance(law, Censored) and not (isinstance(law, Named) and law.family.labelled)
-    if not others and len(sample.columns) == 1 and not sample.columns[0].is_Matrix and is_plain:
-        with suppress(ModelError):
-            found["density"] = _over_data(fit)
-    return found
+    return found | data_panels(fit)
 
 
 def _figure(drawings: list[Panel]) -> Any:
@@ -170,50 +156,3 @@ def _contours(fit: Fit, axes: Any) -> None:
     axes.annotate(label, (across(x), up(y)), (5, 5), textcoords="offset points", color=ORANGE)
     axes.set_xlabel(printer.text(problem.units[first]), parse_math=False)
     axes.set_ylabel(printer.text(problem.units[second]), parse_math=False)
-
-
-def _over_data(fit: Fit) -> Panel:
-    problem = fit.solution.problem
-    (column,), size = problem.model.samples[0].columns, problem.model.samples[0].size
-    if column.name not in fit.inputs:
-        raise ModelError("the fit holds only the statistics of its data")
-    values, domain = as_array(column.name, fit.inputs[column.name]).ravel(), problem.domains[column]
-    if values.dtype.kind not in "biuf":
-        raise ModelError("labels have no axis")
-    edges, grid = _counted_bins(values, domain) if domain.discrete else _measured_bins(values, domain, problem)
-    point = {name: np.asarray(value).tolist() for name, value in (fit.constants | fit.estimates).items()}
-    densities = [_density_at(problem.densities[size], {**point, column.name: [at]}) for at in grid.tolist()]
-
-    def draw(axes: Any) -> None:
-        style = {"color": "#d0d7de", "edgecolor": "white", "rwidth": 0.6 if len(grid) < 12 else 1}
-        axes.hist(values.astype(float), edges, weights=np.full(len(values), fit.weights), density=True, **style)
-        axes.plot(grid, densities, "o" if domain.discrete else "-", color=ORANGE, markersize=4)
-        axes.xaxis.get_major_locator().set_params(integer=domain.discrete)
-        axes.set_xlabel(column.name, parse_math=False)
-
-    return draw
-
-
-def _counted_bins(values: Array, domain: Domain) -> tuple[Array, Array]:
-    """The edges of the bars, and where the masses are marked. A short support is shown whole."""
-    low, high = float(values.min()), float(values.max())
-    if (domain.upper - domain.lower).is_Integer and domain.upper - domain.lower <= 20:
-        low, high = float(domain.lower), float(domain.upper)
-    step = np.ceil((high - low + 1) / 60)
-    marks = np.array([*map(float, domain.outcomes)]) if domain.outcomes else np.arange(low, high + 1, step)
-    return np.arange(low - 0.5, high + step, step), marks
-
-
-def _measured_bins(values: Array, domain: Domain, problem: Problem) -> tuple[Array, Array]:
-    """The curve runs a little past the data only where the support surely does."""
-    edges = np.histogram_bin_edges(values, min(40, 2 + int(np.sqrt(len(values)))))
-    margin = 0 if problem.constraints or problem.checks else 0.2 * (edges[-1] - edges[0])
-    low, high = edges[0] - margin * (domain.lower == -oo), edges[-1] + margin * (domain.upper == oo)
-    return edges, np.linspace(low, high, 160)
-
-
-def _density_at(density: Expr, point: dict[str, Any]) -> float:
-    try:
-        return float(evaluate(density, point))
-    except Undefined:
-        return np.nan

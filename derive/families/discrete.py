@@ -146,6 +146,7 @@ FAMILIES = (
         support=lambda value: Domain(value, value, True, True, bool(value.is_integer), (value,)),
         density=lambda x, value: Indicator(x, value),
         aliases=("PointMass", "Dirac"),
+        notation="δ",
         convention="all of the probability is on one value",
     ),
 )

@@ -22,6 +22,7 @@ class Parameter:
     ambiguous: bool = False  # by position it could be a variance or a standard deviation
     rank: int = 0  # a matrix is symmetric and positive definite
     simplex: bool = False  # the entries sum to 1
+    meaning: str = ""  # its phrase under `[step.argument]`, where the keyword alone would mislead
 
     def domain_of(self, keyword: str) -> Domain:
         """A number that is given under another keyword is a spread, a scale or a mean count."""
@@ -58,6 +59,7 @@ class Family:
     period: Expr | None = None  # of an angle, whose density integrates to 1 over any one turn
     aliases: tuple[str, ...] = ()
     convention: str = ""
+    notation: str = ""  # the letter that books write for the name
     rank: int = 0  # of one observation
     moments: Moments | None = None  # of a law of arrays, where no rule integrates them
     simplex: bool = False  # the entries of one observation sum to 1

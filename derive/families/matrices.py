@@ -81,6 +81,7 @@ MULTIVARIATE_NORMAL = Family(
     density=_normal_density,
     requires=lambda mean, cov: _definite(cov),
     aliases=("MVN", "MvNormal", "MultiNormal"),
+    notation="N",
     rank=1,
     moments=Moments(
         mean=lambda d, mean, cov: (mean, S.One),

@@ -1,5 +1,7 @@
 """Families on a half-line."""
 
+from dataclasses import replace
+
 from sympy import S, atan, exp, gamma, log, lowergamma, oo, pi, sqrt, uppergamma
 
 from derive.domains import NON_NEGATIVE, POSITIVE, Domain, closed
@@ -45,11 +47,12 @@ FAMILIES = (
         cdf=lambda x, df: lowergamma(df / 2, x / 2) / gamma(df / 2),
         survival=lambda x, df: uppergamma(df / 2, x / 2) / gamma(df / 2),
         aliases=("Chi2", "ChiSq", "ChiSquare"),
+        notation="χ^2",
         convention="df is any positive number",
     ),
     Family(
         name="ScaledInvChiSquared",
-        parameters=(DF, Parameter("var", POSITIVE)),
+        parameters=(DF, Parameter("var", POSITIVE, meaning="squared_scale")),
         support=POSITIVE,
         density=lambda x, df, var: (
             (df * var / 2) ** (df / 2) / gamma(df / 2) * x ** (-df / 2 - 1) * exp(-df * var / (2 * x))
@@ -61,7 +64,7 @@ FAMILIES = (
     ),
     Family(
         name="LogNormal",
-        parameters=(MEAN, VARIANCE),
+        parameters=(replace(MEAN, meaning="log_mean"), replace(VARIANCE, meaning="log_var")),
         support=POSITIVE,
         density=lambda x, mean, var: exp(-((log(x) - mean) ** 2) / (2 * var)) / (x * sqrt(2 * pi * var)),
         cdf=lambda x, mean, var: Phi((log(x) - mean) / sqrt(var)),
@@ -71,7 +74,7 @@ FAMILIES = (
     ),
     Family(
         name="HalfNormal",
-        parameters=(Parameter("sd", POSITIVE),),
+        parameters=(Parameter("sd", POSITIVE, meaning="scale"),),
         support=NON_NEGATIVE,
         density=lambda x, sd: sqrt(2 / pi) / sd * exp(-(x**2) / (2 * sd**2)),
         survival=lambda x, sd: 2 * Phi(-x / sd),

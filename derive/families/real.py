@@ -49,6 +49,7 @@ FAMILIES = (
         cdf=lambda x, mean, var: Phi((x - mean) / sqrt(var)),
         survival=lambda x, mean, var: Phi((mean - x) / sqrt(var)),
         aliases=("N", "Norm", "Gaussian", "Gauss"),
+        notation="N",
         convention="the second argument is the variance, unless it is named sd or precision",
     ),
     Family(
@@ -93,6 +94,7 @@ FAMILIES = (
         cdf=lambda x, df, loc, s: _student_cdf((x - loc) / s, df),
         survival=lambda x, df, loc, s: _student_cdf((loc - x) / s, df),
         aliases=("t", "Student"),
+        notation="t",
         convention="(x − loc)/scale has the standard t distribution",
     ),
     Family(

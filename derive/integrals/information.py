@@ -100,8 +100,8 @@ def summed_information(rows: Mapping[Symbol, ImmutableMatrix]) -> ImmutableMatri
     return sum(others, first)
 
 
-def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
-    """√I(subject) without its constant factors, with any other parameter held fixed. The subject may be σ²."""
+def information_about(model: Model, subject: Expr, facts: Facts) -> Expr:
+    """I(subject), with any other parameter held fixed. The subject may be σ²."""
     parameter, *_ = [name for name in model.parameters if name in subject.free_symbols]
     if reason := obstacle(model, [parameter], facts):
         raise ModelError(
@@ -109,8 +109,13 @@ def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
             " type the prior as density(…)"
         )
     rows = {sample.size: row_information(sample, [parameter], facts) for sample in model.samples}
-    information = summed_information(rows)[0] / subject.diff(parameter) ** 2
-    kept = (part for part in Mul.make_args(factored(information, facts)) if parameter in part.free_symbols)
+    return factored(summed_information(rows)[0] / subject.diff(parameter) ** 2, facts)
+
+
+def jeffreys(model: Model, subject: Expr, facts: Facts) -> Expr:
+    """√I(subject) without its constant factors."""
+    parameters = subject.free_symbols.intersection(model.parameters)
+    kept = (part for part in Mul.make_args(information_about(model, subject, facts)) if depends_on(part, parameters))
     positive, rest = split_factors(Mul(*kept), lambda part: facts.is_nonnegative(part.as_base_exp()[0]))
     roots = (base ** (power / 2) for base, power in (part.as_base_exp() for part in Mul.make_args(positive)))
     return facts.tidy(Mul(*roots) * sqrt(Abs(rest)))

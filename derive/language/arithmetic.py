@@ -4,7 +4,22 @@ import math
 from collections.abc import Sequence
 from decimal import Decimal
 
-from sympy import Add, Basic, Expr, Identity, Inverse, MatMul, MatrixBase, Mul, Rational, S, Tuple, exp, log
+from sympy import (
+    Add,
+    Basic,
+    Expr,
+    Identity,
+    Inverse,
+    MatMul,
+    MatrixBase,
+    MatrixSymbol,
+    Mul,
+    Rational,
+    S,
+    Tuple,
+    exp,
+    log,
+)
 
 from derive import limits
 from derive.errors import ModelError
@@ -45,9 +60,15 @@ def add(terms: Sequence[Expr]) -> Expr:
         terms = [_resized(term, shape[0]) for term in terms]
         arrays = [term for term in terms if term.is_Matrix]
     for term in terms:
-        if term is not S.Zero and (not term.is_Matrix or term.shape != arrays[0].shape):
+        if term is not S.Zero and (not term.is_Matrix or not _may_add(term, arrays[0])):
             raise Undefined(f"cannot add {describe(term)} and {describe(arrays[0])}")
     return sum(arrays[1:], arrays[0])
+
+
+def _may_add(left: Expr, right: Expr) -> bool:
+    """A list may be added to a row of data, whose dimension d is then the list's length."""
+    is_open = left.cols == right.cols == 1 and S(left.rows).is_Integer != S(right.rows).is_Integer
+    return left.shape == right.shape or (is_open and Tuple(left, right).has(VectorColumn, OverRows))
 
 
 def _resized(term: Expr, size: Expr) -> Expr:
@@ -81,7 +102,7 @@ def _may_multiply(left: Expr, right: Expr) -> bool:
     """A list may pick entries of a statistic, whose dimension d is then the list's length."""
     sizes = Tuple(left.cols, right.rows)
     is_open = 1 not in sizes and sum(size.is_Integer for size in sizes) == 1
-    return left.cols == right.rows or (is_open and Tuple(left, right).has(OverRows))
+    return left.cols == right.rows or (is_open and Tuple(left, right).has(OverRows, MatrixSymbol))
 
 
 def _dot(row: Expr, column: Expr) -> Expr:

@@ -159,6 +159,9 @@ class MentionReader(Reader):
         is_size = value in self.vocabulary.sample_sizes and len(parts) == 1
         if is_size and (share := self.vocabulary.subsample(self.index(parts[0]))):
             return self._picked(share, share.index, self.vocabulary.label_count)
+        is_of_pair = value in self.vocabulary.sample_sizes and len(parts) == 2
+        if is_of_pair and (cell := self.vocabulary.cell(*map(self.index, parts))) is not None:
+            return cell
         if not value.is_Matrix:
             raise Undefined(f"'{value}' is one number, so it takes no index")
         indices = [self.index(part) for part in parts]

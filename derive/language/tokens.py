@@ -159,7 +159,7 @@ def _keep_cells_in_tables(tokens: list[Token]) -> Iterator[Token]:
     for current, following in zip(tokens, [*tokens[1:], None], strict=False):
         if current in ("cases", "matrix"):
             depth += {"OPEN": 1, "CLOSE": -1}.get(current.type, 0)
-        if depth and current.type == "CELL" and following not in ("cases", "matrix"):
+        if depth and current.type == "CELL" and following is not None and following.type != "CLOSE":
             yield token("SEPARATOR", current, current)
         elif current.type != "CELL" and not (depth and current == "," and following == "&"):
             yield current

@@ -9,6 +9,7 @@ from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.families import Family
+from derive.language.spelling import GREEK_NAMES
 from derive.model import Mixture, Model, Named, Table
 
 
@@ -20,14 +21,16 @@ class Vocabulary:
         self.sizes |= {statement.subject: model.samples[0].size for statement in model.latent}
         own = [*model.parameters, *model.constants, *self.sizes, *(sample.size for sample in model.samples)]
         self.dimensions = list(dict.fromkeys(array.rows for array in own if array.is_Matrix and array.rows.is_Symbol))
-        self.own = {value.name: value for value in (*self.dimensions, *own)}
+        counts = (count for count in model.label_counts.values() if count.is_Symbol)
+        self.own = {value.name: value for value in (*self.dimensions, *own, *counts)}
         named = {**{name.name: value for name, value in model.definitions.items()}, **defined, **self.own}
         # X_i is x_i, and the page shows both beta0 and beta_0 as β₀.
         other_case = {name.swapcase(): value for name, value in named.items() if value in self.sizes and len(name) == 1}
         self.spellings = {name.replace("_", ""): value for name, value in named.items()} | other_case | named
 
     def get(self, name: str) -> Basic | None:
-        return self.spellings.get(name, self.spellings.get(name.replace("_", "")))
+        joined = name.replace("_", "")
+        return self.spellings.get(name, None if joined in GREEK_NAMES else self.spellings.get(joined))  # xᵢ is no ξ
 
     def names_of(self, value: Basic) -> list[str]:
         """The author's own names for it first, and then the model's."""
@@ -47,9 +50,12 @@ class Vocabulary:
     @cached_property
     def label_count(self) -> Expr:
         """The number of groups, classes or components."""
-        picked = [pick.array for part in self.parts for pick in part.atoms(Entry) if isinstance(pick.index, Column)]
+        counts = self.model.label_counts
+        picked = [
+            counts[pick.index] for part in self.parts for pick in part.atoms(Entry, Member) if pick.index in counts
+        ]
         mixed = [len(each.law.weights) for each in self.model.observations if isinstance(each.law, Mixture)]
-        return [*(array.rows for array in picked), *map(Integer, mixed), *self.dimensions[-1:], symbol("K")][0]
+        return [*picked, *map(Integer, mixed), *self.dimensions[-1:], symbol("K")][0]
 
     @cached_property
     def parts(self) -> list[Basic]:
@@ -82,17 +88,30 @@ class Vocabulary:
             if any(isinstance(part, Label) for part in _expressions(each))
         }
 
+    def cell(self, row: Expr, column: Expr) -> Subsample | None:
+        """The rows that have one label of each of two columns."""
+        if len(self.label_columns) != 2:
+            return None
+        first, second = self._in_order(self.label_columns)
+        return Subsample(Indicator(second, column), Subsample(Indicator(first, row), self.sizes[first]))
+
+    def _in_order(self, columns: set[Basic]) -> list[Basic]:
+        """Those that pick parameters come before those that are only observed."""
+        picking = {pick.index for part in self.parts for pick in part.atoms(Entry, Member)}
+        return sorted((each for each in self.sizes if each in columns), key=lambda each: each not in picking)
+
     def subsample(self, index: Expr) -> Subsample | None:
-        """The rows of one group or class, or a component's share of every row."""
+        """The rows of one group or class of the first column of labels, or a component's share of every row."""
         shares = [value for value in self.defined.values() if isinstance(value, VectorColumn)]
         if self.model.latent or (shares and not self.label_columns):
             return Subsample(Entry([*shares, VectorColumn("r", self.label_count, 1)][0], index), self.sample_sizes[0])
         columns = {*self.label_columns} or {
             each.subject for each in self.model.observations if isinstance(each.law, Table)
         }
-        if len(columns) != 1:
+        first, *others = self._in_order(columns) or [None]
+        if first is None or (others and not self.label_columns):
             return None
-        return Subsample(Indicator(*columns, index), self.sizes[columns.pop()])
+        return Subsample(Indicator(first, index), self.sizes[first])
 
 
 def _expressions(record: object) -> Iterator[Basic]:

@@ -7,10 +7,12 @@ exported here, or a tuple of them. `data` names the columns that a posterior is 
 from derive.printer import boxes, mml, tex, typ, unicode
 from derive.printer.blocks import displays
 from derive.printer.layout import Layout
-from derive.printer.statements import Applied, InOrder, Substituted, Tending, Within, box_of
+from derive.printer.statements import Applied, Given, InNotation, InOrder, Substituted, Tending, Within, box_of
 
 __all__ = [
     "Applied",
+    "Given",
+    "InNotation",
     "InOrder",
     "Substituted",
     "Tending",

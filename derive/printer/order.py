@@ -78,7 +78,8 @@ def spelling(node: Basic) -> tuple[int, str]:
         return spelling(node.args[0])
     if not node.args:
         head, _, tail = str(getattr(node, "name", node)).partition("_")
-        return 1, GREEK.get(head, head) + tail
+        name = GREEK.get(head, head) + tail
+        return 1, name if node.is_Number else re.sub(r"\d+", lambda digits: digits[0].zfill(3), name)  # b₂ before b₁₀
     inner = sorted(map(spelling, node.args)) if node.is_Add or node.is_Mul else list(map(spelling, node.args))
     return 1 + sum(size for size, _ in inner), " ".join([*(text for _, text in inner), type(node).__name__])
 
@@ -144,9 +145,12 @@ def common_number(total: Add) -> tuple[Expr, Expr]:
 
 
 def common_denominator(total: Add) -> int:
-    """The q of (2 + θ)/q, where every term is a fraction of one letter or of 1."""
+    """The q of (2 + θ)/q, where every term is a fraction of letters or of 1."""
     parts = [term.as_coeff_Mul() for term in total.args]
-    is_plain = all(number.is_Rational and number.q > 1 and (rest == 1 or _is_letter(rest)) for number, rest in parts)
+    is_plain = all(
+        number.is_Rational and number.q > 1 and (rest == 1 or all(map(_is_letter, Mul.make_args(rest))))
+        for number, rest in parts
+    )
     denominator = lcm(*(number.q for number, _ in parts)) if is_plain else 1
     return denominator if denominator % 5 else 1  # fifths and tenths were typed as decimals
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 
 import sympy as sp
@@ -11,8 +12,10 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from derive import model
 from derive.domains import Domain
+from derive.expressions import Entry
 from derive.printer.boxes import DOTS, Box, Fence, Glyph, Scripts, Terms, call, infix, joined, multiplied, row
 from derive.printer.conditions import condition_box
+from derive.printer.laws import law_box, statement_box
 from derive.printer.layout import Layout
 from derive.printer.names import number_box
 from derive.solution import Line
@@ -50,6 +53,21 @@ class Applied:
 
 
 @dataclass(frozen=True)
+class Given:
+    """The x; θ of f(x; θ)."""
+
+    variable: Basic
+    parameters: tuple[Basic, ...]
+
+
+@dataclass(frozen=True)
+class InNotation:
+    """A statement or law as a book writes it, and not with the keywords that a model is typed in."""
+
+    thing: model.Statement | model.Law
+
+
+@dataclass(frozen=True)
 class Tending:
     """τ → ∞."""
 
@@ -82,8 +100,14 @@ def box_of(thing: object, layout: Layout) -> Box:
             return call(Glyph(letter), box_of(argument, layout))
         case InOrder(terms):
             return Terms(tuple((False, multiplied(box_of(factor, layout) for factor in term)) for term in terms))
+        case Given(variable, parameters):
+            return row(layout.whole(variable), Glyph(";", "mark"), box_of(parameters, layout))
+        case InNotation(inner):
+            lay = partial(box_of, layout=layout)
+            return statement_box(inner, lay) if isinstance(inner, model.Statement) else law_box(inner, lay)
         case model.Statement(subject, law):
-            return infix(layout.whole(subject), "∼", _law(law, layout))
+            entry = law.family.entry if isinstance(law, model.Named) else None
+            return infix(layout.whole(Entry(subject, entry[1]) if entry else subject), "∼", _law(law, layout))
         case tuple() | list():
             return joined(box_of(item, layout) for item in thing)
     return _law(thing, layout)

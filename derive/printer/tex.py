@@ -46,6 +46,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "⌉": r"\rceil",
     " ": r"\,",
     ",": ", ",
+    ";": "; ",
     ":": r"\colon ",
     b.INDEX_COMMA.text: ",",
 }

@@ -66,7 +66,7 @@ def _glyph(glyph: b.Glyph) -> str:
     if style == "bracket":
         return f"lr(\\{text}, size: #200%)"
     if style in ("mark", "number"):
-        return _SIGNS.get(text, "\\" + text if text in (",", "/") else text)
+        return _SIGNS.get(text, "\\" + text if text in (",", ";", "/") else text)
     name = text if len(text) == 1 and text.isalnum() else f"italic({quoted(text)})"
     return f"bold({f'upright({name})' if text.isascii() else name})" if style == "array" else name
 

@@ -12,7 +12,7 @@ _RAISED = dict(zip("0123456789+−n⊤()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ
 _LOWERED = dict(zip("0123456789ijklmn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ", strict=True))
 _ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
 _LETTER = "[A-Za-z가-힣]"
-_SIGNS = {",": ", ", ":": ": ", "∼": "~", "∣": "|", b.INDEX_COMMA.text: ""}
+_SIGNS = {",": ", ", ";": "; ", ":": ": ", "∼": "~", "∣": "|", b.INDEX_COMMA.text: ""}
 
 
 def spell(box: Box) -> str:

@@ -32,6 +32,7 @@ class Case:
     kind: Literal["stationary", "edge", "kink", "midpoint", "unattained", "flat", "valley"]
     value: Expr | None = None
     interval: tuple[Expr, Expr] | None = None
+    stated: Boolean | None = None  # of a last case, which always holds: what it comes to once the others have failed
 
     @property
     def exists(self) -> bool:

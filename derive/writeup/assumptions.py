@@ -2,30 +2,31 @@
 
 from collections.abc import Iterator
 
-from sympy import Basic, MatrixSymbol
+from sympy import Basic, Mul, S
 
+from derive.algebra.restating import names_in
 from derive.domains import POSITIVE, REALS
-from derive.expressions import Entry, Member
+from derive.expressions import Entry, Member, Quantity
+from derive.expressions.single import One
 from derive.integrals import support
-from derive.model import Censored, Model, Named, Sample, Statement
-from derive.printer import Within
-from derive.solution import Problem, Step
+from derive.model import Censored, Flat, Model, Named, Sample, Statement, Table, Typed
+from derive.printer import Applied, Given, Within
+from derive.solution import Line, Problem, Step
 from derive.solver.narration.parts import unit_of
 from derive.solver.pose.pooling import label_index
+from derive.writeup.naming import with_definitions
+from derive.writeup.single import for_single_observations
 
 
 def assumption_steps(problem: Problem) -> list[Step]:
     model = problem.model
     steps = [step for sample in model.samples for step in _sample_steps(sample, problem)]
     if len(model.samples) > 1:
-        steps.append(_said("samples"))
-    steps += _unknown_steps(problem)
-    if model.priors:
-        is_each = any(isinstance(prior.subject, Entry) for prior in model.priors)
-        steps.append(_said("each_prior" if is_each else "priors" if model.priors[1:] else "prior", model.priors))
+        steps.append(_said("apart" if all(isinstance(each.size, One) for each in model.samples) else "samples"))
+    steps += [*_unknown_steps(problem), *_prior_steps(model)]
     if model.constants:
         steps.append(_introduced("constants" if model.constants[1:] else "constant", model.constants, problem))
-    return steps
+    return for_single_observations(with_definitions(steps, model), model)
 
 
 def _said(reason: str, lines: tuple = (), **values: object) -> Step:
@@ -35,27 +36,70 @@ def _said(reason: str, lines: tuple = (), **values: object) -> Step:
 def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     latent = problem.model.latent
     subjects = [statement.subject for statement in sample.statements]
-    yield _said("sample", (*latent, *sample.statements), size=sample.size)
+    laws = [each.law.base if isinstance(each.law, Censored) else each.law for each in sample.statements]
+    is_typed = len(laws) == 1 and not latent and isinstance(laws[0], Typed)
+    lines = tuple(line for statement in (*latent, *sample.statements) for line in _lines(statement, problem))
+    kind = ("mass" if laws[0].support.integer else "density") if is_typed and isinstance(laws[0], Typed) else "sample"
+    yield _said(kind, lines, size=sample.size, single=isinstance(sample.size, One))
+    if supports := tuple(filter(None, map(_support, sample.statements))):
+        yield _said("for" if is_typed else "support", supports=supports)
     if latent:
         yield _said("latent", names=tuple(statement.subject for statement in latent))
-    if supports := tuple(filter(None, map(_support, sample.statements))):
-        yield _said("support", supports=supports)
     marks = []
     for subject, law in ((statement.subject, statement.law) for statement in sample.statements):
         if isinstance(law, Named) and law.family.simplex:
             yield _said("simplex", name=subject, each=False)
+        if isinstance(law, Named) and law.family.entry:
+            yield _said("entries", name=subject, count=subject.rows)
         if isinstance(law, Censored):
             marks.append(law.upper if law.event is None else law.event)
             yield _said(f"censored_{'between' if law.event is None else law.side}", value=subject, mark=marks[-1])
-    if given := [column for column in sample.columns if column not in subjects and column not in marks]:
-        yield _said("covariates", names=tuple(given))
+    given = [column for column in sample.columns if column not in subjects and column not in marks]
+    if labels := tuple(column for column in given if column in problem.model.label_counts):
+        counts = tuple(problem.model.label_counts[label] for label in labels)
+        yield from (_said("groups", label=label, count=count) for label, count in zip(labels, counts, strict=True))
+    if covariates := tuple(column for column in given if column not in labels):
+        yield _said("covariates", names=covariates)
+
+
+def _lines(statement: Statement, problem: Problem) -> list[object]:
+    """A typed density or table is shown as the function that it is."""
+    subject, law = statement.subject, statement.law.base if isinstance(statement.law, Censored) else statement.law
+    if isinstance(law, Table):
+        return [Line(Applied("P", Line(subject, at)), chance) for at, chance in law.probabilities.items()]
+    if isinstance(law, Typed):
+        held = tuple(unit_of(problem, name) for name in problem.parameters if name in names_in(law))
+        return [Line(Applied("f", Given(subject, held) if held else subject), law.density)]
+    return [statement]
 
 
 def _support(statement: Statement) -> Within | None:
     law, domain = statement.law, support(statement.law)
-    if isinstance(law, Named) and law.family.labelled:
+    if isinstance(law, Table) or (isinstance(law, Named) and law.family.labelled):
         return None
     return None if domain == REALS and not statement.subject.is_Matrix else Within(statement.subject, domain)
+
+
+def _prior_steps(model: Model) -> Iterator[Step]:
+    priors = model.priors
+    is_each = any(isinstance(prior.subject, Entry) for prior in priors)
+    lines = [line for prior in priors for line in _prior_lines(prior)]
+    if priors[1:] and not is_each and all(isinstance(prior.law, Flat | Typed) for prior in priors):
+        density = Mul(*(prior.law.density for prior in priors if isinstance(prior.law, Typed)))
+        yield _said("prior", (Line(Quantity("prior", *(prior.subject for prior in priors)), density, "∝"),))
+    elif priors:
+        yield _said("each_prior" if is_each else "priors" if priors[1:] else "prior", tuple(lines))
+    typed = (prior for prior in priors if isinstance(prior.law, Typed))
+    if supports := tuple(filter(None, map(_support, typed))):
+        yield _said("prior_for", supports=supports)
+
+
+def _prior_lines(prior: Statement) -> list[object]:
+    subject, law = prior.subject, prior.law
+    if isinstance(law, Table):
+        return [Line(Quantity("prior", at), chance) for at, chance in law.probabilities.items()]
+    is_formula = isinstance(law, Typed | Flat)
+    return [Line(Quantity("prior", subject), getattr(law, "density", S.One), "∝") if is_formula else prior]
 
 
 def _unknown_steps(problem: Problem) -> Iterator[Step]:
@@ -63,20 +107,12 @@ def _unknown_steps(problem: Problem) -> Iterator[Step]:
     yield _introduced("parameters" if model.parameters[1:] else "parameter", model.parameters, problem)
     for name in model.parameters:
         shown = _shown(name, problem)
-        if name in _simplexes(model):
+        if name in model.simplexes:
             yield _said("simplex", name=shown, each=shown != name)
         elif name.is_Matrix and name.cols != 1:
             yield _said("definite", name=shown, each=shown != name)
-    if joint := tuple(relation for relation in model.constraints if len(relation.free_symbols) > 1):
+    if joint := (*(relation for relation in model.constraints if len(relation.free_symbols) > 1), *model.equalities):
         yield _said("constraints", constraints=joint)
-
-
-def _simplexes(model: Model) -> set[Basic]:
-    laws = (each.law for each in (*model.latent, *(each for sample in model.samples for each in sample.statements)))
-    pairs = (
-        pair for law in laws if isinstance(law, Named) for pair in zip(law.family.parameters, law.values, strict=True)
-    )
-    return {name for parameter, value in pairs if parameter.simplex for name in value.atoms(MatrixSymbol)}
 
 
 def _shown(name: Basic, problem: Problem) -> Basic:

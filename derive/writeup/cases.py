@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sympy import And, Basic, Max, Min, true
+from sympy import And, Basic, Max, Min, Or, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat, hatted
@@ -10,7 +10,7 @@ from derive.algebra.facts import Facts
 from derive.algebra.restating import restated
 from derive.solution import Case, Check, ForEach, Formula, Line, Problem, Search, Solution, Step, Subproblem
 from derive.solver.narration.parts import in_units, unit_of
-from derive.solver.scalar.cases import compare
+from derive.solver.scalar.cases import compare, negated
 
 
 def case_steps(solution: Solution) -> list[Step]:
@@ -26,11 +26,17 @@ def case_steps(solution: Solution) -> list[Step]:
                 steps += restated(tuple(case_steps(each.body)), each.meanings)
             case Search(profiled=ForEach() as each):
                 steps += restated(tuple(case_steps(each.body)), each.meanings)
-            case Search(unimodal=False) if not any(name.is_Matrix for name in update.objective.parameters):
+            case Search(unimodal=False) if _may_miss_a_maximum(update):
                 steps.insert(0, Step("search", "result.only_searched"))
     if checks := tuple(check.condition for check in solution.updates(Check)):
         steps.append(Step("cases", "case.checks", values={"conditions": checks}))
     return steps
+
+
+def _may_miss_a_maximum(search: Search) -> bool:
+    """A search over arrays says so among its own steps, and one over listed values tries them all."""
+    blocks = search.objective.blocks
+    return not any(block.axes for block in blocks) and not all(block.domain.outcomes for block in blocks)
 
 
 def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:
@@ -39,10 +45,23 @@ def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:
     is_joined |= sum(case.kind == "stationary" for case in part.cases) > 1
     for count, place in enumerate(range(not is_joined, len(part.cases))):
         case = part.cases[place]
-        when = _remainder(part.cases[:place], problem) if case.when is true else case.when
+        when = _last_condition(part.cases[: place + 1], problem, is_joined) if case.when is true else case.when
         opening = "otherwise" if when is None else "instead" if count else "if"
         clause = Step("", f"case.{opening}", values={} if when is None else {"when": hatted(when, problem.parameters)})
         yield Step("cases", f"case.{case.kind}", values={"opening": clause, **_values(case, part.parameter, problem)})
+
+
+def _last_condition(cases: Sequence[Case], problem: Problem, are_all_listed: bool) -> Boolean | None:
+    """None only where every earlier case is on the page, so that "otherwise" excludes them all."""
+    *earlier, last = cases
+    if (remainder := _remainder(earlier, problem)) is not None:
+        return remainder
+    if last.stated not in (None, true):
+        return last.stated
+    if are_all_listed or not earlier:
+        return None
+    facts = Facts.of(problem)
+    return Or(*(And(*negated(part, facts)) for part in And.make_args(earlier[0].when)))
 
 
 def _remainder(earlier: Sequence[Case], problem: Problem) -> Boolean | None:

@@ -1,11 +1,12 @@
 """From steps to a document: the sections, paragraphs and displays that a template receives, in its own markup."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from derive import printer
+from derive.model import Law, Statement
 from derive.phrases import Voice, markdown_maths, phrase_book
 from derive.printer.blocks import Spelling
 from derive.solution import Line, Step
@@ -80,9 +81,13 @@ def sentence(step: Step, voice: Voice) -> str:
     def spoken(value: object) -> object:
         if isinstance(value, tuple):
             return tuple(map(spoken, value))
-        return sentence(value, voice) if isinstance(value, Step) else value
+        return sentence(value, voice) if isinstance(value, Step) else _in_notation(value)
 
     return voice.say(f"step.{step.reason}", **{name: spoken(value) for name, value in step.values.items()})
+
+
+def _in_notation(thing: object) -> object:
+    return printer.InNotation(thing) if isinstance(thing, Statement | Law) else thing
 
 
 def _with_left_sides(steps: Sequence[Step]) -> Iterator[Step]:
@@ -116,9 +121,8 @@ def _blocks(steps: list[Step], voice: Voice, place: Place | None) -> Iterator[Bl
             paragraph = []
         if isinstance(step, Picture) and place:
             yield Block("figure", text, place(step.png))
-        for display in (
-            printer.displays(step.lines, spelling, _stop(following, voice), voice.data) if step.lines else ()
-        ):
+        lines = [*map(_in_notation, step.lines)]
+        for display in printer.displays(lines, spelling, _stop(following, voice), voice.data) if lines else ():
             yield Block("display", wrapped(display))
 
 
@@ -129,3 +133,13 @@ def _stop(following: Step | None, voice: Voice) -> str:
 def carries_on(step: Step) -> bool:
     """Whether the step's words finish the sentence of the step before, as "where …" does."""
     return phrase_book("en")[f"step.{step.reason}"][:1].islower()
+
+
+def sentences(steps: Iterable[Step]) -> list[list[Step]]:
+    found: list[list[Step]] = []
+    for step in steps:
+        if found and carries_on(step):
+            found[-1].append(step)
+        else:
+            found.append([step])
+    return found

@@ -5,14 +5,22 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Float, ImmutableMatrix, default_sort_key, preorder_traversal
+from sympy import Basic, Float, ImmutableMatrix, MatrixSymbol, default_sort_key, preorder_traversal
 
 from derive.algebra.arrays import hat
+from derive.algebra.single import in_observations
+from derive.domains import closed
 from derive.errors import DeriveError, ModelError
 from derive.estimator import Estimator, Fit
 from derive.estimator.direct import compute
-from derive.expressions import Hat, Statistic, symbol
+from derive.estimator.fit import LEVEL
+from derive.estimator.uncertainty.marginals import Marginal
+from derive.expressions import Hat, Quantity, Statistic, symbol
+from derive.expressions.single import One
 from derive.extras import MissingExtra
+from derive.families import find
+from derive.inference.space import prior_subjects
+from derive.model import Named, Statement
 from derive.printer import Substituted
 from derive.runtime.messages import spell
 from derive.solution import Line, Solution, Step
@@ -28,7 +36,7 @@ def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) ->
     fit = single_fit(solution, data)
     return [
         *_estimate_steps(fit),
-        *_error_steps(fit),
+        *(_posterior_steps(fit) if solution.problem.model.priors else _error_steps(fit)),
         *_likelihood_steps(fit),
         *(_figure_steps(fit) if figures else ()),
     ]
@@ -64,12 +72,16 @@ def _estimates(fit: Fit) -> dict[Basic, Any]:
 
 def _estimate_steps(fit: Fit) -> Iterator[Step]:
     solution, estimates = fit.solution, _estimates(fit)
-    known = {**fit.inputs, **fit.estimates, **fit.sizes, "*weights": fit.weights}
+    known = {**fit.inputs, **fit.constants, **fit.estimates, **fit.sizes, "*weights": fit.weights}
     explicit = {unit: formula for unit, formula in formulas(solution).items() if unit in estimates}
+    explicit = {unit: in_observations(formula, solution.problem.model) for unit, formula in explicit.items()}
     working = {unit: _substituted(formula, known, estimates[unit]) for unit, formula in explicit.items()}
     parts = {part: value for shown in working.values() if shown for part, value in shown.numbers.items()}
-    facts = {symbol(name): size for name, size in fit.sizes.items()} | parts
-    yield _said("summary", facts=tuple(_line(*fact) for fact in facts.items() if not isinstance(fact[0], Hat)))
+    sizes = (each.size for each in solution.problem.model.samples if not isinstance(each.size, One))
+    scalars = (name for name in solution.problem.model.constants if not name.is_Matrix)
+    facts = {name: known[name.name] for name in (*sizes, *scalars) if name.name in known} | parts
+    if stated := tuple(_line(*fact) for fact in facts.items() if not isinstance(fact[0], Hat)):
+        yield _said("summary", facts=stated)
     yield from (_said("large", name=unit) for unit, value in estimates.items() if not _fits(value))
     found = {
         unit: _lines(unit, working.get(unit), estimates[unit])
@@ -78,7 +90,8 @@ def _estimate_steps(fit: Fit) -> Iterator[Step]:
     }
     searched = [unit for unit in found if unit not in explicit and not solution.is_closed_form]
     if searched:
-        yield _said("searched", *(line for unit in searched for line in found.pop(unit)))
+        is_compared = all(solution.problem.domains[name].discrete for name in solution.problem.parameters)
+        yield _said("compared" if is_compared else "searched", *(line for unit in searched for line in found.pop(unit)))
     if found:
         is_other = any(_breaks(condition, known) for condition in solution.conditions)
         reason = "other" if is_other else "substituted" if any(working.values()) else "computed"
@@ -148,6 +161,35 @@ def _error_steps(fit: Fit) -> Iterator[Step]:
     errors = tuple(_said("error_of", error=float(f"{fit.se[name.name]:.3g}"), name=hat(name)) for name in names)
     if errors:
         yield _said("errors" if errors[1:] else "error", errors=errors)
+
+
+def _posterior_steps(fit: Fit) -> Iterator[Step]:
+    """The posterior's law where it has a name, and the mean and the interval of each number."""
+    subjects = {name.name: subject for name, subject in prior_subjects(fit.solution.problem).items()}
+    try:
+        posterior = fit.posterior
+        summaries = [_summary(subject, posterior[name]) for name, subject in subjects.items() if _fits(fit[name])]
+    except DeriveError:
+        yield from _error_steps(fit)
+        return
+    family = find(posterior.family or "")
+    if family and len(subjects) == 1 and [*posterior.parameters] == [each.keyword for each in family.parameters]:
+        arguments = {keyword: _line(None, value).right for keyword, value in posterior.parameters.items()}
+        if all(map(_fits, posterior.parameters.values())):
+            yield _said("posterior_law", Statement(*subjects.values(), Named(family, arguments)))
+    elif posterior.method != "exact":
+        yield _said("integrated" if posterior.method == "quadrature" else "approximated")
+    yield from (step for steps in summaries for step in steps)
+
+
+def _summary(subject: Basic, marginal: Marginal) -> list[Step]:
+    mean, has_mean = Quantity("postmean", subject), np.isfinite(marginal.mean).all()
+    if np.ndim(marginal.mean):
+        arrays = subject.atoms(MatrixSymbol)
+        return [_said("posterior_means", _line(Quantity("postmean", *arrays), marginal.mean))] if has_mean else []
+    lower, upper = (Float(float(f"{end:.4g}") if abs(end) < 1e3 else float(end)) for end in marginal.interval(LEVEL))
+    values = {"name": subject, "interval": closed(lower, upper), "percent": f"{100 * LEVEL:g}"}
+    return [_said("credible", mean=_line(mean, marginal.mean) if has_mean else (), **values)]
 
 
 def _likelihood_steps(fit: Fit) -> Iterator[Step]:

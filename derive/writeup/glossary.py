@@ -1,4 +1,4 @@
-"""Special functions and means are named once, after the step that first shows them."""
+"""Special functions, means and the conventions of laws are named once, after the step that first shows them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,6 +7,7 @@ from sympy import Basic, EulerGamma, default_sort_key, exp, uppergamma
 from derive import printer
 from derive.expressions import (
     Column,
+    Entry,
     Logistic,
     MatrixMean,
     MatrixTotal,
@@ -20,7 +21,8 @@ from derive.expressions import (
 from derive.model import Statement
 from derive.printer.order import is_bar
 from derive.solution import Line, Step
-from derive.writeup.document import carries_on
+from derive.writeup.conventions import conventions
+from derive.writeup.document import sentences
 
 _FUNCTIONS = {
     "Γ": "gamma",
@@ -43,27 +45,28 @@ _LOGISTIC = Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z"))))
 def with_glossary(steps: Iterable[Step]) -> tuple[Step, ...]:
     told: list[Step] = []
     known: dict[object, Step] = {}
-    for sentence in _sentences(steps):
-        new = {key: gloss for step in sentence for key, gloss in _glosses(step) if key not in known}
+    for sentence in sentences(steps):
+        new: dict[object, Step] = {}
+        for key, gloss in (pair for step in sentence for pair in _glosses(step) if pair[0] not in known):
+            new.setdefault(key, gloss)
         told, known, last = told + sentence, known | new, sentence[-1]
         if new:
-            values = {"glosses": tuple(new.values()), "heading": last.values.get("heading")}
-            told.append(Step(last.section, "gloss.where" if last.lines else "gloss.here", values=values))
+            told.append(_after(last, tuple(new.values())))
     return tuple(told)
 
 
-def _sentences(steps: Iterable[Step]) -> list[list[Step]]:
-    sentences: list[list[Step]] = []
-    for step in steps:
-        if sentences and carries_on(step):
-            sentences[-1].append(step)
-        else:
-            sentences.append([step])
-    return sentences
+def _after(last: Step, glosses: tuple[Step, ...]) -> Step:
+    """A law that stands alone need not be repeated: "…, with shape α and rate β"."""
+    values, (first, *others) = {"glosses": glosses, "heading": last.values.get("heading")}, glosses
+    displayed = [getattr(line, "law", None) for line in last.lines]
+    if first.reason == "gloss.law" and not others and displayed == [first.values["law"]]:
+        return Step(last.section, "gloss.with", values={**first.values, **values})
+    return Step(last.section, "gloss.where" if last.lines else "gloss.here", values=values)
 
 
 def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
     shown = [*step.lines, *(value for value in step.values.values() if isinstance(value, Basic | Statement))]
+    yield from (each for thing in shown if isinstance(thing, Statement) for each in conventions(thing.law))
     sides = [side for line in shown for side in ((line.left, line.right) if isinstance(line, Line) else (line,))]
     nodes = {
         node for side in sides if isinstance(side, Basic) for node in side.atoms(Mean, MatrixMean, Subsample, Rows)
@@ -71,7 +74,9 @@ def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
     for node in sorted(nodes, key=default_sort_key):
         if is_bar(node) and not isinstance(node.size, Subsample):
             yield node, Step("", "gloss.mean", values={"definition": Line(node, _defined(node)), "term": node.term})
-        elif step.section == "result" and (reason := _foretold(node)):
+        elif is_bar(node) and isinstance(node.size.term, Entry):
+            yield node.term, Step("", "gloss.weighted_mean", values={"definition": Line(node, _defined(node))})
+        elif (step.section in ("result", "each-group") or is_bar(node)) and (reason := _foretold(node)):
             yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
         yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values={"logistic": _LOGISTIC})
@@ -94,7 +99,10 @@ def _foretold(node: Basic) -> str | None:
 
 def _foretold_values(node: Basic) -> dict[str, object]:
     part = node if isinstance(node, Subsample) else node.size
-    return {"name": node, "term": node.term, "label": Line(*part.term.args) if isinstance(part, Subsample) else None}
+    labels = []
+    while isinstance(part, Subsample):
+        labels, part = [Line(*part.term.args), *labels], part.size
+    return {"name": node, "term": node.term, "label": tuple(labels)}
 
 
 def _defined(mean: Basic) -> Basic:

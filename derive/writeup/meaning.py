@@ -33,7 +33,6 @@ def meaning_steps(solution: Solution) -> list[Step]:
 
 def _likelihood_steps(solution: Solution) -> Iterator[Step]:
     problem = solution.problem
-    yield said("likeliest" + "_many" * (len(problem.parameters) > 1))
     summaries = {unit: _summary(formula, problem) for unit, formula in formulas(solution).items()}
     named = [said(reason, estimate=hat(unit), **values) for unit, (reason, values) in summaries.items() if reason]
     if (residual := _squared_residual(problem)) is not None:

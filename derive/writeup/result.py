@@ -9,6 +9,7 @@ from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.expressions import Dot, Hat, Quantity
 from derive.solution import Formula, Iterate, Line, MixtureTerm, Problem, Solution, Step
+from derive.solver.narration.normal_equations import MOST_WRITTEN_OUT
 from derive.solver.narration.parts import in_entries, unit_of
 
 
@@ -29,10 +30,15 @@ def shown_estimates(solution: Solution) -> dict[Basic, Basic | None]:
             found[part.parameter] = min(found[part.parameter], hatted(values[0], problem.parameters), key=length)
     found |= {name: hat(name) for name in _found_by_em(solution)}
     found = _in_working_order({name: _naming_arrays(value, solution, but=name) for name, value in found.items()})
+    found |= {name: hat(name) for name, value in found.items() if _has_large_matrix(value)}
     pairs = [in_entries(problem, name, value) for name, value in found.items()]
     if not solution.is_closed_form and all(value != hat(unit) for unit, value in pairs):
         return dict.fromkeys(unit_of(problem, name) for name in found)  # the formulas are an iteration's updates
     return {unit: None if value == hat(unit) else value for unit, value in pairs}
+
+
+def _has_large_matrix(formula: Basic) -> bool:
+    return any(matrix.cols > MOST_WRITTEN_OUT for matrix in formula.atoms(ImmutableMatrix))
 
 
 def _found_by_em(solution: Solution) -> list[Basic]:
@@ -91,10 +97,19 @@ def result_steps(solution: Solution) -> list[Step]:
     shown = shown_estimates(solution)
     lines = _stacked([Line(hat(unit), formula) for unit, formula in shown.items() if formula is not None])
     if searched := tuple(hat(unit) for unit, formula in shown.items() if formula is None):
+        has_ends = any(step.section == "cases" for step in solution.steps)
         binding = _may_bind(solution.problem, [unit for unit, formula in shown.items() if formula is None])
+        binding = tuple(each for each in binding if not has_ends or len(each.free_symbols) > 1)
         equations = () if binding else _equations(solution, searched)
-        reason = ("solves" if equations else "searched") + "_many" * (len(searched) > 1)
-        steps = [Step("result", f"result.{reason}", equations, {"estimates": searched})]
+        ranges = [
+            solution.problem.domains[name] for name in names_in(searched).intersection(solution.problem.parameters)
+        ]
+        is_compared = bool(ranges) and all(domain.discrete for domain in ranges)
+        reason = (
+            "solves" if equations else "compared" if is_compared else "em" if _found_by_em(solution) else "searched"
+        )
+        values = {"estimates": searched, "many": len(searched) > 1, "ends": has_ends}
+        steps = [Step("result", f"result.{reason}", equations, values)]
         steps += [Step("result", "result.binds", values={"constraints": binding})] if binding else []
         steps += [Step("result", "result.rest", lines)] if lines else []
     else:

@@ -7,17 +7,19 @@ from typing import Any
 
 from sympy import MatrixSymbol, Symbol
 
-from derive import printer
-from derive.check import check_lines
 from derive.errors import DeriveError
+from derive.expressions import varies
 from derive.solution import Line, Solution, Step
 from derive.writeup.assumptions import assumption_steps
 from derive.writeup.cases import case_steps
+from derive.writeup.checks import require_as_meant, require_true, require_worked_out
 from derive.writeup.document import Story, continued
 from derive.writeup.glossary import with_glossary
 from derive.writeup.meaning import meaning_steps
+from derive.writeup.naming import abbreviations, definitions_of, in_names, introduced, own_names, with_plain_labels
 from derive.writeup.publish import Publishable
 from derive.writeup.result import result_steps, title_step
+from derive.writeup.single import for_single_observations
 
 DETAILS = ("full", "brief")
 
@@ -42,28 +44,28 @@ def tell(
     """`sections` names further results from `derive.inference.SECTIONS`, and `data` adds a worked example."""
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
+    fitted, solution = solution, with_plain_labels(solution)
     proof = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
     result, closing = result_steps(solution), case_steps(solution)
     closing += meaning_steps(solution) if detail == "full" else []
-    observed = solution.problem.model.observed_names
-    require_checked(solution, (*proof, *result, *closing), observed)
-    steps = [*assumption_steps(solution.problem), *result, *proof, *closing, *_inference_steps(solution, sections)]
+    model, observed = solution.problem.model, solution.problem.model.observed_names
+    own, short = own_names(model), abbreviations([*result, *proof], model)
+    of_rows = {value: name for value, name in short.items() if varies(name)}  # the result spells its statistics out
+    result, proof = in_names(result, own | of_rows), in_names(proof, own | short)
+    further = _inference_steps(solution, sections)
+    require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
+    require_as_meant(solution, (*result, *proof, *closing))
+    require_as_meant(solution, further, with_lines=True)
+    steps = [*introduced([*result, *proof], short), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps
 
-        steps += example_steps(solution, data, figures)
+        example = example_steps(fitted, data, figures)
+        require_worked_out(fitted, example)
+        steps += example
     heading = title_step(solution) if title is None else Step("", "title.own", values={"title": title})
-    return Story(heading, with_glossary(steps), observed, partial(_code_cells, solution, data))
-
-
-def require_checked(solution: Solution, steps: Iterable[Step], observed: tuple[str, ...]) -> None:
-    """Read each line back from its LaTeX, so that what is tested is what is printed."""
-    lines = [line for step in steps for line in step.lines if isinstance(line, Line)]
-    wrong = check_lines(solution, [printer.latex(line, observed) for line in lines]).first_error
-    if wrong is not None:
-        raise DeriveError(
-            f"the write-up is withheld, because this line failed its check: {printer.text(lines[wrong - 1], observed)}"
-        )
+    steps = [*assumption_steps(solution.problem), *for_single_observations(steps, model)]
+    return Story(heading, with_glossary(steps), observed, partial(_code_cells, fitted, data))
 
 
 def _without_routine(steps: Iterable[Step]) -> Iterator[Step]:

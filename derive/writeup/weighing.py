@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from sympy import Abs, Add, Basic, Expr, Max, Min, S, default_sort_key, true
+from sympy import Abs, Add, Basic, Expr, Max, Min, S, default_sort_key, false, true
 
 from derive.algebra.arrays import hat
 from derive.algebra.facts import Facts
@@ -47,7 +47,6 @@ def prior_steps(solution: Solution) -> Iterator[Step]:
         return
     plain = likelihood_solution(solution) if solution.is_closed_form else None
     mles = formulas(plain) if plain and plain.is_closed_form else {}
-    yield said("balance")
     if penalty := _penalty(problem):
         yield said(penalty)
     averages = [
@@ -85,6 +84,8 @@ def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Ite
         provisos = tuple(
             each for condition in solution.conditions if (each := _emptied(condition, problem)) is not true
         )
+        if false in provisos:  # the prior alone has no mode
+            return
         facts = Facts.of(problem).assuming(*provisos, *solution.conditions)
         if length(weight) <= LONGEST_WEIGHT and facts.is_positive(weight) and facts.is_positive(cancel(1 - weight)):
             w = _unused_letter(solution)

@@ -14,9 +14,9 @@ SHOWS = {
     "x ~ Categorical(p); p ~ Dirichlet(alpha)": "Lagrange multiplier λ",
     "x ~ Multinomial(m, [p^2, 2*p*(1-p), (1-p)^2])": "(2 ∑xᵢ₁ + ∑xᵢ₂)/(2n m)",
     "y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)": "Putting it back for every j leaves the profile",
-    "y[i] ~ Weibull(k, s[g[i]])": "not proved",
+    "y[i] ~ Weibull(k, s[g[i]])": "There may be several maxima",
     "g[i] ~ Categorical(pi); x[i] ~ MVN(mu[g[i]], Sigma)": "Σ̂ = (1/n) W",
-    LATENT + "x[i] ~ Normal(mu[z[i]], sigma^2)": "μₖ ← x̄ₖ",
+    LATENT + "x[i] ~ Normal(mu[z[i]], sigma^2)": "μₖ ← (∑ rᵢₖxᵢ)/∑rᵢₖ",
     LATENT + "x[i] ~ Poisson(lambda[z[i]])": "Lagrange multiplier ν",
     "x ~ Mixture([w, 1 - w], [Constant(0), NegativeBinomial(r, p)])": "w ← n₁/n",
 }
@@ -72,7 +72,7 @@ def test_a_q_with_its_responsibilities_exchanged_fails_the_check():
 
 def test_an_update_of_em_is_not_stated_as_an_estimate():
     text = page("x ~ Mixture([w, 1 - w], [Constant(0), NegativeBinomial(r, p)])")
-    assert "No closed form was found for ŵ, r̂ and p̂." in unicodedata.normalize("NFC", text)
+    assert "We derive an EM algorithm that computes ŵ, r̂ and p̂." in unicodedata.normalize("NFC", text)
 
 
 SAYS = [
@@ -94,7 +94,7 @@ def test_the_write_up_says_what_is_true_of_each_label(model, words):
 def test_the_result_allows_for_a_constraint_that_binds(rest):
     text = page(f"y[i] ~ Poisson(exp({rest} + b*x[i] + c*v[i])); b + c >= 0.5")
     result = text.partition("Result.")[2].partition("Likelihood.")[0]
-    assert "The search keeps b + c ≥ 1/2." in result
+    assert "The estimates must keep b + c ≥ 1/2." in result
     assert "= 0" not in result
 
 

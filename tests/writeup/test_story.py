@@ -57,7 +57,7 @@ def test_the_story_is_told_in_order():
         ("y[i] ~ Normal(b*x[i], sigma^2)", "b̂ = (∑ xᵢyᵢ)/∑xᵢ²"),
         ("x ~ Rayleigh(s); s^2 ~ InverseGamma(a, b)", "the MLE, (1/(2n)) ∑xᵢ², and the prior's mode, b/(a + 1)"),
         ("x ~ Categorical(p)", "p̂ₖ = nₖ/n, where nₖ counts the observations with xᵢ = k"),
-        ("x ~ Cauchy(m, 1)", "rests on a numerical search"),
+        ("x ~ Cauchy(m, 1)", "may have several local maxima"),
     ],
 )
 def test_says(model, expected):
@@ -65,7 +65,7 @@ def test_says(model, expected):
 
 
 def test_a_proved_iteration_is_not_called_a_search_and_names_its_function_once():
-    assert "numerical search" not in page("x ~ Gamma(a, b)")
+    assert "several local maxima" not in page("x ~ Gamma(a, b)")
     assert page("x ~ Gamma(a, b)").count("is the digamma function") == 1
 
 

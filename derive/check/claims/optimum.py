@@ -43,7 +43,9 @@ def _filled(solution: Solution, point: Point, parameters: Collection[Basic]) -> 
         formula, old = solution.estimates[parameter.name], point[parameter.name]
         index = str(generic_index(solution, formula))
         if isinstance(old, dict):
-            point[parameter.name] = {label: evaluate(formula, {**point, index: label}) for label in old}
+            count = point.get(str(solution.problem.model.stacks.get(parameter)), len(old))
+            labels = (label for label in old if label <= count)  # any further label has no rows
+            point[parameter.name] = {label: evaluate(formula, {**point, index: label}) for label in labels}
         elif is_matrix(old) and not formula.is_Matrix:
             entries = [evaluate(formula, {**point, index: 1 + place}) for place in range(old.rows)]
             point[parameter.name] = mp.matrix(entries)

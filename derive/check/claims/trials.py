@@ -35,6 +35,8 @@ VARIED: Plan = [
 ]
 TRIES_AT_EACH_SIZE = 8
 DIFFERENCING_ERROR = 1e-14
+LEAST_DIFFERENCED = 1e-25  # a smaller derivative is lost in the rounding of the function
+TAIL_DIGITS = 90  # 1 − Φ(z) may lose twenty before it is differenced
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,8 @@ class Trials:
         key = (expression, id(point))
         if key not in self._values:
             # The point is kept with its value, so that no other can take over its identity.
-            self._values[key] = (evaluate(expression, point, noise_of(expression)), point)
+            with mp.workdps(TAIL_DIGITS if expression.has(DerivativeOf) and expression.has(Phi, Logistic) else mp.dps):
+                self._values[key] = (evaluate(expression, point, noise_of(expression)), point)
         return self._values[key][0]
 
     def _measured(self, expression: Basic, claim: Claim, point: Point) -> Value:
@@ -241,6 +244,8 @@ class Trials:
         )
         if agree(given, right, max(noise_of(claim.given, claim.right), differenced)):
             return None
+        if differenced and max(size(given), size(right)) < LEAST_DIFFERENCED:
+            raise Unknown("too small for differences to show")
         if claim.rounding and not is_matrix(right) and abs(given - right) <= claim.rounding * (1 + 1e-9):
             return None
         return None if self._ties(claim, point, given) else self._record(claim, point, given, right)

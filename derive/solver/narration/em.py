@@ -30,7 +30,6 @@ from derive.solution import Component, Line, Problem, Solution, Step
 from derive.solver.narration.parts import argued, in_entries
 from derive.solver.pose.latent import at_outcome, joint_densities, latent_sample, responsibilities
 from derive.solver.pose.pooling import label_index
-from derive.solver.pose.predictors import holds_arrays
 
 Told = tuple[dict[str, Basic], tuple[Step, ...]]
 """The M-step's formulas by name, and the steps."""
@@ -155,15 +154,23 @@ def _e_steps(
     ]
 
 
+def _spelt_out(update: Basic) -> Basic:
+    """A weighted mean is the answer to the exercise, so it is written as Σ rᵢₖxᵢ / Σ rᵢₖ."""
+    if not isinstance(update, Mean) or not isinstance(count := update.size, Subsample):
+        return update
+    return Total(update.term, count) / Total(*count.args)
+
+
 def _closing(problem: Problem, estimates: Mapping[str, Basic], components: Sequence[Component]) -> list[Step]:
     pairs = (in_entries(problem, name, estimates[name.name]) for name in problem.parameters)
-    updates = tuple(Line(unit, value, "←") for unit, value in pairs if not value.has(Hat) and value != hat(unit))
+    updates = tuple(
+        Line(unit, _spelt_out(value), "←") for unit, value in pairs if not value.has(Hat) and value != hat(unit)
+    )
     values = {
-        "stacked": any(holds_arrays(each.term.body, problem.parameters) for each in components),
         "posterior": bool(problem.model.priors),
         "explicit": bool(updates),
     }
     steps = [Step("em", "em-updates", updates, values), Step("em", "em-search", (), values)]
-    if any(each.is_continuous for each in components):
+    if any(each.is_continuous and each.may_collapse for each in components):
         steps.append(Step("em", "em-collapse", (), values))
     return steps

@@ -13,6 +13,8 @@ from derive.solution import Line, LinearSolve, Problem, Step
 from derive.solver.narration.parts import objective_name
 from derive.solver.pose.priors import VectorPrior
 
+MOST_WRITTEN_OUT = 4  # coefficients; the matrix of more would not fit a page
+
 System = dict[Basic, tuple[dict[Basic, Basic], Basic]]
 """For each coefficient, its equation Σ block·coefficient = right side."""
 
@@ -131,6 +133,11 @@ class SquaresPage:
             Line(plus(*(matrix_product(block, hat(other)) for other, block in blocks.items())), right)
             for blocks, right in system.values()
         )
+        if len(names) > MOST_WRITTEN_OUT:
+            zeros = (
+                hatted(self._gradient(name, each) / squares.scale, names) for name, each in squares.columns.items()
+            )
+            equations = (Line(zero, S.Zero) for zero in zeros)
         yield Step("stationary", "normal-equations", tuple(equations), values)
         solutions = (Line(hat(name), hatted(formula, names)) for name, formula in reversed(solved.items()))
         yield Step("stationary", "squares-solve" if solved else "squares-invert", tuple(solutions), values)

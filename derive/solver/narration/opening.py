@@ -1,16 +1,18 @@
 """The steps that every derivation begins with: the likelihood, its logarithm, and Bayes' theorem."""
 
-from sympy import Add, Mul, default_sort_key, loggamma
+from sympy import Abs, Add, Basic, MatrixSymbol, Mul, default_sort_key, log, loggamma
 
 from derive.algebra.facts import Facts
-from derive.algebra.shapes import join_logs, with_sizes
+from derive.algebra.shapes import gather, join_logs, neat, with_sizes
 from derive.algebra.totals import depends_on
-from derive.expressions import CONST, Product, Quantity, Subsample, Total, varies
-from derive.model import Censored, Flat, Jeffreys, Named, Truncated
+from derive.expressions import CONST, AcrossProduct, DerivativeOf, Product, Quantity, Subsample, Total, varies
+from derive.integrals.information import information_about
+from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Truncated, Typed
 from derive.solution import Line, Problem, Step
 from derive.solver.pose.pooling import picked_labels
 from derive.solver.pose.ranges import is_discrete
 from derive.solver.scalar.narration import chain_of
+from derive.solver.scalar.section import differentiate
 
 
 def opening_steps(problem: Problem) -> tuple[Step, ...]:
@@ -43,6 +45,10 @@ def _likelihood(problem: Problem) -> list[Step]:
     constant = Add(*(term for term in Add.make_args(problem.log_likelihood) if not depends_on(term, parameters)))
     summed = problem.log_likelihood - constant + with_sizes(constant, Facts.of(problem))
     logarithm = chain_of(Quantity("loglik", *at), *forms, join_logs(summed, parameters))
+    if all(isinstance(each.law, Mixture) for each in problem.model.observations):  # no constant comes out of the sum
+        logarithm = [
+            Line(Quantity("loglik", *at), Add(*(Total(log(row), size) for size, row in problem.densities.items())))
+        ]
     return [*steps, Step("likelihood", "likelihood.logarithm", tuple(logarithm))]
 
 
@@ -56,14 +62,37 @@ def _kind(problem: Problem) -> str:
     return "masses" if all(map(is_discrete, laws)) else "densities"
 
 
+def _information(problem: Problem, subject: Basic) -> list[Step]:
+    """The working behind a Jeffreys prior on one number."""
+    if subject.has(MatrixSymbol) or picked_labels(problem.model):
+        return []
+    information = Line(Quantity("fisher", subject), information_about(problem.model, subject, Facts.of(problem)))
+    (name,) = subject.free_symbols.intersection(problem.parameters)
+    if problem.log_likelihood.has(Abs) or subject not in (name, name**2):
+        return [Step("posterior", "prior.information", (information,), {"parameter": subject})]
+    curvature = neat(gather(differentiate(differentiate(problem.log_likelihood, subject), subject), [name]), name)
+    loglik = Quantity("loglik", *(subject if each == name else unit for each, unit in problem.units.items()))
+    return [
+        Step("posterior", "prior.curvature", (Line(DerivativeOf(loglik, subject, subject), curvature),)),
+        Step("posterior", "prior.expected_curvature", (information,)),
+    ]
+
+
 def _posterior(problem: Problem) -> list[Step]:
     at, laws = tuple(problem.units.values()), [statement.law for statement in problem.model.priors]
     normalised = all(isinstance(law, Named | Truncated) for law in laws)
     prior = Line(Quantity("prior", *at), problem.prior, "=" if normalised else "∝")
-    kind = "several" if len(laws) > 1 else {Flat: "flat", Jeffreys: "jeffreys"}.get(type(laws[0]), "one")
+    kind = "several" if len(laws) > 1 else "jeffreys" if isinstance(laws[0], Jeffreys) else "one"
     added = Quantity("loglik", *at) + Quantity("logprior", *at) + CONST
     posterior = chain_of(Quantity("logposterior", *at), added, problem.objective + CONST)
+    is_stated = all(isinstance(law, Flat | Typed) for law in laws) and not problem.prior.has(AcrossProduct)
     return [
-        Step("posterior", f"prior.{kind}", (prior,), routine=True),
+        *(
+            step
+            for each in problem.model.priors
+            if isinstance(each.law, Jeffreys)
+            for step in _information(problem, each.subject)
+        ),
+        *([] if is_stated else [Step("posterior", f"prior.{kind}", (prior,), routine=True)]),
         Step("posterior", "prior.bayes", tuple(posterior), {"parameters": at}),
     ]

@@ -41,6 +41,9 @@ def label_index(model: Model) -> Symbol:
     over_entries = [
         pick.index for pick in picks(model.priors) if isinstance(pick, Entry) and pick.array in model.stacks
     ]
+    laws = (each.law for each in model.observations if isinstance(each.law, Named))
+    if own := [law.family.entry[1] for law in laws if law.family.entry]:
+        return unused(model, *"klm", besides=own)
     is_component = bool(model.latent) or any(isinstance(sample.weight, Entry) for sample in model.samples)
     has_entries = any(runs_over_entries(each) and not is_drawn(each, model) for each in model.observations)
     return unused(model, *("kjl" if is_component and not has_entries else "jlm"), besides=over_entries)

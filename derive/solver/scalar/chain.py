@@ -52,7 +52,7 @@ def solve_chain(problem: Problem) -> Solution:
 def _formula(link: Link) -> Formula:
     """The last case is whatever the others leave."""
     *cases, otherwise = link.maximum.cases
-    return Formula(link.parameter, (*cases, replace(otherwise, when=true)))
+    return Formula(link.parameter, (*cases, replace(otherwise, when=true, stated=otherwise.when)))
 
 
 class _Ordering:

@@ -1,8 +1,9 @@
 """Proofs that any stationary point of what is left to iterate is the global maximum."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, exp, log
+from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, exp, log, loggamma
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
@@ -13,7 +14,7 @@ from derive.algebra.totals import depends_on, separate, split_factors
 from derive.domains import POSITIVE, REALS
 from derive.expressions import Phi, Total, varies
 from derive.model import Censored
-from derive.solution import Problem
+from derive.solution import Problem, Step
 from derive.solver.scalar.section import Stage
 
 LARGEST_EXAMINED = 400
@@ -26,8 +27,13 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     if any(problem.domains[name].discrete for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
         return None
     try:
-        if is_concave(stage.objective, stage.parameters, stage.facts):
-            return "concave", {}
+        if (proof := _why_concave(stage.objective, stage.parameters, stage.facts)) is not None:
+            is_curved = len(stage.parameters) == 1 and proof <= {"curvature", "trigamma", "log_gamma"}
+            return (
+                ("curved", {"reasons": _reasons(proof - {"curvature"})})
+                if is_curved
+                else ("concave", {"reasons": _reasons(proof)})
+            )
         logarithm, multiple = split_factors(stage.objective, lambda factor: depends_on(factor, stage.parameters))
         falling = isinstance(logarithm, log) and stage.facts.is_negative(multiple)
         if falling and is_concave(-logarithm.args[0], stage.parameters, stage.facts):
@@ -48,22 +54,38 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
 
 
 def is_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:
-    """A sum of concave terms is concave; so is a concave function of one linear combination."""
+    return _why_concave(expression, parameters, facts) is not None
+
+
+def _why_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> set[str] | None:
+    """The facts that it rests on. A sum of concave terms is concave, as is a concave function of a linear one."""
     if is_affine(expression, parameters):
-        return True
-    if expression.is_Add and all(is_concave(term, parameters, facts) for term in expression.args):
-        return True
+        return set()
+    if expression.is_Add:
+        proofs = list(
+            takewhile(lambda proof: proof is not None, (_why_concave(t, parameters, facts) for t in expression.args))
+        )
+        if len(proofs) == len(expression.args):
+            return {reason for proof in proofs for reason in proof or ()}
     inner, multiple = split_factors(expression, lambda factor: depends_on(factor, parameters))
     if isinstance(inner, Total):
-        row = multiple * inner.term
-        return any(is_concave(form, parameters, facts) for form in dict.fromkeys([row, distribute(row)]))
+        forms = dict.fromkeys([multiple * inner.term, distribute(multiple * inner.term)])
+        return next((proof for form in forms if (proof := _why_concave(form, parameters, facts)) is not None), None)
     if isinstance(inner, Abs):
-        return is_affine(inner.args[0], parameters) and facts.is_nonpositive(multiple)
+        return {"absolute"} if is_affine(inner.args[0], parameters) and facts.is_nonpositive(multiple) else None
     if isinstance(inner, log) and facts.is_nonpositive(multiple) and _is_log_convex(inner.args[0], parameters, facts):
-        return True
+        return {"exponentials"}
     if isinstance(inner, log) and facts.is_nonnegative(multiple) and _is_normal_tail(inner.args[0], parameters):
-        return True
-    return _curves_down(expression, parameters, facts)
+        return {"normal"}
+    if not _curves_down(expression, parameters, facts):
+        return None
+    gammas = [node for node in expression.atoms(loggamma) if depends_on(node, parameters)]
+    return {"trigamma" if gammas and expression.is_Add else "log_gamma" if gammas else "curvature"}
+
+
+def _reasons(proof: set[str]) -> tuple[Step, ...]:
+    """Terms that need no more than their second derivative come last."""
+    return tuple(Step("", f"concave.{key}") for key in sorted(proof, key=lambda key: (key == "curvature", key)))
 
 
 def _is_log_convex(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
-from sympy import Abs, Expr, Max, Min, S, Symbol
+from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol, nan, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -40,6 +40,7 @@ def leave_to_search(stage: Stage) -> tuple[tuple[Search], tuple[Boolean, ...], t
     if proof:
         values = {"parameters": tuple(stage.problem.units[name] for name in stage.parameters), **proof[1]}
         steps += (Step("unique", f"unimodal.{proof[0]}", (), values),)
+    steps += tuple(_end_steps(stage, is_unimodal=proof is not None))
     return (search,), tuple(gap for gap in gaps if not plain.decide(gap)), steps
 
 
@@ -75,10 +76,28 @@ def _steps(stage: Stage) -> Iterator[Step]:
             yield Step("iteration", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
     if any(depends_on(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):
         yield Step("iteration", "iterate.corners", (), {"parameters": units})
-    elif size(stage.objective) * len(units) > LARGEST_WRITTEN_OUT:
+    elif size(stage.objective) * len(units) * (1 + stage.objective.count(Piecewise)) > LARGEST_WRITTEN_OUT:
         yield Step("iteration", "iterate.unwritten", (), {"parameters": units})
     elif units:
         yield from _newton(stage, units)
+
+
+def _end_steps(stage: Stage, is_unimodal: bool) -> Iterator[Step]:
+    """A closed end of a range may be the maximum, though the derivative is not zero there."""
+    problem = stage.problem
+    for name in (name for name in stage.parameters if not problem.domains[name].discrete):
+        unit, ends = problem.units[name], [end_of(problem.domains[name], side) for side in (-1, 1)]
+        ends = [end for end in ends if end.closed and not stage.objective.xreplace({name: end.value}).has(zoo, nan)]
+        answers = [Line(stage.shown(unit, name), unit.xreplace({name: end.value})) for end in ends]
+        if not is_unimodal or stage.parameters[1:] or stage.objective.has(Abs, Min, Max):
+            yield from [Step("cases", "case.ends", (), {"ends": tuple(answers)})] if ends else []
+            continue
+        score = _derivative(stage.objective, unit, stage)
+        for end, answer in zip(ends, answers, strict=True):
+            slope = stage.shown(score.xreplace({name: end.value}))
+            if not slope.has(zoo, nan) and stage.facts.decide(end.side * slope >= 0) is not False:
+                values = {"when": (slope >= 0) if end.side > 0 else (slope <= 0), "estimate": answer}
+                yield Step("cases", "case.rises_to_end" if end.side > 0 else "case.falls_from_end", (), values)
 
 
 def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
