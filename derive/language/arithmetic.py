@@ -83,7 +83,7 @@ def multiply(factors: Sequence[Expr]) -> Expr:
     for factor in (factor for factor in factors if factor.is_Matrix):
         if isinstance(array, VectorColumn) and array.shape == factor.shape:
             array = array.T  # Xᵢw: many books take a design's row as a row
-        if array is not None and not _may_multiply(array, factor):
+        if array is not None and not may_multiply(array, factor):
             raise Undefined(f"cannot multiply {describe(array)} by {describe(factor)}; is a transpose missing?")
         if array is not None and array.rows == 1 and factor.cols == 1:
             scalars.append(_dot(array, factor))
@@ -98,7 +98,7 @@ def multiply(factors: Sequence[Expr]) -> Expr:
     return product if array is None else array if product is S.One else product * array
 
 
-def _may_multiply(left: Expr, right: Expr) -> bool:
+def may_multiply(left: Expr, right: Expr) -> bool:
     """A list may pick entries of a statistic, whose dimension d is then the list's length."""
     sizes = Tuple(left.cols, right.rows)
     is_open = 1 not in sizes and sum(size.is_Integer for size in sizes) == 1

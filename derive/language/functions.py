@@ -12,6 +12,7 @@ from derive.language.arithmetic import (
     Undefined,
     describe,
     exponential,
+    may_multiply,
     multiply,
     power,
     require_moderate,
@@ -52,7 +53,7 @@ def _normal_density(z: Expr) -> Expr:
 
 
 def _square(matrix: Expr) -> Expr:
-    if not matrix.is_Matrix or matrix.rows != matrix.cols:
+    if not matrix.is_Matrix or not may_multiply(matrix, matrix):
         raise Undefined(f"a square matrix is needed here, but this is {describe(matrix)}")
     return matrix
 
