@@ -40,12 +40,12 @@ class Derivation:
     def steps(self) -> tuple[Step, ...]:
         return self.solution.steps
 
-    @cached_property
+    @property
     def inference(self) -> Inference:
-        """The symbolic posterior, evidence, information and bias."""
+        """What follows beyond the estimate, as formulas: the posterior, bias, UMVUE, intervals, tests and more."""
         from derive.inference import Inference
 
-        return Inference(self.solution)
+        return Inference.of(self.solution)
 
     @cached_property
     def _estimator(self) -> Estimator:

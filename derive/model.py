@@ -123,6 +123,7 @@ class Model:
     latent: tuple[Statement, ...] = ()  # unobserved columns; these are in no sample's statements or columns
     label_counts: Mapping[Basic, Expr] = field(default_factory=dict)  # the number of labels of each column of labels
     stacks: Mapping[Basic, Expr] = field(default_factory=dict)  # that number, for an array that each label has
+    estimands: tuple[Expr, ...] = ()  # functions of the parameters that are listed under `estimate`
     reserved: tuple[Basic, ...] = ()  # in a part of a model, the names of the whole
     equalities: tuple[Eq, ...] = ()  # each is linear in the entries of one vector
     definitions: Mapping[Basic, Expr] = field(default_factory=dict)  # for the page only: the statements spell them out

@@ -265,6 +265,7 @@ RULES: dict[type, Callable[[Evaluation, Any], Value]] = {
     nodes.Label: lambda at, node: node.name,
     sympy.Add: lambda at, node: add([at(term) for term in node.args], at.noise),
     sympy.Mul: lambda at, node: reduce(multiply, map(at, node.args)),
+    nodes.Ordered: lambda at, node: reduce(multiply, map(at, node.args)),
     sympy.Pow: lambda at, node: power(at(node.base), at(node.exp)),
     sympy.MatAdd: lambda at, node: add([at(term) for term in node.args], at.noise),
     sympy.MatMul: lambda at, node: reduce(multiply, map(at, node.args)),

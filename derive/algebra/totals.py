@@ -135,6 +135,17 @@ def raw_totals(expression: Basic) -> Basic:
     return expression.replace(lambda node: isinstance(node, Total | Mean), opened)
 
 
+def centred(expression: Expr) -> Expr:
+    """Where both Σg and Σg² occur, they are n·ḡ and Σ(g − ḡ)² + n·ḡ²."""
+    sums = expression.atoms(Total)
+    forms: dict[Expr, Expr] = {}
+    for plain in sums:
+        if (square := Total(plain.term**2, plain.size)) in sums and square != plain:
+            mean, n = Mean(plain.term, plain.size), plain.size
+            forms |= {plain: n * mean, square: Total((plain.term - mean) ** 2, n) + n * mean**2}
+    return expression.xreplace(forms)
+
+
 def _multiplied_out(node: Expr) -> Expr:
     if not varies(node):
         return node

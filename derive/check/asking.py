@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from sympy import Basic
 
 from derive.check.claims.hats import bare, held
-from derive.check.claims.targets import ABOUT_A_PARAMETER, KINDS, SLOPES, Target, named_by
+from derive.check.claims.targets import (
+    ABOUT_A_FUNCTION,
+    ABOUT_A_PARAMETER,
+    ESTIMATORS,
+    KINDS,
+    SLOPES,
+    TESTS,
+    Target,
+    inference_of,
+    named_by,
+)
 from derive.check.diagnosis.neighbours import squares
 from derive.errors import ModelError
-from derive.expressions import DerivativeOf, Quantity, Statistic, varies
+from derive.expressions import DerivativeOf, Label, Quantity, Statistic, varies
 from derive.language import read_formula
 from derive.model import Model
+from derive.solution import Solution
 
 SYNONYMS = {
     "log-likelihood": "loglik",
@@ -21,6 +32,12 @@ SYNONYMS = {
     "gradient": "score",
     "hessian": "second-derivative",
     "information": "fisher",
+    "method-of-moments": "moments",
+    "mvue": "umvue",
+    "cramer-rao": "bound",
+    "crlb": "bound",
+    "full-conditional": "conditional",
+    "lrt": "likelihood-ratio",
 }
 
 
@@ -29,9 +46,26 @@ def asked_for(model: Model, of: str) -> Target:
     word, _, inside = of.strip().partition("(")
     kind = re.sub(r"[\s_]+", "-", word.strip().lower())
     if (kind := SYNONYMS.get(kind, kind)) in KINDS and all(word != each.name for each in model.parameters):
-        parts = inside.removesuffix(")").split(",") if inside and kind in ABOUT_A_PARAMETER else []
+        if kind in (*TESTS, "conditional") and not inside:
+            example = f"{model.parameters[0]}{' = 1' * (kind in TESTS)}"
+            raise ModelError(f'say in brackets what it is for, as in of="{kind}({example})"')
+        if kind in TESTS:
+            return Target(kind, (Label(inside.removesuffix(")")),))
+        is_listed = kind in SLOPES and bool(inside)
+        parts = inside.removesuffix(")").split(",") if is_listed else [inside.removesuffix(")")] if inside else []
+        parts = parts if kind in (*ABOUT_A_PARAMETER, "conditional") else []
         return Target(kind, tuple(_subject(model, part) for part in parts[: SLOPES.get(kind, 1)]))
     return Target("estimate", (_subject(model, of),))
+
+
+def in_its_setting(solution: Solution, asked: Target | None) -> tuple[Solution, Target | None]:
+    """A null brings names of its own, and a full conditional is a posterior with the other parameters known."""
+    if asked and asked.kind in TESTS:
+        return inference_of(solution).under(asked.about[0].name).solution, asked
+    if asked and asked.kind == "conditional":
+        name = held(asked.about[0], solution.problem.parameters)[0]
+        return inference_of(solution).given_the_others(name).solution, Target("posterior")
+    return solution, asked
 
 
 def _subject(model: Model, text: str) -> Basic:
@@ -55,6 +89,8 @@ def targets(model: Model, asked: Target | None, left: Basic | None, right: Basic
     if left is not None and right == 0 and (asked is None or asked.kind in ("estimate", "score")):
         is_explicit = bare(left) in model.parameters
         return [Target("estimate", (bare(left),))] if is_explicit else []
+    if asked and asked.kind in ESTIMATORS and not asked.about and left is not None and _is_estimable(model, left):
+        return [Target(asked.kind, (bare(left),))]
     if asked and asked.kind != "estimate":
         return list(_completed(model, named if named and named.kind == asked.kind and not asked.about else asked))
     if named:  # L is often written for the log-likelihood, and ℓ for the log-posterior
@@ -91,4 +127,5 @@ def _completed(model: Model, target: Target) -> Iterator[Target]:
     if target.kind not in ABOUT_A_PARAMETER or len(target.about) == order:
         yield target
     else:
-        yield from (Target(target.kind, (unit,) * order) for unit in target.about[:1] or _units(model))
+        functions = model.estimands if target.kind in ABOUT_A_FUNCTION else ()
+        yield from (Target(target.kind, (unit,) * order) for unit in target.about[:1] or (*functions, *_units(model)))

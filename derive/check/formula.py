@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sympy import Basic, Expr, S, Tuple
 
 from derive.algebra.facts import Facts
-from derive.check.asking import asked_for, targets
+from derive.check.asking import asked_for, in_its_setting, targets
 from derive.check.claims.constants import compared
 from derive.check.claims.derivatives import differentiated
 from derive.check.claims.estimates import generic_index
@@ -38,7 +38,17 @@ if TYPE_CHECKING:
     from derive.inference import Inference
 
 RANKS = ("correct", "unproved", "wrong")
-BAYESIAN = ("prior", "logprior", "posterior", "logposterior", "evidence", "log-evidence", "predictive")
+BAYESIAN = (
+    "prior",
+    "logprior",
+    "posterior",
+    "logposterior",
+    "evidence",
+    "log-evidence",
+    "predictive",
+    "risk",
+    "bayes-risk",
+)
 
 
 class Posed(NamedTuple):
@@ -55,8 +65,17 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
     """Judge a formula for `of`, or for what its left side names, or for the model's one parameter."""
     if not isinstance(text, str) or not isinstance(of, str | None):
         raise ModelError("a formula, and what it is for, must be given as text")
+    asked = asked_for(solution.problem.model, of) if of else None
+    verdict = _checked(*in_its_setting(solution, asked), text)
+    return (
+        replace(verdict, target=Note(asked.kind, {"about": asked.about}))
+        if asked and asked.kind == "conditional"
+        else verdict
+    )
+
+
+def _checked(solution: Solution, asked: Target | None, text: str) -> Verdict:
     model, solved = solution.problem.model, inference_of(solution)
-    asked = asked_for(model, of) if of else None
     if densities := named_densities(model, text, {}, asked == Target("posterior")):
         choices = [(law, Link(None, "∝", density)) for law, density in densities]
         verdicts = (replace(_verdict(solved, [Target("posterior")], link), reading=law) for law, link in choices)

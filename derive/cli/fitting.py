@@ -17,9 +17,16 @@ from derive.files import write_whole
 @click.option("--by", metavar="HEADER", help="Fit each group of this column separately.")
 @click.option("--also", metavar="EXPRESSION", multiple=True, help='Report this too, such as "quantile(x, 0.99)".')
 @click.option("--level", type=click.FloatRange(0, 1, True, True), help="The level of the intervals.  [default: 0.95]")
+@click.option("--test", "nulls", metavar="NULL", multiple=True, help='Test a null hypothesis, such as "mu = 5".')
 @json_option
 def fit(
-    model: str, file: str | None, also: tuple[str, ...], level: float | None, as_json: bool, **options: Any
+    model: str,
+    file: str | None,
+    also: tuple[str, ...],
+    level: float | None,
+    nulls: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Estimate MODEL's parameters from FILE: CSV, TSV, a list of numbers, JSON, JSON Lines, xlsx or Parquet.
 
@@ -36,13 +43,16 @@ def fit(
             raise click.UsageError('there are no data: name a FILE, or give a short column with --set "x=[…]"')
         file = "-"
     asked: dict[str, Any] = {key: value for key, value in {"also": also, "level": level}.items() if value}
-    if asked and options["by"]:
-        raise click.UsageError("--also and --level are for one fit, so they do not go with --by")
+    if (asked or nulls) and options["by"]:
+        raise click.UsageError("--also, --level and --test are for one fit, so they do not go with --by")
     result = Data(file, **options).fit(derivation)
+    tests = [result.test(null) for null in nulls]
     if as_json:
-        print_json(result.as_dict(**asked))
+        print_json(result.as_dict(**asked) | ({"tests": [test.as_dict() for test in tests]} if tests else {}))
     else:
         click.echo(result.report(**asked) if asked else result)
+        for test in tests:
+            click.echo(test)
 
 
 @click.command(short_help="Write the estimator as a standalone module.")

@@ -19,8 +19,10 @@ _story_options = together(
         "sections",
         multiple=True,
         metavar="NAME",
-        help="Add posterior, evidence, predictive, sufficiency, information or bias.",
+        help="Add sufficiency, moments, bias, information, umvue, interval, conjugate, posterior, evidence, predictive,"
+        " bayes or conditionals.",
     ),
+    click.option("--null", metavar="NULL", help='Add the test of a null hypothesis, such as "mu = mu_0".'),
     click.option("--title", help="Your own title."),
 )
 

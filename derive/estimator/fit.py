@@ -22,6 +22,17 @@ LEVEL = 0.95
 MOST_PROFILED, MOST_ROWS_PROFILED = 4, 10_000
 
 
+class Interval(tuple):
+    """The lower and the upper end. `method` is "exact" or "profile"."""
+
+    method: str
+
+    def __new__(cls, ends: Iterable[Any], method: str = "") -> "Interval":
+        interval = super().__new__(cls, ends)
+        interval.method = method
+        return interval
+
+
 class Fit(Fitted):
     """The estimates by name, with their uncertainty and their printed table. Each is worked out on request."""
 
@@ -69,11 +80,25 @@ class Fit(Fitted):
     def bic(self) -> float:
         return log(self.n) * self.free_parameters - 2 * self.loglik
 
-    def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
-        """The profile-likelihood interval of a parameter, or of an expression in the parameters."""
+    def interval(self, name: str, level: float = LEVEL, method: str | None = None) -> Interval:
+        """Of a parameter or an expression: "exact" where a pivot is derived, or else by the "profile" likelihood."""
+        from derive.estimator.pivots import exact_interval
         from derive.estimator.uncertainty.intervals import profile_interval
 
-        return profile_interval(self, self.expression(name), level)
+        if method not in (None, "exact", "profile"):
+            raise DeriveError(f"unknown method {method!r}; choose from exact, profile")
+        expression = self.expression(name)
+        if method != "profile" and (ends := exact_interval(self, expression, level)):
+            return Interval(ends, "exact")
+        if method == "exact":
+            raise DeriveError(f"no pivot was found for {name}, so it has no exact interval")
+        return Interval(profile_interval(self, expression, level), "profile")
+
+    def test(self, null: str) -> Any:
+        """The likelihood-ratio test of equations or one inequality: "mu = 5", "mu <= 5", "w[2] = 0; w[3] = 0"."""
+        from derive.estimator.testing import likelihood_ratio_test
+
+        return likelihood_ratio_test(self, null)
 
     @cached_property
     def posterior(self) -> Any:
@@ -110,7 +135,9 @@ class Fit(Fitted):
         estimates, errors = ({name: values[name] for name in names} for values in (self, self.se))
         core = {"estimates": estimates, "se": errors, "loglik": self.loglik, "n": self.n}
         if level is not None or len(names) > len(self):
-            core |= {"level": level or LEVEL, "intervals": self._intervals(names, level or LEVEL, True)}
+            intervals = self._intervals(names, level or LEVEL, True)
+            methods = {name: interval.method for name, interval in intervals.items()}
+            core |= {"level": level or LEVEL, "intervals": intervals, "interval_methods": methods}
         return plain(core | {key: value for key, value in extras.items() if value})
 
     def to_json(self) -> str:
@@ -133,7 +160,9 @@ class Fit(Fitted):
     def _table(self, also: tuple[str, ...] = (), level: float = LEVEL) -> tuple[str, list[list[str]], list[str]]:
         values = {name: self[name] for name in (*self, *also)}
         intervals = self._intervals([*values], level, level != LEVEL)
-        rows = [["parameter", "estimate", "std. error", *[f"{100 * level:g}% from", "to"] * bool(intervals)]]
+        rows = [
+            ["parameter", "estimate", "std. error", *[f"{100 * level:g}% from", "to", "interval"] * bool(intervals)]
+        ]
         for name, value in values.items():
             ends = intervals.get(name, (np.nan, np.nan)) if intervals else ()
             entries, errors, *ends = np.broadcast_arrays(
@@ -142,6 +171,7 @@ class Fit(Fitted):
             for at, entry in np.ndenumerate(entries):
                 cells = [digits(entry, errors[at], 7), digits(errors[at], least=4)]
                 cells += [digits(end[at], ends[1][at] - ends[0][at], 4) for end in ends]
+                cells += [intervals[name].method if name in intervals else "–"] if intervals else []
                 rows.append([entry_name(name, at, self.entry_labels.get(name, ())), *cells])
         sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
         summary = f"{sizes}   log-likelihood = {self.loglik:.7g}   AIC = {self.aic:.7g}   BIC = {self.bic:.7g}"

@@ -85,11 +85,11 @@ class Program:
         is_sufficient = self.code.streams and self.code.batched
         return self.in_statistics(whole_loglik(self.solution.problem), at_estimates=True) if is_sufficient else None
 
-    @cached_property
+    @property
     def inference(self) -> Any:
         from derive.inference import Inference
 
-        return Inference(self.solution)
+        return Inference.of(self.solution)
 
     def precisely(self, expression: Expr, values: Mapping[str, Any]) -> Any:
         """Evaluate a result of `in_statistics` with digits to spare."""

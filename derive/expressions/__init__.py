@@ -1,7 +1,7 @@
 """The nodes that derive adds to SymPy's. The reader, the printer, the solver and the estimator share them."""
 
 from derive.expressions.arrays import Across, AcrossProduct, CholeskyRoot, Dot, EachEntry, Entry, LogDet, VectorColumn
-from derive.expressions.display import CONST, DerivativeOf, Group, Hat, Quantity, ungroup
+from derive.expressions.display import CONST, DerivativeOf, Group, Hat, Ordered, Quantity, Subscripted, ungroup
 from derive.expressions.functions import Indicator, Label, Logistic, Numeral, Phi, PhiInverse, Quantile
 from derive.expressions.labels import Member, Subsample
 from derive.expressions.matrices import Diagonal, MatrixMean, MatrixTotal, OverRows, Rows, log_det
@@ -44,6 +44,7 @@ __all__ = [
     "Median",
     "Member",
     "Numeral",
+    "Ordered",
     "OverRows",
     "Phi",
     "PhiInverse",
@@ -53,6 +54,7 @@ __all__ = [
     "Rows",
     "Statistic",
     "Subsample",
+    "Subscripted",
     "Total",
     "VectorColumn",
     "log_det",

@@ -53,6 +53,14 @@ class DerivativeOf(Scalar):
         return self.args[1:]
 
 
+class Subscripted(Scalar):
+    """`Subscripted(letter, *subscripts)` is a name such as RSS₀, a law such as χ²ₙ, or one of its quantiles."""
+
+
+class Ordered(Scalar):
+    """A product whose factors are shown in the order given, as a function is before the density that averages it."""
+
+
 class Group(Scalar):
     """A subexpression that SymPy may not flatten or distribute over. It is bracketed only where it must be."""
 

@@ -1,21 +1,47 @@
 """What follows from a model beyond its point estimate. Each part is derived when it is first asked for."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from sympy import Basic, Expr
 
 from derive.errors import DeriveError
 from derive.inference.array_information import array_information
-from derive.inference.bayes import Found, bayes_of, is_scalar, predictive_of
+from derive.inference.bayes import Found, bayes_of, predictive_of
 from derive.inference.bias import bias
+from derive.inference.conditionals import conditionals, given_the_others
+from derive.inference.decisions import credible_intervals, decisions
+from derive.inference.efficiency import cramer_rao_bound, efficiency_steps
+from derive.inference.estimands import function_estimate, functions
+from derive.inference.hypotheses import read_null, with_constants
 from derive.inference.information import information
-from derive.inference.records import Bias, Derived, Information, Posterior, Sufficiency
+from derive.inference.intervals import intervals
+from derive.inference.moments import method_of_moments
+from derive.inference.pivots import Pivots
+from derive.inference.records import (
+    Bias,
+    Conditionals,
+    Decisions,
+    Derived,
+    Estimators,
+    Information,
+    Intervals,
+    LikelihoodRatio,
+    Posterior,
+    Sufficiency,
+)
 from derive.inference.sufficiency import sufficiency
-from derive.solution import Solution, Step
+from derive.inference.testing import HypothesisTest
+from derive.inference.umvue import umvues
+from derive.sampling.population import borrowed, said
+from derive.sampling.statistics import Sampling
+from derive.solution import Line, Solution, Step
 
 __all__ = ["SECTIONS", "Bias", "Derived", "Inference", "Information", "Posterior", "Sufficiency"]
 
-SECTIONS = ("posterior", "evidence", "predictive", "sufficiency", "information", "bias")
+BAYESIAN = ("posterior", "evidence", "predictive", "bayes", "conditionals")
+SECTIONS = (*BAYESIAN, "sufficiency", "conjugate", "moments", "bias", "information", "umvue", "interval")
 
 
 class Inference:
@@ -23,7 +49,11 @@ class Inference:
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.problem = solution, solution.problem
-        self._scalar = is_scalar(self.problem.model)
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Inference":
+        """The one that a solution's write-up, checker and estimator share. It is kept as a cached property would be."""
+        return vars(solution).setdefault("inference", cls(solution))
 
     @cached_property
     def bayes(self) -> Found | None:
@@ -42,16 +72,71 @@ class Inference:
         return predictive_of(self.bayes) if self.bayes else None
 
     @cached_property
-    def sufficiency(self) -> Sufficiency | None:
-        return sufficiency(self.problem) if self._scalar else None
+    def decisions(self) -> Decisions:
+        return decisions(self.sampling, self.posterior)
+
+    @cached_property
+    def conditionals(self) -> Conditionals:
+        return conditionals(self.problem)
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.solution)
+
+    @cached_property
+    def sufficiency(self) -> Sufficiency:
+        return sufficiency(self.sampling)
+
+    @cached_property
+    def moments(self) -> Estimators:
+        return method_of_moments(self.sampling)
 
     @cached_property
     def information(self) -> Information:
         return array_information(self.problem) or information(self.problem)
 
     @cached_property
-    def bias(self) -> Bias | None:
-        return bias(self.solution) if self._scalar else None
+    def bias(self) -> Bias:
+        return bias(self.sampling)
+
+    @cached_property
+    def umvue(self) -> Estimators:
+        return umvues(self.sampling, self.sufficiency)
+
+    @cached_property
+    def pivots(self) -> Pivots:
+        return Pivots(self.sampling, lambda: self.sufficiency)
+
+    @cached_property
+    def interval(self) -> Intervals:
+        """Credible intervals under a prior, and confidence intervals without one."""
+        if self.problem.model.priors:
+            return credible_intervals(self.sampling, self.posterior)
+        return intervals(self.pivots, self.information)
+
+    @cached_property
+    def functions(self) -> dict[str, Derived]:
+        """For each function under `estimate`, its variance by the delta method."""
+        return {each.key: function_estimate(self.sampling, self.information, each) for each in functions(self.sampling)}
+
+    def about(self, function: Expr) -> "Inference":
+        """The same model, with this function of its parameters under `estimate`."""
+        problem = replace(self.problem, model=replace(self.problem.model, estimands=(function,)))
+        return Inference.of(replace(self.solution, problem=problem))
+
+    def under(self, null: str) -> "Inference":
+        """The same model, with the names that a null hypothesis brings as further constants."""
+        problem = with_constants(self.problem, read_null(null, self.problem.model))
+        return Inference.of(replace(self.solution, problem=problem))
+
+    def given_the_others(self, name: Basic) -> "Inference":
+        """The same model, with every parameter but one as a constant."""
+        return Inference.of(replace(self.solution, problem=given_the_others(self.problem, name)))
+
+    def test(self, null: str) -> LikelihoodRatio:
+        """`null` is some equations or one inequality, such as "mu = mu_0"."""
+        own = self.under(null)
+        return HypothesisTest(own.pivots, own.information, read_null(null, self.problem.model)).derived()
 
     def posterior_mean(self, parameter: Basic) -> Basic | None:
         """Of what the parameter's prior is on: σ² under a prior on σ²."""
@@ -67,8 +152,46 @@ class Inference:
                 return total[place, place] * (own[place].diff(name) / unit.diff(name)) ** 2
         return None
 
-    def steps(self, *sections: str) -> tuple[Step, ...]:
-        """The steps of the named `SECTIONS`, as far as this model has them."""
+    def bound(self, function: Basic) -> Basic | None:
+        """The Cramér–Rao bound for a function of the parameters, which is also its variance by the delta method."""
+        return cramer_rao_bound(self.sampling, self.information, function)
+
+    def steps(self, *sections: str, null: str | None = None) -> tuple[Step, ...]:
+        """The steps of the functions under `estimate`, of the named `SECTIONS`, and of the test of a null.
+
+        A section that does not apply says why. Working that an earlier section has shown is not shown again.
+        """
         if unknown := [name for name in sections if name not in SECTIONS]:
-            raise DeriveError(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
-        return tuple(step for name in sections if (part := getattr(self, name)) for step in part.steps)
+            raise DeriveError(f"unknown section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
+        parts = {"function": [step for each in self.functions.values() for step in each.steps]}
+        parts |= {name: list(self._section(name)) for name in sections}
+        parts |= {} if null is None else {"test": list(self.test(null).steps)}
+        return tuple(
+            _told_once(replace(step, section=step.section or name) for name, steps in parts.items() for step in steps)
+        )
+
+    def _section(self, name: str) -> Iterable[Step]:
+        if name in BAYESIAN and not self.problem.model.priors:
+            return [said("bayes.no_prior")]
+        if name == "conjugate":
+            return self.sufficiency.conjugate_steps
+        if name == "information":
+            return [*self.information.steps, *efficiency_steps(self.sampling, self.information, self.bias)]
+        part = getattr(self, "decisions" if name == "bayes" else name)
+        if not part or not part.steps:
+            return [said("bayes.numeric")]
+        first, *rest = part.steps
+        is_found = any(getattr(part, field, None) is not None for field in ("family", "value", "law"))
+        return [replace(first, values={**first.values, "asks": name}) if is_found else first, *rest]
+
+
+def _told_once(steps: Iterable[Step]) -> Iterator[Step]:
+    """A law that was found earlier is recalled in one sentence."""
+    told: list[Step] = []
+    for step in steps:
+        if (plain := borrowed([step])[0]) not in told or {"asks", "opens"} & step.values.keys():
+            yield step
+        elif law := step.values.get("recalls"):
+            values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}
+            yield Step(step.section, "law.recalled", values=values)
+        told.append(plain)

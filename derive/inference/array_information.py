@@ -15,7 +15,7 @@ from derive.algebra.rational import simplest
 from derive.algebra.restating import unused
 from derive.algebra.totals import depends_on, split_factors, total
 from derive.expressions import Diagonal, Quantity, Rows, symbol, varies
-from derive.inference.information import SECTION
+from derive.inference.information import SECTION, irregular_step
 from derive.inference.records import Information
 from derive.integrals.information import averaged, curvature, obstacle
 from derive.integrals.terms import reduced
@@ -33,14 +33,14 @@ def array_information(problem: Problem) -> Information | None:
     units, facts = tuple(problem.units.values()), Facts.of(problem)
     if summary := summarised(problem, facts):
         blocks = dict(_of_means(problem, summary.log_likelihood))
-        steps = [Step(SECTION, "array_information_blocks", _lines(blocks))] if blocks else []
+        steps = [Step(SECTION, "array_information_blocks", _lines(blocks), {"asks": "information"})] if blocks else []
         return Information(units, steps=(*steps, *_of_matrices(problem, summary.log_likelihood)), blocks=blocks)
     arrays = [name for name in problem.parameters if name.is_Matrix]
     linear = linear_model(problem, facts) if arrays else None
     if not linear or linear.has_labels or not all(name in linear.coefficients for name in arrays):
         return None
     if reason := obstacle(problem.model, problem.parameters, facts, arrays=True):
-        return Information(units, irregular=reason, steps=(Step(SECTION, f"irregular_{reason}"),))
+        return Information(units, irregular=reason, steps=(irregular_step(reason),))
     blocks, coupled = {}, False
     for term, sample in zip(linear.terms, problem.model.samples, strict=True):
         for unit, block in _of_rows(problem, term, sample, facts):
@@ -48,7 +48,7 @@ def array_information(problem: Problem) -> Information | None:
                 coupled = True
             else:
                 blocks[unit] = plus(blocks[unit], block) if unit in blocks else block
-    steps = [Step(SECTION, "predictor_information", _lines(blocks))]
+    steps = [Step(SECTION, "predictor_information", _lines(blocks), {"asks": "information"})]
     if coupled or len(linear.coefficients) > 1:
         steps += [Step(SECTION, "array_coupled"), Step(SECTION, "asymptotic_matrix")]
         return Information(units, steps=tuple(steps), blocks=blocks)

@@ -1,42 +1,247 @@
-"""The exact mean and variance of an estimator, where they follow from the distribution of its statistics."""
+"""The bias, variance and mean squared error of each estimator, and whether it is consistent."""
 
-from sympy import Expr
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from derive.expressions import Hat, Quantity, ungroup
-from derive.inference.averages import Averager
+from sympy import Basic, Dummy, Expr, Max, Min, S, Trace, false, true, zoo
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
+
+from derive.algebra.equality import provably_equal
+from derive.algebra.facts import Facts
+from derive.algebra.monotone import linear_in, slack
+from derive.algebra.rational import TooLarge, cancel, vanishes
+from derive.algebra.shapes import gather
+from derive.algebra.totals import depends_on
+from derive.expressions import Group, Mean, Quantity, Statistic, Subsample, varies
+from derive.inference.estimands import Estimand, estimands
 from derive.inference.records import Bias
-from derive.integrals.terms import reduced
-from derive.solution import Line, Solution, Step
-
-SECTION = "bias"
-
-
-def bias(solution: Solution) -> Bias:
-    problem, means, biases, variances, steps = solution.problem, {}, {}, {}, []
-    for name in problem.parameters:
-        unit, formula = problem.units[name], ungroup(solution.estimates[name.name])
-        averager = Averager(solution)
-        estimator = averager.facts.tidy(unit.xreplace({name: formula}))
-        if (mean := averager.attempt(estimator)) is None:
-            steps.append(Step(SECTION, "moments_open", values={"estimate": Hat(unit)}))
-            continue
-        means[name.name], biases[name.name] = mean, reduced(mean - unit, averager.facts)
-        lines = [Line(Quantity("mean", Hat(unit)), mean)]
-        lines += [Line(Quantity("bias", Hat(unit)), biases[name.name])] if biases[name.name] != 0 else []
-        steps.append(_step(averager, "biased" if biases[name.name] != 0 else "unbiased", lines, unit))
-        if (square := averager.attempt(estimator**2)) is not None:
-            variances[name.name] = reduced(square - mean**2, averager.facts)
-            steps.append(
-                _step(averager, "exact_variance", [Line(Quantity("variance", Hat(unit)), variances[name.name])], unit)
-            )
-    if means and solution.conditions and problem.model.priors:
-        steps.append(Step(SECTION, "moments_of_formula"))
-    return Bias(means, biases, variances, tuple(steps))
+from derive.integrals import support
+from derive.integrals.expectations import expectation
+from derive.integrals.terms import factored
+from derive.printer import Tending
+from derive.sampling.averages import Moment, mean_of, variance_of
+from derive.sampling.cumulants import Expectations, NotFound
+from derive.sampling.moments import Moments, moments
+from derive.sampling.population import chain, in_turn, said
+from derive.sampling.statistics import Sampling
+from derive.solution import Formula, Line, Step
 
 
-def _step(averager: Averager, reason: str, lines: list[Line], unit: Expr) -> Step:
-    """With the conditions that have been needed since the last step."""
-    conditions, averager.conditions = tuple(dict.fromkeys(averager.conditions)), []
-    return Step(
-        SECTION, reason + "_if" * bool(conditions), tuple(lines), {"estimate": Hat(unit), "condition": conditions}
+@dataclass(frozen=True)
+class Accuracy:
+    """What was found of one estimator. All of it holds under `conditions`."""
+
+    mean: Basic | None = None
+    bias: Basic | None = None
+    variance: Basic | None = None
+    mse: Basic | None = None
+    conditions: tuple[Boolean, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+
+def bias(sampling: Sampling) -> Bias:
+    found = {each: accuracy(sampling, each) for each in estimands(sampling)}
+    values = (
+        {estimand.key: value for estimand, each in found.items() if (value := getattr(each, field)) is not None}
+        for field in ("mean", "bias", "variance", "mse")
     )
+    return Bias(*values, steps=in_turn((estimand.estimate, each.steps) for estimand, each in found.items()))
+
+
+def accuracy(sampling: Sampling, estimand: Estimand) -> Accuracy:
+    about = {"estimate": estimand.estimate, "subject": estimand.shown}
+    if not sampling.is_explicit(estimand.subject):
+        return Accuracy(steps=(said("bias.no_formula", **about),))
+    if not sampling.is_specified:
+        return Accuracy(steps=(said("bias.unspecified", **about),))
+    if (whole := estimator_on_every_sample(sampling, estimand.subject)) is None:
+        return Accuracy(steps=(said("bias.not_always", **about),))
+    estimator, conditions = whole
+    opening = [said("bias.provided", conditions=conditions, **about)] if conditions else []
+    opening += [said("bias.clipped", Line(estimand.estimate, estimator))] if estimator.has(Max, Min) else []
+    found = judged(sampling, estimand, moments(sampling, estimator, estimand.estimate))
+    closing = [] if found.mean is not None else [_without_a_mean(sampling, estimand, estimator)]
+    closing += [*_consistency(sampling, estimand, estimator, found), *_unbiased_multiple(sampling, estimand, found)]
+    return replace(found, conditions=(*conditions, *found.conditions), steps=(*opening, *found.steps, *closing))
+
+
+def estimator_on_every_sample(sampling: Sampling, subject: Basic) -> tuple[Basic, tuple[Boolean, ...]] | None:
+    """The formula, clipped where some samples put the estimate at an edge, and what it needs of the constants."""
+    needed = [_for_every_sample(sampling, each) for each in sampling.solution.conditions if sampling.is_random(each)]
+    if false not in needed:
+        return sampling.estimator(subject), tuple(each for each in needed if each is not true)
+    (name, *others), formulas = sampling.problem.parameters, sampling.solution.updates(Formula)
+    cases = formulas[0].cases[1:] if formulas and not others else ()
+    if not cases or any(case.kind != "edge" for case in cases):
+        return None
+    estimator, lowest = sampling.estimator(name), sampling.problem.domains[name].lower
+    for case in cases:
+        estimator = (Max if case.value == lowest else Min)(case.value, estimator)
+    return subject.xreplace({name: estimator}), ()
+
+
+def _for_every_sample(sampling: Sampling, condition: Boolean) -> Boolean:
+    """What makes a condition hold with probability 1. Where it is met with equality, the formula is at the edge."""
+    if not isinstance(condition, Relational) or condition.rel_op in ("==", "!="):
+        return false
+    facts, (room, _) = Facts.of(sampling.problem), slack(condition)
+    if facts.is_nonnegative(room) or all(map(_is_a_square, sampling.statistics(room))):
+        return true
+    (node, *others), name = sampling.statistics(room), Dummy(real=True)
+    if others or not (line := linear_in(room.xreplace({node: name}), name)) or not line[0].is_number:
+        return false
+    worst = facts.bounds(node).lower if line[0] > 0 else facts.bounds(node).upper
+    return false if worst.is_infinite else facts.open_part(line[0] * worst + line[1] >= 0)
+
+
+def _is_a_square(node: Basic) -> bool:
+    return len(node.args) == 2 and node.args[0] == node.args[1]  # the squared length of a vector
+
+
+def judged(sampling: Sampling, estimand: Estimand, found: Moments) -> Accuracy:
+    """The bias and the mean squared error, from an estimator's mean and variance."""
+    estimate, subject = estimand.estimate, estimand.subject
+    if found.mean is None:
+        return Accuracy()
+    error = _difference(sampling, found.mean.value, subject)
+    about = {"estimate": estimate, "subject": estimand.shown, "about": estimate}
+    if _is_nil(error):
+        verdict = said("bias.unbiased", asks="unbiased", **about)
+    else:
+        lines = chain(
+            Quantity("bias", estimate), None if subject.is_Matrix else mean_of(estimate) - Group(subject), error
+        )
+        verdict = said("bias.biased", *lines, asks="bias", **about)
+    first = Accuracy(found.mean.value, error, conditions=found.mean.conditions, steps=(*found.mean.steps, verdict))
+    if found.variance is None:
+        return replace(first, steps=(*first.steps, said("bias.no_variance", **about)))
+    return _with_variance(sampling, estimand, first, found.variance)
+
+
+def _with_variance(sampling: Sampling, estimand: Estimand, found: Accuracy, variance: Moment) -> Accuracy:
+    estimate, (*working, last) = estimand.estimate, variance.steps
+    last = replace(last, values={**last.values, "asks": "variance", "about": estimate})
+    found = replace(
+        found, variance=variance.value, conditions=variance.conditions, steps=(*found.steps, *working, last)
+    )
+    if estimand.subject.is_Matrix:
+        return found
+    mse = sampling.neat(variance.value + found.bias**2, sampling.facts.assuming(*variance.conditions))
+    parts = variance_of(estimate) + (0 if found.bias == 0 else Quantity("bias", estimate) ** 2)
+    lines = chain(Quantity("mse", estimate), parts, mse)
+    step = said("bias.mse", *lines, is_unbiased=found.bias == 0, asks="mse", about=estimate)
+    return replace(found, mse=mse, steps=(*found.steps, step))
+
+
+def bias_of(sampling: Sampling, mean: Expr, subject: Expr) -> Expr:
+    """Over one denominator, where the mean is a fraction."""
+    if (error := sampling.neat(mean - subject)).is_Add and mean.is_Mul and mean.as_numer_denom()[1].is_Add:
+        top, bottom = cancel(error).as_numer_denom()
+        return gather(top, sampling.problem.parameters) / factored(bottom, sampling.facts)
+    return error
+
+
+def _difference(sampling: Sampling, mean: Basic, subject: Basic) -> Basic:
+    if not subject.is_Matrix:
+        return bias_of(sampling, mean, subject)
+    scale, rest = mean.as_coeff_mmul()
+    return sampling.neat(scale - 1) * subject if rest.doit() == subject else mean - subject
+
+
+def _is_nil(value: Basic) -> bool:
+    return value == 0 or bool(getattr(value, "is_ZeroMatrix", False))
+
+
+def _without_a_mean(sampling: Sampling, estimand: Estimand, estimator: Basic) -> Step:
+    """Jensen's inequality may still give the sign of the bias."""
+    about = {"estimate": estimand.estimate, "subject": estimand.shown}
+    reduced = None if estimator.is_Matrix or estimator.has(Max, Min) else sampling.reduced(estimator)
+    law = reduced and reduced.statistic
+    ends = (support(law.law).lower, support(law.law).upper) if law and support(law.law).discrete else ()
+    if reduced and law and any(end.is_finite and reduced.function.xreplace({law.name: end}).has(zoo) for end in ends):
+        return said("bias.infinite", **about)
+    if reduced and law and (mean := expectation(law.name, law.name, law.law, sampling.facts)):
+        facts = sampling.facts.within({law.name: support(law.law)})
+        curvature = sampling.neat(reduced.function.diff(law.name, 2), facts)
+        is_centred = provably_equal(reduced.function.xreplace({law.name: mean.value}), estimand.subject, facts)
+        if is_centred and (facts.is_positive(curvature) or facts.is_negative(curvature)):
+            line = Line(mean_of(estimand.estimate), estimand.subject, ">" if facts.is_positive(curvature) else "<")
+            values = {"estimator": Line(estimand.estimate, reduced.function), "is_convex": line.relation == ">"}
+            values |= {"definition": Line(law.name, law.statistic), "mean": Line(mean_of(law.name), mean.value)}
+            return said("bias.jensen", line, asks="biased", about=estimand.estimate, **about, **values)
+    return said("bias.open", **about)
+
+
+def in_the_limit(sampling: Sampling, expression: Expr) -> Expr | None:
+    """Its limit as every sample grows, if it is rational in the sizes."""
+    small = Dummy(positive=True)
+    sizes = [*expression.atoms(Subsample), *sampling.sizes]
+    if any(not isinstance(node, Subsample) for node in expression.atoms(Statistic)):
+        return None
+    with suppress(TooLarge):
+        top, bottom = cancel(expression.xreplace(dict.fromkeys(sizes, 1 / small))).as_numer_denom()
+        if top.is_polynomial(small) and bottom.is_polynomial(small) and bottom.xreplace({small: 0}) != 0:
+            return (top / bottom).xreplace({small: S.Zero})
+    return None
+
+
+def _consistency(sampling: Sampling, estimand: Estimand, estimator: Basic, found: Accuracy) -> Iterator[Step]:
+    about = {"estimate": estimand.estimate, "subject": estimand.shown, "about": estimand.estimate}
+    if sampling.model.single_columns:
+        return
+    spread = found.variance if estimand.subject.is_Matrix else found.mse
+    scale = spread.as_coeff_mmul()[0] if spread is not None and spread.is_Matrix else spread
+    sizes = tuple(
+        Tending(size, S.Infinity) for size in (spread is not None and spread.atoms(Subsample)) or sampling.sizes
+    )
+    if scale is not None and in_the_limit(sampling, scale) == 0:
+        yield said("bias.consistent", sizes=sizes, asks="consistent", is_array=estimand.subject.is_Matrix, **about)
+    elif limits := _by_large_numbers(sampling, estimator, estimand.subject):
+        yield said("bias.large_numbers", limits=limits, asks="consistent", **about)
+    elif spread is not None and depends_on(spread, sampling.sizes) and spread.has(*sampling.model.samples[0].columns):
+        yield said("bias.consistent_if", limit=Tending(Trace(spread) if spread.is_Matrix else spread, S.Zero), **about)
+
+
+def _by_large_numbers(sampling: Sampling, estimator: Basic, subject: Basic) -> tuple[Tending, ...]:
+    """The limit of each average, if the estimator is a continuous function of averages that then gives the subject."""
+    expected, limits, values = Expectations(sampling), [], {}
+    with suppress(NotFound, TooLarge):
+        opened = sampling.separated(estimator) if not estimator.is_Matrix else estimator
+        for node in sampling.statistics(opened):
+            if not sampling.is_plain_sum(node) or varies(mean := expected.of_row(node.term, node.size)):
+                return ()
+            limits.append(Tending(Mean(node.term, node.size), mean))
+            values[node] = mean if isinstance(node, Mean) else node.size * mean
+        limit = in_the_limit(sampling, sampling.facts.tidy(sampling.neat(opened.xreplace(values))))
+        if limit is not None and not expected.conditions and provably_equal(limit, subject, sampling.facts):
+            return tuple(limits)
+    return ()
+
+
+def without_bias(sampling: Sampling, estimand: Estimand, mean: Basic) -> tuple[Expr, Expr] | None:
+    """The known c and d for which the mean is c·θ + d."""
+    parameters, subject = sampling.problem.parameters, estimand.subject
+    if subject.is_Matrix:
+        scale, rest = mean.as_coeff_mmul()
+        return (scale, S.Zero) if rest.doit() == subject else None
+    for scale in (sampling.neat(mean / subject), S.One):
+        shift = sampling.neat(mean - scale * subject)
+        if not depends_on(scale, parameters) and not depends_on(shift, parameters) and not vanishes(scale):
+            return scale, shift
+    return None
+
+
+def _unbiased_multiple(sampling: Sampling, estimand: Estimand, found: Accuracy) -> Iterator[Step]:
+    if found.mean is None or _is_nil(found.bias) or sampling.model.priors:
+        return
+    if line := without_bias(sampling, estimand, found.mean):
+        (scale, shift), estimate = line, estimand.estimate
+        corrected = Group(sampling.neat(1 / scale)) * estimate if shift == 0 else estimate - shift
+        corrected = sampling.neat(1 / scale) * estimate if estimate.is_Matrix else corrected
+        has_variance = found.variance is not None and not estimate.is_Matrix
+        lines = [Line(variance_of(corrected), sampling.neat(found.variance / scale**2))] if has_variance else []
+        yield said(
+            "bias.corrected", *lines, corrected=corrected, has_variance=has_variance, asks="corrected", about=estimate
+        )

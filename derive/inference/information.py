@@ -4,8 +4,9 @@ from sympy import Abs, Expr, ImmutableMatrix, Integral, Sum, diag
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import simplest, size, vanishes
+from derive.algebra.restating import unused
 from derive.algebra.totals import depends_on
-from derive.expressions import DerivativeOf, Hat, Quantity, Statistic, varies
+from derive.expressions import DerivativeOf, Hat, Quantity, Statistic, symbol, varies
 from derive.inference.records import Information
 from derive.integrals.information import obstacle, row_information, summed_information
 from derive.integrals.terms import reduced
@@ -14,6 +15,7 @@ from derive.solution import Line, Problem, Step
 SECTION = "information"
 LARGEST_INVERTED = 3
 LONGEST_SHOWN = 30
+IRREGULAR = ("support", "integer")  # the obstacles under which the theory fails, and is not just out of reach
 
 
 def information(problem: Problem) -> Information:
@@ -21,7 +23,7 @@ def information(problem: Problem) -> Information:
     model, parameters, facts = problem.model, problem.parameters, Facts.of(problem)
     units = tuple(problem.units[name] for name in parameters)
     if reason := obstacle(model, parameters, facts):
-        return Information(units, irregular=reason, steps=(Step(SECTION, f"irregular_{reason}"),))
+        return Information(units, irregular=reason, steps=(irregular_step(reason),))
     chain = ImmutableMatrix(diag(*(1 / unit.diff(name) for name, unit in zip(parameters, units, strict=True))))
     rows = {sample.size: chain * row_information(sample, parameters, facts) * chain for sample in model.samples}
     rows = {n: row.applyfunc(lambda entry: reduced(entry, facts)) for n, row in rows.items()}
@@ -32,7 +34,11 @@ def information(problem: Problem) -> Information:
     steps = _expectation_steps(problem, units, whole)
     if per_observation is not None and len(units) == 1 and size(per_observation[0]) <= LONGEST_SHOWN // 3:
         steps.append(Step(SECTION, "information_per_observation", values={"share": per_observation[0]}))
-    return Information(units, whole, per_observation, bound, steps=(*steps, *_bound_steps(units, bound)))
+    return Information(units, whole, per_observation, bound, steps=(*steps, *_bound_steps(problem, units, bound)))
+
+
+def irregular_step(reason: str) -> Step:
+    return Step(SECTION, f"irregular_{reason}", values={"asks": "irregular"} if reason in IRREGULAR else {})
 
 
 def _inverse(matrix: ImmutableMatrix, facts: Facts) -> ImmutableMatrix | None:
@@ -57,7 +63,7 @@ def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: Immutab
     if len(units) > 1:
         reason = "information_matrix_of_scores" if nonsmooth else "information_matrix"
         if all(map(_is_short, whole)):
-            return [Step(SECTION, reason, (Line(fisher, whole),), {"units": units})]
+            return [Step(SECTION, reason, (Line(fisher, whole),), {"units": units, "asks": "information"})]
         return [Step(SECTION, f"{reason}_long", values={"information": fisher})]
     (name,), (unit,) = problem.parameters, units
     if nonsmooth:
@@ -68,16 +74,19 @@ def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: Immutab
         if second.has(Statistic) and _is_short(second := simplest(Facts.of(problem).tidy(-second))):
             lines.append(Line(None, Quantity("mean", second)))
     lines += [Line(None, whole[0])] if size(whole[0]) <= 2 * LONGEST_SHOWN else []
-    return [Step(SECTION, "information_of_score" if nonsmooth else "information_of_curvature", tuple(lines))]
+    reason = "information_of_score" if nonsmooth else "information_of_curvature"
+    return [Step(SECTION, reason, tuple(lines), {"asks": "information"})]
 
 
-def _bound_steps(units: tuple[Expr, ...], bound: ImmutableMatrix | None) -> list[Step]:
+def _bound_steps(problem: Problem, units: tuple[Expr, ...], bound: ImmutableMatrix | None) -> list[Step]:
     shown = bound is not None and all(map(_is_short, bound.diagonal()))
     variances = list(bound.diagonal()) if bound is not None and shown else [1 / Quantity("fisher", *units)]
-    pairs = zip(units, variances, strict=False)
-    lines = tuple(Line(Quantity("variance", Hat(unit)), variance, "≥") for unit, variance in pairs)
+    letter = unused(problem.model, "U", "V")
+    names = tuple(symbol(f"{letter}_{place}") for place in range(1, len(units) + 1)) if units[1:] else (letter,)
+    lines = tuple(Line(Quantity("variance", name), least, "≥") for name, least in zip(names, variances, strict=False))
+    about = {"names": names, "units": units, "asks": "bound", "about": units}
     if len(units) == 1:
         values = {"estimate": Hat(units[0]), "unit": units[0], "variance": 1 / Quantity("fisher", *units)}
-        return [Step(SECTION, "cramer_rao", lines), Step(SECTION, "asymptotic", values=values)]
-    first = Step(SECTION, "cramer_rao_matrix", lines) if shown else Step(SECTION, "cramer_rao_matrix_long")
+        return [Step(SECTION, "bound.one", lines, about), Step(SECTION, "asymptotic", values=values)]
+    first = Step(SECTION, "bound.each", lines, about) if shown else Step(SECTION, "cramer_rao_matrix_long")
     return [first, Step(SECTION, "asymptotic_matrix")]

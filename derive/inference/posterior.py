@@ -168,7 +168,7 @@ class Bayes:
         if self.log_evidence is None:
             reason = "evidence_numeric" if self.log_prior_mass.value is not None else "evidence_needs_proper_prior"
             return Derived(steps=(Step("evidence", reason, values={"product": product}),))
-        value = _shown_exponential(self.log_evidence)
+        value = shown_exponential(self.log_evidence)
         reason = "evidence_by_normaliser" if self.log_prior_mass.value == 0 else "evidence_rescaled"
         line = Line(Quantity("evidence"), value)
         return Derived(value, steps=(Step("evidence", reason, (line,), {"product": product}),))
@@ -238,7 +238,7 @@ def _product_form(terms: dict[Expr, Expr]) -> Expr:
     )
 
 
-def _shown_exponential(logarithm: Expr) -> Expr:
+def shown_exponential(logarithm: Expr) -> Expr:
     """exp(c·Σ log g) is Π gᶜ."""
     sums = {
         node: log(Product(node.term.args[0], node.size))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sympy import Basic, Expr, ImmutableMatrix, true
+from sympy import Basic, Expr, ImmutableMatrix, Symbol, true
 from sympy.logic.boolalg import Boolean
 
 from derive.model import Law
@@ -61,6 +61,55 @@ class Bias:
     mean: Mapping[str, Expr] = field(default_factory=dict)
     bias: Mapping[str, Expr] = field(default_factory=dict)
     variance: Mapping[str, Expr] = field(default_factory=dict)
+    mse: Mapping[str, Expr] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Estimators:
+    """A formula for each parameter's unit by its name, and for each function under `estimate`, where one was found."""
+
+    estimates: Mapping[str, Basic] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The ends of each interval, by name, and whether it is `exact`. `tail` is the probability that it leaves out."""
+
+    tail: Symbol
+    ends: Mapping[str, tuple[Expr, Expr]] = field(default_factory=dict)
+    exact: Mapping[str, bool] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Bayes estimators by loss, and the squared-error risks of the posterior mean. Each is by parameter name."""
+
+    squared: Mapping[str, Basic] = field(default_factory=dict)
+    absolute: Mapping[str, Basic] = field(default_factory=dict)
+    zero_one: Mapping[str, Basic] = field(default_factory=dict)
+    risk: Mapping[str, Basic] = field(default_factory=dict)  # at a fixed value of the parameter
+    bayes_risk: Mapping[str, Basic] = field(default_factory=dict)  # averaged over the prior
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Conditionals:
+    """Each parameter's law given the data and all the others, by name, where it is one of the catalogue."""
+
+    laws: Mapping[str, Law] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class LikelihoodRatio:
+    """The statistics of a test, where they were found. `ratio` is Λ, with a one-sided null taken at its boundary."""
+
+    ratio: Expr | None = None
+    wald: Expr | None = None
+    score: Expr | None = None
     steps: tuple[Step, ...] = ()
 
 
@@ -69,9 +118,11 @@ class Sufficiency:
     """The statistics through which the likelihood sees the data, and the form of the conjugate prior."""
 
     statistics: tuple[Expr, ...] = ()
+    complete: str | None = None  # the reason why they are complete: "family" or "edge"
     kernel: Expr | None = None
     conjugate: str | None = None  # the family's name, where the catalogue has it
     steps: tuple[Step, ...] = ()
+    conjugate_steps: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.monotone import isolate, undo, value_at
-from derive.algebra.totals import depends_on, split_totals
+from derive.algebra.totals import centred, depends_on, split_totals
 from derive.domains import Domain
-from derive.expressions import Greatest, Group, Least, Mean, Total, row_columns, varies
+from derive.expressions import Greatest, Group, Least, row_columns, varies
 from derive.solution import Problem
 
 
@@ -48,8 +48,10 @@ class Space:
 
     def entered(self, expression: Expr) -> Expr:
         """A log-density in the variables, with the data in sums that hold no parameter wherever that can be."""
-        moved = self.facts.tidy(separated(expression, self.subjects).xreplace(self._inverses))
-        return _centred(expand_log(moved, self.facts))
+        return centred(expand_log(self.in_variables(separated(expression, self.subjects)), self.facts))
+
+    def in_variables(self, expression: Expr) -> Expr:
+        return self.facts.tidy(expression.xreplace(self._inverses))
 
     def shown(self, expression: Basic) -> Basic:
         """In the user's own symbols again, with σ² kept whole."""
@@ -87,14 +89,3 @@ def _image(subject: Expr, name: Symbol, domain: Domain, direction: int, facts: F
     lower, upper = [value_at(subject, name, end, facts) for end in (domain.lower, domain.upper)][::direction]
     lower, upper = -oo if lower is zoo else lower, oo if upper is zoo else upper
     return None if nan in (lower, upper) or domain.integer else Domain(lower, upper)
-
-
-def _centred(expression: Expr) -> Expr:
-    """Where both Σg and Σg² occur, they are n·ḡ and Σ(g − ḡ)² + n·ḡ²."""
-    sums = expression.atoms(Total)
-    forms: dict[Expr, Expr] = {}
-    for plain in sums:
-        if (square := Total(plain.term**2, plain.size)) in sums and square != plain:
-            mean, n = Mean(plain.term, plain.size), plain.size
-            forms |= {plain: n * mean, square: Total((plain.term - mean) ** 2, n) + n * mean**2}
-    return expression.xreplace(forms)

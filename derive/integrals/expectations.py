@@ -4,7 +4,7 @@ from sympy import Add, Expr, S, Symbol
 
 from derive.algebra.facts import Facts
 from derive.domains import Domain
-from derive.expressions import Indicator
+from derive.expressions import Entry, Indicator
 from derive.integrals.densities import density
 from derive.integrals.rules import Found, integrate
 from derive.integrals.supports import restrictions, support
@@ -28,6 +28,8 @@ def expectation(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Fou
             return None
         value = Add(*(weight * part.value for weight, part in zip(law.weights, parts, strict=True)))
         return Found(reduced(value, facts), tuple(condition for part in parts for condition in part.conditions))
+    if isinstance(law, Named) and law.family.labelled and (chance := _of_one_label(function, variable, law)):
+        return chance
     if isinstance(law, Named) and (law.family.rank or law.family.labelled):
         return None
     if isinstance(law, Censored) or restrictions(law, variable):
@@ -36,6 +38,15 @@ def expectation(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Fou
         shares = (at_outcome(density(law, variable, facts) * function, variable, outcome) for outcome in outcomes)
         return Found(reduced(Add(*shares), facts))
     return integrate(function * density(law, variable, facts), variable, one_turn(law), facts)
+
+
+def _of_one_label(function: Expr, variable: Symbol, law: Named) -> Found | None:
+    """A function of the indicator of one label takes two values."""
+    test, *others = [node for node in function.atoms(Indicator) if node.args[0] == variable] or [None]
+    if test is None or others or not law.values[0].is_symbol:
+        return None
+    chance, (present, absent) = Entry(law.values[0], test.args[1]), (function.xreplace({test: S(k)}) for k in (1, 0))
+    return None if absent.has(variable) else Found(chance * present + (1 - chance) * absent)
 
 
 def at_outcome(function: Expr, variable: Symbol, outcome: Expr) -> Expr:

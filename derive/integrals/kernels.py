@@ -46,7 +46,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A family's log-density, in placeholders for its parameters."""
+    """A family's log-density or cumulant function, in placeholders for its parameters."""
 
     unknowns: tuple[Symbol, ...]
     terms: tuple[Term, ...]
@@ -56,15 +56,22 @@ class Pattern:
 def match_kernel(log_kernel: Expr, x: Symbol, domain: Domain, facts: Facts, cut: bool = False) -> Match | None:
     """The first family on this support whose log-density has these terms in x. If `cut`, it may be truncated."""
     facts = facts.within({x: domain})
-    terms, constant = _described(log_kernel, x, facts)
+    terms, constant = described(log_kernel, x, facts)
     for truncating in (False, True)[: 1 + cut]:
         for family in CATALOGUE:
             ends = _end_equations(family, domain, truncating)
-            for equations in _pairings(terms, _pattern(family).terms) if ends is not None else ():
-                values = _solve([*(ends or ()), *equations], _pattern(family).unknowns, facts)
-                if values and (match := _matched(family, values, constant, domain, facts, truncating)):
+            for values in fittings(terms, pattern_of(family), facts, ends) if ends is not None else ():
+                if match := _matched(family, values, constant, domain, facts, truncating):
                     return match
     return None
+
+
+def fittings(
+    terms: tuple[Term, ...], pattern: Pattern, facts: Facts, also: Sequence[Equation] = ()
+) -> Iterator[dict[Symbol, Expr]]:
+    """The values of a pattern's unknowns for which it has these terms, and meets some further equations."""
+    solved = (_solve([*also, *equations], pattern.unknowns, facts) for equations in _pairings(terms, pattern.terms))
+    return filter(None, solved)
 
 
 def named(family: Family, values: Sequence[Expr]) -> Named:
@@ -89,13 +96,13 @@ _placeholders = cache(generic)  # never handed out, so no kernel can hold them
 
 
 @cache
-def _pattern(family: Family) -> Pattern:
+def pattern_of(family: Family) -> Pattern:
     (law, facts), x = _placeholders(family), Dummy("x", real=True)
     facts = facts.within({x: support(law)})
-    return Pattern(law.values, *_described(log_of(family.density(x, *law.values), facts), x, facts))
+    return Pattern(law.values, *described(log_of(family.density(x, *law.values), facts), x, facts))
 
 
-def _described(log_kernel: Expr, x: Symbol, facts: Facts) -> tuple[tuple[Term, ...], Expr]:
+def described(log_kernel: Expr, x: Symbol, facts: Facts) -> tuple[tuple[Term, ...], Expr]:
     terms = with_one_wave(terms_in(as_loggamma(log_kernel, [x]), x, facts), x)
     moving = ((function, weight) for function, weight in terms.items() if function != 1 and not vanishes(weight))
     return tuple(Term(*_shape(function, x, facts), weight) for function, weight in moving), terms.get(S.One, S.Zero)
@@ -169,7 +176,7 @@ def _neat(value: Expr, facts: Facts) -> Expr:
 def _matched(
     family: Family, values: dict[Symbol, Expr], constant: Expr, domain: Domain, facts: Facts, cut: bool
 ) -> Match | None:
-    pattern = _pattern(family)
+    pattern = pattern_of(family)
     law = named(family, [values[unknown] for unknown in pattern.unknowns])
     conditions = tuple(open_ for condition in conditions_of(law) if (open_ := facts.open_part(condition)) is not true)
     roots = (node for value in law.values for node in value.atoms(Pow) if not node.exp.is_integer)

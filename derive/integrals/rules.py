@@ -206,7 +206,8 @@ def shift(task: Task) -> Found | None:
     x, domain = task.x, task.domain
     _, kernel = split_factors(task.integrand, _is_whole_power)
     lines = (polynomial(node, x, task.facts) for node in sorted(kernel.atoms(Add), key=default_sort_key))
-    centres = [-line[0] / line[1] for line in lines if line and len(line) == 2 and line[1].is_number and line[0] != 0]
+    roots = ((cancel(-line[0] / line[1]), line[1]) for line in lines if line and len(line) == 2 and line[0] != 0)
+    centres = [root for root, slope in roots if slope.is_number or root == domain.lower]
     if domain.upper in centres and domain.lower not in centres and not domain.integer:
         mirrored = replace(POSITIVE, upper=domain.upper - domain.lower)
         return _apply_rules(replace(task, integrand=task.integrand.xreplace({x: domain.upper - x}), domain=mirrored))

@@ -201,3 +201,27 @@ def _linear_root(left: Expr, right: Expr, x: Symbol) -> Expr | None:
     top, bottom = left.as_numer_denom()
     line = polynomial(top - right * bottom, x, Facts({}))
     return -line[0] / line[1] if line and len(line) == 2 else None
+
+
+def like_powers_joined(product: Expr) -> Expr:
+    """aᵏ/bᵏ as (a/b)ᵏ."""
+    bases: dict[Expr, Expr] = {}
+    for base, power in (factor.as_base_exp() for factor in Mul.make_args(product)):
+        power = distribute(power)
+        if -power in bases and not power.is_number:
+            base, power = 1 / base, -power
+        bases[power] = bases.get(power, S.One) * base
+    turned = (
+        (1 / base, -power) if power.could_extract_minus_sign() and not power.is_number else (base, power)
+        for power, base in bases.items()
+    )
+    return Mul(*(base**power for base, power in turned))
+
+
+def powers_apart(expression: Expr, facts: Facts) -> Expr:
+    """(a/b)ᵏ as aᵏ/bᵏ, where the factors are positive, so that like bases can meet."""
+
+    def is_of_a_product(node: Basic) -> bool:
+        return node.is_Pow and node.base.is_Mul and all(map(facts.is_positive, node.base.args))
+
+    return expression.replace(is_of_a_product, lambda node: exp_of(log_of(node, facts)))

@@ -71,7 +71,12 @@ class _ModelBuilder:
         self._count_listed_labels(latent)
         counts = {name: size for (kind, name), size in self.names.sizes.items() if kind == "labels"}
         components = [counts[draft.about.name] for draft in latent]
-        estimated = self._estimated()
+        listed = (each.name for node in self.statements.estimands for each in mentions(node, ("i",)))
+        further = [
+            name for name in dict.fromkeys(listed) if name not in self.mentioned and not self.names.is_constant(name)
+        ]
+        estimated = self._estimated(further)
+        self.unknowns += further
         parameters = tuple(self.names.value(name) for name in self.unknowns if name in estimated)
         constraints = tuple(self._constraints())
         constants = [self.names.value(name) for name in self.unknowns if name not in estimated]
@@ -86,6 +91,7 @@ class _ModelBuilder:
             label_counts={Column(name): size for name, size in counts.items()},
             stacks={self.names.value(name): size for (kind, name), size in self.names.sizes.items() if kind == "stack"},
             equalities=tuple(self._equalities(parameters)),
+            estimands=tuple(self._estimands(parameters)),
             definitions=dict(self._definitions()),
         )
         if not parameters:
@@ -132,11 +138,25 @@ class _ModelBuilder:
                 message = "a latent column must have a few outcomes, as under Categorical(pi) or Bernoulli(p)"
                 raise self.source.error(message, draft.call.node)
 
-    def _estimated(self) -> set[str]:
+    def _estimands(self, parameters: tuple[Basic, ...]) -> Iterator[Basic]:
+        """The functions under `estimate`. Where the model itself is written in σ², that only names its parameter."""
+        for node in self.statements.estimands:
+            function = ModelReader(self.source, self.names, ("i",)).expression(node)
+            if function.is_Matrix or varies(function) or function.free_symbols.isdisjoint(parameters):
+                raise self.source.error("expected one number that is a function of the parameters", node)
+            if not (function.is_Pow and function.exp == 2 and self._is_an_argument(function)):
+                yield function
+
+    def _is_an_argument(self, value: Basic) -> bool:
+        laws = [self._statement(draft, ()).law for draft in self.drafts]
+        return any(value in getattr(law, "arguments", {}).values() for law in laws)
+
+    def _estimated(self, further: list[str]) -> set[str]:
+        """`further` are the constants that only a function under `estimate` holds."""
         what = "a parameter or constant of this model"
         added = {found.name for found in self._declared("estimate", self.unknowns, what)}
         with_prior = {draft.about.name for draft in self.priors}
-        known = self._declared("known", [*self.unknowns, *map(str, self.names.sizes.values())], what)
+        known = self._declared("known", [*self.unknowns, *further, *map(str, self.names.sizes.values())], what)
         for found in known:
             if found.name in added | with_prior:
                 reason = "has a prior" if found.name in with_prior else "is listed under `estimate`"

@@ -35,7 +35,7 @@ _STAND_ALONE = {
     **{word: word for word in ("prior", "posterior", "logprior", "logposterior")},
 }
 _OF_PARAMETERS = {"I": "fisher", "S": "score", "U": "score", "s": "score", "score": "score"}
-_MOMENTS = {"E": "mean", "Var": "variance", "V": "variance", "Bias": "bias"}
+_MOMENTS = {"E": "mean", "Var": "variance", "V": "variance", "Bias": "bias", "MSE": "mse"}
 _LOGS = {"likelihood": "loglik", "prior": "logprior", "posterior": "logposterior"}
 NOTATION = frozenset({*_STAND_ALONE, *_OF_PARAMETERS, *PROBABILITIES, *_MOMENTS, "arg"})
 

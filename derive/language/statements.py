@@ -49,6 +49,7 @@ class Statements:
     declared: dict[str, list[Mention]] = field(default_factory=lambda: {word: [] for word in DECLARATIONS})
     equalities: list[Tree] = field(default_factory=list)
     definitions: list[Equation] = field(default_factory=list)
+    estimands: list[Tree] = field(default_factory=list)  # the expressions under `estimate`
     is_single: bool = False  # whether every sample has one observation
 
 
@@ -91,7 +92,11 @@ def _declare(source: Source, statements: Statements, word: str, listed: list[Tok
     for node in operands(parse(source, listed)):
         if relations_of(node):
             yield node
-        if relations_of(node) != ["="] or word != "known":
+        if word == "estimate" and not relations_of(node) and mention(node, INDICES) is None:
+            statements.estimands.append(node)
+            found = list(mentions(node, INDICES))
+            statements.declared[word] += found[:1] if len({each.name for each in found}) == 1 else []
+        elif relations_of(node) != ["="] or word != "known":
             statements.declared[word].append(_only_name(source, node, INDICES))
 
 

@@ -7,13 +7,26 @@ exported here, or a tuple of them. `data` names the columns that a posterior is 
 from derive.printer import boxes, mml, tex, typ, unicode
 from derive.printer.blocks import displays
 from derive.printer.layout import Layout
-from derive.printer.statements import Applied, Given, InNotation, InOrder, Substituted, Tending, Within, box_of
+from derive.printer.statements import (
+    Applied,
+    Conditioned,
+    Given,
+    InNotation,
+    InOrder,
+    PlusOrMinus,
+    Substituted,
+    Tending,
+    Within,
+    box_of,
+)
 
 __all__ = [
     "Applied",
+    "Conditioned",
     "Given",
     "InNotation",
     "InOrder",
+    "PlusOrMinus",
     "Substituted",
     "Tending",
     "Within",

@@ -128,6 +128,8 @@ class Layout:
         match node:
             case ex.Group():
                 return self.lay(node.args[0])
+            case ex.Ordered():
+                return multiplied(self.lay(factor) for factor in node.args if factor != 1)
             case sp.Pow():
                 return self._power(node)
             case ex.Hat():
@@ -161,6 +163,8 @@ class Layout:
         return notation.function(node, self.lay, self.taken)
 
     def _cases(self, node: sp.Piecewise) -> Box:
+        if [value for value, _ in node.args] == [1, 0]:
+            return boxes.Call(Glyph("𝟙", "mark"), Fence(condition_box(node.args[0].cond, self.lay), "[", "]"))
         otherwise = Glyph("otherwise", "word")
         cases = (
             row(self.lay(value), otherwise if when is S.true else condition_box(when, self.lay))

@@ -29,7 +29,7 @@ _LETTERS = {"gamma": "Γ", "uppergamma": "Γ", "lowergamma": "γ", "beta": "B", 
 _WORDS = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "sign": "sgn", "Trace": "tr"}
 _FENCES = {"Abs": "||", "Determinant": "||", "floor": "⌊⌋", "ceiling": "⌈⌉"}
 _QUANTITIES = {"likelihood": "L", "loglik": "ℓ", "fisher": "I", "expected": "Q", "density": "f"}
-_MOMENTS = {"mean": "E", "variance": "Var", "bias": "Bias"}
+_MOMENTS = {"mean": "E", "variance": "Var", "bias": "Bias", "mse": "MSE", "covariance": "Cov"}
 _LOG = Glyph("log", "word")
 _SHORT_EXPONENT = 24  # parts of a box; a longer exponent is too small to read
 
@@ -61,6 +61,8 @@ def function(node: Basic, lay: Lay, taken: Collection[str]) -> Box:
             return call(Scripts(Glyph("I"), end), first, second)
         case "PhiInverse", [inner]:
             return call(Scripts(Glyph("Φ"), above=number_box(-1)), inner)
+        case "Subscripted", [letter, *subscripts]:
+            return (letter if isinstance(letter, Scripts) else Scripts(letter))._replace(below=joined(subscripts))
         case "Indicator", [value, outcome]:
             return Call(Glyph("𝟙", "mark"), Fence(infix(value, "=", outcome), "[", "]"))
         case _, [inner] if kind in _FENCES:

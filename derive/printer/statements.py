@@ -17,7 +17,7 @@ from derive.printer.boxes import DOTS, Box, Fence, Glyph, Scripts, Terms, call, 
 from derive.printer.conditions import condition_box
 from derive.printer.laws import law_box, statement_box
 from derive.printer.layout import Layout
-from derive.printer.names import number_box
+from derive.printer.names import name_box, number_box
 from derive.solution import Line
 
 
@@ -68,6 +68,20 @@ class InNotation:
 
 
 @dataclass(frozen=True)
+class Conditioned:
+    """τ | μ, y."""
+
+    subject: Basic
+    known: tuple[Basic, ...]
+
+
+@dataclass(frozen=True)
+class PlusOrMinus:
+    centre: Basic
+    margin: Basic
+
+
+@dataclass(frozen=True)
 class Tending:
     """τ → ∞."""
 
@@ -96,8 +110,12 @@ def box_of(thing: object, layout: Layout) -> Box:
             return replace(layout, numbers=numbers).whole(expression)
         case Tending(name, limit):
             return infix(layout.whole(name), "→", layout.whole(limit))
+        case PlusOrMinus(centre, margin):
+            return infix(layout.whole(centre), "±", layout.whole(margin))
+        case Conditioned(subject, known):
+            return infix(layout.whole(subject), "∣", joined(map(layout.whole, known)))
         case Applied(letter, argument):
-            return call(Glyph(letter), box_of(argument, layout))
+            return call(name_box(letter), box_of(argument, layout))
         case InOrder(terms):
             return Terms(tuple((False, multiplied(box_of(factor, layout) for factor in term)) for term in terms))
         case Given(variable, parameters):
@@ -107,7 +125,7 @@ def box_of(thing: object, layout: Layout) -> Box:
             return statement_box(inner, lay) if isinstance(inner, model.Statement) else law_box(inner, lay)
         case model.Statement(subject, law):
             entry = law.family.entry if isinstance(law, model.Named) else None
-            return infix(layout.whole(Entry(subject, entry[1]) if entry else subject), "∼", _law(law, layout))
+            return infix(box_of(Entry(subject, entry[1]) if entry else subject, layout), "∼", _law(law, layout))
         case tuple() | list():
             return joined(box_of(item, layout) for item in thing)
     return _law(thing, layout)

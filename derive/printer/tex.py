@@ -21,6 +21,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "∈": r"\in",
     "∣": r"\mid",
     "·": r"\cdot",
+    "±": r"\pm",
     "×": r"\times",
     "⊙": r"\odot",
     "−": "-",

@@ -13,7 +13,7 @@ class Line:
 
     left: Basic | None
     right: Basic
-    relation: Literal["=", "∝", "<", "≤", ">", "≥", "←", "≈"] = "="
+    relation: Literal["=", "∝", "<", "≤", ">", "≥", "←", "≈", "∼", "≠"] = "="
 
 
 @dataclass(frozen=True)

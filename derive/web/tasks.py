@@ -14,7 +14,7 @@ from derive.language import read_model
 from derive.model import Model
 from derive.phrases import Spelt, Voice
 from derive.web.marking import marked
-from derive.web.markup import html, section_names
+from derive.web.markup import html
 from derive.web.refusals import model_refusal
 from derive.web.request import Request
 
@@ -50,8 +50,7 @@ def _estimates(model: Model) -> dict[str, str]:
 def derive(request: Request) -> dict[str, Any]:
     derivation = _solved(request.model)
     write_up = Spelt(derivation.render("html", request.lang, fragment=True, **_options(request)))
-    absent = [section_names(request.lang)[name] for name in request.sections if not derivation.inference.steps(name)]
-    return {"html": html("write-up", request.lang, write_up=write_up, absent=absent)}
+    return {"html": html("write-up", request.lang, write_up=write_up)}
 
 
 def export(request: Request) -> dict[str, Any]:

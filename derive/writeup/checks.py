@@ -14,7 +14,7 @@ from derive.algebra.points import valid_points
 from derive.algebra.restating import found_in, restated
 from derive.check import check_lines
 from derive.errors import DeriveError, ModelError
-from derive.expressions import Column, DerivativeOf, Hat, Label, Quantity, Rows, VectorColumn
+from derive.expressions import Column, DerivativeOf, Hat, Label, Quantity, Rows, Subscripted, VectorColumn
 from derive.language import Vocabulary, read_formula
 from derive.printer import Substituted
 from derive.printer.names import DIGITS
@@ -61,6 +61,15 @@ def require_as_meant(solution: Solution, steps: Iterable[Step], with_lines: bool
             raise _withheld(printer.text(formula))
 
 
+def require_sections_true(solution: Solution, steps: Sequence[Step]) -> None:
+    """The further sections speak of expectations and laws, which are tried as they were derived and then read back."""
+    from derive.check.sections import first_false_line
+
+    if line := first_false_line(solution, steps):
+        raise _withheld(printer.text(line, solution.problem.model.observed_names))
+    require_as_meant(solution, steps, with_lines=True)
+
+
 def require_worked_out(solution: Solution, steps: Iterable[Step]) -> None:
     """A formula with numbers in it must read as that formula at those numbers."""
     for line in (line for step in steps for line in step.lines if isinstance(line, Line)):
@@ -84,7 +93,7 @@ def _formulas(thing: object) -> Iterator[Expr]:
             yield from _formulas(tuple(thing.values()))
         case tuple() | list():
             yield from (formula for part in thing for formula in _formulas(part))
-        case Expr() if not thing.is_Matrix and not thing.has(Quantity, DerivativeOf):
+        case Expr() if not thing.is_Matrix and not thing.has(Quantity, DerivativeOf, Subscripted):
             yield from [thing] if _bare(thing).args else []
         case Boolean():
             yield from _formulas(thing.args)

@@ -1,7 +1,7 @@
 """From steps to a document: the sections, paragraphs and displays that a template receives, in its own markup."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,7 @@ class Story:
     steps: tuple[Step, ...]
     data: tuple[str, ...] = ("x",)
     code: Callable[[], list[str]] = list
+    letters: Mapping[str, str] = field(default_factory=dict)  # of the sections that answer the parts of a question
 
 
 class Block(NamedTuple):
@@ -71,6 +72,11 @@ def part_of(story: Story, voice: Voice, place: Place | None) -> Part:
     sections = []
     for (key, subject), run in groupby(steps, lambda step: (step.section, step.values.get("heading"))):
         heading = voice.say(f"section.{key}", heading=subject) if key else ""
+        heading = (
+            voice.say("section.lettered", letter=story.letters[key], heading=heading)
+            if key in story.letters
+            else heading
+        )
         sections.append(Section(key, heading, tuple(_blocks(list(run), voice, place))))
     return Part(sentence(story.title, voice), tuple(sections))
 
@@ -112,6 +118,9 @@ def _blocks(steps: list[Step], voice: Voice, place: Place | None) -> Iterator[Bl
     paragraph: list[str] = []
     for step, following in zip(steps, [*steps[1:], None], strict=True):
         text = sentence(step, voice)
+        if paragraph and step.values.get("opens"):
+            yield Block("paragraph", " ".join(paragraph))
+            paragraph = []
         if not isinstance(step, Picture):
             paragraph += [text] if text else []
         if paragraph and (

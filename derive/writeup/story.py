@@ -12,7 +12,7 @@ from derive.expressions import varies
 from derive.solution import Line, Solution, Step
 from derive.writeup.assumptions import assumption_steps
 from derive.writeup.cases import case_steps
-from derive.writeup.checks import require_as_meant, require_true, require_worked_out
+from derive.writeup.checks import require_as_meant, require_sections_true, require_true, require_worked_out
 from derive.writeup.document import Story, continued
 from derive.writeup.glossary import with_glossary
 from derive.writeup.meaning import meaning_steps
@@ -38,10 +38,11 @@ def tell(
     title: str | None = None,
     detail: str = "full",
     sections: Iterable[str] = (),
+    null: str | None = None,
     data: Mapping[str, Any] | None = None,
     figures: bool = True,
 ) -> Story:
-    """`sections` names further results from `derive.inference.SECTIONS`, and `data` adds a worked example."""
+    """`sections` names further results from `derive.inference.SECTIONS`, `null` adds a test, and `data` an example."""
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
     fitted, solution = solution, with_plain_labels(solution)
@@ -52,10 +53,9 @@ def tell(
     own, short = own_names(model), abbreviations([*result, *proof], model)
     of_rows = {value: name for value, name in short.items() if varies(name)}  # the result spells its statistics out
     result, proof = in_names(result, own | of_rows), in_names(proof, own | short)
-    further = _inference_steps(solution, sections)
+    further = _inference_steps(solution, sections, null)
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))
-    require_as_meant(solution, further, with_lines=True)
     steps = [*introduced([*result, *proof], short), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps
@@ -91,14 +91,16 @@ def _without_working(step: Step) -> Step:
     return replace(step, lines=tuple(lines))
 
 
-def _inference_steps(solution: Solution, sections: Iterable[str]) -> tuple[Step, ...]:
-    if not (names := [sections] if isinstance(sections, str) else list(sections)):
+def _inference_steps(solution: Solution, sections: Iterable[str], null: str | None) -> tuple[Step, ...]:
+    names = [sections] if isinstance(sections, str) else list(sections)
+    if not names and null is None and not solution.problem.model.estimands:
         return ()
-    from derive.inference import SECTIONS, Inference
+    from derive.inference import Inference
 
-    if unknown := [name for name in names if name not in SECTIONS]:
-        raise DeriveError(f"unknown section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
-    return Inference(solution).steps(*names)
+    inference = Inference.of(solution)
+    steps = inference.steps(*names, null=null)
+    require_sections_true(solution if null is None else inference.under(null).solution, steps)
+    return steps
 
 
 def _code_cells(solution: Solution, data: Mapping[str, Any] | None) -> list[str]:

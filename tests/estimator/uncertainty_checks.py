@@ -29,7 +29,7 @@ def check_intervals(draw, fit, point, top):
     for place, unknown in enumerate(draw.unknowns):
         if draw.family == "VonMises" and place == 0:  # an angle's ends may pass ±π
             continue
-        lower, upper = fit.interval(unknown.name)
+        lower, upper = fit.interval(unknown.name, method="profile")
         inside = points[place][values > top - FALLS[0] + 1e-3]
         assert lower <= point[place] <= upper, draw.model
         assert ((lower <= inside) & (inside <= upper)).all(), f"{draw.model}: {unknown.name} in {lower, upper}"
@@ -44,7 +44,7 @@ def check_intervals(draw, fit, point, top):
 
 def may_collapse(unknown, fit):
     """Below a shape of −1 the density is infinite at the end of its support."""
-    return unknown.kind == "tail" and unknown.value(fit.interval(unknown.name)[0]) < -0.9
+    return unknown.kind == "tail" and unknown.value(fit.interval(unknown.name, method="profile")[0]) < -0.9
 
 
 def profile(draw, place, at, start):

@@ -15,7 +15,7 @@ FALL = stats.chi2.ppf(0.95, 1) / 2
 
 @pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1e9, 1e-2), (0, 1e-30)])
 def test_a_normal_mean_has_the_exact_profile(origin, unit):
-    ends = np.array(solve("x ~ Normal(mu, sigma^2)").fit(x=origin + unit * X).interval("mu"))
+    ends = np.array(solve("x ~ Normal(mu, sigma^2)").fit(x=origin + unit * X).interval("mu", method="profile"))
     reach = X.std() * np.sqrt(np.expm1(2 * FALL / 7))
     assert (ends - origin) / unit == approx([X.mean() - reach, X.mean() + reach], rel=1e-4 if origin else 1e-8)
 
@@ -46,7 +46,7 @@ def test_a_function_of_the_parameters_is_profiled_over_the_rest():
     ],
 )
 def test_an_interval_stays_inside_the_range(model, x, name, expected):
-    assert solve(model).fit(x=x).interval(name) == approx(expected)
+    assert solve(model).fit(x=x).interval(name, method="profile") == approx(expected)
 
 
 def test_an_interval_is_unbounded_where_the_likelihood_levels_off():

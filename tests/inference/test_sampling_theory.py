@@ -109,9 +109,7 @@ def test_bias_of_a_posterior_mode_matches_enumeration():
     assert number(found.variance["p"], {"n": 6, "p": 0.3}) == approx(chances @ (modes - chances @ modes) ** 2)
 
 
-@pytest.mark.parametrize(
-    "model", ["x ~ Geometric(p)", "x ~ Normal(m, 1); m >= 0", "x ~ Mixture([w, 1-w], [Constant(0), Poisson(a)])"]
-)
+@pytest.mark.parametrize("model", ["x ~ Geometric(p)", "x ~ Mixture([w, 1-w], [Constant(0), Poisson(a)])"])
 def test_no_bias_is_claimed_without_a_rule(model):
     assert not derive.solve(model).inference.bias.mean
 

@@ -29,9 +29,9 @@ def test_every_example_has_a_write_up(model):
     assert "<strong>Result.</strong>" in ask("derive", model)["html"]
 
 
-def test_a_section_that_the_model_lacks_is_named():
+def test_a_section_that_does_not_apply_says_why():
     page = ask("derive", "x ~ Poisson(mu)", sections=["evidence", "bias"])["html"]
-    assert re.findall("Not available for this model: (.*)</p>", page) == ["Evidence"]
+    assert "<strong>Evidence.</strong> This needs a prior" in page
 
 
 def keys(table, prefix=""):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Basic, Dummy, Expr, Integral, MatrixBase, MatrixSymbol, Piecewise, S, Tuple, ZeroMatrix, log
+from sympy import Basic, Dummy, Expr, Integral, MatrixBase, MatrixSymbol, Piecewise, Pow, S, Tuple, ZeroMatrix, log
 
 from derive.algebra.equality import equal_in_size, normal_form, provably_equal, vanishes_with
 from derive.algebra.facts import Facts
@@ -46,7 +46,10 @@ def is_proved(trials: Trials, claim: Claim) -> bool:
         return _is_constant(log(given, evaluate=False) - log(right, evaluate=False), trials, facts)
     if claim.up_to == "term":
         return _is_constant(given - right, trials, facts)
-    if right.has(Product, AcrossProduct) and facts.is_nonnegative(given) and equal_in_size(given, right, facts):
+    has_powers = right.has(Product, AcrossProduct) or any(
+        power.exp.has(Statistic, *trials.problem.domains) for power in right.atoms(Pow)
+    )
+    if has_powers and facts.is_nonnegative(given) and equal_in_size(given, right, facts):
         return True
     return provably_equal(given, right, facts) or _follows_from_a_score(trials, claim, given, right)
 

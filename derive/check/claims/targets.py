@@ -26,13 +26,14 @@ SCALES: dict[str, Scale] = {
 """The quantities from which a term or a factor that is free of the parameters may be left out."""
 
 SLOPES = {"score": 1, "second-derivative": 2}
+TESTS = {"likelihood-ratio": "ratio", "wald": "wald", "score-test": "score"}  # each is about a null, given as a `Label`
 
 
 def inference_of(solution: Solution) -> Inference:
     """Imported late, since the check of a write-up's lines does without it."""
     from derive.inference import Inference
 
-    return Inference(solution)
+    return Inference.of(solution)
 
 
 def _parameter(solved: Inference, unit: Basic) -> Basic:
@@ -55,9 +56,26 @@ def _posterior_moment(solved: Inference, unit: Basic, moment: str) -> Basic | No
     return _about(solved, unit, getattr(posterior, moment, None), subjects)
 
 
-def _sampling_moment(solved: Inference, unit: Basic, moment: str) -> Basic | None:
-    value = getattr(solved.bias, moment, {}).get(_parameter(solved, unit).name)
-    return _about(solved, unit, value, solved.problem.units.values())
+def _sampled(solved: Inference, unit: Basic, part: str, field: str) -> Basic | None:
+    """From a part that covers each parameter's unit, and any other function once the model asks for it."""
+    name = _parameter(solved, unit)
+    if unit in solved.problem.units.values() or (isinstance(unit, Entry) and unit.array == name):
+        return _about(solved, unit, getattr(getattr(solved, part), field).get(name.name), [unit])
+    return getattr(getattr(solved.about(unit), part), field).get(str(unit))
+
+
+def _by_moments(solved: Inference, function: Basic) -> Basic | None:
+    """A function's estimate is that function of the estimates."""
+    units, found = solved.problem.units, solved.moments.estimates
+    values = {
+        name: found[name.name] ** (1 / unit.as_base_exp()[1]) for name, unit in units.items() if name.name in found
+    }
+    return function.xreplace(values) if values else None
+
+
+def _decided(solved: Inference, unit: Basic, field: str) -> Basic | None:
+    subjects = [prior.subject for prior in solved.problem.model.priors]
+    return _about(solved, unit, getattr(solved.decisions, field).get(_parameter(solved, unit).name), subjects)
 
 
 def normalisers(solved: Inference, kind: str) -> list[Expr]:
@@ -70,14 +88,25 @@ INFERRED: dict[str, Callable[..., Basic | None]] = {
     "fisher": lambda solved, unit: solved.fisher(unit),
     "posterior-mean": partial(_posterior_moment, moment="mean"),
     "posterior-variance": partial(_posterior_moment, moment="variance"),
-    "bias": partial(_sampling_moment, moment="bias"),
-    "variance": partial(_sampling_moment, moment="variance"),
+    "posterior-median": partial(_decided, field="absolute"),
+    "risk": partial(_decided, field="risk"),
+    "bayes-risk": partial(_decided, field="bayes_risk"),
+    "moments": _by_moments,
+    **{field: partial(_sampled, part="bias", field=field) for field in ("bias", "variance", "mse")},
+    "umvue": partial(_sampled, part="umvue", field="estimates"),
+    **dict.fromkeys(("bound", "delta-variance"), lambda solved, function: solved.bound(function)),
+    **{kind: lambda solved, null, field=field: getattr(solved.test(null.name), field) for kind, field in TESTS.items()},
     "evidence": lambda solved: next((exp(-each) for each in normalisers(solved, "posterior")), None),
     "log-evidence": lambda solved: getattr(solved.posterior, "log_evidence", None),
     "predictive": lambda solved: getattr(solved.predictive, "value", None),
 }
-ABOUT_A_PARAMETER = ("score", "second-derivative", "fisher", "posterior-mean", "posterior-variance", "bias", "variance")
-KINDS = ("likelihood", "loglik", "posterior", "logposterior", "prior", "logprior", *SLOPES, *INFERRED)
+ESTIMATORS = ("moments", "umvue", "posterior-mean", "posterior-median")
+ABOUT_A_FUNCTION = ("moments", "umvue", "bias", "variance", "mse", "bound", "delta-variance")
+ABOUT_A_PARAMETER = (
+    *SLOPES,
+    *(kind for kind in INFERRED if kind not in ("evidence", "log-evidence", "predictive", *TESTS)),
+)
+KINDS = ("likelihood", "loglik", "posterior", "logposterior", "prior", "logprior", *SLOPES, *INFERRED, "conditional")
 
 
 def quantity(problem: Problem, kind: str) -> Expr | None:

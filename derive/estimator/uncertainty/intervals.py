@@ -56,6 +56,13 @@ class Function:
         except Undefined:
             return np.nan
 
+    def gradient(self) -> Array:
+        """At the estimates, over all their entries in order."""
+        held = ((place, self.depends_on(place)) for place in range(len(self.names)))
+        return np.array(
+            [self.derivative(place, k) if is_in else 0.0 for place, own in held for k, is_in in enumerate(own)]
+        )
+
     def derivative(self, place: int, entry: int) -> float:
         ends, estimate = [], self.estimates[place]
         step = mp.mpf(2) ** -70 * (abs(estimate.flat[entry]) or 1)
@@ -79,17 +86,13 @@ def function_value(fit: Fitted, expression: Expression) -> float | Array:
 
 def function_se(fit: Fitted, expression: Expression) -> float | None:
     """By the delta method; None if the function holds a parameter that has no standard error."""
-    function, derivatives = Function(fit, expression), []
     function_value(fit, expression)
-    for place in range(len(function.names)):
-        try:
-            derivatives += [
-                function.derivative(place, k) if held else 0.0 for k, held in enumerate(function.depends_on(place))
-            ]
-        except Undefined:
-            return None
+    try:
+        derivatives = Function(fit, expression).gradient()
+    except Undefined:
+        return None
     held = np.flatnonzero(derivatives)
-    gradient, covariance = np.array(derivatives)[held], fit.covariance[np.ix_(held, held)]
+    gradient, covariance = derivatives[held], fit.covariance[np.ix_(held, held)]
     variance = gradient @ covariance @ gradient
     return float(np.sqrt(max(variance, 0.0))) if held.size and np.isfinite(variance) else None
 

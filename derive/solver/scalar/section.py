@@ -173,7 +173,7 @@ def _limit(bounds: list[Bound], domain: Domain) -> Limit:
     if domain.integer:
         bounds = [_whole(bound, domain) for bound in bounds]
     ends = ([bound.value for bound in bounds if bound.closed == closed] for closed in (True, False))
-    return Limit(side, *(_outermost(values, side) if values else None for values in ends))
+    return Limit(side, *(outermost_end(values, side) if values else None for values in ends))
 
 
 def _whole(bound: Bound, domain: Domain) -> Bound:
@@ -184,14 +184,14 @@ def _whole(bound: Bound, domain: Domain) -> Bound:
     return Bound(bound.side, inward(bound.value) - (0 if bound.closed else bound.side), True)
 
 
-def _outermost(values: list[Expr], side: int) -> Expr:
+def outermost_end(values: list[Expr], side: int) -> Expr:
     """max(max xᵢ, −min xᵢ) is max |xᵢ|."""
     for one in values:
         largest, scale = split_factors(one, lambda factor: isinstance(factor, Greatest))
         mirrored = isinstance(largest, Greatest) and -scale * Least(*largest.args) in values
         if mirrored and scale.is_number and scale * side < 0:
             others = (value for value in values if value != 0 and not value.has(largest, Least(*largest.args)))
-            return _outermost([scale * Greatest(Abs(largest.term), largest.size), *others], side)
+            return outermost_end([scale * Greatest(Abs(largest.term), largest.size), *others], side)
     return (Max if side < 0 else Min)(*values)
 
 

@@ -1,0 +1,215 @@
+"""The likelihood-ratio test of a null hypothesis on a fit: exact where there is a pivot, and otherwise by Wilks."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from math import inf, log1p
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+from sympy import Expr, MatrixBase
+
+from derive.algebra.numbers import Undefined
+from derive.errors import ModelError, NoEstimate
+from derive.estimator.entries import Expression
+from derive.estimator.fitted import Fitted
+from derive.estimator.pivots import FittedPivot, Scope, Table, entry_expression
+from derive.estimator.report import plain
+from derive.estimator.restricted import Gaps, Restricted
+from derive.expressions import Entry
+from derive.inference.hypotheses import Sign, has_rival_components, split_null
+from derive.inference.information import IRREGULAR
+from derive.inference.pivots import PIVOT, VALUE
+from derive.inference.testing import located
+from derive.integrals.information import obstacle
+
+MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
+CONSISTENT = 1e-8  # of the constraints' own size: more that cannot be met is a contradiction
+WILKS_FAILS = {
+    "support": "the support of the data depends on a parameter",
+    "integer": "a parameter is a whole number",
+    "components": "a null can merge the components of a mixture, or leave one unidentified",
+    "corner": "the null is at the boundary of the range in more than one constraint",
+    "nuisance": "under the null another parameter is unidentified, or at the boundary of its range",
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    """`statistic` is −2 log Λ, and `p_value` the probability of a Λ so small. `law` says what it was referred to."""
+
+    __test__ = False  # for pytest, which would collect it by its name
+
+    null: str
+    statistic: float
+    p_value: float
+    exact: bool
+    law: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return plain(asdict(self))
+
+    def __repr__(self) -> str:
+        kind = "exact" if self.exact else "large-sample"
+        return f"Test of {self.null}: −2 log Λ = {self.statistic:.6g}, p = {self.p_value:.4g} ({kind}, from {self.law})"
+
+
+class Result(NamedTuple):
+    statistic: float
+    p_value: float
+    exact: bool
+    law: str
+
+
+Pair = tuple[Expr, Expr]
+
+
+def likelihood_ratio_test(fit: Fitted, null: str) -> Test:
+    if fit.solution.problem.model.priors:
+        raise ModelError("a test rests on the likelihood alone: fit the model without its prior")
+    relations, entries = split_null(null), dict[str, Any]()
+    pairs = [pair for left, _, right in relations for pair in _in_entries(fit, left, right, entries)]
+    sign, scope = relations[0][1], Scope(fit, entries, *(side for pair in pairs for side in pair))
+    if not all((left - right).has(*scope.owners) for left, right in pairs) or not pairs:
+        raise ModelError(f"{null!r} says nothing of a parameter; the model has {', '.join(fit.estimates)}")
+    if sign != "=" and pairs[1:]:
+        raise ModelError(f"an inequality in a null hypothesis is about one number, and {null!r} is about several")
+    gaps = Gaps(fit, pairs, entries)
+    found = _by_pivot(scope, pairs, sign) or _by_sums_of_squares(scope, gaps, sign) or _by_wilks(fit, gaps, sign)
+    return Test(" ".join(null.split()), max(float(found.statistic), 0.0), min(float(found.p_value), 1.0), *found[2:])
+
+
+def _in_entries(fit: Fitted, left: str, right: str, entries: dict[str, Any]) -> Iterator[Pair]:
+    """One pair of numbers for each entry of an array. In μ[j] = μ[k], every two entries are equal."""
+    expressions = [fit.expression(side) for side in (left, right)]
+    first, second = (_numbers(fit, each, entries) for each in expressions)
+    indices = {each.value.index for each in expressions if isinstance(each.value, Entry)}
+    if len(indices) == 2 and first == second:
+        yield from pairwise(first)
+    elif len(first) == len(second) or 1 in (len(first), len(second)):
+        yield from zip(first * len(second) if len(first) == 1 else first, second * len(first), strict=False)
+    else:
+        raise ModelError(f"{left.strip()} has {len(first)} entries, but {right.strip()} has {len(second)}")
+
+
+def _numbers(fit: Fitted, expression: Expression, entries: dict[str, Any]) -> list[Expr]:
+    value, arrays = expression.value, fit.constants | fit.estimates
+    entries |= expression.entries
+    if isinstance(value, MatrixBase):
+        return list(value)
+    value = value.array if isinstance(value, Entry) else value
+    if not value.is_Matrix:
+        return [value]
+    if getattr(value, "name", None) not in arrays:
+        raise ModelError(f"write the null in entries or whole parameters, and not in {expression.text}")
+    each = [entry_expression(value.name, place) for place in np.ndindex(np.shape(arrays[value.name]))]
+    entries |= {text: entry for one in each for text, entry in one.entries.items()}
+    return [one.value for one in each]
+
+
+def _by_pivot(scope: Scope, pairs: list[Pair], sign: Sign) -> Result | None:
+    ((left, right), *others), found = pairs, dict[str, FittedPivot]()
+    if not left.has(*scope.owners):
+        left, right, sign = right, left, {"=": "=", "≤": "≥", "≥": "≤"}[sign]  # type: ignore[assignment]
+
+    def find(core: Expr) -> Any:
+        fitted = scope.pivot(core)
+        return fitted and found.setdefault("pivot", fitted).pivot
+
+    if others or not (place := located(scope.inference.pivots, left, right, find, tuple(scope.owners))):
+        return None
+    fitted, (pivot, value, way) = found["pivot"], place
+    with suppress(Undefined):
+        value = FittedPivot(pivot, scope.point).value(value)
+        domain = pivot.facts.bounds(VALUE)
+        if fitted.value(domain.lower) < value < fitted.value(domain.upper):
+            return _referred(fitted, value, {"=": 0, "≤": 1, "≥": -1}[sign] * way)
+    return None
+
+
+def _referred(fitted: FittedPivot, value: Any, alternative: int) -> Result:
+    """`alternative` is the side of the value on which the alternative lies, or 0 for both."""
+    pivot, table, estimate = fitted.pivot, fitted.table, fitted.value(fitted.pivot.subject)
+    seen, peak = (float(fitted.value(pivot.fitted, {VALUE: at})) for at in (value, estimate))
+    law = _law_name(table)
+
+    def statistic(point: float) -> float:
+        with suppress(Undefined):
+            return float(-2 * fitted.value(pivot.log_ratio, {PIVOT: point}))
+        return inf
+
+    if alternative * (estimate - value) < 0 or seen == peak:
+        return Result(0.0, 1.0, True, law)
+    own, other = (table.below, table.above) if seen < peak else (table.above, table.below)
+    if own(seen) == 0 and (table.above(peak) == 0 or table.below(peak) == 0) and other(peak) == 1:
+        return Result(inf, 0.0, True, law)  # the null rules the data out
+    is_one_tail = alternative or other(peak) == 0
+    opposite = 0.0 if is_one_tail else other(_level_with(statistic, seen, peak, pivot.law.is_symmetric))
+    return Result(statistic(seen), own(seen) + opposite, True, law)
+
+
+def _level_with(statistic: Any, seen: float, peak: float, is_symmetric: bool) -> float:
+    """The point on the other side of the peak at which Λ is the same."""
+    if is_symmetric:
+        return -seen
+    level, factor, near = statistic(seen), 2.0 if seen < peak else 0.5, peak
+    for _ in range(MOST_DOUBLINGS):
+        if statistic(far := near * factor) >= level:
+            break
+        near = far
+    if not 0 < far < inf or not statistic(near) < level:
+        return far if statistic(near) < level else near
+    return near * optimize.brentq(lambda ratio: statistic(near * ratio) - level, 1.0, factor, xtol=1e-15)
+
+
+def _law_name(table: Table) -> str:
+    letter = {"normal": "the Normal law", "uniform": "the uniform law", "chi2": "χ²"}.get(table.kind, table.kind)
+    return f"{letter}({', '.join(f'{each:g}' for each in table.freedom)})" if table.freedom else letter
+
+
+def _by_sums_of_squares(scope: Scope, gaps: Gaps, sign: Sign) -> Result | None:
+    """Linear constraints on Normal means raise the sum of squares by the Wald statistic times the variance."""
+    counts = scope.counts(*(left - right for left, right in gaps.pairs)) if sign == "=" else None
+    if counts is None:
+        return None
+    wald, rank = gaps.wald()
+    if not counts:
+        table = Table("chi2", (rank,))
+        return Result(wald, table.above(wald), True, _law_name(table))
+    size, freedom = counts
+    freedom -= rank - 1 if scope.mean_vector else 0  # each entry of a vector has a variance of its own
+    table = Table("F", (rank, freedom))
+    return Result(size * log1p(wald / size), table.above(wald * freedom / (size * rank)), True, _law_name(table))
+
+
+def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
+    """On a boundary, whether the null's own or that of the range, the statistic is 0 half of the time."""
+    problem = fit.solution.problem
+    with np.errstate(all="ignore"):
+        restricted = Restricted(fit, gaps)
+        reason = obstacle(problem.model, problem.parameters, fit.inference.sampling.facts, arrays=True)
+        _require_wilks("components" if has_rival_components(fit.solution) else reason if reason in IRREGULAR else None)
+        is_inside = sign != "=" and (gaps(restricted.estimates)[0] <= 0) == (sign == "≤")
+        statistic = 0.0 if is_inside else 2 * restricted.fall()
+        if restricted.is_certain():
+            return Result(statistic, float(statistic < inf), True, "a null that allows one outcome")
+        _require_wilks("corner" if restricted.is_at_an_end and gaps.pairs[1:] else None)
+        _require_wilks(None if is_inside or restricted.is_regular() else "nuisance")
+    table = Table("chi2", (restricted.rank,))
+    if sign == "=" and not restricted.is_at_an_end:
+        return Result(statistic, table.above(statistic), False, f"{_law_name(table)}, by Wilks' theorem")
+    return Result(
+        statistic,
+        table.above(statistic) / 2 if statistic > CONSISTENT else 1.0,
+        False,
+        "half of χ²(1), as at a boundary",
+    )
+
+
+def _require_wilks(reason: str | None) -> None:
+    if reason:
+        raise NoEstimate(
+            f"no p-value: there is no pivot for this null, and Wilks' theorem fails because {WILKS_FAILS[reason]}"
+        )

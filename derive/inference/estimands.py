@@ -1,0 +1,85 @@
+"""What is estimated: each parameter as the page shows it, and each function that the model asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sympy import Add, Basic, Expr
+
+from derive.algebra.arrays import hat, hatted
+from derive.algebra.restating import unused
+from derive.expressions import Group, Ordered, Quantity
+from derive.inference.information import IRREGULAR
+from derive.inference.records import Derived, Information
+from derive.sampling.population import Population, chain, said
+from derive.solution import Line, Step
+from derive.solver.narration.parts import in_entries
+
+
+@dataclass(frozen=True)
+class Estimand:
+    """A function of the parameters, and what the page calls it. A parameter's `key` is its name."""
+
+    key: str
+    subject: Basic
+    shown: Basic
+
+    @property
+    def estimate(self) -> Basic:
+        return hat(self.shown)
+
+
+def estimands(population: Population) -> Iterator[Estimand]:
+    problem, estimates = population.problem, population.solution.estimates
+    for name in problem.parameters:
+        unit, _ = in_entries(problem, name, estimates.get(name.name, hat(name)))
+        yield Estimand(name.name, unit, unit)
+    yield from functions(population)
+
+
+def functions(population: Population) -> list[Estimand]:
+    found: list[Estimand] = []
+    for function in population.model.estimands:
+        name = unused(population.model, "tau", "eta", "kappa", besides=[each.shown for each in found])
+        found.append(Estimand(str(function), function, name))
+    return found
+
+
+def large_sample_variance(population: Population, information: Information, function: Basic) -> Expr | None:
+    """∇gᵀI⁻¹∇g, which is both the delta method's variance and the Cramér–Rao bound for g."""
+    names = population.problem.parameters
+    if information.bound is None or function.is_Matrix:
+        return None
+    slopes = [function.diff(name) / unit.diff(name) for name, unit in zip(names, information.units, strict=True)]
+    terms = (one * information.bound[j, k] * other for j, one in enumerate(slopes) for k, other in enumerate(slopes))
+    return population.neat(Add(*terms))
+
+
+def function_estimate(population: Population, information: Information, estimand: Estimand) -> Derived:
+    """The estimate by invariance. The value is its variance by the delta method."""
+    subject, estimate, parameters = estimand.subject, estimand.estimate, population.problem.parameters
+    formula = population.estimator(subject) if population.is_explicit(subject) else None
+    lines = chain(estimate, hatted(subject, parameters), formula)
+    reason = "function.plugged" if population.model.priors else "function.invariance"
+    steps = [
+        said(
+            reason,
+            *lines,
+            definition=Line(estimand.shown, subject),
+            asks="function",
+            about=Line(estimand.shown, subject),
+        )
+    ]
+    variance = large_sample_variance(population, information, subject)
+    if variance is None:
+        return Derived(steps=(*steps, said("function.no_delta", is_irregular=information.irregular in IRREGULAR)))
+    return Derived(variance, steps=(*steps, _delta_step(population, information, estimand, variance)))
+
+
+def _delta_step(population: Population, information: Information, estimand: Estimand, variance: Expr) -> Step:
+    (name, *others), (unit, *_) = population.problem.parameters, information.units
+    slope = population.neat(estimand.subject.diff(name) / unit.diff(name))
+    working = None if others or information.bound is None else Ordered(Group(slope) ** 2, information.bound[0])
+    first, *rest = chain(Quantity("variance", estimand.estimate), working, variance)
+    lines = (Line(first.left, first.right, "≈"), *rest)
+    values = {"is_joint": bool(others), "estimate": estimand.estimate, "subject": estimand.shown}
+    return said("function.delta", *lines, asks="delta", about=estimand.estimate, **values)

@@ -1,0 +1,56 @@
+"""The mean and variance of an estimator over repeated samples, by the first of a few rules that applies."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sympy import Add, Expr, S
+
+from derive.algebra.rational import TooLarge
+from derive.algebra.totals import split_factors
+from derive.sampling.arrays import by_linear_map, by_mean_vector, by_scatter
+from derive.sampling.averages import Moment, by_expanding, by_law, by_linearity, mean_of
+from derive.sampling.cumulants import NotFound
+from derive.sampling.population import chain, said
+from derive.sampling.statistics import Sampling
+
+
+@dataclass(frozen=True)
+class Moments:
+    mean: Moment | None = None
+    variance: Moment | None = None
+
+
+Rule = Callable[[Sampling, Expr, Expr], Iterator[Moment]]
+"""Gives the mean and then the variance of an estimator, which is shown by a name, or raises `NotFound`."""
+
+
+def moments(sampling: Sampling, estimator: Expr, shown: Expr) -> Moments:
+    """By the first rule that gives both, or else by the first that gives the mean."""
+    best: list[Moment] = []
+    for rule in (ARRAY_RULES if estimator.is_Matrix else RULES) if sampling.is_specified else ():
+        found: list[Moment] = []
+        with suppress(NotFound, TooLarge):
+            for moment in rule(sampling, estimator, shown):
+                found.append(moment)
+        if len(best := max(best, found, key=len)) == 2:
+            break
+    return Moments(*best)
+
+
+def by_terms(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Moment]:
+    """The mean of a sum of terms in different statistics, such as the midrange."""
+    parts = [split_factors(term, sampling.is_random) for term in Add.make_args(estimator)]
+    found = {part: moments(sampling, part, part).mean for part, _ in parts if part != 1} if len(parts) > 1 else {}
+    means = {part: mean for part, mean in found.items() if mean}
+    if not means or len(means) < len(found):
+        raise NotFound
+    named = Add(*(weight * (mean_of(part) if part != 1 else S.One) for part, weight in parts))
+    value = sampling.neat(named.xreplace({mean_of(part): mean.value for part, mean in means.items()}))
+    conditions = tuple(each for mean in means.values() for each in mean.conditions)
+    last = said("mean.linear", *chain(mean_of(shown), named, value), conditions=conditions)
+    yield Moment(value, (*(step for mean in means.values() for step in mean.steps), last), conditions)
+
+
+RULES: tuple[Rule, ...] = (by_linearity, by_law, by_expanding, by_terms)
+ARRAY_RULES: tuple[Rule, ...] = (by_linear_map, by_mean_vector, by_scatter)
