@@ -1,7 +1,7 @@
 """Expressions as ratios of polynomials in their non-polynomial parts, which are left whole."""
 
 from collections.abc import Iterable, Iterator
-from math import comb, lcm
+from math import comb, lcm, prod
 
 from sympy import QQ, Add, Expr, Mul, Rational, S, cacheit, default_sort_key, exp, sign
 from sympy.polys.rings import PolyElement, PolyRing
@@ -10,6 +10,7 @@ Fraction = tuple[PolyElement, PolyElement]
 
 MOST_TERMS = 600
 HIGHEST_DEGREE = 5000
+MOST_DENSE = 20_000
 
 
 class TooLarge(Exception):
@@ -116,7 +117,7 @@ class Ring:
     def _sum(self, fractions: list[Fraction]) -> Fraction:
         top, bottom = fractions[0]
         for other_top, other_bottom in fractions[1:]:
-            _, own, other = (None, self.one, self.one) if bottom == other_bottom else bottom.cofactors(other_bottom)
+            _, own, other = (None, self.one, self.one) if bottom == other_bottom else _cofactors(bottom, other_bottom)
             top, bottom = _product([top, other]) + _product([other_top, own]), _product([bottom, other])
         return top, bottom
 
@@ -138,6 +139,14 @@ class Ring:
     def coefficients(self, polynomial: PolyElement, place: int) -> list[PolyElement]:
         """By rising power of one generator."""
         return [polynomial.coeff_wrt(place, power) for power in range(max(polynomial.degree(place), 0) + 1)]
+
+
+def _cofactors(first: PolyElement, second: PolyElement) -> tuple[PolyElement, ...]:
+    """The common divisor and what it leaves of each. Finding it costs as if every term of lower degree were there."""
+    degrees = map(max, first.degrees(), second.degrees())
+    if min(len(first), len(second)) > 1 and prod(degree + 1 for degree in degrees) > MOST_DENSE:
+        raise TooLarge
+    return first.cofactors(second)
 
 
 def _product(polynomials: Iterable[PolyElement]) -> PolyElement:

@@ -1,11 +1,13 @@
 """`derive fit` and `derive code`."""
 
 import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
-from derive.cli.arguments import json_option, print_json, require_not_an_input, solved
+from derive import Derivation
+from derive.cli.arguments import json_option, pairs_option, print_json, require_not_an_input, solved
 from derive.cli.data import Data, data_options
 from derive.files import write_whole
 
@@ -18,6 +20,7 @@ from derive.files import write_whole
 @click.option("--also", metavar="EXPRESSION", multiple=True, help='Report this too, such as "quantile(x, 0.99)".')
 @click.option("--level", type=click.FloatRange(0, 1, True, True), help="The level of the intervals.  [default: 0.95]")
 @click.option("--test", "nulls", metavar="NULL", multiple=True, help='Test a null hypothesis, such as "mu = 5".')
+@pairs_option("--start", metavar="NAME=VALUE", help="One more start for the search: k=2, or w=1,0,3 for a vector.")
 @json_option
 def fit(
     model: str,
@@ -45,7 +48,7 @@ def fit(
     asked: dict[str, Any] = {key: value for key, value in {"also": also, "level": level}.items() if value}
     if (asked or nulls) and options["by"]:
         raise click.UsageError("--also, --level and --test are for one fit, so they do not go with --by")
-    result = Data(file, **options).fit(derivation)
+    result = _from_start(options.pop("start"), derivation, lambda: Data(file, **options).fit(derivation))
     tests = [result.test(null) for null in nulls]
     if as_json:
         print_json(result.as_dict(**asked) | ({"tests": [test.as_dict() for test in tests]} if tests else {}))
@@ -53,6 +56,15 @@ def fit(
         click.echo(result.report(**asked) if asked else result)
         for test in tests:
             click.echo(test)
+
+
+def _from_start(texts: Mapping[str, str], derivation: Derivation, fit: Callable[[], Any]) -> Any:
+    from derive.estimator.arguments import Names
+    from derive.runtime.optimize.given import starting_at
+
+    values = {name: text.strip("[]").split(",") if "," in text else text for name, text in texts.items()}
+    with starting_at(Names(derivation.solution.problem.model).start(values)):
+        return fit()
 
 
 @click.command(short_help="Write the estimator as a standalone module.")

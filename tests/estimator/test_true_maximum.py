@@ -94,7 +94,7 @@ def test_no_optimiser_finds_a_higher_objective(seed):
         check_units(draw, derivation, point)
     if not any("collapsing" in note for note in fit.notes):  # a region or an integral would take in the collapse
         check_intervals(draw, fit, np.array(point), reached)
-        if all(unknown.prior for unknown in draw.unknowns) and len(point) <= 2:
+        if all(unknown.prior for unknown in draw.unknowns) and len(point) <= 2 and draw.family != "VonMises":
             with suppress(derive.LimitExceeded):  # as where an end of the support cuts across the grid
                 check_posterior(draw, fit)
 

@@ -33,11 +33,17 @@ def check_intervals(draw, fit, point, top):
         inside = points[place][values > top - FALLS[0] + 1e-3]
         assert lower <= point[place] <= upper, draw.model
         assert ((lower <= inside) & (inside <= upper)).all(), f"{draw.model}: {unknown.name} in {lower, upper}"
-        for end in (lower, upper):
+        for side, end in ((-1, lower), (1, upper)):
             at = CHARTS[unknown.range][1](end)
-            if abs(at) < REACH and unknown.limits[0] < end < unknown.limits[1]:
+            if abs(at) == np.inf:  # it must at least get far
+                at = np.copysign(REACH, at)
+                end = CHARTS[unknown.range][0](at)
+            if abs(at) <= REACH and unknown.limits[0] < end < unknown.limits[1] and (end - point[place]) * side > 0:
                 floor = top - FALLS[int(fit.se[unknown.name] is None)] - 1e-3
                 starts = [draw.chart_of(point), *charts.T[np.argsort(3 * abs(charts[place] - at) - values)[:12]]]
+                if len(point) == 2:  # the other unknown can be scanned whole
+                    line = np.insert([grid_axes(draw, NODES[1])[1 - place]], place, at, 0)
+                    starts.insert(0, line[:, draw.objective(draw.point_at(line)).argmax()])
                 is_reached = any(profile(draw, place, at, start) > floor for start in starts)
                 assert is_reached, f"{draw.model}: the profile at {unknown.name} = {end} is too low"
 
@@ -96,6 +102,7 @@ def check_posterior(draw, fit):
         axes.append(np.linspace(axis[max(matters[0] - 1, 0)], axis[min(matters[-1] + 1, len(axis) - 1)], len(axis)))
     ends = [each.interval(0.95) for each in marginals]
     fine, coarse = (summaries(draw, [axis[::step] for axis in axes], ends) for step in (1, 2))
+    claimed = np.where(np.isinf(claimed), fine, claimed)  # no grid can show that a mean is infinite
     assert (abs(claimed - fine) <= 5 * abs(fine - coarse).max() + 2e-3 * (1 + abs(fine) / 10)).all(), (
         f"{draw.model}: {claimed} against {fine}"
     )

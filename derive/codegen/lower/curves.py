@@ -3,12 +3,32 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from sympy import Abs, Add, Basic, Expr, Mul, Piecewise, S, Symbol, cos, exp, log, ordered, preorder_traversal, sin
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Dummy,
+    Expr,
+    Mul,
+    Piecewise,
+    S,
+    Symbol,
+    Tuple,
+    cos,
+    exp,
+    log,
+    ordered,
+    pi,
+    preorder_traversal,
+    sin,
+)
 
 from derive.algebra.rational import distribute
 from derive.algebra.totals import depends_on
+from derive.domains import REALS
 from derive.expressions import Logistic, Phi, varies
-from derive.model import Censored, Law, Named, Sample, Truncated, Typed
+from derive.model import Censored, Law, Mixture, Named, Sample, Truncated, Typed
+from derive.solution import Problem
 
 
 @dataclass(frozen=True)
@@ -76,12 +96,24 @@ def _waves(curve: Expr, names: Collection[Symbol]) -> dict[Symbol, tuple[Expr, E
 
 
 def has_bumps(law: Law, names: Collection[Symbol]) -> bool:
-    """Whether a typed density has a wave that the names move, or adds a peak that they move to something else."""
+    """Whether a density has a wave that the names move, or adds a peak that they move to something else."""
     if isinstance(law, Truncated | Censored):
         return has_bumps(law.base, names)
     if not isinstance(law, Typed):
-        return False
+        return isinstance(law, Mixture)
     turning = (node for node in preorder_traversal(law.density) if _turns(node) and node.has(law.variable))
     moving = [node for node in turning if depends_on(node, names)]
     sums = [factor for factor in Mul.make_args(law.density) if factor.is_Add]
     return any(isinstance(node, sin | cos) or any(each.has(node) for each in sums) for node in moving)
+
+
+def periods(problem: Problem) -> dict[Symbol, Expr]:
+    """The free parameters that are only phases, each with the change that takes it once round."""
+    waves = problem.objective.atoms(sin, cos)
+    elsewhere = Tuple(problem.objective.xreplace({each: Dummy() for each in waves}), *problem.constraints)
+    found = {}
+    for name in (name for name in problem.parameters if problem.domains[name] == REALS and not elsewhere.has(name)):
+        rates = {abs(each.args[0].diff(name)) for each in waves} - {0}
+        if len(rates) == 1 and (rate := rates.pop()).is_number:
+            found[name] = 2 * pi / rate
+    return found

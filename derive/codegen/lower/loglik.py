@@ -1,5 +1,6 @@
 """The log-likelihood and the log-prior as functions of the parameters. They are worked out only on request."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
@@ -27,18 +28,20 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
 from derive.algebra.monotone import isolate
+from derive.algebra.totals import split_factors
 from derive.codegen.lower.functions import function_of
 from derive.codegen.lower.guards import whole_arrays
 from derive.codegen.lower.scope import Lowering
 from derive.codegen.passes.centring import as_exponentials
 from derive.codegen.passes.gathering import through_zero, with_stirling
-from derive.codegen.passes.polish import without_zero_logs
+from derive.codegen.passes.polish import TimesLog, without_zero_logs
 from derive.codegen.passes.sharing import kernel, shared
 from derive.codegen.passes.smoothing import wall
 from derive.codegen.passes.stable import stabilise
 from derive.codegen.passes.statistics import Sums
 from derive.codegen.program import WEIGHTS, Code, Define, Let, Reduce, Statement, call
 from derive.expressions import Across, Greatest, Least, Statistic, Total, row_columns, varies
+from derive.model import Censored
 from derive.runtime.matrices import at_each_point, normalised
 from derive.runtime.observations import total
 from derive.runtime.totals import within_range
@@ -79,13 +82,14 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     sums.moving = problem.parameters
     loglik = sums.centred(whole_loglik(problem))
     if loglik.xreplace(sums.later).has(Statistic):  # the rows are needed, and each is most accurate taken whole
-        loglik = Add(*(Total(without_zero_logs(row, facts), size) for size, row in problem.log_densities.items()))
+        loglik = Add(
+            *(Total(_computable_row(row, problem, facts), size) for size, row in problem.log_densities.items())
+        )
     allowed, unless = ranges(problem, sums)
     sums.moving = ()
     peak, loglik = (
         without_zero_logs(sums.polished(each, again=True), facts) for each in (sums.at_estimates(loglik), loglik)
     )
-    peak, loglik = (_through_limits(each, problem, facts) for each in (peak, loglik))
     at_peak = function_with_totals(lowering, "peak", [], Add.make_args(peak))
     anywhere = function_with_totals(
         lowering, "loglik", problem.parameters, [loglik + unless, allowed], S, MOST_ROWS_COPIED
@@ -94,15 +98,24 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     return call(scope.define(at_peak)), call(scope.define(anywhere), *problem.parameters)
 
 
-def _through_limits(loglik: Expr, problem: Problem, facts: Facts) -> Expr:
-    """In the search's own forms, where it would be 0/0 at a tail's shape of 0, or would cancel at large shapes."""
+def _computable_row(row: Expr, problem: Problem, facts: Facts) -> Expr:
+    """In the search's forms, where it would be 0/0 at a tail's shape of 0, or would cancel at large shapes.
+
+    What a row does not count, as a censored one does not its density, may be infinite there.
+    """
     names = [name for name in (*problem.parameters, *problem.model.constants) if not name.is_Matrix]
-    if signed := [name for name in names if loglik.has(1 / name) and 0 in facts.signs(name)]:
-        loglik = through_zero(stabilise(as_exponentials(loglik, facts), facts), signed, facts)
-    gammas = [node for node in as_loggamma(loglik).atoms(loggamma) if node.has(*problem.parameters)]
+    if signed := [name for name in names if row.has(1 / name) and 0 in facts.signs(name)]:
+        row = through_zero(stabilise(as_exponentials(row, facts), facts), signed, facts)
+    gammas = [node for node in as_loggamma(row).atoms(loggamma) if node.has(*problem.parameters)]
     if len(gammas) > 1 and any(map(varies, gammas)):
-        loglik = with_stirling(as_loggamma(loglik), problem.parameters, facts)
-    return loglik
+        row = with_stirling(as_loggamma(row), problem.parameters, facts)
+    events = [each.law.event for each in problem.model.observations if isinstance(each.law, Censored)]
+    counted: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for term in Add.make_args(row):
+        weight, rest = split_factors(term, lambda factor: factor in events or 1 - factor in events)
+        counted[weight] += rest
+    parts = {weight: without_zero_logs(rest, facts) for weight, rest in counted.items()}
+    return Add(*(part if weight == 1 else TimesLog(weight, part) for weight, part in parts.items()))
 
 
 def array_function(lowering: Lowering, hint: str, expression: Expr, steps: Sequence[Let] = ()) -> Code:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sympy import Add, Basic, Matrix, Piecewise, Symbol, oo
+from sympy import Abs, Add, Basic, Gt, Matrix, Piecewise, S, Symbol, ceiling, log, oo
 
 from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.assumptions import assumption
-from derive.codegen.lower.curves import CurveForm, curve_form, has_bumps, relations_in
+from derive.codegen.lower.curves import CurveForm, curve_form, has_bumps, periods, relations_in
 from derive.codegen.lower.guesses import Guesses
 from derive.codegen.lower.scope import Lowering
 from derive.codegen.lower.tape_passes import TapePasses
@@ -18,7 +18,8 @@ from derive.codegen.passes.collect import Pass
 from derive.codegen.passes.differentiate import Tape, per_unit
 from derive.codegen.passes.liveness import reads
 from derive.codegen.passes.sharing import kernel, stable
-from derive.codegen.program import OUTCOME, Call, Code, Define, Field, Let, call
+from derive.codegen.program import OUTCOME, Call, Code, Define, Field, Let, Require, call
+from derive.errors import DataError
 from derive.expressions import Greatest, Least, Statistic, ungroup
 from derive.printer import text
 from derive.runtime.curvature import Searched
@@ -28,6 +29,8 @@ from derive.runtime.optimize.scalars import Features, ScalarObjective, tallied
 from derive.runtime.optimize.search import covariance_of, search
 from derive.solution import Search, Term, Update
 from derive.solver.pose.predictors import holds_arrays
+
+LARGEST_EXPONENT = 700  # of e, in a float with all its digits
 
 
 def is_scalar_search(update: Update) -> bool:
@@ -77,16 +80,18 @@ class _SearchWriter:
         result = scope.let("result", call(search, OUTCOME, objective, self.options()))
         originals = {name: self.sums.condition(value) for name, value in intercepts.items()}
         scope.add(Let(self.parameters, Field(Field(result, "point"), "T")))
-        places, covariance = (
-            [*map(self.problem.parameters.index, self.parameters)],
-            call(covariance_of, result, objective),
-        )
-        if not intercepts:
-            return call(Searched, places, covariance)
-        derivatives = Matrix([originals.get(name, name) for name in self.parameters]).jacobian(self.parameters)
-        jacobian = scope.let("jacobian", tuple(derivatives))
-        scope.add(*(Let(name, stable(value, self.facts)) for name, value in originals.items()))
-        return call(Searched, places, covariance, jacobian)
+        searched = [[*map(self.problem.parameters.index, self.parameters)], call(covariance_of, result, objective)]
+        if intercepts:
+            derivatives = Matrix([originals.get(name, name) for name in self.parameters]).jacobian(self.parameters)
+            searched.append(scope.let("jacobian", tuple(derivatives)))
+            scope.add(*(Let(name, stable(value, self.facts)) for name, value in originals.items()))
+        for name in (name for name, value in intercepts.items() if value.is_Mul):
+            message = f"the estimate of {name.name} is beyond floating point: give the covariate a nearer origin"
+            scope.add(Require(Gt(Abs(log(Abs(name))), LARGEST_EXPONENT), DataError, message))
+        for name, period in periods(self.problem).items():
+            if name in self.parameters:
+                scope.add(Let(name, name - period * ceiling(name / period - S.Half)))
+        return call(Searched, *searched)
 
     def objective(self) -> Call:
         """Every function takes the same `given`: the constants and statistics that any of them needs."""
@@ -194,7 +199,7 @@ class _SearchWriter:
             "unimodal": self.update.unimodal,
             "collapses": not (is_discrete or self.is_all_curve),
             "has_pieces": any(depends_on(when, self.parameters) for when in conditions),
-            "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.observations),
+            "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.statements),
             "closed": tuple(closed),
             "moving": tuple(key for key, end in closed.items() if end.has(Statistic)),
             "whole": tuple(place for place, domain in domains if domain.integer),

@@ -55,6 +55,8 @@ def _anchor(node: Statistic, facts: Facts, origins: Origins) -> Expr:
     for term in terms:
         part, weight = split_factors(term, varies)
         columns = {column: _reference(term, column, node.size, facts) for column in row_columns(part)}
+        if part.free_symbols - columns.keys() and any(isinstance(each, Mean) for each in columns.values()):
+            return node  # as in e^(−(x − m)²), the mean row may be far below the highest
         origin = origins.setdefault(part, _substituted(part, columns))
         inside, outside = inside + weight * deviation(part, origin), outside + weight * origin
     return exp(outside) * node.func(rest * exp(inside), node.size)

@@ -75,9 +75,11 @@ class Approximation:
         """The logarithm of the prior's integral over the parameters' range; None if it is not finite."""
         if has_whole_priors(self.problem):
             return 0.0
+        if masses := self._prior_masses():
+            return float(np.log(masses).sum())
         if isinstance(bayes := self.fit.inference.bayes, Bayes) and bayes.log_prior_mass.value is not None:
             return self.fit.statistic(bayes.log_prior_mass.value)
-        return self._prior_integral() if (masses := self._prior_masses()) is None else float(np.log(masses).sum())
+        return self._prior_integral()
 
     @cached_property
     def has_proper_priors(self) -> bool:

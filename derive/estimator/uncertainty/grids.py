@@ -20,6 +20,7 @@ NEGLIGIBLE = 30.0  # in the logarithm of the density
 TOLERANCES = (1e-7, 1e-5)
 MOST_NODES = 1 << 19
 MOST_WORK = 4e8  # nodes times rows, past which a grid that is good to 1e-3 is kept
+MOST_WIDENINGS = 6
 CHUNK = 512
 NEAR = np.arange(0.9, 7.3, 0.9)  # coarse nodes for the bulk, out to 16 standard deviations
 EDGE_TRIES = np.arange(-60.0, 60.0)  # for a coordinate whose mode is on an end
@@ -65,7 +66,13 @@ class Grid:
         self.scale, self.shear = fitted or (self._locate(), 0.0)
         # Beside an end the curvature can be slight, although the stretch makes the density fall at once.
         self.scale = np.where([each.is_line for each in self.stretches], self.scale, np.minimum(self.scale, WIDEST))
-        self._refine(self._extents(*self._survey(is_proper)), rows)
+        nodes, log_densities = self._survey(is_proper)
+        extents, limits = np.array(self._extents(nodes, log_densities)), np.array([each[[0, -1]] for each in nodes])
+        for _ in range(MOST_WIDENINGS):  # the survey is coarse, and can lose a narrow ridge that bends
+            is_cut = self._refine(extents, rows) & (extents != limits)
+            if not is_cut.any():
+                break
+            extents = np.clip(extents + is_cut * [-1.0, 1.0], limits[:, :1], limits[:, 1:])
 
     def _log_density(self, z: Sequence[Any] | Array) -> Array:
         """The log-density of the stretched coordinates."""
@@ -163,20 +170,21 @@ class Grid:
         pairs = zip(nodes, _margins(weighted), strict=True)
         return [_extent(each, margin, log_densities.max(), peaks=log_densities.ndim == 1) for each, margin in pairs]
 
-    def _nodes(self, place: int, extent: tuple[float, float], step: float) -> tuple[Array, Array]:
+    def _nodes(self, place: int, extent: Array, step: float) -> tuple[Array, Array]:
         """The nodes of one axis, and the logarithm of each one's weight."""
         if not self.axes[place].integer:
             nodes = step * np.arange(2 * np.floor(extent[0] / step / 2), 2 * np.ceil(extent[1] / step / 2) + 1)
             return nodes, np.full(nodes.size, np.log(step))
         stretch = self.stretches[place]
-        first, last = stretch.value(self._coordinate(place, np.array(extent)))
+        first, last = stretch.value(self._coordinate(place, extent))
         if last - first > 8 * MOST_NODES ** (1 / len(self.axes) ** 0.6):
             raise LimitExceeded(f"the posterior of {self.axes[place].name} is spread over too many integers to sum")
         z = stretch.coordinate(np.arange(np.ceil(first), np.floor(last) + 1))
         nodes = self._place_of(place, z)
         return nodes, -stretch.log_jacobian(z) - self._log_jacobian(place, nodes)
 
-    def _refine(self, extents: list[tuple[float, float]], rows: float) -> None:
+    def _refine(self, extents: Array, rows: float) -> Array:
+        """Halve the steps until the grid is fine enough. The result says at which of its sides mass is cut off."""
         steps = np.full(len(extents), 0.4)
         while True:
             nodes, weights = zip(*(self._nodes(k, extents[k], step) for k, step in enumerate(steps)), strict=True)
@@ -194,6 +202,8 @@ class Grid:
             steps[rough] /= 2
         self.nodes, self.step, self.masses = nodes[0], steps[0], masses.reshape(len(masses), -1).sum(1)
         self.values = self._measure(self.nodes)
+        sides = np.array([margin[[0, -1]] for margin in _margins(log_densities)]) - np.log(steps)[:, None]
+        return (sides > self.log_integral - NEGLIGIBLE / 2) & (len(self.axes) > 1)
 
     def _measure(self, w: Any) -> Any:
         value = self.stretches[0].value(self._coordinate(0, w))

@@ -136,7 +136,10 @@ class Profile:
         running = self._has_run_off(w) & self._is_logarithm
         if not running.any():
             return False
-        others = np.diag(np.linalg.norm(self.axes, axis=1))[~running]
+        errors = np.linalg.norm(self.axes, axis=1)
+        if (errors[running] > self.reach).any():  # it has not gone one standard error yet
+            return True
+        others = np.diag(errors)[~running]
 
         def least_drop(z: Array) -> float:
             def drop(moves: Array) -> float:

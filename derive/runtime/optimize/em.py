@@ -25,7 +25,15 @@ from derive.runtime.optimize.fixed_point import MOST_CYCLES, fixed_point
 from derive.runtime.optimize.mixture import FEWEST_ROWS, MixtureTerm
 from derive.runtime.optimize.multistart import Starts, multistart, rival_modes
 from derive.runtime.optimize.parameters import START_MARGIN
-from derive.runtime.optimize.partitions import first_partitions, rearranged, relabelled, softened, windowed
+from derive.runtime.optimize.partitions import (
+    crowded_runs,
+    first_partitions,
+    rearranged,
+    relabelled,
+    short_runs,
+    softened,
+    windowed,
+)
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 from derive.runtime.optimize.search import AFTER_SKETCH
 from derive.runtime.optimize.sketch import as_table, sketches
@@ -261,7 +269,10 @@ class ExpectationMaximisation:
         responsibilities = self.e_step(objective, point[None])[0]
         found = [rearranged(responsibilities[0], table, sample.weights, max(2 * each, 6 * self.count))]
         if any(each.may_collapse for each in self.components) and self.explicit and sample.size <= VERY_FEW_ROWS:
-            found.append(windowed(responsibilities[0], FEWEST_ROWS + objective.dimension - 2))
+            found.append(windowed(responsibilities[0], short_runs(sample.count, FEWEST_ROWS + objective.dimension - 2)))
+        elif table.shape[1] == 1 and all(each.is_continuous for each in self.components):
+            logs = objective.mixture.responsibilities(sample.block()[:-1], objective.position(point[None]))[1][0]
+            found.append(windowed(responsibilities[0], crowded_runs(table[:, 0], sample.weights, np.exp(logs))))
         if not self.interchangeable:
             found.insert(0, relabelled(softened(np.repeat(responsibilities, 3, 0))[2:], 24))
         return np.concatenate(found)

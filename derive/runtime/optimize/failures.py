@@ -33,7 +33,7 @@ def destinations(result: SearchResult, ranges: Sequence[Range], options: SearchO
     moves = []
     for name, own, at, side in zip(options.names, ranges, result.point, result.direction, strict=True):
         end = own.end(side)
-        if side and np.isinf(end) and abs(at - own.centre) > FAR_OUT * own.step_scale:
+        if side and np.isinf(end) and side * (at - own.centre) > FAR_OUT * own.step_scale:
             moves.append(f"{name} goes to {'infinity' if side > 0 else 'minus infinity'}")
         elif side and abs(at - end) < NEAR_END * abs(own.centre - end):
             moves.append(f"{name} goes to {end:.15g}")

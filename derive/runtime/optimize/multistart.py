@@ -11,7 +11,7 @@ from derive.errors import NoEstimate
 from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.ascent import best_whole_numbers, local_maxima
 from derive.runtime.optimize.failures import FAR_OUT, impossible, not_identified, place_of, stalled, unattained
-from derive.runtime.optimize.nonsmooth import MIDPOINT
+from derive.runtime.optimize.nonsmooth import HIGHEST, MIDPOINT
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
@@ -20,6 +20,7 @@ from derive.runtime.optimize.verdicts import (
     confirm_maximum,
     discount_rounding,
     is_level_at_wall,
+    require_digits,
     unit_at,
 )
 
@@ -28,6 +29,7 @@ DISTINCT = 1e-3  # units between two maxima that are not the same one
 SAME_PLACE = 1e-9  # units: a climb that failed so near a maximum differs from it only by rounding
 ON_END = 1e-9  # of a coordinate's size and scale: one that was held so near an end is on it
 MOST_PURSUITS = 8  # further climbs from where the last ran out of steps
+ABSURD = 1e6
 SAME_LAW = 1e-6  # nats for each row
 UNDERFLOW = 1e-250  # a unit so small was still shrinking where the floats ran out
 RIVAL_DEPTH = 60  # nats: a mode that is any lower holds no mass, however wide it is
@@ -57,6 +59,7 @@ def multistart(
         best, *others = _judged(results, objective, options)
     except NoEstimate as refusal:
         raise NoEstimate("; ".join(filter(None, (str(refusal), options.assumption)))) from None
+    require_digits(best, objective, options)
     if options.whole:
         best = best_whole_numbers(best, objective, options)
     for k, side in options.closed:
@@ -132,6 +135,7 @@ def _unless_outdone(
     """Refuse if a climb that found no maximum went higher, unless it only collapsed onto data points."""
     box, has_collapse = objective.box, False
     higher = [result for result in results if _outdoes(result, maxima, margin, box)]
+    higher = [result for result in higher if not (maxima and _is_overflow(result, maxima[0], objective))]
     for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value, options)):
         if failure is higher[0] or not _is_collapse(failure, maxima, objective, options):
             confirm_failure(failure, objective, options)
@@ -187,6 +191,12 @@ def _has_faded(ridge: SearchResult, objective: Objective) -> bool:
     if not is_far.any() or np.count_nonzero(ridge.direction) > 1:
         return False
     return bool(objective.value(np.where(is_far, box.centre, ridge.point)) < ridge.value - TIED)
+
+
+def _is_overflow(failure: SearchResult, maximum: SearchResult, objective: Objective) -> bool:
+    """No row's log-density reaches a thousand, so far more than that is what is left of terms that failed to cancel."""
+    is_absurd = ABSURD * (objective.size + abs(maximum.value)) < failure.value < HIGHEST
+    return is_absurd and not _rises_by_prior(failure, maximum, objective)
 
 
 def _is_collapse(

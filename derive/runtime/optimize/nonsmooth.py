@@ -13,7 +13,7 @@ from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchResult, Status
 
 SMOOTHEST, SHARPEST = 1e-1, 1e-9  # each stage is ten times sharper; the limit is extrapolated from the last two
-WEAKER_BARRIERS = (1e-3, 1e-5)
+LESS_SMOOTH = (1e-3, 1e-5)
 WIDEST = 1e-2  # of a step scale: a kink that is any rounder hides the modes beside it
 AT_WALL, ON_WALL = 1e6, 1e7  # of `push`
 RISE, RISE_RELATIVE = (
@@ -36,14 +36,14 @@ def nonsmooth_search(objective: Objective, starts: Array, box: Range, frozen: An
     """Climb an objective that has kinks, constraints or pieces. Without kinks, most climbs need no smoothing."""
     frozen = np.broadcast_to(frozen, starts.shape)
     if objective.is_kinked:
-        return _along_walls(objective, starts, starts, box, frozen)
+        return _smoothed_climbs(objective, starts, starts, box, frozen)
     results = trust_region_newton(objective.derivatives, starts, box, frozen)
     for result in results:
         _mark_if_walled(result, objective, box)
     stopped = [k for k, result in enumerate(results) if result.status in (Status.UNBOUNDED, Status.NOT_IDENTIFIED)]
     if stopped:
         walls = np.array([results[k].point for k in stopped])
-        followed = _along_walls(objective, starts[stopped], walls, box, frozen[stopped])
+        followed = _smoothed_climbs(objective, starts[stopped], walls, box, frozen[stopped])
         # A climb may only have brushed a constraint on its way to a smooth maximum.
         ends = np.array([result.point for result in followed])
         again = trust_region_newton(objective.derivatives, ends, box, frozen[stopped])
@@ -55,12 +55,12 @@ def nonsmooth_search(objective: Objective, starts: Array, box: Range, frozen: An
     return results
 
 
-def _along_walls(objective: Objective, starts: Array, ends: Array, box: Range, frozen: Array) -> list[SearchResult]:
-    """Follow climbs from their starts. A barrier may drive one far off, or to somewhere lower than where it `ends`
-    without any, and then a weaker one is tried from there.
+def _smoothed_climbs(objective: Objective, starts: Array, ends: Array, box: Range, frozen: Array) -> list[SearchResult]:
+    """Follow climbs from their starts. Smoothing may drive one far off, or to somewhere lower than where it `ends`
+    without any, and then less of it is tried from there.
     """
     results, reached = _follow(objective, starts, box, frozen), _sharp_value(objective, box, ends)
-    for smoothing in WEAKER_BARRIERS if objective.barrier() else ():
+    for smoothing in LESS_SMOOTH:
         best = max(results, key=lambda result: result.value)
         again = np.flatnonzero((reached > best.value + SHARP_FALL * rounding(best.value)) | _has_run_off(best, box))
         if not len(again):

@@ -5,11 +5,13 @@ from itertools import islice, permutations
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import TINY
 
 FLOORS = (1e-2, 1e-5, 1e-9)  # of responsibility, in turn: a component that must stay narrow needs a low one
+RUN_WIDTHS = (5, 10, 20, 40, 80)
 
 
 def spaced_draws(*shape: int) -> Array:
@@ -94,11 +96,29 @@ def rearranged(responsibilities: Array, table: Array, weights: Any, most: int) -
     return softened(np.array(found))
 
 
-def windowed(responsibilities: Array, width: int) -> Array:
-    """From one partition of sorted rows, those that move one component onto a short run of them."""
-    count, rows = responsibilities.shape
+def short_runs(rows: int, width: int) -> Array:
+    """Masks (runs, rows) of overlapping runs."""
     offsets = np.arange(rows) - np.arange(0, max(rows - width, 0) + 1, width // 2)[:, None]
-    runs, moved = (offsets >= 0) & (offsets < width), np.eye(count, dtype=bool)[:, None, :, None]
+    return (offsets >= 0) & (offsets < width)
+
+
+def crowded_runs(values: Array, weights: Array, densities: Array) -> Array:
+    """Masks of the runs of sorted values that hold far more weight than the densities expect: one of each width."""
+    seen = np.cumsum(weights) - weights / 2
+    expected = weights.sum() * np.r_[0, np.cumsum(np.diff(values) * (densities[1:] + densities[:-1]) / 2)]
+    found = []
+    for width in (width for width in RUN_WIDTHS if width < len(values)):
+        more, due = seen[width:] - seen[:-width], expected[width:] - expected[:-width]
+        surprise = np.where(more > due, special.kl_div(more, due), 0.0)
+        if surprise.max() > np.log(len(values)):  # as the most crowded of so many runs is by chance
+            found.append(abs(np.arange(len(values)) - surprise.argmax() - width / 2) <= width / 2)
+    return np.array(found, bool).reshape(-1, len(values))
+
+
+def windowed(responsibilities: Array, runs: Array) -> Array:
+    """From one partition of sorted rows, those that move one component onto one run of them."""
+    count, rows = responsibilities.shape
+    moved = np.eye(count, dtype=bool)[:, None, :, None]
     found = np.where(moved, runs[:, None], (responsibilities + TINY) * np.where(runs, 0.2, 1)[:, None])
     return softened((found / found.sum(2, keepdims=True)).reshape(-1, count, rows), FLOORS[-1:])
 

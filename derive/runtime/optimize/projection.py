@@ -4,7 +4,7 @@ The coefficients that enter the curve linearly have a least-squares formula. Wha
 and frequencies, each of which can be scanned densely.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,12 +16,12 @@ from derive.runtime.floats import TINY
 from derive.runtime.observations import BLOCK, Observations
 from derive.runtime.optimize.newton import trust_region_newton
 from derive.runtime.optimize.ranges import Range, side_by_side_ranges
-from derive.runtime.optimize.scans import even_points, frequency_trials, highest_peaks, trial_values
+from derive.runtime.optimize.scans import even_points, frequency_trials, peaks_along, trial_values
 
 MOST_ROWS = 4096  # that are projected, unless a faint wave may need them all
 WORK = 1 << 19  # rows times trial points, in one scan
 FEWEST_TRIALS, MOST_SCATTERED = 64, 2048
-CLIMBS_PER_COORDINATE, PEAKS_PER_SCAN = 4, 3
+CLIMBS_PER_COORDINATE, LOCATION_SCANS = 4, 11
 MOST_ROUNDS, STEPS_PER_ROUND = 6, 30
 KEPT, RESCANNED = 6, 2  # of the best ends: those that become starts, and those that are scanned from
 ROUGHLY, SAME = 1e-4, 1e-3  # in standard errors, a climb's last step; in nats, the gap between two ends that are one
@@ -114,15 +114,14 @@ class Projection:
         fractions = even_points(int(np.clip(WORK // self.count, FEWEST_TRIALS, MOST_SCATTERED)), dimension).T
         trials = (self.trials(axis, self.box.centre) for axis in range(dimension))
         points = np.column_stack([own[(at * len(own)).astype(int)] for own, at in zip(trials, fractions, strict=True)])
+        # A narrow bump shows only to a scan of its location at about its own width, so many widths are tried.
+        bases = points[:: max(len(points) // LOCATION_SCANS, 1)]
+        locations = [axis for axis, own in enumerate(self.ranges) if own.marks is not None and not self.curve.waves]
+        points = np.vstack([points, *(self.scanned(base, axis) for axis in locations for base in bases)])
         return points[np.argsort(-self.value(points))[: CLIMBS_PER_COORDINATE * dimension]]
 
-    def scanned(self, point: Array) -> Iterator[Array]:
-        """The highest peaks along each axis through a point."""
-        for axis in range(len(point)):
-            trials = self.trials(axis, point)
-            points = np.repeat(point[None], len(trials), 0)
-            points[:, axis] = trials
-            yield from points[highest_peaks(self.value(points), PEAKS_PER_SCAN)]
+    def scanned(self, point: Array, axis: int) -> Array:
+        return peaks_along(self.value, point, axis, self.trials(axis, point))
 
     def climbed(self, starts: Array) -> tuple[Array, Array]:
         """The distinct ends of the climbs, best first, and their values."""
@@ -137,13 +136,14 @@ class Projection:
     def peaks(self, starts: Array) -> Array:
         """Climb, and scan again from the best ends, for as long as that gains."""
         is_lone, reached = len(self.ranges) == 1, -np.inf
-        starts = np.array([*starts, *(self.scanned(self.box.centre) if is_lone else self.scattered())])
+        starts = np.array([*starts, *(self.scanned(self.box.centre, 0) if is_lone else self.scattered())])
         for _ in range(MOST_ROUNDS):
             points, values = self.climbed(starts)
             if is_lone or not len(points) or values[0] < reached + SAME:
                 break
             reached = values[0]
-            starts = np.array([*points, *(peak for point in points[:RESCANNED] for peak in self.scanned(point))])
+            axes = range(len(self.ranges))
+            starts = np.vstack([points, *(self.scanned(point, axis) for point in points[:RESCANNED] for axis in axes)])
         return points
 
 

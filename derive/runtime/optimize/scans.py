@@ -1,5 +1,6 @@
 """The values that a scan tries for a coordinate, at steps that the data give."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from derive.runtime.optimize.ranges import Range
 
 E_FOLDS = np.arange(-8, 8.1, 0.25) + 0.01  # not round, so that round data put no trial on a pole
 BETWEEN_MARKS = 256  # trials at the data's quantiles, and as many again evenly over their span
+PEAKS_PER_SCAN = 3
 PER_CYCLE = 4  # frequencies for each further cycle over the span, and samples in the shortest cycle
 LOWEST_FREQUENCIES = 16  # are always tried, since a trend hides them in a periodogram
 
@@ -75,8 +77,11 @@ def _periodogram(times: Array, signal: Array, highest: float) -> tuple[Array, Ar
     return 2 * np.pi * np.fft.rfftfreq(length, step), heights
 
 
-def highest_peaks(values: Array, count: int) -> Array:
-    """The places of the highest local maxima along a scan."""
+def peaks_along(value: Callable[[Array], Array], point: Array, axis: int, trials: Array) -> Array:
+    """The highest local maxima among the points that differ from this one in one coordinate."""
+    points = np.repeat(point[None], len(trials), 0)
+    points[:, axis] = trials
+    values = np.fmax(value(points), -np.inf)
     padded = np.r_[-np.inf, values, -np.inf]
     peaks = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]))
-    return peaks[np.argsort(-values[peaks])[:count]]
+    return points[peaks[np.argsort(-values[peaks])[:PEAKS_PER_SCAN]]]

@@ -12,11 +12,19 @@ from derive.runtime.observations import anywhere
 from derive.runtime.optimize.multistart import COLLAPSE, multistart, rival_modes
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.result import SearchOptions, SearchResult
-from derive.runtime.optimize.starts import can_collapse, chosen_starts, given_starts, is_only_mode, with_curve_guesses
+from derive.runtime.optimize.starts import (
+    can_collapse,
+    chosen_starts,
+    given_starts,
+    is_only_mode,
+    rescanned,
+    with_curve_guesses,
+)
 from derive.runtime.optimize.undamped import undamped_newton
 from derive.runtime.outcome import Outcome
 
 PILOT_ROWS, SKETCHED_ROWS = 1 << 10, 1 << 16  # the subsamples that go before a pass over four times as many rows
+BUMPY_ROWS = 1 << 14  # in the first of those, where a narrow peak may hold few of the rows
 ROWS_PER_COORDINATE = 50  # in a subsample, so that it has an estimate if the whole has
 MOST_MODES = 4  # of a subsample, that all the rows then rank
 # The last step of each stage, in units. It leaves about its square: a subsample's own error, or ten digits.
@@ -26,7 +34,7 @@ SEARCH_ONLY = "only a numeric search from many starts, and no proof, says that t
 
 def search(outcome: Outcome, objective: Objective, options: SearchOptions) -> SearchResult:
     """The maximiser of each data set. Notes and a batch's refusals go to the outcome."""
-    pilot = max(PILOT_ROWS, ROWS_PER_COORDINATE * len(objective.ranges))
+    pilot = max(BUMPY_ROWS if options.has_bumps else PILOT_ROWS, ROWS_PER_COORDINATE * len(objective.ranges))
     is_long = objective.count > 4 * pilot and not objective.batch
     is_curved = bool(objective.curve and not objective.curve.is_monotone)
     if is_long and is_curved:
@@ -61,6 +69,8 @@ def _careful_search(objective: Objective, options: SearchOptions, modes: Array |
             yield points[:1] if is_enough else points
             if is_enough and len(points) > 1 and not any(result.is_maximum for result in results):
                 yield points[1:]
+            if options.has_bumps and results:
+                yield from rescanned(objective, max(results, key=lambda result: result.value).point)
 
     return multistart(objective, options, starts)
 

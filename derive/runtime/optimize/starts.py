@@ -1,6 +1,6 @@
 """Where climbs start, and the look around that decides whether one climb is enough."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from derive.runtime.optimize.parameters import START_MARGIN
 from derive.runtime.optimize.projection import ROUGHLY, STEPS_PER_ROUND, projected_starts
 from derive.runtime.optimize.ranges import Range, pick
 from derive.runtime.optimize.result import SearchOptions
-from derive.runtime.optimize.scans import even_points
+from derive.runtime.optimize.scans import even_points, peaks_along, trial_values
 
 LADDER = (0.0, -4.0, 4.0, -30.0, 30.0)  # steps from the centre, in case the objective overflows there
 FEW_ROWS = 24  # up to here modes are common, and every start is climbed
@@ -26,7 +26,7 @@ WIDER_LOOKS = ((512, 1), (512, 4), (512, 50))  # points and reach, while none is
 LEVEL = 1e-9  # as a share of the value or of the sample size: a smaller difference or slope is rounding
 MODE_DEPTH, MODE_DEPTH_PER_ROW = 5, 1 / 3  # in nats: a point so close to the top that slopes away may be on a rival
 CURVE_ROWS = 4096  # enough to suit a start to a curve
-BUMPY_POINTS = 2048  # scattered where a narrow mode may lie anywhere
+BUMPY_POINTS, BUMPY_WORK = (512, 2048), 1 << 23  # scattered where a narrow mode may lie anywhere, and those times rows
 
 
 def given_starts(objective: Objective) -> list[Array]:
@@ -70,10 +70,11 @@ def scattered(ranges: Sequence[Range], count: int, reach: float = 1.0) -> Array:
     return np.stack(points, -1)
 
 
-def _scatter_count(ranges: Sequence[Range], options: SearchOptions) -> int:
+def _scatter_count(objective: Objective, options: SearchOptions) -> int:
     """A lone location may have a mode at any row."""
+    ranges = objective.ranges
     if options.has_bumps:
-        return BUMPY_POINTS
+        return int(np.clip(BUMPY_WORK // max(objective.count, 1), *BUMPY_POINTS))
     is_lone_location = len(ranges) == 1 and ranges[0].marks is not None
     return max(32, 5 * ranges[0].marks.shape[-1] // 4) if is_lone_location else 16 * min(len(ranges), 6)
 
@@ -100,7 +101,7 @@ def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
         ladder = box.move(box.centre, np.array(LADDER)[:, None])
         return np.where(box.lower == box.upper, box.lower, np.concatenate([ladder, guessed[1:]]))
     fixed = np.concatenate([guessed, varied(box.centre, landmarks(objective, options))])
-    for count, reach in ((_scatter_count(objective.ranges, options), 1), *WIDER_LOOKS):
+    for count, reach in ((_scatter_count(objective, options), 1), *WIDER_LOOKS):
         points = np.where(box.lower == box.upper, box.lower, scattered(objective.ranges, count, reach))
         points = np.concatenate([fixed, points])
         unit = box.unit(points)
@@ -120,6 +121,13 @@ def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
     return points[sorted({*range(len(fixed)), *(peaks + others)[: max(kept, len(peaks))]})]
 
 
+def rescanned(objective: Objective, point: Array) -> Iterator[Array]:
+    """The other places among the data where each location might lie, with the rest as they are at a point."""
+    for axis, own in enumerate(objective.ranges):
+        if own.marks is not None and len(peaks := peaks_along(objective.value, point, axis, trial_values(own))):
+            yield peaks
+
+
 def is_only_mode(objective: Objective, options: SearchOptions, top: Array) -> Any:
     """Whether points scattered over the whole range all lie below this maximum, and the high ones slope towards it."""
     ranges, size = objective.ranges, objective.size
@@ -129,7 +137,7 @@ def is_only_mode(objective: Objective, options: SearchOptions, top: Array) -> An
     if objective.is_costly:
         return np.True_
     marked = varied(top, landmarks(objective, options))
-    others = np.concatenate([top[None], marked, scattered(ranges, _scatter_count(ranges, options))])
+    others = np.concatenate([top[None], marked, scattered(ranges, _scatter_count(objective, options))])
     unit = objective.box.unit(others)
     value, gradient = objective.gradient(others, unit)
     leads_away = np.vecdot(gradient, (top - others) / unit) < -LEVEL * size

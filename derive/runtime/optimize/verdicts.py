@@ -1,11 +1,14 @@
 """What the end of a climb really shows. A failed search is not a theorem, and rounding is no peak."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
+from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON
+from derive.runtime.messages import in_words
 from derive.runtime.optimize.ascent import local_search, varied
 from derive.runtime.optimize.failures import destinations
 from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN
@@ -16,10 +19,12 @@ from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 
 NOISY_FALL = 1e-3  # a peak that is lower than the rounding, over one unit, is rounding
 CANCELLING, VAGUE = 1e-11, 2.5  # rounding as a share of the value, and a variance in units that it then explains
+CANCELLING_MUCH, ROUGHEST = 1e-7, 1e-6  # rounding as a share of the value, and the error that it may leave
 QUIET = 1e-5  # nats of rounding; with more, a steep rise may be rounding too
-DOUBTFUL = 100  # a variance in units: so slight a curvature may be only an error in the derivatives
+DOUBTFUL, DOUBTFUL_FAR = 100, 0.1  # variances in units: so slight a curvature may be an error in the derivatives
 LEAST_FALL = 0.04  # of the fall that the curvature foretells over one unit
 CLEAR_FALL = 100  # roundings
+NOISE_STEPS = (-0.1, -0.03, 0.03, 0.1)  # in standard errors
 LOOK_BACK = 4.0  # units along the way that a climb ran off
 
 
@@ -53,22 +58,33 @@ def discount_rounding(result: SearchResult, noise: float, box: Range) -> None:
         result.status = Status.UNATTAINED
 
 
+def require_digits(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
+    """Rounding in the terms moves a maximum by about their error times its variance, in units."""
+    noise = objective.noise(result.point)
+    if result.hessian is not None and noise > CANCELLING_MUCH * (objective.size + abs(result.value)):
+        is_rough = result.covariance().diagonal() / unit_at(result, objective.box) ** 2 * noise > ROUGHEST
+        if is_rough.any():
+            names = in_words(compress(options.names, is_rough))
+            raise DataError(f"the {options.title}'s terms cancel so nearly that rounding would spoil {names}")
+
+
 def confirm_maximum(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
     """A very flat top is a maximum only if the profile itself falls on both sides. Otherwise the climb has run off."""
     box = objective.box
     if result.hessian is None or result.value == np.inf:
         return
     variance = result.covariance().diagonal() / unit_at(result, box) ** 2
-    is_far_plateau = (_distance(result, box) > FAR) & (MIDPOINT in result.notes) & ~result.frozen
-    doubt = np.where(is_far_plateau, np.inf, np.nan_to_num(variance))
-    if doubt.max() < DOUBTFUL:
+    is_far = (_distance(result, box) > FAR) & ~result.frozen
+    variance = np.where(is_far & (MIDPOINT in result.notes), np.inf, variance)
+    is_doubtful = variance > np.where(is_far, DOUBTFUL_FAR, DOUBTFUL)
+    if not is_doubtful.any():
         return
-    place = int(doubt.argmax())
+    place = int(np.where(is_doubtful, variance, 0).argmax())
     beside = box.move(result.point, np.array([[-1.0], [1.0]]))[:, place]
-    least_fall = max(LEAST_FALL / (2 * doubt[place]), CLEAR_FALL * rounding(result.value))
+    least_fall = max(LEAST_FALL / (2 * variance[place]), CLEAR_FALL * rounding(result.value))
     if _profile(result, place, beside, objective, options) > result.value - least_fall:
         result.shown_to_be(Status.UNATTAINED)
-        result.direction = np.sign(result.point - box.centre) * (doubt >= DOUBTFUL)
+        result.direction = np.sign(result.point - box.centre) * is_doubtful
 
 
 def confirm_failure(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
@@ -77,22 +93,33 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
         return
     box, grain = objective.box, EPSILON * abs(result.point) / result.unit
     if abs(result.hessian.diagonal()) @ grain**2 > POLE or push(result, objective, box) > AT_WALL:
+        result.direction = result.direction * (_distance(result, box) > FAR)  # the others stop short of any end
         return
     distance = _distance(result, box) * ((result.direction != 0) | ~np.any(result.direction))
     place = int(distance.argmax())
     if distance[place] < FAR and (
         result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)
     ):
-        result.status = Status.STALLED
+        _stall(result, objective)
     elif not result.frozen[place]:
         own, at = objective.ranges[place], result.point[place]
         towards_centre = own.centre + (at - own.centre) / np.exp(LOOK_BACK)
         earlier = towards_centre if own.free else own.move(at, -LOOK_BACK * np.sign(at - own.centre))
         rise = result.value - _profile(result, place, np.array([earlier]), objective, options)
         if rise < -QUIET:
-            result.status = Status.STALLED
+            _stall(result, objective)
         elif rise < STEEP_GAIN * LOOK_BACK:
             result.status = Status.UNATTAINED
+
+
+def _stall(result: SearchResult, objective: Objective) -> None:
+    """A climb may have stopped on a spike of rounding. Then its derivatives do not foretell the values nearby."""
+    _, gradient, hessian = objective.derivatives(result.point, result.unit)
+    lengths = np.outer(NOISE_STEPS, ~result.frozen / np.sqrt(np.maximum(abs(hessian.diagonal()), 1.0)))
+    steps = (lengths[..., None] * np.eye(len(gradient))).reshape(-1, len(gradient))
+    foretold = result.value + steps @ gradient + np.vecdot(steps @ hessian, steps) / 2
+    errors = abs(objective.value(result.point + steps * result.unit) - foretold)
+    result.status, result.value = Status.STALLED, result.value - 4 * errors.max(initial=0.0, where=errors < np.inf)
 
 
 def is_level_at_wall(result: SearchResult, objective: Objective) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sympy import Abs, Basic, Expr, Mul, OneMatrix, S, Symbol, Tuple, false, preorder_traversal
+from sympy import Abs, Basic, Expr, Mul, OneMatrix, S, Symbol, Tuple, betainc_regularized, false, preorder_traversal
 from sympy.logic.boolalg import Boolean
 
 from derive import integrals, printer
@@ -150,8 +150,14 @@ def open_poles(region: Region, densities: Iterable[Expr]) -> None:
     ]
     for name in region.parameters:
         for end in (end_of(region.domains[name], side) for side in (-1, 1)):
-            if end.closed and any(divisor.xreplace({name: end.value}) == 0 for divisor in divisors):
+            if end.closed and any(_is_zero(divisor.xreplace({name: end.value})) for divisor in divisors):
                 region.set_domain(name, with_end(region.domains[name], replace(end, closed=False)))
+
+
+def _is_zero(value: Expr) -> bool:
+    """SymPy leaves a regularised beta function as it is at the ends of its range."""
+    ends = {node: node.args[3] for node in value.atoms(betainc_regularized) if node.args[2:] in ((0, 0), (0, 1))}
+    return value.xreplace(ends) == 0
 
 
 def only_squared(model: Model) -> set[Symbol]:

@@ -1,0 +1,195 @@
+"""Narrow modes, edges and refusals, each against a direct calculation."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import integrate, optimize, stats
+
+import derive
+
+solve = cache(derive.solve)
+WAVE = "y[i] ~ Normal(m + a*cos(w*t[i]) + b*sin(w*t[i]), sigma^2)"
+PARETO = "x ~ density((1/s)*(1 + xi*x/s)^(-1/xi - 1), x > 0); s > 0"
+BOUNDED_TAIL = stats.genpareto.ppf(np.linspace(0.02, 0.98, 30), -0.4, scale=5)
+
+
+def least_squares(curve, x, y, truth):
+    return optimize.curve_fit(curve, x, y, truth, xtol=1e-14, ftol=1e-14)[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_frequency_is_found_wherever_it_lies(seed):
+    random = np.random.default_rng(seed)
+    t = np.arange(200.0) if seed % 2 else np.sort(random.uniform(0, 200, 200))
+    frequency = random.uniform(0.1, 3)
+    y = 4 + np.cos(frequency * t + 1) + random.normal(size=200)
+
+    def wave(t, m, a, b, w):
+        return m + a * np.cos(w * t) + b * np.sin(w * t)
+
+    fit = solve(WAVE).fit(t=t, y=y)
+    assert [fit[name] for name in "mabw"] == approx(least_squares(wave, t, y, [4, 0.5, -0.8, frequency]), rel=1e-5)
+
+
+def test_a_phase_is_given_within_one_turn():
+    t = np.arange(1000.0, 1060)
+    y = 2 * np.sin(0.7 * t + 1) + np.random.default_rng(0).normal(0, 1e-4, 60)
+    assert solve("y[i] ~ Normal(A*sin(w*t[i] + phi), s^2); A > 0").fit(t=t, y=y)["phi"] == approx(1, abs=0.01)
+
+
+def test_too_many_cycles_to_scan_are_refused():
+    with pytest.raises(derive.LimitExceeded, match="narrow the range"):
+        solve(f"{WAVE}; 0 < w < 1000").fit(t=[0, 1, 2, 3, 4, 1e6], y=[1, 0, 2, 0, 1, 3])
+
+
+def test_growth_in_calendar_years_is_that_from_year_zero():
+    years, y = np.arange(2014.0, 2022), np.array([118.0, 151, 170, 229, 262, 340, 401, 512])
+    level, rate = least_squares(lambda t, a, b: a * np.exp(b * (t - 2014)), years, y, [100, 0.2])
+    fit = solve("y[i] ~ Normal(a*exp(b*x[i]), sigma^2)").fit(x=years, y=y)
+    assert (np.log(fit["a"]), fit["b"]) == approx((np.log(level) - 2014 * rate, rate))
+    assert fit.se["a"] / fit["a"] == approx(2019.6 * fit.se["b"], rel=1e-3)
+
+
+def test_a_narrow_line_in_a_spectrum():
+    t = np.arange(1000.0)
+    y = np.random.default_rng(0).poisson(10 + 15 * np.exp(-((t - 333) ** 2) / 8))
+    assert solve("y[i] ~ Poisson(b + A*exp(-(t[i] - m)^2/(2*s^2)))").fit(t=t, y=y)["m"] == approx(333, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "x ~ Mixture([w, 1 - w], [Normal(m, sd=1/2), Uniform(0, 100)])",
+        "x ~ density(w*exp(-2*(x - m)^2)*sqrt(2/pi) + (1 - w)/100, 0 < x < 100); 0 < w < 1; 5 < m < 95",
+    ],
+)
+def test_a_faint_peak_over_a_flat_background(model):
+    random = np.random.default_rng(3)
+    x = np.r_[random.uniform(0, 100, 1500), random.normal(12.6, 0.5, 40)]
+    assert solve(model).fit(x=x)["m"] == approx(12.6, abs=0.4)
+
+
+def test_a_start_reaches_a_mode_beyond_the_scan_and_survives_pickling():
+    t = np.arange(30.0)
+    y = np.cos(8 * t) + np.random.default_rng(0).normal(0, 0.1, 30)
+    fit = solve("y[i] ~ Normal(cos(w*t[i]), s^2)").fit(t=t, y=y, start={"w": 8})
+    assert fit["w"] == approx(8, abs=0.01)
+    assert pickle.loads(pickle.dumps(fit)).se["w"] == approx(fit.se["w"])
+
+
+def test_a_poor_start_is_only_one_more_start():
+    x = [-12, 0.5, -11.8, 6, 11, -11.7, 17.5]
+    derivation = solve("x ~ Cauchy(theta, 1)")
+    assert derivation.fit(x=x, start={"theta": 17})["theta"] == approx(derivation.fit(x=x)["theta"])
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"), [({"q": 1}, "estimates theta"), ([1], "by name"), ({"theta": np.nan}, "finite")]
+)
+def test_a_bad_start_is_refused(start, cause):
+    with pytest.raises(derive.DataError, match=cause):
+        solve("x ~ Cauchy(theta, 1)").fit(x=[1, 2], start=start)
+
+
+@pytest.mark.parametrize("power", [2, -2])
+def test_a_dose_of_zero(power):
+    x = np.array([0, 0, 1, 2, 4, 8, 16, 32.0])
+
+    def curve(x, d, h, b):
+        return d / (1 + (np.maximum(x, 1e-100) / h) ** b)
+
+    y = curve(x, 8, 4, power) + np.random.default_rng(0).normal(0, 0.1, 8)
+    fit = solve("y[i] ~ Normal(d/(1 + (x[i]/h)^b), s^2)").fit(x=x, y=y)
+    assert [fit[name] for name in "dhb"] == approx(least_squares(curve, x, y, [8, 4, power]), rel=1e-6)
+    assert None not in fit.se.values()
+
+
+def test_a_typed_range_stands_and_the_support_ends_with_the_formula():
+    shape, _, scale = stats.genpareto.fit(BOUNDED_TAIL, -0.4, floc=0, scale=5)
+    fit = solve(f"{PARETO}; -1 < xi < 1").fit(x=BOUNDED_TAIL)
+    assert (fit["xi"], fit["s"]) == approx((shape, scale), rel=1e-4)
+
+
+def test_an_assumed_range_is_owned_up_to():
+    with pytest.raises(derive.NoEstimate, match="assumed that ξ > 0"):
+        solve(PARETO).fit(x=BOUNDED_TAIL)
+    assert "assumed that θ > 0" in solve("x ~ density(theta*x^(theta - 1), 0 < x < 1)").fit(x=[0.2, 0.5]).notes[0]
+
+
+def test_a_density_that_is_short_of_one_is_refused():
+    with pytest.raises(derive.ModelError, match="not to 1"):
+        solve("x ~ density(a*exp(-a*x), 0 < x < 1000)")
+    skewed = "x ~ density(2*exp(-(x - m)^2/2)/sqrt(2*pi)*Phi(3*(x - m)), x < 50)"
+    with pytest.raises(derive.ModelError, match=r"at the estimate .* not to 1"):
+        solve(skewed).fit(x=[49.5, 49.9, 49.0])
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "way"),
+    [
+        ("x ~ Truncated(Gamma(k, b), lower=1)", [1.1, 1.2, 1.3, 1.5, 1.7, 2.1, 2.9, 4.5, 9, 26], "k goes to 0"),
+        ("x ~ Truncated(density(2*(a - x)/a^2, 0 < x < a), upper=1.645)", [1.645, 1.057, 0.468], "a goes to infinity"),
+        ("x ~ Truncated(NegativeBinomial(r, p), lower=1, upper=5)", [1, 3], "r goes to infinity"),
+    ],
+)
+def test_a_parameter_that_runs_off_is_no_number(model, x, way):
+    with pytest.raises(derive.NoEstimate, match=way):
+        solve(model).fit(x=x)
+
+
+def test_a_perfect_fit_is_not_passed_over_for_a_lower_peak():
+    with pytest.raises(derive.NoEstimate, match=r"w nears 2\.345"):
+        solve(WAVE).fit(t=np.arange(40.0), y=np.cos(2.345 * np.arange(40.0)))
+
+
+def test_an_estimate_that_rounding_spoils_is_refused():
+    with pytest.raises(derive.DataError, match="rounding would spoil"):
+        solve("x ~ Beta(a, b)").fit(x=np.random.default_rng(0).beta(1e10, 2e10, 50))
+
+
+def test_a_barrier_does_not_drive_the_search_off():
+    assert solve("x ~ Truncated(Uniform(0, a), upper=3)").fit(x=[0.8, 2.3, 2.9])["a"] == 2.9
+    assert solve("x ~ Uniform(a^2, b); a + b <= 5; a, b > 0").fit(x=[1.754, 2.64, 4.385])["a"] == approx(0.615)
+
+
+@pytest.mark.parametrize("x", [[3, 2, 4, 1, 3, 4], [8, 9, 9, 7, 8]])
+def test_a_truncated_law_whose_support_moves_with_a_whole_number(x):
+    sizes = np.arange(20, 300)
+    law = stats.hypergeom(sizes[:, None], 20, 10)
+    best = sizes[np.argmax((law.logpmf(x) - law.logsf(0)).sum(1))]
+    assert solve("x ~ Truncated(Hypergeometric(N, 20, 10), lower=1)").fit(x=x)["N"] == best
+
+
+def test_a_far_limit_of_truncation():
+    x = np.array([5010, 5100, 5060, 5030])
+
+    def loss(rate):
+        return len(x) * stats.poisson.logsf(4999, rate) - stats.poisson.logpmf(x, rate).sum()
+
+    found = optimize.minimize_scalar(loss, (4900, 5000))
+    assert solve("x ~ Truncated(Poisson(a), lower=5000)").fit(x=x)["a"] == approx(found.x, rel=1e-6)
+
+
+def test_two_peaks_in_an_interval_and_in_a_posterior():
+    lower, upper = solve("x ~ Cauchy(theta, 1)").fit(x=[-20, -20.1, 20, 20.2]).interval("theta")
+    assert lower < -20 and upper > 20
+    x = np.array([9e4, 9e4 + 0.5])
+
+    def area(power):
+        def density(theta):
+            return theta**power * stats.norm.pdf(x, theta**2).prod() * stats.norm.pdf(theta, 100, 300)
+
+        return sum(integrate.quad(density, peak - 0.02, peak + 0.02, epsabs=0)[0] for peak in (-300, 300))
+
+    fit = solve("x ~ Normal(theta^2, 1); theta ~ Normal(100, 300^2)").fit(x=x)
+    assert (fit.posterior.mean, fit.log_evidence) == approx((area(1) / area(0), np.log(area(0))))
+
+
+def test_laplace_takes_in_both_signs_of_a_squared_parameter():
+    model = "y[i] ~ Normal(a^2 + b*x[i], s^2); a ~ Normal(0, 10^2); b ~ Normal(0, 10^2); s ~ Exponential(1)"
+    fit = solve(model).fit(x=np.arange(-4.0, 5), y=[5.1, 5.8, 7.2, 8.1, 8.9, 10.1, 10.8, 12.1, 13.0])
+    assert fit.posterior.mean["a"] == approx(0, abs=1e-2)
+    assert fit.posterior["a"].interval(0.95) == approx((-3, 3), abs=0.05)
