@@ -3,7 +3,7 @@
 from derive.families import bounded, discrete, matrices, positive, real, simplex
 from derive.families.entries import of_each_entry
 from derive.families.family import Family, Parameter
-from derive.families.shifts import locations, shifted
+from derive.families.shifts import locations, of_logarithm, shifted
 
 __all__ = [
     "CATALOGUE",
@@ -14,6 +14,7 @@ __all__ = [
     "find",
     "locations",
     "of_each_entry",
+    "of_logarithm",
     "shifted",
 ]
 

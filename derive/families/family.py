@@ -64,4 +64,8 @@ class Family:
     moments: Moments | None = None  # of a law of arrays, where no rule integrates them
     simplex: bool = False  # the entries of one observation sum to 1
     labelled: bool = False  # an observation is any label, which picks an entry in sorted order
+    logarithmic: bool = False  # the name is that of the law of the variable's logarithm
     entry: tuple["Family", Symbol] | None = None  # where the entries are independent: the law of one, and its index
+
+    def support_at(self, *values: Expr) -> Domain:
+        return self.support if isinstance(self.support, Domain) else self.support(*values)

@@ -59,7 +59,7 @@ FAMILIES = (
         ),
         cdf=lambda x, df, var: uppergamma(df / 2, df * var / (2 * x)) / gamma(df / 2),
         survival=lambda x, df, var: lowergamma(df / 2, df * var / (2 * x)) / gamma(df / 2),
-        aliases=("ScaledInverseChiSquared", "ScaledInvChi2", "InvChi2"),
+        aliases=("ScaledInverseChiSquared", "ScaledInvChi2", "InvChi2", "ScaledInvChi", "InvChi"),
         convention="df·var/x is ChiSquared(df)",
     ),
     Family(

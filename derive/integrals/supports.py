@@ -39,7 +39,7 @@ def support(law: Law) -> Domain:
     """The values that can be observed. For a vector, those of each entry."""
     match law:
         case Named(family):
-            return family.support if isinstance(family.support, Domain) else family.support(*law.values)
+            return family.support_at(*law.values)
         case Typed():
             return law.support
         case Table(probabilities):

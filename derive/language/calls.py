@@ -21,6 +21,7 @@ from derive.language.syntax import (
     operands,
     relations_of,
     scripts,
+    separators,
     signs,
     spelt,
     unwrapped,
@@ -206,8 +207,14 @@ def _match(
             raise source.error(f"{signature} has no argument '{keyword}'{hint}", node.children[0])
         if any(key in arguments for key in slot):
             raise source.error(f"{signature} is given its {'|'.join(slot)} twice", node)
-        arguments[keyword] = value
+        arguments[keyword] = _as_list(value)
     return arguments, tuple(positional)
+
+
+def _as_list(argument: Tree) -> Tree:
+    """Books write a list in round brackets too."""
+    is_list = kind(argument) == "group" and signs(argument) == ["(", ")"] and set(separators(argument)) == {","}
+    return group_node("[", items(argument), argument) if is_list else argument
 
 
 def _inner_laws(source: Source, node: Tree, form: str, arguments: dict[str, Tree]) -> list[Tree]:

@@ -99,7 +99,8 @@ def with_error(source: Source, response: Equation, laws: dict[Key, Call]) -> tup
 
 def _error_terms(response: Equation, laws: dict[Key, Call]) -> Iterator[tuple[Key, Tree, Tree | None]]:
     """From the last term back, each added factor that has a law and the response's index."""
-    terms = response.value.children if kind(response.value) == "sum" else [response.value]
+    right = operands(response.node)[1]
+    terms = right.children if kind(right) == "sum" else [right]
     for place, term in reversed(list(enumerate(terms))):
         factors = factors_of(term) if isinstance(term, Tree) and terms[place - 1 : place] != ["-"] else []
         for position, factor in reversed(list(enumerate(factors))):

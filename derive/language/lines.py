@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 from lark import Token
 
+from derive import families
+from derive.language.declarations import with_declarations_apart
 from derive.language.source import Source
 from derive.language.spelling import GREEK_NAMES
 from derive.language.tokens import ENDS_OPERAND, scan, token
+from derive.language.trees import leaf
 from derive.language.words import classify, split_model_words
 
 _CONTINUES_LINE = ("SIGN", "TIMES", "RELATION")
@@ -17,7 +20,7 @@ _JOINING_GAP = re.compile(r"\\q?quad|\\text\{\s*(?:if|for)")  # which the scanne
 
 def model_lines(source: Source) -> list[list[Token]]:
     """The tokens of each statement."""
-    tokens = list(_with_commas(source, split_model_words(scan(source))))
+    tokens = list(_with_commas(source, split_model_words(_with_whole_names(scan(source)))))
     following = [*tokens[1:], None]
     variables = {
         str(word)
@@ -25,7 +28,20 @@ def model_lines(source: Source) -> list[list[Token]]:
         if word.type in ("WORD", "NAME") and after != "(" and not _is_applied(word, after)
     }
     tokens = [token("RELATION", "∈", each) if each.type == "WORD" and each == "in" else each for each in tokens]
-    return [classify(source, _with_sum_sign(line), variables) for line in _cut(source, tokens)]
+    lines = [classify(source, _with_sum_sign(line), variables) for line in _cut(source, tokens)]
+    return [part for line in lines for part in with_declarations_apart(line)]
+
+
+def _with_whole_names(tokens: list[Token]) -> list[Token]:
+    """The hyphen of Inv-Gamma is no minus sign."""
+    joined: list[Token] = []
+    for current in tokens:
+        joined.append(current)
+        for parts in (joined[-5:], joined[-3:]):
+            is_law = "~" in joined[-len(parts) - 2 : -len(parts)]
+            if is_law and set(parts[1::2]) == {"-"} and families.find(name := "".join(parts[::2])):
+                joined[-len(parts) :] = [leaf("WORD", name, *parts)]
+    return joined
 
 
 def _with_commas(source: Source, tokens: list[Token]) -> Iterator[Token]:

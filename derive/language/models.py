@@ -6,7 +6,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Tree
-from sympy import Basic, Eq, S
+from sympy import Basic, Eq, S, log
 from sympy.logic.boolalg import Boolean
 
 from derive import limits
@@ -14,7 +14,7 @@ from derive.errors import ModelError
 from derive.expressions import Column, Entry, symbol, varies
 from derive.expressions.names import fresh_name
 from derive.expressions.single import One
-from derive.families import of_each_entry
+from derive.families import of_each_entry, of_logarithm
 from derive.language.ambiguities import require_one_reading
 from derive.language.axes import describes_arrays
 from derive.language.calls import bind
@@ -243,7 +243,7 @@ class _ModelBuilder:
         if draft in self.priors:
             self._require_prior(draft, subject)
         else:
-            self._require_data(draft)
+            self._require_data(draft, subject)
         for call in draft.call.walk():
             own = [each for _, node in call.slots() for each in mentions(node, draft.indices)]
             if circular := [each for each in own if each.name == draft.about.name]:
@@ -254,9 +254,21 @@ class _ModelBuilder:
                     f"'{draft.about.name}' is an array, but this law is for one number; {hint}", call.node
                 )
         law = _close_moving_ends(LawReader(reader, subject).read(draft.call), set(parameters))
-        return (
-            self._of_a_row(draft, subject, law) if draft.about.entry and draft in self.rows else Statement(subject, law)
-        )
+        if draft in self.rows and isinstance(subject, log):
+            return self._of_a_logarithm(draft, subject, law)
+        if draft in self.rows and draft.about.entry:
+            return self._of_a_row(draft, subject, law)
+        return Statement(subject, law)
+
+    def _of_a_logarithm(self, draft: Draft, subject: log, law: Law) -> Statement:
+        if (
+            not isinstance(law, Named)
+            or law.family.labelled
+            or law.family.period
+            or law.family.support_at(*law.values).integer
+        ):
+            raise self.source.error("the logarithm of data takes a named continuous distribution", draft.call.node)
+        return Statement(subject.args[0], replace(law, family=of_logarithm(law.family)))
 
     def _of_a_row(self, draft: Draft, entry: Entry, law: Law) -> Statement:
         """x[i, j] ~ … describes the row x[i], whose entries are independent."""
@@ -274,11 +286,11 @@ class _ModelBuilder:
         if any(call.form == "Censored" for call in draft.call.walk()):
             raise self.source.error("only data can be censored; to restrict a prior, use Truncated(…)", draft.call.node)
 
-    def _require_data(self, draft: Draft) -> None:
+    def _require_data(self, draft: Draft, subject: Basic) -> None:
         name = draft.about.name
         unused = f"no other statement uses '{name}'{suggestion(name, self.unknowns)}"
-        if mention(draft.subject) is None:
-            raise self.source.error(f"data must be a plain name, and this is not a prior: {unused}", draft.subject)
+        if mention(draft.subject) is None and subject != log(Column(name)):
+            raise self.source.error(f"data must be a name or its log, and this is not a prior: {unused}", draft.subject)
         if any(call.form in ("Flat", "Jeffreys") for call in draft.call.walk()):
             raise self.source.error(f"this law can only be a prior, but {unused}", draft.call.node)
 
@@ -296,8 +308,7 @@ class _EntryReader(ModelReader):
 
 
 def _has_own_support(law: Named) -> bool:
-    support = law.family.support
-    domain = support(*law.values) if callable(support) else support
+    domain = law.family.support_at(*law.values)
     return domain.lower.has(Entry) or domain.upper.has(Entry)
 
 

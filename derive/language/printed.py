@@ -131,8 +131,9 @@ def _joint(printed: _Printed) -> Iterator[Tree]:
 
 def _of_one_variable(source: Source, printed: _Printed) -> Iterator[Tree]:
     formula, cases = _nonzero_case(source, printed.formula)
-    yield from (each for each in cases if not printed.takes(each))
-    support = [*filter(printed.takes, cases), *printed.conditions]
+    conditions = [link for each in (*cases, *printed.conditions) for link in _links(each)]
+    yield from (each for each in conditions if not printed.takes(each))
+    support = [*filter(printed.takes, conditions)]
     is_listed = printed.form == "density" and any(map(is_listing, support))
     law = call_node("pmf" if is_listed else printed.form, [formula, *support], printed.node)
     if not support and not _names(formula) and relations_of(printed.node) == ["∝"]:
@@ -141,6 +142,13 @@ def _of_one_variable(source: Source, printed: _Printed) -> Iterator[Tree]:
     subject = printed.subject or (_observed(printed.event[0], point, formula) if printed.event else point)
     old, new = mention(point), mention(subject)
     yield infix_node(subject, "~", renamed(law, old.name, new.name) if old and new else law)
+
+
+def _links(condition: Tree) -> list[Tree]:
+    """0 < θ ≤ x bounds the parameter as well as the variable."""
+    sides = operands(condition)
+    links = [infix_node(sides[place], sign, sides[place + 1]) for place, sign in enumerate(relations_of(condition))]
+    return links if links[1:] else [condition]
 
 
 def _observed(variable: Tree, point: Tree, formula: Tree) -> Tree:

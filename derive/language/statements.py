@@ -9,6 +9,7 @@ from itertools import takewhile
 from lark import Token, Tree
 
 from derive.language.calls import TYPED_FORMS, Call, bind
+from derive.language.declarations import DECLARATIONS
 from derive.language.equalities import is_equality
 from derive.language.equations import Definitions, Equation, key_of, keys_in, solved, with_error
 from derive.language.lines import model_lines
@@ -17,13 +18,11 @@ from derive.language.names import Mention, mention, mentions
 from derive.language.printed import as_statements
 from derive.language.source import Source, suggestion, tokens_of
 from derive.language.subscripts import with_indices
-from derive.language.syntax import kind, operands, parse, relations_of, signs, spelt
-from derive.language.tokens import ENDS_OPERAND, token
-from derive.language.trees import renamed
+from derive.language.syntax import items, kind, operands, parse, relations_of, signs, spelt
+from derive.language.tokens import token
+from derive.language.trees import name_node, renamed
 from derive.language.vectors import Pair, in_rows
 from derive.language.words import INDICES
-
-DECLARATIONS = ("known", "estimate", "latent", "single")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +55,15 @@ class Statements:
 def read_statements(source: Source) -> Statements:
     statements, nodes = Statements(), []
     for line in model_lines(source):
-        if declaration := _declaration(line):
-            nodes += _declare(source, statements, *declaration)
+        if line[0] in DECLARATIONS and line[1:] and line[1].type not in ("RELATION", "INDEX"):
+            nodes += _declare(source, statements, str(line[0]), line[1:])
         else:
             nodes += spread_over_names(source, joined_listings(operands(parse(source, _plain_subject(line)))))
     pairs, equations = [], []
     for node in as_statements(source, with_indices(source, nodes)):
         relations = relations_of(node)
         if relations == ["~"]:
-            pairs.append((operands(node)[0], bind(source, operands(node)[1])))
+            pairs.append(_pair(source, statements, *operands(node)))
         elif relations == ["="] and is_equality(node):
             statements.equalities.append(node)
         elif relations == ["="]:
@@ -79,17 +78,11 @@ def read_statements(source: Source) -> Statements:
     return statements
 
 
-def _declaration(line: list[Token]) -> tuple[str, list[Token]] | None:
-    """The word and the names of "known σ", or of "σ known"."""
-    if len(line) > 1 and line[0] in DECLARATIONS and line[1].type not in ("RELATION", "INDEX"):
-        return str(line[0]), line[1:]
-    is_last = len(line) > 1 and line[-1] in DECLARATIONS and line[-2].type in ENDS_OPERAND
-    return (str(line[-1]), line[:-1]) if is_last and "~" not in line else None
-
-
 def _declare(source: Source, statements: Statements, word: str, listed: list[Token]) -> Iterator[Tree]:
     """Note the names. "known σ = 2" is a definition, and "known σ > 0" is a constraint too."""
-    for node in operands(parse(source, listed)):
+    for place, node in enumerate(operands(parse(source, listed))):
+        if place and relations_of(node) not in ([], ["="]):
+            raise source.error(f"is this under `{word}` too? Start it with '; {word}' if so, and with ';' if not", node)
         if relations_of(node):
             yield node
         if word == "estimate" and not relations_of(node) and mention(node, INDICES) is None:
@@ -98,6 +91,21 @@ def _declare(source: Source, statements: Statements, word: str, listed: list[Tok
             statements.declared[word] += found[:1] if len({each.name for each in found}) == 1 else []
         elif relations_of(node) != ["="] or word != "known":
             statements.declared[word].append(_only_name(source, node, INDICES))
+
+
+def _pair(source: Source, statements: Statements, subject: Tree, law: Tree) -> Pair:
+    """(x₁, x₂, x₃) under a law of vectors is the single observation x."""
+    call = bind(source, law)
+    if kind(subject) != "group" or len(items(subject)) == 1:
+        return subject, call
+    stem, *others = {spelt(each).partition("_")[0] for each in items(subject)} - {"..."} or {"..."}
+    is_vector = call.family is not None and call.family.rank == 1
+    if others or not stem.isidentifier() or (stem, None) in keys_in(call.expressions()):
+        example = "x ~ … for vectors, with `single x` if there is only one" if is_vector else "x ~ …; y ~ …"
+        raise source.error(f"give the data a name of their own, as in {example}", subject)
+    named = name_node(stem, subject)
+    statements.declared["single"] += [_only_name(source, named, INDICES)] if is_vector else []
+    return named, call
 
 
 def _with_equations(source: Source, statements: Statements, pairs: list[Pair], equations: list[Equation]) -> list[Pair]:
@@ -117,7 +125,7 @@ def _with_equations(source: Source, statements: Statements, pairs: list[Pair], e
     for response in unused:
         keys = [key_of(_only_name(source, subject, INDICES)) for subject, _ in pairs]
         error, call = with_error(source, response, {key: call for key, (_, call) in zip(keys, pairs, strict=True)})
-        pairs[keys.index(error)] = response.about.node, call
+        pairs[keys.index(error)] = operands(response.node)[0], call
     expanded = definitions.expanded
     statements.definitions = [replace(each, value=expanded(each.value)) for each in definitions.equations.values()]
     statements.constraints = [*map(expanded, statements.constraints)]

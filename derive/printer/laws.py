@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sympy import Basic, MatrixBase, S
+from sympy import Basic, MatrixBase, S, log
 
 from derive import model
 from derive.domains import closed
@@ -38,10 +38,16 @@ def shown_arguments(law: model.Named) -> dict[str, Basic]:
     return shown
 
 
-def statement_box(statement: model.Statement, lay: Lay) -> Box:
+def shown_subject(statement: model.Statement) -> Basic:
+    """What follows the law that is named: the variable, each of its entries, or its logarithm."""
     subject, law = statement.subject, statement.law
     if isinstance(law, model.Named) and law.family.entry:
-        subject = Entry(subject, law.family.entry[1])
+        return Entry(subject, law.family.entry[1])
+    return log(subject) if isinstance(law, model.Named) and law.family.logarithmic else subject
+
+
+def statement_box(statement: model.Statement, lay: Lay) -> Box:
+    subject, law = shown_subject(statement), statement.law
     match law:
         case model.Flat() | model.Jeffreys():
             root = Root(lay(Quantity("fisher", subject)))
@@ -81,8 +87,11 @@ def _name(law: model.Named) -> Box:
 
 
 def _arguments(law: model.Named, lay: Lay) -> list[Box]:
-    def argument(value: Basic) -> Box:
-        is_list = isinstance(value, MatrixBase) and value.cols == 1
-        return Fence(joined(map(lay, value))) if is_list else lay(value)
+    """A list has brackets of its own unless it is the only argument."""
+    values = shown_arguments(law).values()
+    boxes = [(joined(map(lay, each)), True) if _is_list(each) else (lay(each), False) for each in values]
+    return [Fence(box) if is_list and boxes[1:] else box for box, is_list in boxes]
 
-    return [*map(argument, shown_arguments(law).values())]
+
+def _is_list(value: Basic) -> bool:
+    return isinstance(value, MatrixBase) and value.cols == 1

@@ -12,10 +12,9 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from derive import model
 from derive.domains import Domain
-from derive.expressions import Entry
 from derive.printer.boxes import DOTS, Box, Fence, Glyph, Scripts, Terms, call, infix, joined, multiplied, row
 from derive.printer.conditions import condition_box
-from derive.printer.laws import law_box, statement_box
+from derive.printer.laws import law_box, shown_subject, statement_box
 from derive.printer.layout import Layout
 from derive.printer.names import name_box, number_box
 from derive.solution import Line
@@ -123,9 +122,8 @@ def box_of(thing: object, layout: Layout) -> Box:
         case InNotation(inner):
             lay = partial(box_of, layout=layout)
             return statement_box(inner, lay) if isinstance(inner, model.Statement) else law_box(inner, lay)
-        case model.Statement(subject, law):
-            entry = law.family.entry if isinstance(law, model.Named) else None
-            return infix(box_of(Entry(subject, entry[1]) if entry else subject, layout), "∼", _law(law, layout))
+        case model.Statement():
+            return infix(box_of(shown_subject(thing), layout), "∼", _law(thing.law, layout))
         case tuple() | list():
             return joined(box_of(item, layout) for item in thing)
     return _law(thing, layout)
