@@ -15,10 +15,10 @@ from derive.estimator.direct import compute
 from derive.expressions import Quantity
 from derive.extras import import_extra
 from derive.runtime.data.inputs import Array
-from derive.solution import Problem
 
 DROPS = (4, 2, 1, 0.5)  # of the contours below the maximum
 PANEL_INCHES = (5.6, 3.1)
+MARKERS = {":": "s", "--": "x", "-": "."}  # in place of each kind of line, where the values are listed
 DEEPEST = 1e3  # nats below the top: contours need a finite floor
 
 
@@ -80,11 +80,18 @@ def _reach(log_value: Callable[[float], Any], centre: float, drop: float) -> tup
     return ends[0] - margin, ends[1] + margin
 
 
+def _ends(fit: Fit, name: Symbol) -> list[float]:
+    domain, constants = fit.solution.problem.domains[name], set(fit.solution.problem.model.constants)
+    ends = ((domain.lower, -np.inf), (domain.upper, np.inf))
+    return [float(compute(end, fit.constants)) if end.free_symbols <= constants else far for end, far in ends]
+
+
 def _grid(fit: Fit, name: Symbol, lower: float, upper: float, count: int) -> Array:
     domain = fit.solution.problem.domains[name]
-    lower = max(lower, float(domain.lower)) if domain.lower.is_number else lower
-    upper = min(upper, float(domain.upper)) if domain.upper.is_number else upper
-    grid = np.append(np.linspace(lower, upper, count), fit[name.name])
+    if domain.outcomes:
+        return np.unique([float(compute(value, fit.constants)) for value in domain.outcomes])
+    least, greatest = _ends(fit, name)
+    grid = np.append(np.linspace(max(lower, least), min(upper, greatest), count), fit[name.name])
     return np.unique(np.round(grid) if domain.integer else grid)
 
 
@@ -101,10 +108,11 @@ def _curves(fit: Fit, axes: Any) -> None:
     for kind, (function, colour, dashes) in curves.items():
         log_values = _values_on_grid(function, grid)
         label = printer.text(Quantity(kind, unit), data)
-        axes.plot(shown(grid), np.exp(log_values - log_values.max()), dashes, color=colour, label=label)
+        style = MARKERS[dashes] if problem.domains[name].outcomes else dashes
+        axes.plot(shown(grid), np.exp(log_values - log_values.max()), style, color=colour, label=label)
         peak = estimate if kind == [*curves][-1] else grid[log_values.argmax()]
-        is_cut_off = peak != estimate and log_values.argmax() in (0, len(grid) - 1) and not _is_end(problem, name, peak)
-        if kind != "prior" and not is_cut_off:
+        is_cut_off = log_values.argmax() in (0, len(grid) - 1) and peak not in _ends(fit, name)
+        if kind == [*curves][-1] or not (kind == "prior" or is_cut_off or problem.domains[name].outcomes):
             axes.axvline(shown(peak), color=colour, linewidth=0.8, label="MLE" if kind == "likelihood" else "MAP")
     axes.set_xlabel(printer.text(unit), parse_math=False)
     axes.set_ylim(bottom=0)
@@ -120,11 +128,6 @@ def _span(fit: Fit, estimate: float) -> tuple[float, float]:
         if 0 < (top := int(_values_on_grid(outcome.log_prior, around).argmax())) < len(around) - 1:
             ends += [around[max(top - 10, 0)], around[min(top + 10, len(around) - 1)]]
     return min(ends), max(ends)
-
-
-def _is_end(problem: Problem, name: Symbol, value: float) -> bool:
-    domain = problem.domains[name]
-    return any(end.is_number and float(end) == value for end in (domain.lower, domain.upper))
 
 
 def _in_unit(unit: Any, name: Symbol, values: Any) -> Any:

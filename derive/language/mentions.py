@@ -188,13 +188,9 @@ class MentionReader(Reader):
     def _of_rows(self, value: Basic, parts: list[Tree]) -> Expr:
         """A column under its row index, or one of its order statistics."""
         parts = parts[::-1] if spelt(*parts[1:]) == "i" else parts  # xⱼ⁽ⁱ⁾
-        if (
-            self.is_step
-            and value.is_Matrix
-            and value.cols == 1
-            and not parts[1:]
-            and self.choose("entry", [False, True])
-        ):
+        may_be_entry = value.is_Matrix and value.cols == 1 and not parts[1:]
+        is_alone = value in self.vocabulary.model.single_columns and spelt(parts[0]) != "i"
+        if may_be_entry and (is_alone or (self.is_step and self.choose("entry", [False, True]))):
             return self._picked(Entry(value, index := self.index(parts[0])), index, value.rows)  # of one observation
         first, (size, *_) = spelt(parts[0]), self.vocabulary.size_of(value)
         sizes = self.vocabulary.names_of(size)

@@ -154,7 +154,9 @@ def starts_with_digit(box: Box) -> bool:
         return starts_with_digit(box.base)
     if isinstance(box, Factors | Row):
         return starts_with_digit(box[0][0])
-    return isinstance(box, Glyph) and (box.style == "number" or box.text.isdigit())  # a vector of ones too
+    if isinstance(box, Call):
+        return starts_with_digit(box[0])
+    return isinstance(box, Glyph) and (box.style == "number" or box.text.isdigit())  # bold ones and indicators too
 
 
 def bracketed(box: Box) -> Fence:

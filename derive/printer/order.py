@@ -1,6 +1,7 @@
 """The order in which a lecturer writes terms and factors. It depends on nothing but the expression."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 from math import lcm
 
@@ -115,7 +116,8 @@ def undistributed(term: Expr) -> Expr:
         if is_minus and _ends_in_data(rest):  # −(μ − x̄) is x̄ − μ
             content, rest, is_minus = -content, -rest, False
         number, factors = number * content, [*factors, rest]
-    return Mul(*(factor for factor in (number, *factors) if factor != 1), evaluate=False)
+    powers = (factor**count for factor, count in Counter(factors).items())
+    return Mul(*(factor for factor in (number, *powers) if factor != 1), evaluate=False)
 
 
 def _ends_in_data(factor: Expr) -> bool:

@@ -59,7 +59,9 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         counts = tuple(problem.model.label_counts[label] for label in labels)
         yield from (_said("groups", label=label, count=count) for label, count in zip(labels, counts, strict=True))
     if covariates := tuple(column for column in given if column not in labels):
-        yield _said("covariates", names=covariates)
+        domains = {name: problem.domains.get(name, REALS) for name in covariates}
+        ranges = tuple(Within(name, domain) for name, domain in domains.items() if domain != REALS)
+        yield _said("covariates", names=covariates, ranges=_said("with", ranges=ranges) if ranges else "")
 
 
 def _lines(statement: Statement, problem: Problem) -> list[object]:

@@ -43,6 +43,7 @@ def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:
     """The first case is the result itself, unless the result joins several with min and max."""
     problem, is_joined = solution.problem, solution.estimates[part.parameter.name].func in (Min, Max)
     is_joined |= sum(case.kind == "stationary" for case in part.cases) > 1
+    is_joined &= len(part.cases) > 1
     for count, place in enumerate(range(not is_joined, len(part.cases))):
         case = part.cases[place]
         when = _last_condition(part.cases[: place + 1], problem, is_joined) if case.when is true else case.when

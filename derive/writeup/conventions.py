@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from derive.algebra.shapes import length
+from derive import printer
 from derive.model import Censored, Jeffreys, Law, Mixture, Named, Truncated
 from derive.phrases import phrase_book
 from derive.printer.laws import shown_arguments
 from derive.solution import Step
 
-LONGEST_REPEATED = 5  # symbols in an argument
+LONGEST_REPEATED = 14  # characters in an argument
 
 
 def conventions(law: Law) -> Iterator[tuple[object, Step]]:
@@ -41,5 +41,5 @@ def _of_arguments(law: Named) -> Iterator[tuple[object, Step]]:
         "words": words,
         "pairs": tuple(Step("", "gloss.argument", values={"word": word, "value": value}) for word, value in pairs),
     }
-    is_short = all(length(value) <= LONGEST_REPEATED for value in arguments.values())
+    is_short = all(len(printer.text(value)) <= LONGEST_REPEATED for value in arguments.values())
     yield (law.family.name, *arguments), Step("", "gloss.law" if is_short else "gloss.long_law", values=values)

@@ -1,6 +1,6 @@
 """The worked example: the user's numbers put into the result, and the figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -165,6 +165,10 @@ def _error_steps(fit: Fit) -> Iterator[Step]:
 
 def _posterior_steps(fit: Fit) -> Iterator[Step]:
     """The posterior's law where it has a name, and the mean and the interval of each number."""
+    name, *others = fit.solution.problem.parameters
+    if not others and (values := fit.solution.problem.domains[name].outcomes):
+        yield _said("chances", *map(_line, (Quantity("posterior", value) for value in values), _chances(fit, values)))
+        return
     subjects = {name.name: subject for name, subject in prior_subjects(fit.solution.problem).items()}
     try:
         posterior = fit.posterior
@@ -180,6 +184,13 @@ def _posterior_steps(fit: Fit) -> Iterator[Step]:
     elif posterior.method != "exact":
         yield _said("integrated" if posterior.method == "quadrature" else "approximated")
     yield from (step for steps in summaries for step in steps)
+
+
+def _chances(fit: Fit, values: Iterable[Basic]) -> Any:
+    points = (float(compute(value, fit.constants)) for value in values)
+    with np.errstate(divide="ignore"):
+        logs = np.array([fit.outcome.loglik(point) + fit.outcome.log_prior(point) for point in points], float)
+    return np.exp(logs - np.logaddexp.reduce(logs))
 
 
 def _summary(subject: Basic, marginal: Marginal) -> list[Step]:

@@ -61,11 +61,13 @@ def _after(last: Step, glosses: tuple[Step, ...]) -> Step:
     displayed = [getattr(line, "law", None) for line in last.lines]
     if first.reason == "gloss.law" and not others and displayed == [first.values["law"]]:
         return Step(last.section, "gloss.with", values={**first.values, **values})
-    return Step(last.section, "gloss.where" if last.lines else "gloss.here", values=values)
+    reason = "and" if last.reason.startswith("gloss.named") else "where" if last.lines else "here"
+    return Step(last.section, f"gloss.{reason}", values=values)
 
 
 def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
-    shown = [*step.lines, *(value for value in step.values.values() if isinstance(value, Basic | Statement))]
+    inline = (each for value in step.values.values() for each in (value if type(value) is tuple else (value,)))
+    shown = [*step.lines, *(each for each in inline if isinstance(each, Basic | Statement | Line))]
     yield from (each for thing in shown if isinstance(thing, Statement) for each in conventions(thing.law))
     sides = [side for line in shown for side in ((line.left, line.right) if isinstance(line, Line) else (line,))]
     nodes = {

@@ -26,7 +26,8 @@ def with_plain_labels(solution: Solution) -> Solution:
     """The labels of yᵢⱼ are a column called i, which the page needs for the row. There they are gᵢ."""
     model, letters = solution.problem.model, dict[Basic, Basic]()
     for label in (label for label in model.label_counts if label.name in ("i", "j", "k")):
-        letters[label] = Column(unused(model, "g", "h", "c", besides=letters.values()).name)
+        taken = [*letters.values(), *found_in(solution.steps, Column)]
+        letters[label] = Column(unused(model, "g", "c", "l", besides=taken).name)
     return restated(solution, letters) if letters else solution
 
 

@@ -1,13 +1,25 @@
 """The steps that every derivation begins with: the likelihood, its logarithm, and Bayes' theorem."""
 
-from sympy import Abs, Add, Basic, MatrixSymbol, Mul, default_sort_key, log, loggamma
+from sympy import Abs, Add, Basic, MatrixSymbol, Mul, S, default_sort_key, exp, log, loggamma
 
 from derive.algebra.facts import Facts
+from derive.algebra.restating import mapped
 from derive.algebra.shapes import gather, join_logs, neat, with_sizes
-from derive.algebra.totals import depends_on
-from derive.expressions import CONST, AcrossProduct, DerivativeOf, Product, Quantity, Subsample, Total, varies
+from derive.algebra.totals import depends_on, split_factors
+from derive.expressions import (
+    CONST,
+    AcrossProduct,
+    DerivativeOf,
+    Dot,
+    Group,
+    Product,
+    Quantity,
+    Subsample,
+    Total,
+    varies,
+)
 from derive.integrals.information import information_about
-from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Truncated, Typed
+from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Table, Truncated, Typed
 from derive.solution import Line, Problem, Step
 from derive.solver.pose.pooling import picked_labels
 from derive.solver.pose.ranges import is_discrete
@@ -16,7 +28,21 @@ from derive.solver.scalar.section import differentiate
 
 
 def opening_steps(problem: Problem) -> tuple[Step, ...]:
-    return (*_likelihood(problem), *(_posterior(problem) if problem.model.priors else ()))
+    return mapped((*_likelihood(problem), *(_posterior(problem) if problem.model.priors else ())), _with_scales_outside)
+
+
+def _with_scales_outside(expression: Basic) -> Basic:
+    """A covariance τ²I leaves exp(c log τ²) and βᵀ(β/τ²) in a density."""
+
+    def form(left: Basic, right: Basic) -> Basic:
+        scale, matrix = right.as_coeff_mmul() if right.is_MatMul else (S.One, right)
+        return Dot(left, right) if scale == 1 else scale * Dot(left, matrix.doit(deep=False))
+
+    def power(exponent: Basic) -> Basic:
+        logarithm, multiple = split_factors(exponent, lambda factor: isinstance(factor, log))
+        return Group(logarithm.args[0]) ** multiple if isinstance(logarithm, log) else exp(exponent)
+
+    return expression.replace(Dot, form).replace(exp, power) if expression.has(Dot) else expression
 
 
 def _likelihood(problem: Problem) -> list[Step]:
@@ -80,6 +106,9 @@ def _information(problem: Problem, subject: Basic) -> list[Step]:
 
 def _posterior(problem: Problem) -> list[Step]:
     at, laws = tuple(problem.units.values()), [statement.law for statement in problem.model.priors]
+    if isinstance(laws[0], Table) and len(at) == 1:
+        product = Quantity("prior", *at) * Quantity("likelihood", *at)
+        return [Step("posterior", "prior.listed", (Line(Quantity("posterior", *at), product, "∝"),))]
     normalised = all(isinstance(law, Named | Truncated) for law in laws)
     prior = Line(Quantity("prior", *at), problem.prior, "=" if normalised else "∝")
     kind = "several" if len(laws) > 1 else "jeffreys" if isinstance(laws[0], Jeffreys) else "one"

@@ -39,7 +39,7 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
         if falling and is_concave(-logarithm.args[0], stage.parameters, stage.facts):
             return "convex", {"inner": stage.shown(logarithm.args[0])}
         if (natural := _natural_parameters(stage)) is not None:
-            return "family", {"natural": natural}
+            return "family", {"natural": natural, "many": len(natural) > 1}
         if change := _inverse_scale(problem):
             changed = expand_log(stage.facts.tidy(problem.objective.xreplace(change)), stage.facts)
             if is_concave(changed, problem.parameters, stage.facts) or is_concave(

@@ -54,7 +54,12 @@ class Crossing:
         monic = [] if a.is_Add or not self.section.inside.is_negative(a) else [-a]
         divisors = [S.One, *(size for size in sizes if a.has(size)), *monic]
         scaled = ([distribute(as_means(part) / by) if by != 1 else part for part in (a, b, c)] for by in divisors)
-        return min(((b + sqrt(b**2 + Mul(4, -a, c))) / (-2 * a) for a, b, c in scaled), key=length)
+        return min(((b + sqrt(_discriminant(a, b, c))) / (-2 * a) for a, b, c in scaled), key=length)
+
+
+def _discriminant(a: Expr, b: Expr, c: Expr) -> Expr:
+    whole = b**2 + Mul(4, -a, c)
+    return min(whole, distribute(whole), key=length)
 
 
 def crossing_of(section: Section, derivative: Expr) -> Crossing | None:

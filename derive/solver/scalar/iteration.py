@@ -70,10 +70,10 @@ def _steps(stage: Stage) -> Iterator[Step]:
     units = tuple(problem.units[name] for name in stage.parameters if not problem.domains[name].discrete)
     for name in stage.parameters:
         if listed := problem.domains[name].outcomes:
-            yield Step("iteration", "iterate.listed", (), {"parameter": name, "values": listed})
+            yield Step("extreme", "iterate.listed", (), {"parameter": name, "values": listed})
         elif problem.domains[name].integer:
             ratio = _neighbours(stage, name)
-            yield Step("iteration", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
+            yield Step("extreme", "iterate.neighbours" if ratio else "iterate.integer", ratio, {"parameter": name})
     if any(depends_on(node, stage.parameters) for node in stage.objective.atoms(Abs, Min, Max)):
         yield Step("iteration", "iterate.corners", (), {"parameters": units})
     elif size(stage.objective) * len(units) * (1 + stage.objective.count(Piecewise)) > LARGEST_WRITTEN_OUT:
