@@ -7,6 +7,7 @@ exported here, or a tuple of them. `data` names the columns that a posterior is 
 from derive.printer import boxes, mml, tex, typ, unicode
 from derive.printer.blocks import displays
 from derive.printer.layout import Layout
+from derive.printer.notation import Observed
 from derive.printer.statements import (
     Applied,
     Conditioned,
@@ -26,6 +27,7 @@ __all__ = [
     "Given",
     "InNotation",
     "InOrder",
+    "Observed",
     "PlusOrMinus",
     "Substituted",
     "Tending",
@@ -39,20 +41,20 @@ __all__ = [
 ]
 
 
-def text(thing: object, data: tuple[str, ...] = ("x",)) -> str:
+def text(thing: object, data: Observed = ("x",)) -> str:
     return unicode.spell(box_of(thing, Layout(data))).strip()
 
 
-def latex(thing: object, data: tuple[str, ...] = ("x",)) -> str:
+def latex(thing: object, data: Observed = ("x",)) -> str:
     return tex.spell(box_of(thing, Layout(data))).strip()
 
 
-def mathml(thing: object, data: tuple[str, ...] = ("x",)) -> str:
+def mathml(thing: object, data: Observed = ("x",)) -> str:
     """What goes inside a <math> element."""
     return mml.spell(box_of(thing, Layout(data)))
 
 
-def typst(thing: object, data: tuple[str, ...] = ("x",)) -> str:
+def typst(thing: object, data: Observed = ("x",)) -> str:
     return typ.spell(box_of(thing, Layout(data)))
 
 

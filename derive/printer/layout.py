@@ -55,7 +55,7 @@ _BIG = {
 class Layout:
     """`data` names what a posterior is conditioned on, and `numbers` are shown in place of their expressions."""
 
-    data: tuple[str, ...] = ("x",)
+    data: notation.Observed = ("x",)
     numbers: Mapping[Basic, float | Expr] = field(default_factory=dict)
     taken: frozenset[str] = frozenset()  # letters that a new row index may not be
     index: str = "i"
@@ -248,7 +248,7 @@ class Layout:
 
 
 @lru_cache(maxsize=1024)
-def _remembered(node: Basic, data: tuple[str, ...]) -> Box:
+def _remembered(node: Basic, data: notation.Observed) -> Box:
     """A write-up lays each formula out for its check, its glossary and its page."""
     return Layout(data)._opened(node)
 

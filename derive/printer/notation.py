@@ -25,6 +25,8 @@ from derive.printer.boxes import (
 from derive.printer.names import is_name, name_box, number_box
 from derive.printer.products import Lay
 
+Observed = tuple[str | Basic, ...]  # the names of columns, or the symbols of single observations
+
 _LETTERS = {"gamma": "Γ", "uppergamma": "Γ", "lowergamma": "γ", "beta": "B", "zeta": "ζ", "Phi": "Φ", "LambertW": "W"}
 _WORDS = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "sign": "sgn", "Trace": "tr"}
 _FENCES = {"Abs": "||", "Determinant": "||", "floor": "⌊⌋", "ceiling": "⌈⌉"}
@@ -91,9 +93,10 @@ def _primed(function: Box, order: Expr, shown: Box) -> Box:
     return Scripts(function, above=Fence(shown))
 
 
-def quantity(node: Quantity, lay: Lay, data: tuple[str, ...], taken: Collection[str]) -> Box:
+def quantity(node: Quantity, lay: Lay, data: Observed, taken: Collection[str]) -> Box:
     """L(p), log π(p | x), E[p | x] and their kin."""
-    at, observed = joined(map(lay, node.at)), joined(name_box(name, "array") for name in data)
+    at = joined(map(lay, node.at))
+    observed = joined(name_box(name, "array") if isinstance(name, str) else lay(name) for name in data)
     if node.role == "loglik" and "ell" in taken:
         return Call(_LOG, call(Glyph("L"), at))
     kind = node.role.removeprefix("log") if node.role not in _QUANTITIES else node.role

@@ -40,7 +40,9 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     is_typed = len(laws) == 1 and not latent and isinstance(laws[0], Typed)
     lines = tuple(line for statement in (*latent, *sample.statements) for line in _lines(statement, problem))
     kind = ("mass" if laws[0].support.integer else "density") if is_typed and isinstance(laws[0], Typed) else "sample"
-    yield _said(kind, lines, size=sample.size, single=isinstance(sample.size, One))
+    yield _said(
+        kind, lines, size=sample.size, single=isinstance(sample.size, One), more=sample != problem.model.samples[0]
+    )
     if supports := tuple(filter(None, map(_support, sample.statements))):
         yield _said("for" if is_typed else "support", supports=supports)
     if latent:

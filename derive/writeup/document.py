@@ -25,7 +25,7 @@ class Story:
 
     title: Step
     steps: tuple[Step, ...]
-    data: tuple[str, ...] = ("x",)
+    data: printer.Observed = ("x",)
     code: Callable[[], list[str]] = list
     letters: Mapping[str, str] = field(default_factory=dict)  # of the sections that answer the parts of a question
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from derive import printer
 from derive.algebra.restating import mapped
-from derive.expressions.single import One, without_sums
+from derive.expressions.single import One, observation, without_sums
 from derive.model import Model
 from derive.solution import Line, Step
 
@@ -32,6 +32,12 @@ def for_single_observations(steps: Iterable[Step], model: Model) -> list[Step]:
     if len(model.observations) == 1:
         steps = (replace(step, reason=_ALONE.get(step.reason, step.reason)) for step in steps)
     return list(_without_repeats(steps))
+
+
+def observed(model: Model) -> printer.Observed:
+    """What a posterior is conditioned on."""
+    subjects = (statement.subject for statement in model.observations)
+    return tuple(observation(each) if each in model.single_columns else each.name for each in subjects)
 
 
 def _without_repeats(steps: Iterable[Step]) -> Iterator[Step]:

@@ -19,7 +19,7 @@ from derive.writeup.meaning import meaning_steps
 from derive.writeup.naming import abbreviations, definitions_of, in_names, introduced, own_names, with_plain_labels
 from derive.writeup.publish import Publishable
 from derive.writeup.result import result_steps, title_step
-from derive.writeup.single import for_single_observations
+from derive.writeup.single import for_single_observations, observed
 
 DETAILS = ("full", "brief")
 
@@ -49,7 +49,7 @@ def tell(
     proof = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
     result, closing = result_steps(solution), case_steps(solution)
     closing += meaning_steps(solution) if detail == "full" else []
-    model, observed = solution.problem.model, solution.problem.model.observed_names
+    model = solution.problem.model
     own, short = own_names(model), abbreviations([*result, *proof], model)
     of_rows = {value: name for value, name in short.items() if varies(name)}  # the result spells its statistics out
     result, proof = in_names(result, own | of_rows), in_names(proof, own | short)
@@ -65,7 +65,7 @@ def tell(
         steps += example
     heading = title_step(solution) if title is None else Step("", "title.own", values={"title": title})
     steps = [*assumption_steps(solution.problem), *for_single_observations(steps, model)]
-    return Story(heading, with_glossary(steps), observed, partial(_code_cells, fitted, data))
+    return Story(heading, with_glossary(steps), observed(model), partial(_code_cells, fitted, data))
 
 
 def _without_routine(steps: Iterable[Step]) -> Iterator[Step]:

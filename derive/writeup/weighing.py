@@ -89,7 +89,7 @@ def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Ite
         facts = Facts.of(problem).assuming(*provisos, *solution.conditions)
         if length(weight) <= LONGEST_WEIGHT and facts.is_positive(weight) and facts.is_positive(cancel(1 - weight)):
             w = _unused_letter(solution)
-            lines = Line(w, weight), Line(hat(unit), w * mle if mode == 0 else InOrder(((w, mle), (1 - w, mode))))
+            lines = Line(w, weight), Line(hat(unit), InOrder(((w, mle), (1 - w, mode))[: 1 + (mode != 0)]))
             yield said("average" + "_if" * bool(provisos), *lines, mle=mle, mode=mode, conditions=provisos)
 
 

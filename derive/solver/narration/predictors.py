@@ -201,6 +201,7 @@ class _Page:
             "predictors": tuple(self.scores),
             "several": len(self.pairs) > 1,
             "matrix": Rows(row, next(term.axes[0] for term, eta in self.pairs if vector in eta.designs)),
+            "design": bool(row.is_Matrix),
             "row": row.T if row.is_Matrix else row,
             "slopes": tuple(Rows(self.scores[eta.name], term.axes[0]) for term, eta in self.pairs),
             "counts": any(self.problem.domains[each.subject].integer for each in self.problem.model.observations),

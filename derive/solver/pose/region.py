@@ -71,6 +71,8 @@ class Region:
 
     def set_domain(self, name: Basic, domain: Domain) -> None:
         self.domains[name] = domain
+        alone = Facts(dict(self.domains))
+        self.relations = [each for each in self.relations if _names(each) != [name] or not alone.decide(each)]
         self.facts = Facts(dict(self.domains), self.relations)
 
     def require(self, conditions: Iterable[Boolean]) -> None:

@@ -59,7 +59,7 @@ class Crossing:
 
 def _discriminant(a: Expr, b: Expr, c: Expr) -> Expr:
     whole = b**2 + Mul(4, -a, c)
-    return min(whole, distribute(whole), key=length)
+    return min(whole, Add(*(distribute(b * term) for term in Add.make_args(b)), distribute(-4 * a * c)), key=length)
 
 
 def crossing_of(section: Section, derivative: Expr) -> Crossing | None:
