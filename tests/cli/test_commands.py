@@ -238,3 +238,10 @@ def test_an_internal_error_is_not_taken_for_a_verdict():
 def test_the_process_writes_utf8_in_any_locale():
     process = python("-m", "derive", COIN, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
     assert "α" in process.stdout.decode()
+
+
+def test_fit_gives_further_expressions_at_any_level():
+    Path("lives.csv").write_text("t\n1\n2\n6\n")
+    shown = run("fit", "t ~ Exponential(lambda)", "lives.csv", "--also", "P(t > 3)", "--level", "0.9").stdout
+    assert "90%" in shown
+    assert re.search(r"P\(t > 3\) +0\.36787", shown)
