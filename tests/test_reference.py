@@ -45,7 +45,7 @@ def test_fit(case):
         assert_close(fit.se[name], want, 100 * rtol)
     if "loglik" in case:
         assert fit.loglik == pytest.approx(case["loglik"], rel=rtol, abs=rtol)
-    if case["closed"]:
+    if case.get("closed"):
         assert solved(case["model"]).method == "closed-form"
 
 

@@ -1,5 +1,6 @@
 """What is printed is read back with the same value, so no bracket can be missing or misplaced."""
 
+import re
 from random import Random
 from xml.etree import ElementTree
 
@@ -94,6 +95,6 @@ def statements(model):
 def test_printed_statements_are_the_same_model():
     for text in MODELS:
         original = statements(read_model(text))
-        declarations = [part for part in text.split(";") if "~" not in part]
+        declarations = [part for part in text.split(";") if not re.search("[~∝]|(?<![<>])=", part)]
         printed = "; ".join([*map(printer.text, original), *declarations])
         assert statements(read_model(printed)) == original, printed
