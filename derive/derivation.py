@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -68,9 +68,16 @@ class Derivation:
         """A fit that takes its data in chunks, in constant memory."""
         return self._estimator.accumulator(constants, **values)
 
-    def source(self, language: str = "python") -> str:
-        """The estimator as a standalone module."""
-        return self._estimator.source(language)
+    def source(self, language: str = "python", *, by: str | None = None, full: bool = False) -> str:
+        """The estimator as standalone code in "python", "r", "c" or "sql".
+
+        In SQL, `by` names a column to group by. A `full` Python module is the whole of `fit`, with its standard errors.
+        """
+        return self._estimator.source(language, by, full)
+
+    def compile(self) -> Callable[..., Any]:
+        """The estimator as a Numba function of the columns and then the constants, which returns a named tuple."""
+        return self._estimator.compiled
 
     def check(self, formula: str, of: str | None = None) -> Verdict:
         """Judge one hand formula."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from derive import Derivation
 from derive.cli.arguments import json_option, pairs_option, print_json, require_not_an_input, solved
 from derive.cli.data import Data, data_options
 from derive.files import write_whole
+
+LANGUAGES = {".r": "r", ".c": "c", ".sql": "sql"}  # by suffix
 
 
 @click.command(short_help="Estimate the parameters from a file.")
@@ -67,18 +70,22 @@ def _from_start(texts: Mapping[str, str], derivation: Derivation, fit: Callable[
         return fit()
 
 
-@click.command(short_help="Write the estimator as a standalone module.")
+@click.command(short_help="Write the estimator in Python, R, C or SQL.")
 @click.argument("model")
-@click.option("--language", default="python", show_default=True, help="The language of the module.")
+@click.option("--language", metavar="NAME", help="python, r, c or sql.  [default: by the suffix of FILE, or python]")
+@click.option("--by", metavar="COLUMN", help="In SQL, estimate for each group of this column.")
+@click.option("--full", is_flag=True, help="In Python, write all of fit's program, with standard errors.")
 @click.option("-o", "--output", metavar="FILE", help="Write to a file.")
-def code(model: str, language: str, output: str | None) -> None:
-    """Write MODEL's estimator as a module that does not need derive.
+def code(model: str, language: str | None, by: str | None, full: bool, output: str | None) -> None:
+    """Write MODEL's estimator as code that does not need derive.
 
     \b
       derive code "x ~ Gamma(alpha, beta)" -o estimator.py
+      derive code "x ~ Normal(mu, sigma^2)" --language sql --by site
     """
     require_not_an_input(output, [model])
-    source = solved(model).source(language)
+    language = language or LANGUAGES.get(Path(output or "").suffix.lower(), "python")
+    source = solved(model).source(language, by=by, full=full)
     if output is None:
         click.echo(source, nl=False)
     else:

@@ -5,12 +5,16 @@ import re
 from collections.abc import Iterable
 from itertools import count
 from typing import Any
+from unicodedata import is_normalized
 
 from sympy import Basic, Dummy, Expr, S, Symbol
 
 from derive.codegen.nodes import StackedArray
 
 RESERVED = {
+    *keyword.kwlist,
+    "loglik",
+    "min",
     "abs",
     "float",
     "len",
@@ -21,6 +25,7 @@ RESERVED = {
     "special",
     "estimate",
     "standard_errors",
+    "notes",
     "__debug__",
     "range",
 }
@@ -28,17 +33,21 @@ AMBIGUOUS = {"l", "O", "I"}  # linters refuse these
 
 
 class Names:
-    def __init__(self, first: Iterable[Basic] = ()) -> None:
-        """The `first` symbols have the best claim to their own names."""
+    def __init__(self, first: Iterable[Basic] = (), reserved: Iterable[str] = RESERVED, keeps: bool = False) -> None:
+        """The `first` symbols have the best claim to their own names. It `keeps` any of those that Python allows."""
         self._identifiers: dict[Any, str] = {}
-        self._taken = set(RESERVED)
+        self._reserved = frozenset(reserved)
+        self._taken = set(self._reserved)
         for each in first:
+            is_allowed = each.name.isidentifier() and is_normalized("NFKC", each.name)
+            if keeps and is_allowed and each.name not in self._taken:
+                self._taken.add(self._identifiers.setdefault(each, each.name))
             self.of(each)
 
     def identifier(self, hint: str) -> str:
         """A name like `hint` that nothing else has."""
         stem = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
-        if keyword.iskeyword(stem) or stem in RESERVED or stem in AMBIGUOUS:
+        if stem in self._reserved or stem in AMBIGUOUS:
             stem += "_"
         name = next(name for k in count(1) if (name := f"{stem}_{k}" if k > 1 else stem) not in self._taken)
         self._taken.add(name)

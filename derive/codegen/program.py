@@ -104,12 +104,18 @@ class Reduce:
 
 @dataclass(frozen=True)
 class RowRule:
-    """Every row must pass the `test`. The message's {} are the row's `value` and its number."""
+    """Every row of a `column` must pass the `test`, which is to do the `demand`. The `finding` has {} for its value."""
 
     value: Code
     test: Code
-    message: str
+    column: str
+    demand: str
+    finding: str = ""
     is_by_entry: bool = False
+
+    @property
+    def message(self) -> str:
+        return f"{self.finding or self.column + ' is {}'} in row {{}}, but must {self.demand}"
 
 
 @dataclass(frozen=True)
@@ -176,7 +182,7 @@ class Program:
     It is `batched` if those may have an axis over data sets. If it reads each sample in one first pass, `summarise` has
     a function for each that makes only that pass. `statistics` says what each result of that pass means, by the
     sample's size and the label that it goes by, if any. `restate` puts an expression in those results, for the
-    parameters of the whole or of a part. `errors` are formulas for the standard errors, if it has them.
+    parameters of the whole or of a part.
     """
 
     solve: Define
@@ -186,7 +192,6 @@ class Program:
     summarise: tuple[Define, ...]
     statistics: Mapping[tuple[Symbol, str], list[str]]
     restate: Mapping[tuple[Basic, ...], Callable[..., Basic]]
-    errors: Mapping[str, Code] | None = None
 
     @property
     def streams(self) -> bool:

@@ -1,18 +1,21 @@
 """The ways to run a solution's estimator."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from derive.errors import DataError, DeriveError
+from derive.codegen.short import NoShortForm
+from derive.errors import DataError
 from derive.estimator.accumulator import Accumulator
 from derive.estimator.arguments import in_memory
 from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit
 from derive.estimator.program import Program
+from derive.estimator.small import SmallFitter
 from derive.runtime.by_label import summaries
 from derive.runtime.data.axes import carries_labels
 from derive.runtime.data.grouping import grouped
@@ -36,21 +39,27 @@ class Estimator:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.program = solution, Program(solution)
 
-    def fit(self, data: Any, values: dict[str, Any]) -> Fit | BatchFit:
+    @cached_property
+    def _small(self) -> SmallFitter | None:
+        with suppress(NoShortForm):
+            return SmallFitter(self.program)
+        return None
+
+    def fit(self, data: Any, values: dict[str, Any], is_started: bool = False) -> Fit | BatchFit:
         program, names = self.program, self.program.names
         inputs, weights = values, None
         if data is not None or values.keys() != names.inputs:
             if "start" in values and "start" not in names.inputs:
-                return self._from_start(self.fit, data, values)
+                return self._from_start(partial(self.fit, is_started=True), data, values)
             inputs = names.gather(data, values)
             names.require(inputs, names.columns + names.constants)
             weights = inputs.get("*weights")
-        if "*by" in inputs:
-            batch = self._by_statistics(inputs)
-            return self._by_rows(in_memory(inputs)) if batch is None else batch
-        samples: Any = []
-        for sample in program.layout:
-            samples.append(program.rows(sample, inputs, weights))
+            if "*by" in inputs:
+                batch = self._by_statistics(inputs)
+                return self._by_rows(in_memory(inputs)) if batch is None else batch
+        if weights is None and not is_started and self._small and (fit := self._small.fit(inputs)) is not None:
+            return fit
+        samples: Any = [program.rows(sample, inputs, weights) for sample in program.layout]
         named = program.axes.of_matrices(inputs) if program.axes.matrices else {}
         constants: list[Any] = []
         if names.constants:
@@ -160,12 +169,18 @@ class Estimator:
     def accumulator(self, constants: Any = None, /, **values: Any) -> Accumulator:
         return Accumulator(self.program, constants, values)
 
-    def source(self, language: str = "python") -> str:
-        from derive.codegen.backends.python import python_module
+    def source(self, language: str = "python", by: str | None = None, full: bool = False) -> str:
+        from derive.codegen.exports import exported
 
-        if language.lower() != "python":
-            raise DeriveError(f"an estimator can be exported as python, but not as {language!r}")
-        return python_module(self.solution, self.program.axes)
+        return exported(self.solution, self.program.axes, language, by, full)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        from derive.codegen.backends.short.numba import compiled_estimator
+        from derive.codegen.exports import refusing
+
+        with refusing("compiled"):
+            return compiled_estimator(self.solution)
 
 
 def stacked_labels(name: str, values: Any) -> Factor:

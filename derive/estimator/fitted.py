@@ -18,7 +18,6 @@ from derive.estimator.axes import EntryLabels, entry_labels, first_axes
 from derive.estimator.entries import EntryReader, Expression
 from derive.estimator.program import Program
 from derive.runtime.data.inputs import Array
-from derive.runtime.messages import spell
 from derive.runtime.optimize.given import starting_at
 from derive.runtime.outcome import Outcome
 from derive.solution import Solution
@@ -152,7 +151,7 @@ class Fitted(ByName):
     @property
     def notes(self) -> list[str]:
         """What qualifies the estimates: a midpoint of ties, or a maximum that only a numeric search stands behind."""
-        return [message.format(*map(spell, values)) for where, message, values in self._outcome.notes if where]
+        return self._outcome.worded_notes()
 
     @cached_property
     def covariance(self) -> Array:

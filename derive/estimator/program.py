@@ -11,7 +11,9 @@ from sympy import Basic, Expr
 from derive.algebra.evaluate import evaluate
 from derive.codegen.backends.numpy import executed
 from derive.codegen.lower import lower
+from derive.codegen.lower.inputs import readers_of
 from derive.codegen.lower.loglik import whole_loglik
+from derive.codegen.program import Program as Code
 from derive.errors import ModelError
 from derive.estimator.arguments import Names
 from derive.estimator.axes import axes_of
@@ -27,20 +29,30 @@ class Program:
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.model = solution, solution.problem.model
-        self.code = code = lower(solution)
-        self.names, self.axes = Names(self.model), axes_of(self.model, code.readers)
+        readers = readers_of(solution.problem)
+        self.names, self.axes = Names(self.model), axes_of(self.model, readers)
         self.has_known_arrays = not self.axes.arrays.keys().isdisjoint(self.names.constants)
-        self.readers = {name.name: reader for name, reader in code.readers.items()}
-        self.layout = [[(column.name, code.readers[column]) for column in s.columns] for s in self.model.samples]
-        self.solve = np.errstate(all="ignore")(executed(code.names, code.solve)[0])
-        if as_matrix in self.readers.values():
-            self.solve = on_serial_blas(self.solve)
+        self.readers = {name.name: reader for name, reader in readers.items()}
+        self.layout = [[(column.name, readers[column]) for column in s.columns] for s in self.model.samples]
         self._lock = Lock()
 
     @cached_property
-    def summarisers(self) -> list[Callable[..., Any]]:
+    def code(self) -> Code:
+        """A small fit that is asked only for its estimates never needs this."""
+        return lower(self.solution)
+
+    @cached_property
+    def solve(self) -> Callable[..., Any]:
+        code = self.code
         with self._lock:
-            return [np.errstate(all="ignore")(each) for each in executed(self.code.names, *self.code.summarise)]
+            solve = np.errstate(all="ignore")(executed(code.names, code.solve)[0])
+        return on_serial_blas(solve) if as_matrix in self.readers.values() else solve
+
+    @cached_property
+    def summarisers(self) -> list[Callable[..., Any]]:
+        code = self.code
+        with self._lock:
+            return [np.errstate(all="ignore")(each) for each in executed(code.names, *code.summarise)]
 
     def constants(self, inputs: Mapping[str, Any]) -> list[Any]:
         return [self.readers[name](name, inputs[name]) for name in self.names.constants]
@@ -56,15 +68,6 @@ class Program:
         return samples, self.constants(inputs)
 
     def rows(self, sample: list[tuple[str, Any]], inputs: Mapping[str, Any], weights: Any = None) -> Observations:
-        if weights is None:
-            columns = {}
-            for name, reader in sample:
-                values = inputs[name]
-                if type(values) is not np.ndarray and type(values) is not list:
-                    break
-                columns[name] = reader(name, values)
-            else:  # plain arrays and lists, whose fit is timed in microseconds
-                return observations(columns, None)
         given = {name: inputs[name] for name, _ in sample}
         if any(map(is_partitioned, (*given.values(), weights))):
             from derive.estimator.partitioned import PartitionedObservations
@@ -76,8 +79,9 @@ class Program:
 
     def in_statistics(self, expression: Basic, part: Solution | None = None, at_estimates: bool = False) -> Basic:
         """In the parameters, the constants and what a fit collects for the whole or a `part`, if it can be."""
+        restate = self.code.restate[(part or self.solution).problem.parameters]
         with self._lock:
-            return self.code.restate[(part or self.solution).problem.parameters](expression, at_estimates)
+            return restate(expression, at_estimates)
 
     @cached_property
     def loglik(self) -> Expr | None:

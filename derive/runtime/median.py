@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.data.inputs import Array
+from derive.runtime.floats import TIED_WEIGHTS
 from derive.runtime.observations import Observations, total
 
 Weighted = Callable[..., tuple[Array, Array | None]]  # a kernel that gives a block's values, and their weights
 SORTED_ROWS = 1 << 15
-TIED_WEIGHTS = 1e-14  # as a fraction of the weight sought, so that 0.1 and 0.2 tie with 0.3
 
 
 def median_ends(rows: Observations, kernel: Weighted, *each: Any, **shared: Any) -> tuple[Any, Any]:

@@ -46,6 +46,10 @@ class Outcome:
         """Qualify the estimate of the data sets `where` a condition holds."""
         self.notes.append((where, message, values))
 
+    def worded_notes(self) -> list[str]:
+        """Those of a lone data set."""
+        return [message.format(*map(spell, values)) for where, message, values in self.notes if where]
+
     def including(self, part: "Outcome") -> "Outcome":
         """Take on the refusals and notes of a part of the fit, and give that back."""
         self.refusals, self.notes = part.refusals | self.refusals, self.notes + part.notes

@@ -29,9 +29,9 @@ declared = pytest.mark.parametrize("declare", DECLARERS.values(), ids=DECLARERS)
 
 
 @cache
-def exported(model):
+def exported(model, full=False):
     module = {}
-    exec(solve(model).source(), module)
+    exec(solve(model).source(full=full), module)
     return module["estimate"]
 
 
@@ -68,7 +68,8 @@ def test_batches_and_exports_keep_categories():
     batch = solve(DIRICHLET).fit_batch(x=rows, alpha={"hi": 1, "lo": 3, "mid": 1})
     assert list(batch.labels["p"]) == LEVELS
     np.testing.assert_allclose(batch["p"], [[0.75, 0.25, 0], [0.5, 0, 0.5]])
-    assert exported(DIRICHLET)(rows[0], {"hi": 1, "lo": 3, "mid": 1})["p"] == pytest.approx([0.75, 0.25, 0])
+    assert exported(DIRICHLET)(rows[0], [3, 1, 1])["p"] == pytest.approx([0.75, 0.25, 0])
+    assert exported(DIRICHLET, full=True)(rows[0], {"hi": 1, "lo": 3, "mid": 1})["p"] == pytest.approx([0.75, 0.25, 0])
 
 
 def test_chunks_that_order_their_categories_differently_are_refused():
@@ -104,7 +105,9 @@ def test_constants_go_by_the_columns_of_a_frame():
     precision = np.linalg.inv([[3, 1], [1, 2]])
     want = np.linalg.solve(X.T @ X + precision, X.T @ y + precision @ [-1, 5])
     assert solve(RIDGE).fit(X=X, y=y, m=m, V=V)["w"] == pytest.approx(want)
-    assert exported(RIDGE)(y=y, X=X, m=m, V=V)["w"] == pytest.approx(want)
+    assert exported(RIDGE, full=True)(y=y, X=X, m=m, V=V)["w"] == pytest.approx(want)
+    with pytest.raises(ValueError, match="in the order of the data"):
+        exported(RIDGE)(y=y, X=X, m=m, V=V)
     stream = solve(RIDGE).accumulator(m=m, V=V).update(X=X, y=y)
     assert stream.fit()["w"] == pytest.approx(want)
     with pytest.raises(derive.DataError, match="were dose, age"):

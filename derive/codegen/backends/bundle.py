@@ -81,6 +81,7 @@ def piece(
     local |= {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
     needs = {part.id for part in parts if isinstance(part, ast.Name)} - local
     attributes = {part.attr for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Load)}
+    attributes |= {getattr(part.target, "attr", "") for part in parts if isinstance(part, ast.AugAssign)}
     shared = needs if owner else needs | names
     mentions = tuple(
         (p.lineno - 1 - start, p.col_offset, p.id) for p in parts if isinstance(p, ast.Name) and p.id in shared
@@ -99,17 +100,11 @@ def is_own(origin: str) -> bool:
 
 
 class Bundle:
-    """For code that has its own `imports`, asks for some `attributes` of them, and has `reserved` some names.
+    """For code that has its own `imports`, asks for some `attributes` of them, and has `reserved` some names."""
 
-    Unless it `merges` statistics, they need no `+`.
-    """
-
-    def __init__(
-        self, imports: dict[str, tuple[str, str]], attributes: set[str], reserved: set[str], merges: bool
-    ) -> None:
+    def __init__(self, imports: dict[str, tuple[str, str]], attributes: set[str], reserved: set[str]) -> None:
         self.main = main = Module((), imports)
         self.attributes, self.reserved = attributes, reserved
-        self.unused = set() if merges else {"__add__"}
         self.taken: dict[Piece, Module] = {}
         self.imports: set[tuple[str, str, str]] = set()
         for name in imports:
@@ -141,9 +136,7 @@ class Bundle:
         mentioned = self.attributes.union(*(each.attributes for each in self.taken))
         for owner, module in [(each, module) for each, module in self.taken.items() if not each.owner]:
             for member in module.pieces:
-                if member.owner in owner.names and any(
-                    n in mentioned or n.startswith("__") for n in member.names - self.unused
-                ):
+                if member.owner in owner.names and any(n in mentioned or n.startswith("__") for n in member.names):
                     self.take(module, member)
 
     def in_import_order(self, module: Module, earlier: list[Module]) -> list[Module]:

@@ -191,14 +191,18 @@ class PythonPrinter:
         return self.use(code) if callable(code) else repr(code)
 
 
-def executed(names: Names, *functions: Define) -> list[Callable[..., Any]]:
+def loaded(text: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Only generated text is run: the user's names reach it as checked identifiers, and labels as string literals."""
-    printer = PythonPrinter(names)
-    text = printer.module(*functions)
     file = f"<estimator {hash(text) & 0xFFFFFFFF:08x}>"
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    namespace = {"__name__": file, "np": np, "special": special} | {name: each for each, name in printer.used.items()}
+    namespace = {"__name__": file, "np": np, "special": special, **given}
     exec(compile(text, file, "exec"), namespace)
+    return namespace
+
+
+def executed(names: Names, *functions: Define) -> list[Callable[..., Any]]:
+    printer = PythonPrinter(names)
+    namespace = loaded(printer.module(*functions), {name: each for each, name in printer.used.items()})
     return [namespace[names.of(function.name)] for function in functions]
 
 

@@ -67,7 +67,6 @@ def _program(solution: Solution, is_bare: bool, from_tables: bool) -> Program:
         tuple(summarisers) if streams else (),
         _meanings(scope, solve, inputs.rows.values()),
         {parameters: each.in_statistics for parameters, each in scope.lowerings.items()},
-        lowering.errors,
     )
 
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 
-from sympy import Add, Basic, DiracDelta, Dummy, Expr, S, false, nan, sqrt, true
+from sympy import Add, Basic, DiracDelta, Dummy, Expr, S, false, true
 from sympy.logic.boolalg import Boolean
 
 from derive.codegen.lower.loglik import function_with_totals, whole_loglik
 from derive.codegen.lower.scope import Lowering
-from derive.codegen.nodes import Where
 from derive.codegen.passes.polish import widened
 from derive.codegen.passes.sharing import stable
 from derive.codegen.passes.zero_bases import with_zero_bases
 from derive.codegen.program import OUTCOME, Code, Field, call
-from derive.expressions import Statistic, Total, varies
+from derive.expressions import Total, varies
 from derive.runtime.curvature import covariance_from
 
 
@@ -55,15 +54,3 @@ class Curvature:
         names, flags = [name.name for name in self.problem.parameters], stable(self.flags, self.facts)
         arguments = names, Field(OUTCOME, "batch"), lowering.scope.define(function), self.units, flags
         return call(covariance_from, *arguments, *([searched] if searched else []))
-
-    def errors(self) -> dict[str, Code] | None:
-        """A formula for each standard error, if no term joins two parameters."""
-        pairs = list(zip(self.us, self.vs, strict=True))
-        if any(term.has(Statistic) or sum(term.has(*pair) for pair in pairs) > 1 for term in self.terms):
-            return None
-        found = {}
-        for name, (u, v), unit, flag in zip(self.problem.parameters, pairs, self.units, self.flags, strict=True):
-            own = Add(*(term for term in self.terms if term.has(u))).xreplace({u: 1, v: 1})
-            error = nan if flag == false else stable(unit / sqrt(self.widened(own)), self.facts)
-            found[name.name] = error if flag in (true, false) else Where(stable(flag, self.facts), error, nan)
-        return found

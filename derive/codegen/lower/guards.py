@@ -55,10 +55,7 @@ def row_rules(problem: Problem, sample: Sample, readers: Mapping[Basic, Reader])
         columns = [column for column in sample.columns if column in row_columns(check) and not column.is_Matrix]
         if columns and not check.has(Statistic, Across):
             tests.append((columns[0], check, f"satisfy {shown(check)}"))
-    rules = [
-        RowRule(column, test, f"{column.name} is {{}} in row {{}}, but must {be}", column.is_Matrix)
-        for column, test, be in tests
-    ]
+    rules = [RowRule(column, test, column.name, be, is_by_entry=column.is_Matrix) for column, test, be in tests]
     rules += [_sum_rule(each) for each in sample.statements if runs_over_entries(each) and each.subject.is_Matrix]
     known = {*sample.columns, *model.constants, *(column.rows for column in sample.columns if column.is_Matrix)}
     return [rule for rule in rules if reads(rule) <= known]
@@ -67,8 +64,8 @@ def row_rules(problem: Problem, sample: Sample, readers: Mapping[Basic, Reader])
 def _sum_rule(statement: Statement) -> RowRule:
     subject, wanted = statement.subject, row_sum(statement)
     found = Dot(subject, OneMatrix(*subject.shape))
-    message = f"the entries of {subject.name} sum to {{}} in row {{}}, but must sum to {shown(wanted)}"
-    return RowRule(found, Le(Abs(Group(found - wanted), evaluate=False), SUM_TOLERANCE, evaluate=False), message)
+    test = Le(Abs(Group(found - wanted), evaluate=False), SUM_TOLERANCE, evaluate=False)
+    return RowRule(found, test, subject.name, f"sum to {shown(wanted)}", f"the entries of {subject.name} sum to {{}}")
 
 
 def needs_codes(rule: RowRule) -> bool:

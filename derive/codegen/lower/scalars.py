@@ -23,17 +23,17 @@ from derive.solution import Case, Check, Formula, Search
 
 
 def lower_scalars(lowering: Lowering) -> None:
-    writer, scope = _Formulas(lowering), lowering.scope
+    writer, scope = Formulas(lowering), lowering.scope
     searched = writer.estimates()
     if lowering.problem.parameters:
-        curvature = Curvature(lowering, writer.regular)
-        lowering.covariances.append(curvature.covariance(searched))
-        lowering.errors = None if searched else curvature.errors()
+        lowering.covariances.append(Curvature(lowering, writer.regular).covariance(searched))
     if not scope.is_bare and lowering.first:
         lowering.peak, lowering.loglik = scalar_loglik(lowering)
 
 
-class _Formulas:
+class Formulas:
+    """Writes a plan of single numbers. A short program has its own way to `assign`, `require` and `find`."""
+
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.scope, self.sums, self.facts = lowering, lowering.scope, lowering.sums, lowering.facts
         self.regular: dict[Basic, Boolean] = {}  # where each closed form is a root of the derivative
@@ -64,9 +64,20 @@ class _Formulas:
         for formula in later:
             self.refusals(formula, [*names, *(each.parameter for each in later)])
         self.sums.moving = names
-        searched = lower_scalar_search(self.lowering, update)
+        searched = self.find(update)
         self.sums.moving = ()
         return searched
+
+    def find(self, update: Search) -> Code:
+        return lower_scalar_search(self.lowering, update)
+
+    def assign(self, name: Symbol, value: Expr) -> None:
+        """As a NumPy number, whatever the formula."""
+        code = Item(value, ()) if isinstance(value, Where) else Narrow(value) if value.is_number else value
+        self.scope.add(Let(name, code))
+
+    def require(self, unless: Boolean, error: type, message: str) -> None:
+        self.scope.add(Require(unless, error, message))
 
     def computable(self, formula: Basic) -> Basic:
         return stable(widened(rationalised(formula), self.sums.degree), self.facts)
@@ -75,7 +86,7 @@ class _Formulas:
         where = self.sums.condition(condition)
         if where != false and where not in self.refused:
             self.refused.add(where)
-            self.scope.add(Require(self.computable(where), error, message))
+            self.require(self.computable(where), error, message)
 
     def check(self, condition: Boolean) -> None:
         message = f"no value of the parameters allows these data, which would have to satisfy {shown(condition)}"
@@ -92,12 +103,10 @@ class _Formulas:
         cases = [(case, applies) for case, applies in applicable(formula.cases, self.facts) if case.exists]
         values = [sums.condition(case.value) for case, _ in cases]
         conditions = [sums.condition(case.when) for case, _ in cases[:-1]]
-        code: Code = self.computable(values[-1]) if values else nan
-        if len(values) == 1 and values[0].is_number:
-            code = Narrow(code)
+        code = self.computable(values[-1]) if values else nan
         for condition, value in reversed([*zip(conditions, values, strict=False)]):
             code = Where(self.computable(condition), self.computable(value), code)
-        self.scope.add(Let(name, Item(code, ()) if conditions else code))
+        self.assign(name, code)
         if len(values) == 1:
             sums.found(name, sums.centred(cases[0][0].value))
         stationary = [true if len(cases) == 1 else applies for case, applies in cases if case.kind == "stationary"]

@@ -140,9 +140,6 @@ class Lowering:
         self.whole, self.meanings, self.facts = whole or self.problem, meanings, Facts.of(self.problem)
         self.first = {sample.size: (first or scope.first)[sample.size] for sample in self.problem.model.samples}
         self.covariances: list[Code] = []
-        self.errors: dict[str, Code] | None = (
-            None  # formulas for the standard errors, where the parameters are uncorrelated
-        )
         self.loglik: Code = None
         self.peak: Code = None
         self.renamed: Mapping[Basic, Basic] = {}  # the solution's own columns, for what the page calls them
@@ -154,15 +151,7 @@ class Lowering:
     @cached_property
     def sums(self) -> Sums:
         self.scope.labels.require_codes(column for sample in self.problem.model.samples for column in sample.columns)
-        cases = [case for formula in self.solution.updates(Formula) for case in formula.cases]
-        formulas = [part for case in cases for part in (case.when, case.value) if part is not None]
-        formulas += [
-            term.body
-            for each in self.solution.updates(Search)
-            for term in each.objective.likelihood
-            if isinstance(term, Term)
-        ]
-        return Sums(self.whole, self.facts, self.first, self.scope.body, formulas, self.meanings)
+        return Sums(self.whole, self.facts, self.first, self.scope.body, formulas_in(self.solution), self.meanings)
 
     @cached_property
     def arrays(self) -> ArraySums:
@@ -206,6 +195,14 @@ class Lowering:
 
     def covariance(self) -> Code:
         return self.covariances[0] if len(self.covariances) == 1 else call(independent, *self.covariances)
+
+
+def formulas_in(solution: Solution) -> list[Basic]:
+    """The conditions, values and objectives whose statistics the plan's own updates need."""
+    cases = [case for formula in solution.updates(Formula) for case in formula.cases]
+    terms = (term for each in solution.updates(Search) for term in each.objective.likelihood)
+    parts = (part for case in cases for part in (case.when, case.value) if part is not None)
+    return [*parts, *(term.body for term in terms if isinstance(term, Term))]
 
 
 def by_name(symbols: Iterable[Basic]) -> dict[str, Basic]:

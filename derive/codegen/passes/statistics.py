@@ -334,10 +334,14 @@ class Sums:
         if depends_on(node, self.moving):
             return node
         if node not in self.later:
-            each = self.first[node.size].another(self.facts)
-            self.later[node] = collect(node, each)
-            self.body += [*each.reduce(each.parts), *each.readings()]
+            self.later[node] = self._collected_later(node, collect)
         return self.later[node]
+
+    def _collected_later(self, node: Statistic, collect: Callable[[Statistic, Pass], Expr]) -> Expr:
+        each = self.first[node.size].another(self.facts)
+        found = collect(node, each)
+        self.body += [*each.reduce(each.parts), *each.readings()]
+        return found
 
     def _median(self, node: Median, each: Pass) -> Expr:
         result = (node.term, weights_times(node.weight))

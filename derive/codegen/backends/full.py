@@ -1,53 +1,44 @@
-"""A program as one standalone Python file, with the runtime's definitions that it uses copied in."""
+"""A full program as one standalone Python file, with the runtime's definitions that it uses copied in."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
-from itertools import islice
 from keyword import iskeyword
 from textwrap import fill
 
-from sympy import Basic, preorder_traversal
-
-from derive.codegen.backends.bundle import Bundle
 from derive.codegen.backends.numpy import PythonPrinter
-from derive.codegen.backends.plain import plain_function
+from derive.codegen.backends.short.python import QUIETLY, loglik_functions, module_text
+from derive.codegen.backends.short.statements import COLUMNS
 from derive.codegen.lower import lower
 from derive.codegen.lower.scope import by_name
 from derive.codegen.passes.liveness import reads
 from derive.codegen.program import WEIGHTS, Code, Define, Do, Item, Let, Program, Statement, call, method
-from derive.expressions import Hat
 from derive.model import Model
-from derive.printer import text
 from derive.runtime.data.axes import Axes
 from derive.runtime.data.inputs import as_weights, require_one_index
 from derive.runtime.observations import Observations
 from derive.solution import Solution
 
-COLUMNS = 120
-MOST_NODES = 200  # of a formula that the docstring shows
 ENTRY_POINTS = {
     "estimate": "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists.",
     "standard_errors": "From the curvature at the estimates, and NaN where that says nothing.",
+    "notes": "What qualifies the estimates, such as that only a search says that theirs is the highest maximum.",
 }
 
 
-def python_module(solution: Solution, axes: Axes) -> str:
+def full_module(solution: Solution, axes: Axes) -> str:
     program = lower(solution, is_bare=True)
     names, inputs, printer = program.names, (*program.readers, WEIGHTS), PythonPrinter(program.names, COLUMNS)
-    if is_plain := program.streams and program.batched and solution.is_closed_form:
-        functions = [plain_function(program)]
-        parts: list[Code] = [Item(call(functions[0].name, *inputs), place) for place in range(2)]
-    else:
-        functions = [program.solve, _reading_function(program, solution.problem.model, axes)]
-        parts = [method(call(functions[1].name, *inputs), name) for name in ("checked_estimates", "standard_errors")]
-    quiet = "@np.errstate(all='ignore')\n"
-    own = [*_entry_points(program, printer, parts), quiet + printer.module(*functions)]
-
-    imports = {name: (each.__module__, each.__name__) for each, name in printer.used.items()} | {"np": ("numpy", "")}
-    imports |= {"special": ("scipy", "special")} if "special" in printer.expressions.modules else {}
-    bundle = Bundle(imports, printer.attributes, names.taken, merges=not is_plain)
-    blocks = [*own, "# What follows is general, and knows nothing of this model.", *bundle.drivers()]
-    return f"{docstring(solution)}\n\n{bundle.import_lines()}\n\n\n" + "\n\n\n".join(blocks) + "\n"
+    reading = _reading_function(program, solution.problem.model, axes)
+    parts = [
+        method(call(reading.name, *inputs), name) for name in ("checked_estimates", "standard_errors", "worded_notes")
+    ]
+    entry_points, own = [*_entry_points(program, printer, parts)], printer.module(program.solve, reading)
+    loglik, used, modules = loglik_functions(solution, names)
+    remark = "# What follows is general, and knows nothing of this model."
+    functions = [*entry_points, *loglik, f"{QUIETLY}\n{own}", remark]
+    return module_text(
+        solution, functions, printer.used | used, printer.expressions.modules | modules, names.taken, printer.attributes
+    )
 
 
 def _entry_points(program: Program, printer: PythonPrinter, results: Sequence[Code]) -> Iterator[str]:
@@ -92,31 +83,3 @@ def _reading_function(program: Program, model: Model, axes: Axes) -> Define:
         body += [Let(each, Item(known, each.name)) for each in arrays]
     result = call(program.solve.name, *rows, *(read[name] for name in model.constants))
     return Define(program.names.fresh("fit"), (*program.readers, WEIGHTS), tuple(body), result)
-
-
-def docstring(solution: Solution) -> str:
-    model = solution.problem.model
-    formulas = [stated(name, formula) for name, formula in solution.estimates.items()]
-    parts = [
-        f"{'Maximum a posteriori' if model.priors else 'Maximum-likelihood'} estimates for",
-        displayed([*map(text, (*model.statements, *model.constraints))]),
-        *["They are", displayed(formulas)] * bool(formulas),
-    ]
-    if solution.conditions:
-        parts += ["provided that", displayed([*map(text, solution.conditions)]), "and `solve` has the other cases."]
-    return '"""' + "\n\n".join(parts) + '\n"""'
-
-
-def stated(name: str, formula: Basic) -> str:
-    if isinstance(formula, Hat) or getattr(formula, "name", "") == f"{name}_hat":
-        return f"{name} is found by iteration"
-    is_long = len(list(islice(preorder_traversal(formula), MOST_NODES))) == MOST_NODES
-    return f"{name} has a long formula, which is in `solve`" if is_long else f"{name} = {text(formula)}"
-
-
-def displayed(lines: list[str]) -> str:
-    """Indented, and with nothing in a user's label that could end the docstring."""
-    safe = (
-        "".join(c if c.isprintable() and c not in '\\"' else "'" if c == '"' else "?" for c in line) for line in lines
-    )
-    return "\n".join(fill(line, 100, initial_indent=" " * 4, subsequent_indent=" " * 8) for line in safe)

@@ -1,0 +1,130 @@
+"""A short program as fused loops, compiled by Numba."""
+
+import math
+from collections import namedtuple
+from collections.abc import Callable, Iterator
+from keyword import iskeyword
+from typing import Any
+
+from sympy import And, Basic, Or
+
+from derive.codegen.backends.numpy import loaded
+from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.short.loops import LoopPrinter
+from derive.codegen.backends.short.numpy import NumPyPrinter
+from derive.codegen.names import RESERVED
+from derive.codegen.short import Opening, short_program
+from derive.codegen.short.loops import Accumulated
+from derive.codegen.short.program import At, Every, Flag, Highest, Input, Lowest, OfArrays, Summed, array_of
+from derive.errors import DataError, NoEstimate
+from derive.extras import import_extra
+from derive.solution import Solution
+
+ACCUMULATORS = {Summed: "jit.added", Lowest: "jit.least", Highest: "jit.greatest"}
+MATHEMATICS = ("sqrt", "expm1", "erf", "erfc", "atan2", "asinh", "atanh", "gamma")
+TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+
+
+def compiled_estimator(solution: Solution) -> Callable[..., Any]:
+    program = short_program(solution, Opening(solution.problem), is_quick=True)
+    import_extra("numba", "jit")
+    from derive.runtime import jit
+
+    printer = NumbaPrinter(program)
+    fields = [f"{name}_" if iskeyword(name) else name for name in program.outputs]
+    estimates = namedtuple("Estimates", fields, rename=True)  # type: ignore[misc]
+    namespace = {"jit": jit, "math": math, "Estimates": estimates, "DataError": DataError, "NoEstimate": NoEstimate}
+    return loaded(printer.module(), namespace)["estimate"]
+
+
+class NumbaPrinter(LoopPrinter):
+    """So that LLVM can vectorise the loops, it calls the functions of `runtime.jit`, and conditions do not branch."""
+
+    LANGUAGE = "Python"
+    RESERVED = frozenset([*RESERVED, "jit", "math", "Estimates", "DataError", "NoEstimate"])
+    CONSTANTS = NumPyPrinter.CONSTANTS
+    FUNCTIONS = {name: f"math.{name}" for name in (*MATHEMATICS, *TRIGONOMETRY)} | {
+        **{name: f"jit.{name}" for name in ("exp", "log", "log1p", "median", "weighted_median", "is_definite")},
+        "Abs": "abs",
+        "Min": "min",
+        "Max": "max",
+        "floor": "np.floor",
+        "ceiling": "np.ceil",
+        "IsFinite": "(abs({0}) < np.inf)",
+        "loggamma": "math.lgamma",
+        "inverse": "np.linalg.inv",
+        "cholesky": "np.linalg.cholesky({0}).T",
+        "order": "np.argsort",
+    }
+
+    def condition(self, node: Basic) -> Text:
+        if isinstance(node, And | Or):
+            return joined(
+                "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT
+            )
+        return super().condition(node)
+
+    def entry(self, node: At) -> Text:
+        """A column may have any type of number."""
+        text = Text(f"{self.name(node.array)}[{', '.join(map(self.text, node.places))}]")
+        is_given = any(each.symbol == node.array and each.kind == "numbers" for each in self.program.inputs)
+        return self.filled("np.float64", text) if is_given else text
+
+    def function(self, node: Basic) -> Text:
+        if isinstance(node, OfArrays) and self.shapes[node.args[0]] != self.arrays().get(
+            node.args[0], self.shapes[node.args[0]]
+        ):
+            length = self.text(self.shapes[node.args[0]][0])  # a label's rows fill only the start of the array
+            return self.filled(
+                self.FUNCTIONS[type(node).__name__], *(Text(f"{self.name(each)}[:{length}]") for each in node.args)
+            )
+        return super().function(node)
+
+    def assignment(self, target: Basic, value: Basic) -> list[str]:
+        if isinstance(value, OfArrays) and isinstance(target, At) and value.gives_array:
+            return self.line(f"{self.name(target.array)}[:] = ", self.text(value))
+        if not isinstance(value, Accumulated):
+            is_number = not (isinstance(target, At | Flag) or target.is_integer) and not value.is_number
+            return (
+                self.line(f"{self.text(target)} = np.float64(", self.text(value), ")")
+                if is_number
+                else super().assignment(target, value)
+            )
+        so_far, reduction = self.text(target), value.args[1]
+        if isinstance(reduction, Every) or array_of(target).is_integer:
+            return self.line(f"{so_far} {'&=' if isinstance(reduction, Every) else '+='} ", self.text(reduction.term))
+        return self.line(f"{so_far} = ", self.filled(ACCUMULATORS[type(reduction)], so_far, self.text(reduction.term)))
+
+    def refusal(self, error: type, message: str, name: str = "") -> list[str]:
+        return super().refusal(error, message, error.__name__)
+
+    def module(self) -> str:
+        program, self.bound = self.program, set[Basic]()
+        head = self.line("def estimate(", ", ".join(self.name(each.symbol) for each in program.inputs), "):")
+        body = self.body(program.body, f"Estimates({', '.join(map(self.name, program.outputs.values()))})")
+        self.depth = 1
+        opening = [line for each in program.inputs for line in self.read(each)]
+        for name, shape in self.arrays().items():
+            kind = "np.int64" if name.is_integer else "np.float64"
+            opening += self.line(f"{self.name(name)} = ", f"np.empty(({', '.join(map(self.text, shape))},), {kind})")
+        self.depth = 0
+        routines = (f"@jit.inlined\n{text}" for text in self.routine_texts())
+        return "\n\n\n".join(["\n".join(["@jit.compiled", *head, *opening, *body]), *routines])
+
+    def read(self, each: Input) -> Iterator[str]:
+        name = self.name(each.symbol)
+        if not each.shape:
+            yield from self.line(f"{name} = ", f"np.float64({name})")
+            return
+        is_constant = each in self.program.constants and each.shape[0] in self.bound
+        shape = f"({', '.join(map(self.text, each.shape))},)"
+        yield from self.line(f"{name} = ", f"jit.in_shape({name}, {shape})" if is_constant else f"np.asarray({name})")
+        for axis, size in enumerate(each.shape):
+            if size.is_Symbol and size not in self.bound:
+                self.bound.add(size)
+                yield from self.line(f"{self.name(size)} = ", f"{name}.shape[{axis}]")
+        yield from self.line("if ", f"{name}.shape != {shape} or {name}.size == 0", ":")
+        yield from self.refusal(DataError, f"{name} is empty, or its shape does not fit the other inputs")
+        if each.codes is not None:
+            self.bound.add(each.levels)
+            yield from self.line(f"{self.name(each.codes)}, {self.text(each.levels)} = ", f"jit.coded({name})")

@@ -1,0 +1,179 @@
+"""A short program's statements in NumPy."""
+
+from typing import Any
+
+from sympy import And, Basic, Expr, Integral, Mul, Or, S, Sum, false, true
+
+from derive.codegen.backends.expressions import FUNCTIONS, ScalarPrinter
+from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.short.vectors import Axes, VectorPrinter, is_slice, natural_axes
+from derive.codegen.names import RESERVED, Names
+from derive.codegen.nodes import RuntimeFunction
+from derive.codegen.passes.calls import LogTail
+from derive.codegen.short.program import (
+    At,
+    Every,
+    Fails,
+    Highest,
+    Index,
+    Lowest,
+    Reduction,
+    ShortProgram,
+    Summed,
+    indices_in,
+)
+from derive.runtime import whole
+
+REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
+
+
+class NumPyPrinter(VectorPrinter):
+    """`used` has the runtime's definitions that the text calls, and `modules` those that its calls go through."""
+
+    LANGUAGE = "Python"
+    RESERVED = frozenset(RESERVED)
+    CONSTANTS = {S.Pi: "np.pi", S.Exp1: "np.e", S.Infinity: "np.inf", S.NaN: "np.nan", true: "True", false: "False"}
+    FUNCTIONS = FUNCTIONS | {
+        "sqrt": "np.sqrt",
+        "Min": "np.minimum",
+        "Max": "np.maximum",
+        "trigamma": "special.zeta(2, {0})",
+        "log_phi": "special.log_ndtr",
+        "mills": "(np.sqrt(2 / np.pi) / special.erfcx(-{0:b} / np.sqrt(2)))",
+        "bessel_ratio": "(special.i1e({0}) / special.i0e({0}))",
+        "log_add_exp": "np.logaddexp",
+        "median": "np.median",
+        "inverse": "np.linalg.inv",
+        "cholesky": "np.linalg.cholesky({0}).T",
+        "order": "np.argsort",
+        "weighted_median": whole.weighted_median,
+        "is_definite": whole.is_definite,
+    }
+
+    def __init__(self, program: ShortProgram, names: Names | None = None) -> None:
+        super().__init__(program, names)
+        self.has_branches = False  # which NumPy works out even where they do not apply
+        self.used: dict[Any, str] = {}
+        self.modules: set[str] = set()
+
+    def use(self, definition: Any) -> str:
+        return self.used.setdefault(definition, self.global_names.of(definition))
+
+    def filled(self, template: Any, *arguments: Text) -> Text:
+        template = template if isinstance(template, str) else self.use(template)
+        self.modules |= {"special"} if "special." in template else set()
+        return super().filled(template, *arguments)
+
+    def name(self, symbol: Basic) -> Text:
+        if isinstance(symbol, Index):
+            return self.placed(Text(f"np.arange({self.text(symbol.length)})"), (symbol,))
+        return super().name(symbol)
+
+    def function(self, node: Basic) -> Text:
+        """A tail's routine loops, and so takes no arrays."""
+        if type(node).__name__ in ("Min", "Max") and not self.takes_arrays(node):
+            return self.filled(type(node).__name__.lower(), *map(self.text, node.args))
+        is_tail = isinstance(node, LogTail) or type(node).__name__ in ("lowergamma", "uppergamma")
+        return self.unknown(node) if is_tail else super().function(node)
+
+    def unknown(self, node: Basic) -> Text:
+        """As the full program has it."""
+        if isinstance(node, RuntimeFunction):
+            return self.filled(type(node).implementation, *map(self.text, node.args))
+        entries = (
+            node.atoms(At) if isinstance(node, Integral | Sum) else {part for part in node.args if not part.is_number}
+        )
+        stand_ins = {part: self.names.fresh("part") for part in entries}
+        texts = {name: f"{self.text(part):b}" for part, name in stand_ins.items()}
+        printer = ScalarPrinter(lambda name: texts.get(name) or self.name(name), self.use)
+        text = printer.doprint(node.xreplace(stand_ins))
+        self.modules |= printer.modules
+        return Text(text)
+
+    def condition(self, node: Basic) -> Text:
+        if not self.takes_arrays(node) or not isinstance(node, And | Or | Fails):
+            return super().condition(node)
+        if isinstance(node, Fails):
+            return Text(f"~{self.text(node.args[0]):b}", Binding.PRODUCT)
+        return joined(
+            "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT
+        )
+
+    def choice(self, condition: Basic, value: Expr, otherwise: Expr) -> Text:
+        if self.takes_arrays(condition):
+            self.has_branches = True
+            return self.filled("np.where", *map(self.text, (condition, value, otherwise)))
+        return super().choice(condition, value, otherwise)
+
+    def matches(self, left: Expr, right: Expr) -> Text:
+        if isinstance(left, Index) and isinstance(right, Index):
+            return self.placed(
+                self.filled("np.eye", self.text(left.length)),
+                tuple(each for each in self.axes if each in (left, right)),
+            )
+        return Text(f"1.0 * ({self.text(left)} == {self.text(right)})", Binding.PRODUCT)
+
+    def filling(self, value: Basic) -> Text:
+        if indices_in(value) == {*self.axes}:
+            return self.text(value)
+        lengths = ", ".join(self.text(index.length) for index in self.axes)
+        shape = Text(f"({lengths})" if self.axes[1:] else lengths)
+        if value.is_zero:
+            return self.filled("np.zeros", shape)
+        return self.filled("np.full", shape, Text(repr(float(value))) if value.is_Integer else self.text(value))
+
+    def placed(self, text: Text, own: Axes) -> Text:
+        ordered = tuple(index for index in self.axes if index in own)
+        if ordered != own:
+            text = (
+                Text(f"{text:b}.transpose({', '.join(str(own.index(each)) for each in ordered)})")
+                if own[2:]
+                else self.transposed(text)
+            )
+        following = self.axes[self.axes.index(ordered[0]) :] if own else ()
+        if following == ordered:
+            return text
+        return Text(f"{text:b}[{', '.join(':' if index in own else 'None' for index in following)}]")
+
+    def subscripted(self, node: At) -> Text:
+        subscripts = [":" if is_whole else self.subscript(place) for place, is_whole in self.spans(node)]
+        while subscripts[1:] and subscripts[-1] == ":":
+            subscripts.pop()
+        return Text(f"{self.name(node.array)}[{', '.join(subscripts)}]")
+
+    def subscript(self, place: Expr) -> str:
+        if not is_slice(place):
+            return self.along(indices_in(place), self.text, place)
+        (index,) = indices_in(place)
+        start, end = place - index, place - index + index.length
+        return f":{self.text(end)}" if start == 0 else f"{self.text(start)} : {self.text(end)}"
+
+    def picked(self, node: At) -> Text:
+        if len({*node.places}) == 1 and isinstance(node.places[0], Index):
+            return self.placed(self.filled("np.diag", self.name(node.array)), node.places[:1])
+        return Text(f"{self.name(node.array)}[{', '.join(map(self.text, node.places))}]")
+
+    def transposed(self, matrix: Text) -> Text:
+        return Text(f"{matrix:b}.T")
+
+    def dot(self, factors: list[Expr], index: Index) -> Text:
+        first = min(factors, key=lambda factor: (not isinstance(factor, At), "weights" not in str(factor)))
+        if len(factors) == 1:
+            return Text(f"{self.whole_array(first, index):b}.sum()")
+        return self.multiplied(self.whole_array(first, index), self.whole_array(Mul(*factors) / first, index))
+
+    def by_label(self, codes: Text, values: Expr, index: Index, labels: Index, rest: list[Index]) -> Text:
+        count = self.text(labels.length)
+        if values == 1:
+            return Text(f"np.bincount({codes}, minlength={count})")
+        return self.filled(
+            whole.sums_by_label if rest else "np.bincount", codes, self.whole_array(values, index, *rest), count
+        )
+
+    def reduced(self, node: Reduction, free: Axes) -> Text:
+        term, bound = node.term, [node.index]
+        while not free and type(term) is type(node):
+            term, bound = term.term, [*bound, term.index]
+        axes = natural_axes(term, (*free, *bound)) if len(free) < 2 else (*free, *bound)
+        axis = f"axis={axes.index(node.index)}" if free else ""
+        return Text(f"{self.along(axes, self.filling, term):b}.{REDUCTIONS[type(node)]}({axis})")

@@ -1,0 +1,165 @@
+"""A short program as a Python module that needs only NumPy, and SciPy where the mathematics does."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sympy import Basic, Symbol
+
+from derive.codegen.backends.bundle import Bundle
+from derive.codegen.backends.short.expressions import Text
+from derive.codegen.backends.short.heading import heading
+from derive.codegen.backends.short.numpy import NumPyPrinter
+from derive.codegen.names import Names
+from derive.codegen.program import WEIGHTS
+from derive.codegen.short import NoShortForm, Opening, short_loglik, short_program
+from derive.codegen.short.program import For, Input, Table, reads
+from derive.runtime import whole
+from derive.solution import Solution
+
+QUIETLY = '@np.errstate(all="ignore")'
+ESTIMATE = "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists."
+LOGLIK = "The log-likelihood at any values of the parameters, with its constants and without the prior."
+
+
+def python_module(solution: Solution) -> str:
+    opening = Opening(solution.problem, is_weighted=True)
+    printer = ModulePrinter(short_program(solution, opening))
+    estimate = printer.function_text("estimate", ESTIMATE)
+    printer.routine_texts()  # to learn whether they need SciPy
+    functions = [estimate, printer.loglik_text(solution, opening), *printer.routine_texts()]
+    return module_text(solution, functions, printer.used, printer.modules, printer.names.taken)
+
+
+def loglik_functions(solution: Solution, names: Names) -> tuple[list[str], dict[Any, str], set[str]]:
+    """For a full module, with what they use of the runtime and of SciPy. Without a short form, there are none."""
+    try:
+        opening = Opening(solution.problem, is_weighted=True)
+        printer = ModulePrinter(short_loglik(solution, opening), names)
+        texts = [printer.function_text("loglik", LOGLIK, solution.problem.parameters), *printer.routine_texts()]
+    except NoShortForm:
+        return [], {}, set()
+    return texts, printer.used, printer.modules
+
+
+def module_text(
+    solution: Solution,
+    functions: Sequence[str],
+    used: Mapping[Any, str],
+    modules: set[str],
+    taken: set[str],
+    attributes: Iterable[str] = (),
+) -> str:
+    """With a copy of each of the runtime's definitions that the functions have `used`."""
+    imports = {name: (each.__module__, each.__name__) for each, name in used.items()} | {"np": ("numpy", "")}
+    imports |= {"special": ("scipy", "special")} if "special" in modules else {}
+    bundle, docstring = Bundle(imports, {*attributes}, taken), "\n".join(heading(solution))
+    return (
+        f'"""{docstring}\n"""\n\n{bundle.import_lines()}\n\n\n' + "\n\n\n".join([*functions, *bundle.drivers()]) + "\n"
+    )
+
+
+class ModulePrinter(NumPyPrinter):
+    """One public function. Those of one module share their `names`, and what they have used."""
+
+    def function_text(self, name: str, doc: str, parameters: Sequence[Basic] = ()) -> str:
+        """It takes the columns, the constants that it reads, the `parameters`, and the weights."""
+        program, (first, *others) = self.program, self.program.tables
+        read = reads(*program.checks, *program.body)
+        constants = [each for each in program.constants if each.symbol in read or not parameters]
+        self.inputs = [*(each for table in program.tables for each in table.columns), *constants]
+        self.weights, self.bound = self.name(WEIGHTS if others else first.weights), set[Basic]()
+        arguments = map(self.name, (*(each.symbol for each in self.inputs), *parameters))
+        head = self.line(f"def {name}(", ", ".join([*arguments, f"{self.weights}=None"]), "):")
+        self.mentioned, before = set(), {*self.modules}
+        body = (
+            self.body((*program.checks, *program.body), *program.outputs.values()) if parameters else self.estimates()
+        )
+        self.depth = 1
+        opening = [line for table in program.tables for line in self.read_table(table)]
+        opening += self.read_constants(constants)
+        opening += [
+            f"{self.margin}{name} = np.asarray({name}, float)"
+            for each in parameters
+            if each in self.shapes
+            for name in [self.name(each)]
+        ]
+        self.depth = 0
+        if parameters and self.modules != before:  # the estimates then need no SciPy
+            self.modules -= {"special"}
+            opening[:0] = [f"{self.INDENT}from scipy import special", ""]
+        is_quiet = (
+            parameters or self.routines or any(isinstance(each, For) for each in program.body) or self.has_branches
+        )
+        return "\n".join([*([QUIETLY] if is_quiet else []), *head, f'{self.INDENT}"""{doc}"""', *opening, *body])
+
+    def estimates(self) -> list[str]:
+        program = self.program
+        values = (
+            self.name(each) if each in self.shapes else f"float({self.name(each)})" for each in program.outputs.values()
+        )
+        entries = (f"{self.quoted(name)}: {value}" for name, value in zip(program.outputs, values, strict=True))
+        lines = self.indented((*program.checks, *program.body))
+        return [*lines, *(self.INDENT + line for line in self.line("return {", ", ".join(entries), "}"))]
+
+    def name(self, symbol: Basic) -> Text:
+        counted = (table.columns[0].symbol for table in self.program.tables if table.count == symbol)
+        return next((Text(f"len({self.name(column)})") for column in counted), None) or super().name(symbol)
+
+    def read_table(self, table: Table) -> Iterator[str]:
+        given, kept, decoding = list[str](), list[str](), list[str]()
+        for each in table.columns:
+            name = self.name(each.symbol)
+            if each.kind == "numbers":
+                given.append(f"np.atleast_2d({name})" if each.is_one_row else name)
+                kept.append(name)
+                decoding += self.sized(each.shape[1], f"{name}.shape[1]", name) if each.shape[1:] else []
+                decoding += self.coding(each, f"np.arange(len({name}))") if each.codes is not None else []
+                continue
+            given.append(f"{self.use(whole.numbered)}({name})")
+            kept.append(places := self.names.of(Symbol(f"{name}_places")))
+            if each.kind == "text":
+                decoding += self.line(f"{name} = ", f"{self.use(whole.labels_at)}({name}, {places})")
+            else:
+                decoding += self.coding(each, places)
+        ranks = tuple(len(each.shape) for each in table.columns)
+        arguments = ", ".join([self.weights, *given, *([f"ndim={ranks}"] if ranks != (1,) else [])])
+        yield from self.line(
+            f"{', '.join([self.name(table.weights), *kept])} = {self.use(whole.counted_rows)}(", arguments, ")"
+        )
+        yield from decoding
+
+    def coding(self, column: Input, places: str) -> list[str]:
+        self.bound.add(column.levels)
+        found = f"{self.use(whole.coded)}({self.name(column.symbol)}, {places})"
+        count = self.text(column.levels) if self.is_read(column.levels) else "_"
+        return self.line(f"{self.name(column.codes)}, {count} = ", found)
+
+    def is_read(self, size: Basic) -> bool:
+        return size in self.mentioned or sum(size in (*each.shape, each.levels) for each in self.inputs) > 1
+
+    def sized(self, size: Any, found: str, name: str) -> list[str]:
+        """Binds a size that is new, if anything reads it, and checks any other."""
+        if not size.is_Symbol or size in self.bound:
+            message = f"{name} has the wrong number of columns"
+            return [*self.line("if ", f"{found} != {self.text(size)}", ":"), *self.refusal(ValueError, message)]
+        self.bound.add(size)
+        return self.line(f"{self.name(size)} = ", found) if self.is_read(size) else []
+
+    def read_constants(self, constants: Sequence[Input]) -> Iterator[str]:
+        if numbers := ", ".join(self.name(each.symbol) for each in constants if not each.shape):
+            floats = f"np.array([{numbers}], float)" if "," in numbers else f"np.float64(float({numbers}))"
+            yield from self.line(f"{numbers} = ", floats)
+        for each in (each for each in constants if each.shape):
+            name = self.name(each.symbol)
+            if each.shape[0].is_Symbol and each.shape[0] not in self.bound:
+                self.mentioned.add(each.shape[0])
+                yield from self.sized(each.shape[0], f"len({name})", name)
+            shape = ", ".join(map(self.text, each.shape)) + ("" if each.shape[1:] else ",")
+            yield from self.line(
+                f"{name} = {self.use(whole.by_position)}(", f"{self.quoted(name)}, {name}, ({shape})", ")"
+            )
+
+    def loglik_text(self, solution: Solution, opening: Opening) -> str:
+        self.program = short_loglik(solution, opening)
+        self.shapes |= self.program.shapes
+        return self.function_text("loglik", LOGLIK, solution.problem.parameters)

@@ -1,0 +1,308 @@
+"""A short program as a function in base R."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from sympy import Add, And, Basic, Dummy, Expr, Mul, Or, Pow, S, false, true
+
+from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.short.heading import heading
+from derive.codegen.backends.short.statements import COLUMNS, Braces
+from derive.codegen.backends.short.vectors import Axes, VectorPrinter, natural_axes
+from derive.codegen.nodes import IsFinite
+from derive.codegen.program import WEIGHTS
+from derive.codegen.short import NoShortForm, Opening, short_program
+from derive.codegen.short.program import (
+    At,
+    Every,
+    Fails,
+    For,
+    Highest,
+    Index,
+    Input,
+    Jump,
+    Lowest,
+    Reduction,
+    ShortProgram,
+    Summed,
+    Table,
+    indices_in,
+    walk,
+)
+from derive.codegen.short.routines import Definition
+from derive.expressions import Group
+from derive.resources import TEMPLATES
+from derive.runtime.floats import LEAST_WEIGHT
+from derive.runtime.messages import in_words
+from derive.solution import Solution
+
+REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
+WRITTEN_OUT = ("as_numbers", "as_labels", "by_position", "is_definite", "weighted_median", "sums_by_label")
+KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA"
+TYPED_MISSING = "NA_integer_ NA_real_ NA_complex_ NA_character_"
+
+
+def r_script(solution: Solution) -> str:
+    printer = RPrinter(short_program(solution, Opening(solution.problem, is_weighted=True)))
+    estimate, routines = "\n".join(printer.estimate()), printer.routine_texts()
+    texts = (
+        TEMPLATES.joinpath("code", f"{name}.R").read_text("utf-8").strip()
+        for name in WRITTEN_OUT
+        if name in printer.called
+    )
+    usage = "estimate() returns a named list, and stops where the data are impossible or no estimate exists."
+    comment = "\n".join(f"# {line}".rstrip() for line in (*heading(solution), usage))
+    return "\n\n".join([comment, estimate, *routines, *texts]) + "\n"
+
+
+def _keeps_dimensions(value: Basic) -> bool:
+    """Whether R is sure to give it as a matrix."""
+    if isinstance(value, At | Reduction):
+        return len(indices_in(value)) == 2
+    return isinstance(value, Add | Mul | Pow | Group | IsFinite) and any(map(_keeps_dimensions, value.args))
+
+
+class RPrinter(VectorPrinter, Braces):
+    """Indices, counters and codes are `positions`, which count from 1 in R. R finds a function past any namesake."""
+
+    LANGUAGE, INDENT, POWER = "R", "  ", "^"
+    RESERVED = frozenset([*KEYWORDS.split(), *TYPED_MISSING.split(), *WRITTEN_OUT, "estimate"])
+    CONSTANTS = {S.Pi: "base::pi", S.Infinity: "Inf", S.NaN: "NaN", true: "TRUE", false: "FALSE"}
+    FUNCTIONS = {
+        **{name: name for name in ("exp", "log", "log1p", "expm1", "sqrt", "sign", "floor", "ceiling", "atan2")},
+        **{name: name for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh")},
+        **{name: name for name in ("gamma", "digamma", "trigamma", "order", "is_definite", "weighted_median")},
+        "Abs": "abs",
+        "Min": "pmin",
+        "Max": "pmax",
+        "IsFinite": "is.finite",
+        "loggamma": "lgamma",
+        "erfc": "(2 * pnorm(-sqrt(2) * {0:b}))",
+        "PhiInverse": "qnorm",
+        "expit": "plogis",
+        "log_phi": "pnorm({0}, log.p = TRUE)",
+        "bessel_ratio": "(besselI(pmin({0}, 1000), 1, TRUE) / besselI(pmin({0}, 1000), 0, TRUE))",
+        "log_lower_gamma": "pgamma({1}, {0}, log.p = TRUE)",
+        "log_upper_gamma": "pgamma({1}, {0}, lower.tail = FALSE, log.p = TRUE)",
+        "log_lower_beta": "pbeta({2}, {0}, {1}, log.p = TRUE)",
+        "inverse": "chol2inv(chol({0}))",
+        "cholesky": "chol",
+    }
+
+    def __init__(self, program: ShortProgram) -> None:
+        super().__init__(program)
+        self.counters = {each.counter for each in walk(program.body) if isinstance(each, For)}
+        self.called, self.bound = {"as_numbers"}, set[Basic]()
+
+    def filled(self, template: str, *arguments: Text) -> Text:
+        self.called.add(template)
+        return super().filled(template, *arguments)
+
+    def name(self, symbol: Basic) -> Text:
+        if isinstance(symbol, Index) or symbol in self.counters:
+            return Text(f"{self.position(symbol)} - 1", Binding.SUM)
+        return super().name(symbol)
+
+    def position(self, place: Expr) -> Text:
+        own = [part for part in Add.make_args(place) if isinstance(part, Index | At) or part in self.counters]
+        if not own:
+            return self.text(place + 1)
+        if isinstance(own[0], Index):
+            text = self.placed(self.filled("seq_len", self.text(own[0].length)), (own[0],))
+        else:
+            text = self.text(own[0]) if isinstance(own[0], At) else Text(self.names.of(own[0]))
+        return text if place == own[0] else joined("+", (self.text(place - own[0]), text), Binding.SUM)
+
+    def label(self, text: str) -> Text:
+        return Text('"' + "".join(c if c.isascii() and c.isalnum() else f"\\U{{{ord(c):x}}}" for c in text) + '"')
+
+    def quoted(self, message: str) -> str:
+        return json.dumps(message, ensure_ascii=False)
+
+    def condition(self, node: Basic) -> Text:
+        if isinstance(node, And | Or) and (self.takes_arrays(node) or self.names is not self.global_names):
+            return joined(
+                "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.EITHER, Binding.NEGATION
+            )
+        return super().condition(node)
+
+    def test(self, condition: Basic) -> Text:
+        """A comparison with NaN is NA, on which `if` would stop."""
+        return Text(
+            f"!isTRUE({self.text(*condition.args)})"
+            if isinstance(condition, Fails)
+            else f"isTRUE({self.text(condition)})"
+        )
+
+    def choice(self, condition: Basic, value: Expr, otherwise: Expr) -> Text:
+        """`ifelse` takes its shape from the test."""
+        if indices_in(condition) or self.is_elementwise:
+            test = self.filling(condition) if self.axes else self.text(condition)
+            return self.filled("ifelse", test, self.text(value), self.text(otherwise))
+        return Text(f"if ({self.test(condition)}) {self.text(value):b} else {self.text(otherwise)}", Binding.CHOICE)
+
+    def matches(self, left: Expr, right: Expr) -> Text:
+        if (left, right) in (self.axes, self.axes[::-1]):
+            return self.filled("diag", self.text(left.length))
+        return Text(f"({self.position(left)} == {self.position(right)})")
+
+    def filling(self, value: Basic) -> Text:
+        text, lengths = self.text(value), [self.text(index.length) for index in self.axes]
+        if len(self.axes) == 1:
+            return text if indices_in(value) else self.filled("rep", text, *lengths)
+        return text if _keeps_dimensions(value) else self.filled("matrix", text, *lengths)
+
+    def placed(self, text: Text, own: Axes) -> Text:
+        if self.axes[2:]:
+            raise NoShortForm("it needs an array with three axes")
+        if len(own) == 2:
+            return text if own == self.axes else self.transposed(text)
+        is_across = own and own[0] != self.axes[0]
+        return Text(f"rep({text}, each = {self.text(self.axes[0].length)})") if is_across else text
+
+    def subscripted(self, node: At) -> Text:
+        places = (
+            "" if is_whole else self.along(indices_in(place), self.position, place)
+            for place, is_whole in self.spans(node)
+        )
+        return Text(f"{self.name(node.array)}[{', '.join(places)}]")
+
+    def shaped(self, text: Text, axes: Axes) -> Text:
+        """R drops any axis of length 1."""
+        return self.filled("matrix", text, self.text(axes[0].length)) if axes[1:] else text
+
+    def picked(self, node: At) -> Text:
+        own = tuple(index for index in self.axes if index in indices_in(node))
+        places = (self.along(own, self.position, place) for place in node.places)
+        return self.placed(self.shaped(Text(f"{self.name(node.array)}[cbind({', '.join(places)})]"), own), own)
+
+    def transposed(self, matrix: Text) -> Text:
+        return self.filled("t", matrix)
+
+    def multiplied(self, left: Text, right: Text) -> Text:
+        return joined("%*%", (left, right), Binding.PRODUCT, Binding.POWER)
+
+    def as_vector(self, product: Text) -> Text:
+        return self.filled("c", product)
+
+    def dot(self, factors: list[Expr], index: Index) -> Text:
+        return self.filled("sum", self.whole_array(Mul(*factors), index))
+
+    def by_label(self, codes: Text, values: Expr, index: Index, labels: Index, rest: list[Index]) -> Text:
+        if values == 1:
+            return self.filled("tabulate", codes, self.text(labels.length))
+        return self.filled("sums_by_label", codes, self.whole_array(values, index, *rest), self.text(labels.length))
+
+    def reduced(self, node: Reduction, free: Axes) -> Text:
+        term, function, bound = node.term, REDUCTIONS[type(node)], [node.index]
+        while not free and type(term) is type(node):
+            term, bound = term.term, [*bound, term.index]
+        axes = natural_axes(term, (*free, *bound))
+        text = self.whole_array(term, *axes)
+        if not free:
+            return self.filled(function, text)
+        if isinstance(node, Summed):
+            return self.filled("rowSums" if axes[0] in free else "colSums", text)
+        return Text(f"apply({text}, {1 + axes.index(free[0])}, base::{function})")
+
+    def assigning(self, target: str) -> str:
+        return f"{target} <- "
+
+    def value(self, target: Basic, value: Basic) -> Text:
+        return self.text(value)
+
+    def statement(self, statement: Any) -> list[str]:
+        return [self.margin + "next"] if statement == Jump("continue") else super().statement(statement)
+
+    def range(self, counter: Dummy, count: Expr) -> str:
+        return f"{self.names.of(counter)} in seq_len({self.text(count)})"
+
+    def refusal(self, error: type, message: str, name: str = "") -> list[str]:
+        margin, width = self.margin + self.INDENT, COLUMNS - len(self.margin) - 20
+        pieces = [self.quoted(message[start : start + width]) for start in range(0, len(message), width)]
+        return f"{margin}stop({f',{chr(10)}{margin}     '.join(pieces)})".split("\n")
+
+    def returned(self, text: str) -> list[str]:
+        return self.line("", text)
+
+    def defined(self, routine: Definition) -> list[str]:
+        head = f"{self.global_names.of(routine.name)} <- function({', '.join(map(self.name, routine.parameters))}) {{"
+        return [f"# {routine.doc}", head, *self.body(routine.body, routine.result), "}"]
+
+    def estimate(self) -> list[str]:
+        program = self.program
+        self.weights = self.name(WEIGHTS if program.tables[1:] else program.tables[0].weights)
+        arguments = ", ".join([*(self.name(each.symbol) for each in program.inputs), f"{self.weights} = NULL"])
+        results = ", ".join(f"{self.key(name)} = {self.name(each)}" for name, each in program.outputs.items())
+        head, body = (
+            self.line("estimate <- function(", arguments, ") {"),
+            self.indented((*program.checks, *program.body)),
+        )
+        self.depth = 1
+        opening = [line for table in program.tables for line in self.read_table(table)]
+        opening += [line for each in program.constants for line in self.read_constant(each)]
+        lines = [*head, *opening, "", *body, *self.line("list(", results, ")"), "}"]
+        self.depth = 0
+        return lines
+
+    def key(self, name: str) -> str:
+        return name if name.isascii() and name.isidentifier() and name not in self.RESERVED else self.label(name)
+
+    def stopping(self, condition: str, message: str) -> list[str]:
+        return [*self.line("if (", condition, ") {"), *self.refusal(ValueError, message), self.margin + "}"]
+
+    def read_table(self, table: Table) -> Iterator[str]:
+        weights, columns = self.name(table.weights), {self.name(each.symbol): each for each in table.columns}
+        for name, each in columns.items():
+            numbers = f'as_numbers("{name}", {name})'
+            if each.kind == "numbers":
+                shaped = (
+                    f"rbind({numbers})"
+                    if each.is_one_row
+                    else f"as.matrix({numbers})"
+                    if each.shape[1:]
+                    else f"drop({numbers})"
+                )
+                yield from self.line(f"{name} <- ", shaped)
+        given = f'as_numbers("weights", {self.weights})'
+        yield from self.line(
+            f"{weights} <- ", f"if (is.null({self.weights})) rep(1, NROW({next(iter(columns))})) else {given}"
+        )
+        differ = [
+            f"{'nrow' if each.shape[1:] else 'length'}({name}) != length({weights})" for name, each in columns.items()
+        ]
+        counts = f"!isTRUE(all({weights} >= 0) && sum({weights}) >= {LEAST_WEIGHT!r} && sum({weights}) < Inf)"
+        demand = "must have rows, as many each," if differ[1:] else "must have rows,"
+        message = f"{in_words(columns)} {demand} with weights that are not negative and add up to at least 1"
+        yield from self.stopping(" || ".join([*differ, counts]), message)
+        for name, each in columns.items():
+            yield from self.read_column(name, each, f"{weights} > 0")
+        yield from self.line(f"{weights} <- ", f"{weights}[{weights} > 0]")
+        yield from (
+            self.line(f"{self.name(table.count)} <- ", f"length({weights})") if table.count in self.mentioned else ()
+        )
+
+    def read_column(self, name: str, column: Input, is_counted: str) -> Iterator[str]:
+        yield from self.line(f"{name} <- ", f"{name}[{is_counted}{', , drop = FALSE' if column.shape[1:] else ''}]")
+        if column.shape[1:]:
+            yield from self.sized(column.shape[1], f"ncol({name})", name)
+        if column.codes is not None:
+            codes = self.name(column.codes)
+            yield from self.line(f"{codes} <- ", self.filled("as_labels", Text(f'"{name}"'), Text(name)))
+            yield from self.sized(column.levels, f"nlevels({codes})", name)
+            yield from self.line(f"{codes} <- ", f"as.integer({codes})")
+
+    def sized(self, size: Any, found: str, name: str) -> list[str]:
+        if size.is_Symbol and size not in self.bound:
+            self.bound.add(size)
+            return self.line(f"{self.name(size)} <- ", found)
+        return self.stopping(f"{found} != {self.text(size)}", f"{name} has the wrong number of entries")
+
+    def read_constant(self, constant: Input) -> Iterator[str]:
+        name = self.name(constant.symbol)
+        if constant.shape and constant.shape[0].is_Symbol and constant.shape[0] not in self.bound:
+            yield from self.sized(constant.shape[0], f"NROW({name})", name)
+        shape = Text(f"c({', '.join(map(self.text, constant.shape))})" if constant.shape else "1")
+        value = name if constant.shape else Text(f"unname({name})")
+        yield from self.line(f"{name} <- ", self.filled("by_position", Text(f'"{name}"'), value, shape))

@@ -1,0 +1,184 @@
+"""Statements and routines as lines. They are Python's, and `Braces` has those of C and R."""
+
+import re
+from copy import copy
+from textwrap import wrap
+from typing import Any, ClassVar, Self
+
+from sympy import Basic, Dummy, Expr
+
+from derive.codegen.backends.short.expressions import Binding, ExpressionPrinter, Text
+from derive.codegen.names import Names
+from derive.codegen.program import Let, Require
+from derive.codegen.short.program import Block, Comment, For, If, Index, Jump, ShortProgram, Statement, array_of, reads
+from derive.codegen.short.routines import Definition, definition
+
+COLUMNS = 120
+BREAKS = re.compile(r" (?=(?:if|else|or|and|[|&?:]|\|\||&&|OR|AND|WHEN|THEN|ELSE|[-+*/@]|%\*%) )|(?<=,) ")
+"""The spaces at which a line may be broken."""
+RANKS = ("else", ":", "WHEN ELSE", "if ? THEN", "or | || OR", "and & && AND", "+ -")
+LOOSEST = {operator: rank for rank, own in enumerate(RANKS) for operator in own.split()}
+
+
+def broken(text: str, width: int) -> list[str]:
+    """Pieces that fit, broken as far outside brackets as can be, and at the loosest operator there."""
+    pieces = []
+    while len(text) > width and (places := [found.start() for found in BREAKS.finditer(text, 1, width + 5)]):
+
+        def cost(place: int, text: str = text) -> tuple[int, int, int]:
+            opened = sum(map(text[:place].count, "([")) - sum(map(text[:place].count, ")]"))
+            rank = 0 if text[place - 1] == "," else LOOSEST.get(text[place + 1 :].split(" ")[0], len(RANKS))
+            return opened + 2 * (place < width / 3), rank, -place
+
+        place = min((place for place in places if place <= width), key=cost, default=places[0])
+        pieces.append(text[:place])
+        text = text[place + 1 :]
+    return [*pieces, text]
+
+
+class StatementPrinter(ExpressionPrinter):
+    """`routines` has those that the text calls, each with whether some call passes it arrays."""
+
+    INDENT: ClassVar[str] = "    "
+    COMMENT: ClassVar[str] = "#"
+    END: ClassVar[str] = ""
+    RESERVED: ClassVar[frozenset[str]]
+
+    def __init__(self, program: ShortProgram, names: Names | None = None) -> None:
+        first = (*(each.symbol for each in program.inputs), *program.outputs.values(), *program.sizes)
+        super().__init__(names or Names(first, self.RESERVED, keeps=self.LANGUAGE == "Python"))
+        self.program, self.shapes = program, {**program.shapes}
+        self.global_names = self.names
+        self.routines: dict[Any, bool] = {}
+        self.depth = 0
+
+    def takes_arrays(self, node: Basic) -> bool:
+        return False
+
+    def routine(self, node: Any) -> Text:
+        self.routines[type(node)] = self.routines.get(type(node), False) or self.takes_arrays(node)
+        name = self.global_names.of(definition(type(node)).name)
+        return self.filled(name, *map(self.text, node.args))
+
+    def routine_texts(self) -> list[str]:
+        """Of the routines that were called, and those that they call, each before the ones that it calls."""
+        texts: dict[tuple[Any, bool], str] = {}
+        while waiting := [pair for pair in self.routines.items() if pair not in texts]:
+            for kind, takes_arrays in waiting:
+                texts[kind, takes_arrays] = "\n".join(self.for_routine(takes_arrays).defined(definition(kind)))
+        return [texts[pair] for pair in self.routines.items()]
+
+    def for_routine(self, takes_arrays: bool) -> Self:
+        printer = copy(self)
+        printer.names = Names(reserved=self.RESERVED)
+        return printer
+
+    def defined(self, routine: Definition) -> list[str]:
+        lines = [f"def {self.global_names.of(routine.name)}({', '.join(map(self.name, routine.parameters))}):"]
+        return [*lines, f'{self.INDENT}"""{routine.doc}"""', *self.body(routine.body, routine.result)]
+
+    def body(self, block: Any, result: Basic | str) -> list[str]:
+        """Of a function. A result that the last statement binds is returned at once."""
+        if block and isinstance(last := block[-1], Let) and last.target == result and last.target not in reads(last):
+            block, result = block[:-1], last.value
+        lines = self.indented(block)
+        self.depth += 1
+        lines += self.returned(result if isinstance(result, str) else self.text(result))
+        self.depth -= 1
+        return lines
+
+    def returned(self, text: str) -> list[str]:
+        return self.line("return ", text, self.END)
+
+    def indented(self, block: Block) -> list[str]:
+        self.depth += 1
+        lines = self.block(block)
+        self.depth -= 1
+        return lines
+
+    def block(self, block: Block) -> list[str]:
+        return [line for statement in block for line in self.statement(statement)]
+
+    def statement(self, statement: Statement) -> list[str]:
+        match statement:
+            case Let(target, value):
+                return self.assignment(target, value)
+            case Require(unless, error, message):
+                return self.branch(unless, self.refusal(error, message))
+            case If(condition, body):
+                return self.branch(condition, self.indented(body))
+            case For():
+                return self.loop(statement)
+            case Jump(keyword):
+                return self.line("", keyword, self.END)
+            case Comment(text):
+                return [f"{self.margin}{self.COMMENT} {text}"]
+        raise TypeError(statement)
+
+    @property
+    def margin(self) -> str:
+        return self.INDENT * self.depth
+
+    def line(self, before: str, text: str, after: str = "") -> list[str]:
+        """One line if it fits, and otherwise the text in brackets on lines of its own."""
+        if len(whole := self.margin + before + text + after) <= COLUMNS:
+            return [whole]
+        opening, closing = ("", "") if before.endswith(("(", "{")) else ("(", ")")
+        inner = self.margin + self.INDENT
+        pieces = broken(text, COLUMNS - len(inner))
+        return [self.margin + before + opening, *(inner + piece for piece in pieces), self.margin + closing + after]
+
+    def assignment(self, target: Basic, value: Basic) -> list[str]:
+        return self.line(f"{self.text(target)} = ", self.value(target, value), self.END)
+
+    def value(self, target: Basic, value: Basic) -> Text:
+        """A number that stands alone shows its type."""
+        is_bare = isinstance(value, Expr) and value.is_Integer and not array_of(target).is_integer
+        return Text(repr(float(value))) if is_bare else self.text(value)
+
+    def branch(self, condition: Basic, lines: list[str]) -> list[str]:
+        return [*self.line("if ", self.text(condition), ":"), *lines]
+
+    def loop(self, loop: For) -> list[str]:
+        counter = (
+            self.name(loop.counter) if isinstance(loop.counter, Index) or loop.counter in reads(*loop.body) else "_"
+        )
+        return [f"{self.margin}for {counter} in range({self.text(loop.count)}):", *self.indented(loop.body)]
+
+    def refusal(self, error: type, message: str, name: str = "ValueError") -> list[str]:
+        margin = self.margin + self.INDENT
+        if len(line := f"{margin}raise {name}({self.quoted(message)})") <= COLUMNS:
+            return [line]
+        pieces = wrap(message, COLUMNS - len(margin) - 10, drop_whitespace=False, replace_whitespace=False)
+        return [
+            f"{margin}raise {name}(",
+            *(margin + self.INDENT + self.quoted(piece) for piece in pieces),
+            f"{margin})",
+        ]
+
+    def quoted(self, message: str) -> str:
+        text = repr(message)
+        return f'"{text[1:-1]}"' if '"' not in message else text
+
+
+class Braces(StatementPrinter):
+    AND, OR = "&&", "||"
+
+    def negation(self, condition: Basic) -> Text:
+        return Text(f"!{self.text(condition):b}", Binding.NEGATION)
+
+    def branch(self, condition: Basic, lines: list[str]) -> list[str]:
+        return [*self.line("if (", self.test(condition), ") {"), *lines, self.margin + "}"]
+
+    def test(self, condition: Basic) -> Text:
+        return self.text(condition)
+
+    def loop(self, loop: For) -> list[str]:
+        return [
+            f"{self.margin}for ({self.range(loop.counter, loop.count)}) {{",
+            *self.indented(loop.body),
+            self.margin + "}",
+        ]
+
+    def range(self, counter: Dummy, count: Expr) -> str:
+        raise NotImplementedError

@@ -1,0 +1,41 @@
+"""The log-likelihood at any values of the parameters, row by row."""
+
+from sympy import Add, And, Basic, Expr, Symbol, exp, log, oo
+
+from derive.algebra.facts import Facts
+from derive.algebra.logs import as_loggamma
+from derive.codegen.lower.guards import domain_tests
+from derive.codegen.nodes import Where
+from derive.codegen.passes.polish import without_zero_logs
+from derive.codegen.passes.sharing import stable
+from derive.codegen.short.program import Highest, Index, indices_in, summed
+from derive.codegen.short.writer import Writer
+from derive.expressions import Across
+from derive.solution import Problem
+
+
+def write_loglik(writer: Writer, problem: Problem, is_possible: Basic) -> Symbol:
+    """It is −∞ where the parameters are not allowed, or unless the data are possible."""
+    facts, totals = Facts.of(problem), []
+    for size, density in problem.log_densities.items():
+        row = _row(writer, as_loggamma(density), facts)
+        totals.append(writer.total(writer.define("log_densities", row, *indices_in(row)), size))
+    ranges = (
+        test
+        for name in problem.parameters
+        if len(problem.block(name).axes) < 2 and name in problem.domains
+        for test in domain_tests(name, problem.domains[name])
+    )
+    allowed = And(is_possible, *map(writer.everywhere, (*ranges, *problem.constraints)))
+    return writer.define("loglik", Add(*totals) if allowed is And() else Where(allowed, Add(*totals), -oo))
+
+
+def _row(writer: Writer, density: Basic, facts: Facts) -> Expr:
+    if isinstance(density, log) and isinstance(mixture := density.args[0], Across):  # whose terms may underflow
+        index = Index(mixture.length)
+        part = writer.with_place(mixture.index, index).scalar(stable(log(mixture.term, evaluate=False), facts))
+        (row,) = indices_in(part) - {index}
+        parts = writer.define("components", part, row, index)
+        peak = writer.define("peak", Highest(parts, index), row)
+        return peak + log(summed(exp(parts - peak), index))
+    return writer.scalar(stable(without_zero_logs(density, facts), facts))
