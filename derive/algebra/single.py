@@ -17,8 +17,8 @@ def in_observations(expression: Basic, model: Model) -> Basic:
 
 def as_mean(formula: Expr, model: Model) -> Expr:
     """f(y) as the mean of f(yᵢ), whose expectation is that of one observation."""
-    sizes = {node.size for node in formula.atoms(Statistic)}
-    if len(sizes) == 1 and isinstance(*sizes, One) and not formula.has(*model.parameters):
+    sizes = [*{node.size for node in formula.atoms(Statistic)}]
+    if len(sizes) == 1 and isinstance(sizes[0], One) and not formula.has(*model.parameters):
         term = without_sums(formula).xreplace({observation(column): column for column in model.single_columns})
         return Mean(term, *sizes)
     return formula.xreplace({Greatest(*pair): Mean(*pair) for pair in model.single_columns.items()})

@@ -70,7 +70,7 @@ class _Rows:
         return matrix
 
     def _number(self, expression: Basic) -> Any:
-        parts = {}
+        parts: dict[Basic, Basic] = {}
         for node in (walk := preorder_traversal(expression)):
             if isinstance(node, Dot | Entry):
                 parts[node] = symbol(f"part {len(parts)}")
@@ -86,7 +86,7 @@ class _Rows:
         if isinstance(node, MatrixSymbol):
             return self._column(node) if varies(node) else np.asarray(self.values[node.name], float)
         if node.is_MatAdd:
-            return sum(map(self._array, node.args))
+            return np.asarray(sum(map(self._array, node.args)))
         raise ModelError("the mean of this model's response is not worked out at new covariates")
 
     def _places(self, index: Basic) -> Any:

@@ -63,8 +63,8 @@ def _ties(names: Names, draft: Draft, multiplied: list[Mention]) -> Iterator[lis
             yield [indexed_axis(found), ("labels", label.name)]
     for letter in draft.indices:
         yield [indexed_axis(found) for found in arrays if found.letter == letter]
-    if letter := draft.about.entry:
-        yield [("entries", found.name) for found in everything if letter in (found.entry, found.letter)]
+    if entry := draft.about.entry:
+        yield [("entries", found.name) for found in everything if entry in (found.entry, found.letter)]
     if is_whole:
         whole = [each for each in everything if each not in arrays or each.index is None or each.name in names.by_label]
         own: list[Axis] = [

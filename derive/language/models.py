@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Tree
-from sympy import Basic, Eq, S, log
+from sympy import Basic, Eq, S
 from sympy.logic.boolalg import Boolean
 
 from derive import limits
@@ -14,10 +13,10 @@ from derive.errors import ModelError
 from derive.expressions import Column, Entry, symbol, varies
 from derive.expressions.names import fresh_name
 from derive.expressions.single import One
-from derive.families import of_each_entry, of_logarithm
 from derive.language.ambiguities import require_one_reading
 from derive.language.axes import describes_arrays
 from derive.language.calls import bind
+from derive.language.drafts import DraftReader
 from derive.language.equalities import EqualityReader
 from derive.language.laws import LawReader
 from derive.language.lines import model_lines
@@ -27,7 +26,7 @@ from derive.language.statements import Draft, read_statements
 from derive.language.supports import read_inequalities
 from derive.language.survey import is_prior, survey
 from derive.language.syntax import operands, parse
-from derive.model import Censored, Law, Mixture, Model, Named, Sample, Statement, Truncated, Typed, listed_chances
+from derive.model import Law, Model, Named, Sample, Statement, listed_chances
 
 
 def read_model(text: str) -> Model:
@@ -237,62 +236,7 @@ class _ModelBuilder:
         return sorted(ordered, key=lambda drafts: self.rows.index(drafts[0]))
 
     def _statement(self, draft: Draft, parameters: tuple[Basic, ...]) -> Statement:
-        indices = (*draft.indices, *filter(None, [draft.about.entry]))
-        reader = ModelReader(self.source, self.names, indices, draft.about.name, describes_arrays(draft))
-        subject = reader.expression(draft.subject)
-        if draft in self.priors:
-            self._require_prior(draft, subject)
-        else:
-            self._require_data(draft, subject)
-        for call in draft.call.walk():
-            own = [each for _, node in call.slots() for each in mentions(node, draft.indices)]
-            if circular := [each for each in own if each.name == draft.about.name]:
-                raise self.source.error(f"'{draft.about.name}' cannot be an argument of its own law", circular[0].node)
-            if subject.is_Matrix and call.family and not call.family.rank:
-                hint = f"for each entry, write {draft.about.name}[j] ~ …"
-                raise self.source.error(
-                    f"'{draft.about.name}' is an array, but this law is for one number; {hint}", call.node
-                )
-        law = _close_moving_ends(LawReader(reader, subject).read(draft.call), set(parameters))
-        if draft in self.rows and isinstance(subject, log):
-            return self._of_a_logarithm(draft, subject, law)
-        if draft in self.rows and draft.about.entry:
-            return self._of_a_row(draft, subject, law)
-        return Statement(subject, law)
-
-    def _of_a_logarithm(self, draft: Draft, subject: log, law: Law) -> Statement:
-        if (
-            not isinstance(law, Named)
-            or law.family.labelled
-            or law.family.period
-            or law.family.support_at(*law.values).integer
-        ):
-            raise self.source.error("the logarithm of data takes a named continuous distribution", draft.call.node)
-        return Statement(subject.args[0], replace(law, family=of_logarithm(law.family)))
-
-    def _of_a_row(self, draft: Draft, entry: Entry, law: Law) -> Statement:
-        """x[i, j] ~ … describes the row x[i], whose entries are independent."""
-        if not isinstance(law, Named) or law.family.labelled or law.family.restricts or _has_own_support(law):
-            message = "the entries of a matrix take a named distribution whose support is the same for all of them"
-            raise self.source.error(message, draft.call.node)
-        return Statement(entry.array, replace(law, family=of_each_entry(law.family, entry.index)))
-
-    def _require_prior(self, draft: Draft, subject: Basic) -> None:
-        if not subject.free_symbols:
-            raise self.source.error("this does not depend on the parameter", draft.subject)
-        for use in draft.uses:
-            if use.name in self.names.columns or (use.letter == "i" and draft.about.letter != "i"):
-                raise self.source.error(f"a prior cannot depend on the data column '{use.name}'", use.node)
-        if any(call.form == "Censored" for call in draft.call.walk()):
-            raise self.source.error("only data can be censored; to restrict a prior, use Truncated(…)", draft.call.node)
-
-    def _require_data(self, draft: Draft, subject: Basic) -> None:
-        name = draft.about.name
-        unused = f"no other statement uses '{name}'{suggestion(name, self.unknowns)}"
-        if mention(draft.subject) is None and subject != log(Column(name)):
-            raise self.source.error(f"data must be a name or its log, and this is not a prior: {unused}", draft.subject)
-        if any(call.form in ("Flat", "Jeffreys") for call in draft.call.walk()):
-            raise self.source.error(f"this law can only be a prior, but {unused}", draft.call.node)
+        return DraftReader(self.source, self.names, self.priors, self.unknowns).read(draft, parameters)
 
 
 class _EntryReader(ModelReader):
@@ -305,22 +249,3 @@ class _EntryReader(ModelReader):
         return Entry(value, symbol("j")) if value.is_Matrix and value.cols == 1 and not varies(value) else value
 
     read_subscript = read_name
-
-
-def _has_own_support(law: Named) -> bool:
-    domain = law.family.support_at(*law.values)
-    return domain.lower.has(Entry) or domain.upper.has(Entry)
-
-
-def _close_moving_ends(law: Law, parameters: set[Basic]) -> Law:
-    """An end that depends on a parameter counts as closed, or the likelihood would never attain its supremum."""
-    if isinstance(law, Truncated | Censored):
-        return replace(law, base=_close_moving_ends(law.base, parameters))
-    if isinstance(law, Mixture):
-        return replace(law, components=tuple(_close_moving_ends(each, parameters) for each in law.components))
-    if not isinstance(law, Typed):
-        return law
-    ends = law.support
-    lower_closed = ends.lower_closed or bool(ends.lower.free_symbols & parameters)
-    upper_closed = ends.upper_closed or bool(ends.upper.free_symbols & parameters)
-    return replace(law, support=replace(ends, lower_closed=lower_closed, upper_closed=upper_closed))

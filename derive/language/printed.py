@@ -84,7 +84,9 @@ def _printed(node: Tree) -> _Printed | None:
     if applied is None or not items(applied[1]) or (letter := applied[0].partition("_")[0]) not in _FORMS:
         return None
     points = sides_of_bar(applied[1])[0]
-    return _Printed(node, "pmf" if relations_of(points[0]) else _FORMS[letter], points, formula, *subject)
+    return _Printed(
+        node, "pmf" if relations_of(points[0]) else _FORMS[letter], points, formula, subject[0] if subject else None
+    )
 
 
 def _is_indexed_name(node: Tree) -> bool:

@@ -53,7 +53,7 @@ class Statements:
 
 
 def read_statements(source: Source) -> Statements:
-    statements, nodes = Statements(), []
+    statements, nodes = Statements(), list[Tree]()
     for line in model_lines(source):
         if line[0] in DECLARATIONS and line[1:] and line[1].type not in ("RELATION", "INDEX"):
             nodes += _declare(source, statements, str(line[0]), line[1:])

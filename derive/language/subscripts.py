@@ -33,8 +33,8 @@ def _subscripted(node: Tree) -> tuple[str, str] | None:
     if kind(node) == "name":
         base, _, script = head(node).rpartition("_")
         return (base, script) if base else None
-    if kind(node) == "subscript" and (base := name_of(operands(node)[0])):
-        return base, spelt(operands(node)[1]).replace(",", "")
+    if kind(node) == "subscript" and (letter := name_of(operands(node)[0])):
+        return letter, spelt(operands(node)[1]).replace(",", "")
     return None
 
 

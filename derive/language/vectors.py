@@ -27,7 +27,7 @@ def in_rows(subject: Tree, call: Call, pairs: list[Pair]) -> Pair:
     rows = call.with_expressions(lambda node: _with_rows(node, designs))
     if name is None or rows == call or (call.family and call.family.rank and not is_spherical):
         return subject, _with_identity(call, "I") if is_spherical else call
-    if is_spherical:
+    if is_spherical and call.family:
         arguments = {"var" if key == "cov" else key: node for key, node in _with_identity(rows, "1").arguments.items()}
         rows = replace(rows, family=_OF_ENTRIES[call.family], arguments=arguments, positional=())
     return index_node(name, name_node("i", subject), subject), rows

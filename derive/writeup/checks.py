@@ -123,6 +123,6 @@ def _is_misread(solution: Solution, printed: str, formula: Expr) -> bool:
     values = {name: 1 + 1 / mp.mpf(place + 3) for place, name in enumerate(names) if type(names[name]) is Symbol}
     for point in valid_points(solution.problem, sizes=(4,)) if meant.free_symbols else [{}]:
         with suppress(Undefined):
-            wanted = evaluate(meant, values | point)
-            return not any(agree(evaluate(each, values | point), wanted, ROUNDING) for each in readings)
+            wanted = evaluate(meant, {**values, **point})
+            return not any(agree(evaluate(each, {**values, **point}), wanted, ROUNDING) for each in readings)
     return False

@@ -60,7 +60,7 @@ def single_fit(solution: Solution, data: Mapping[str, Any]) -> Fit:
     return fit
 
 
-def _said(reason: str, *lines: Line, **values: object) -> Step:
+def _said(reason: str, *lines: Any, **values: object) -> Step:
     return Step("example", f"example.{reason}", lines, values)
 
 
@@ -180,7 +180,7 @@ def _posterior_steps(fit: Fit) -> Iterator[Step]:
     if family and len(subjects) == 1 and [*posterior.parameters] == [each.keyword for each in family.parameters]:
         arguments = {keyword: _line(None, value).right for keyword, value in posterior.parameters.items()}
         if all(map(_fits, posterior.parameters.values())):
-            yield _said("posterior_law", Statement(*subjects.values(), Named(family, arguments)))
+            yield _said("posterior_law", Statement(next(iter(subjects.values())), Named(family, arguments)))
     elif posterior.method != "exact":
         yield _said("integrated" if posterior.method == "quadrature" else "approximated")
     yield from (step for steps in summaries for step in steps)

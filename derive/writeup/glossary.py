@@ -101,7 +101,7 @@ def _foretold(node: Basic) -> str | None:
 
 def _foretold_values(node: Basic) -> dict[str, object]:
     part = node if isinstance(node, Subsample) else node.size
-    labels = []
+    labels: list[Line] = []
     while isinstance(part, Subsample):
         labels, part = [Line(*part.term.args), *labels], part.size
     return {"name": node, "term": node.term, "label": tuple(labels)}

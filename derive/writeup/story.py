@@ -46,13 +46,13 @@ def tell(
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
     fitted, solution = solution, with_plain_labels(solution)
-    proof = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
+    told = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
     result, closing = result_steps(solution), case_steps(solution)
     closing += meaning_steps(solution) if detail == "full" else []
     model = solution.problem.model
-    own, short = own_names(model), abbreviations([*result, *proof], model)
+    own, short = own_names(model), abbreviations([*result, *told], model)
     of_rows = {value: name for value, name in short.items() if varies(name)}  # the result spells its statistics out
-    result, proof = in_names(result, own | of_rows), in_names(proof, own | short)
+    result, proof = in_names(result, own | of_rows), in_names(told, own | short)
     further = _inference_steps(solution, sections, null)
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))

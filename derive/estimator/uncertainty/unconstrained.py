@@ -89,8 +89,8 @@ class UnconstrainedObjective:
         name, estimate = self.parameters[place], self.estimates[place]
         if name in self.problem.model.simplexes:
             return Simplex(estimate)
-        if np.any(equalities := self.outcome.equalities.get(name.name)):
-            return Subspace(estimate, equalities)
+        if np.any(self.outcome.equalities.get(name.name, 0)):
+            return Subspace(estimate, self.outcome.equalities[name.name])
         return Definite(estimate) if name.is_Matrix and name.cols != 1 else Entries(estimate, self.stretches[place])
 
     def is_on_data(self, place: int) -> bool:
