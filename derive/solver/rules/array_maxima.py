@@ -69,7 +69,7 @@ class ArrayMaxima:
             solved[name] = formula = _solved(curvature, right)
             at = objective_name(self.problem, list(solved)[:-1])
             yield self.step("stationary", "mean-gradient", name, Line(DerivativeOf(at, name), score))
-            free = not depends_on(formula, self.problem.parameters)
+            free = len(self.problem.parameters) > 1 and not depends_on(formula, self.problem.parameters)
             equation = Line(matrix_product(curvature, hat(name)), right)
             yield self.step("stationary", "mean-solve", name, equation, Line(hat(name), formula), free=free)
             yield self.step("maximum", "mean-concave", name, Line(DerivativeOf(at, name, name), (-curvature).doit()))
