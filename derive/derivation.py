@@ -85,11 +85,11 @@ class Derivation:
 
         return check_formula(self.solution, formula, of)
 
-    def check_steps(self, text: str) -> StepsVerdict:
-        """Judge a hand derivation line by line."""
+    def check_steps(self, text: str, of: str | None = None) -> StepsVerdict:
+        """Judge a hand derivation line by line: of the estimate, or `of` any other part."""
         from derive.check import check_steps
 
-        return check_steps(self.solution, text)
+        return check_steps(self.solution, text, of)
 
     def render(self, form: str = "text", lang: str = "en", **options: Any) -> str:
         """The write-up as "text", "markdown", "latex" or "html"."""

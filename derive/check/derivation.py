@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from derive.check.asking import asked_for, in_its_setting
+from derive.check.claims.targets import ENDS
 from derive.check.findings import Note
 from derive.check.notation.binding import Binder
 from derive.check.notation.notation import Notation
@@ -13,16 +15,30 @@ from derive.check.steps.interpreter import Interpreter
 from derive.check.steps.letters import Letters
 from derive.check.steps.marker import Marker
 from derive.check.steps.progress import UNCHECKED
+from derive.check.steps.questions import is_answered_by_hats, with_answer, with_own_estimator
 from derive.check.verdict import Mark, MarkedLine, StepsVerdict
 from derive.errors import ModelError
 from derive.language import Vocabulary, is_notation
 from derive.solution import Solution
 
 
-def check_steps(solution: Solution, text: str) -> StepsVerdict:
-    """Judge a hand derivation in plain text, Markdown, HTML, LaTeX or a notebook."""
-    if not isinstance(text, str):
-        raise ModelError("a derivation must be given as text")
+def check_steps(solution: Solution, text: str, of: str | None = None) -> StepsVerdict:
+    """Judge a hand derivation in plain text, Markdown, HTML, LaTeX or a notebook. `of` is what it is to find."""
+    if not isinstance(text, str) or not isinstance(of, str | None):
+        raise ModelError("a derivation, and what it is for, must be given as text")
+    solution, asked = in_its_setting(solution, asked_for(solution.problem.model, of) if of else None)
+    if asked is None or asked.kind == "estimate":
+        return _marked(solution, text)[0]
+    if asked.kind in ("sufficient", *ENDS):
+        raise ModelError(f"of={of!r} is judged on the final formula alone, so check that and not the steps")
+    working = with_own_estimator(solution, asked)
+    marked, chains = _marked(working, text)
+    if is_answered_by_hats(solution, working, asked) and marked.answer != "missing":
+        return marked
+    return with_answer(marked, solution, asked, chains)
+
+
+def _marked(solution: Solution, text: str) -> tuple[StepsVerdict, list[Chain]]:
     model, interpreter = solution.problem.model, Interpreter(solution)
     script = read_script(text, partial(is_notation, vocabulary=Vocabulary(model, {})))
     binder = Binder(solution, Notation(solution), script, interpreter.count_true)
@@ -33,7 +49,10 @@ def check_steps(solution: Solution, text: str) -> StepsVerdict:
     notes = [*(each.note for each in binder.inferred), *marker.letters.notes]
     if marker.outline.is_one_observation:
         notes.append(Note("one-observation"))
-    return StepsVerdict(lines, model.observed_names, marker.answers.answer, marker.answers.missing, tuple(notes))
+    answers = marker.answers
+    return StepsVerdict(
+        lines, model.observed_names, answers.answer, answers.missing, tuple(notes)
+    ), marker.outline.chains
 
 
 def _require_a_formula(chains: list[Chain]) -> None:

@@ -16,7 +16,17 @@ from derive.check.claims.estimates import generic_index
 from derive.check.claims.givens import Givens
 from derive.check.claims.hats import bare, hatted, held
 from derive.check.claims.indicators import in_every_row, with_closed_ends
-from derive.check.claims.targets import EQUATION, SCALES, SLOPES, Target, inference_of, normalisers, solved_for_quantity
+from derive.check.claims.judge import judge
+from derive.check.claims.targets import (
+    ENDS,
+    EQUATION,
+    SCALES,
+    SLOPES,
+    Target,
+    inference_of,
+    normalisers,
+    solved_for_quantity,
+)
 from derive.check.claims.trials import Claim, Trials
 from derive.check.diagnosis.explanations import concluded
 from derive.check.findings import Finding, Note
@@ -25,6 +35,8 @@ from derive.check.notation.formulas import LoneFormulas
 from derive.check.notation.laws import named_densities
 from derive.check.notation.links import Link, links, name_of
 from derive.check.notation.notation import Notation
+from derive.check.notation.quantiles import with_quantiles_named
+from derive.check.sufficient import judge_statistic
 from derive.check.verdict import Verdict
 from derive.domains import BINARY
 from derive.errors import ModelError
@@ -66,6 +78,10 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
     if not isinstance(text, str) or not isinstance(of, str | None):
         raise ModelError("a formula, and what it is for, must be given as text")
     asked = asked_for(solution.problem.model, of) if of else None
+    if asked and asked.kind == "sufficient":
+        return _of_a_statistic(solution, text)
+    if asked and asked.kind in ENDS:
+        return _of_an_end(solution, asked, text)
     verdict = _checked(*in_its_setting(solution, asked), text)
     return (
         replace(verdict, target=Note(asked.kind, {"about": asked.about}))
@@ -74,11 +90,38 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
     )
 
 
+def _of_a_statistic(solution: Solution, text: str) -> Verdict:
+    reader = LoneFormulas(solution, Notation(solution))
+    given = reader.notation.expanded(reader.read(text)[0].sides[-1].value)
+    finding, minimal = judge_statistic(solution, given)
+    data = solution.problem.model.observed_names
+    return Verdict(**vars(finding), target=Note("sufficient"), reading=given, right=minimal, data=data)
+
+
+def _of_an_end(solution: Solution, asked: Target, text: str) -> Verdict:
+    """Of a confidence interval, with its quantiles written as a book has them."""
+    solved = inference_of(solution)
+    target, *others = targets(solution.problem.model, asked, None, S.One)
+    if others and len(solution.problem.parameters) > 1:
+        raise ModelError(f'say which parameter the interval is for, as in of="{asked.kind}({target.about[0]})"')
+    if (end := target.value(solved)) is None:
+        raise ModelError(_why_not(solved, target))
+
+    def judged(own: Solution, typed: str, right: Expr) -> Verdict:
+        reader = LoneFormulas(own, Notation(own))
+        given = reader.notation.expanded(reader.read(typed)[0].sides[-1].value)
+        claim = Claim(given, right, own.problem.parameters)
+        verdict = _reported(own, target, text, claim, judge(Trials(own, given), claim))
+        return replace(verdict, right=end)
+
+    return _best(judged(*each) for each in with_quantiles_named(solution, text, end, solved.interval.tail))
+
+
 def _checked(solution: Solution, asked: Target | None, text: str) -> Verdict:
     model, solved = solution.problem.model, inference_of(solution)
     if densities := named_densities(model, text, {}, asked == Target("posterior")):
         choices = [(law, Link(None, "∝", density)) for law, density in densities]
-        verdicts = (replace(_verdict(solved, [Target("posterior")], link), reading=law) for law, link in choices)
+        verdicts = (replace(verdict_on(solved, [Target("posterior")], link), reading=law) for law, link in choices)
         return _best(verdicts)
     predictive = asked.value(solved) if asked and asked.kind == "predictive" else None
     reader = LoneFormulas(solution, Notation(solution, *(predictive.free_symbols if predictive else ())))
@@ -96,7 +139,7 @@ def _verdicts(solved: Inference, chain: list[Link], asked: Target | None) -> Ite
         first, *rest = chain
     if found := targets(solved.problem.model, asked, first.left, first.right):
         for link in (first, *(link for link in rest if link.right != 0)):
-            yield _best(_verdict(solved, found, each) for each in link.readings)
+            yield _best(verdict_on(solved, found, each) for each in link.readings)
     else:
         yield from (_equation(solved.solution, first.left, link.right) for link in chain)
 
@@ -140,7 +183,7 @@ def _chains(formula: Formula, asked: Target | None) -> list[list[Link]]:
     return chains
 
 
-def _verdict(solved: Inference, choices: list[Target], link: Link) -> Verdict:
+def verdict_on(solved: Inference, choices: list[Target], link: Link) -> Verdict:
     """For the first of the targets that the formula fits, or else the first for which its mistake can be named."""
     given, solution = link.right, solved.solution
     if given.has(Quantity):

@@ -21,7 +21,8 @@ class _FormulaCommand(click.Command):
 @click.argument("formula", required=False)
 @click.option("--steps", multiple=True, metavar="FILE", help="A whole derivation: text, Markdown, LaTeX or a notebook.")
 @click.option(
-    "--of", help="What FORMULA is: a parameter, sigma^2, loglik, logposterior, score, fisher, posterior-mean."
+    "--of",
+    help="What is to be found: a parameter, sigma^2, loglik, score, fisher, posterior-mean, moments, mse, umvue and more.",
 )
 @hint_option
 @language_option
@@ -45,15 +46,15 @@ def check(
 
     Exit status: 0 correct, 1 wrong, 2 refusal, 3 unproved.
     """
-    if (formula is None) == (not steps) or (steps and of):
-        raise click.UsageError("give either a FORMULA, with --of if needed, or --steps FILE")
+    if (formula is None) == (not steps):
+        raise click.UsageError("give either a FORMULA or --steps FILE")
     if len(steps) > 1:
         raise click.UsageError("--steps takes one file; `derive mark` takes several")
     derivation = solved(model)
     if formula is not None:
         verdict = derivation.check(formula.strip(), of and of.strip())
     else:
-        verdict = derivation.check_steps(text_of(steps[0]))  # type: ignore[assignment]
+        verdict = derivation.check_steps(text_of(steps[0]), of and of.strip())  # type: ignore[assignment]
     if hint:
         verdict = verdict.as_hint()
     if as_json:

@@ -1,5 +1,6 @@
 """The likelihood-ratio test of a null hypothesis on a fit: exact where there is a pivot, and otherwise by Wilks."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -18,12 +19,12 @@ from derive.estimator.fitted import Fitted
 from derive.estimator.pivots import FittedPivot, Scope, Table, entry_expression
 from derive.estimator.report import plain
 from derive.estimator.restricted import Gaps, Restricted
-from derive.expressions import Entry
 from derive.inference.hypotheses import Sign, has_rival_components, split_null
 from derive.inference.information import IRREGULAR
 from derive.inference.pivots import PIVOT, VALUE
 from derive.inference.testing import located
 from derive.integrals.information import obstacle
+from derive.language import spelt_name
 
 MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
 CONSISTENT = 1e-8  # of the constraints' own size: more that cannot be met is a contradiction
@@ -83,10 +84,9 @@ def likelihood_ratio_test(fit: Fitted, null: str) -> Test:
 
 def _in_entries(fit: Fitted, left: str, right: str, entries: dict[str, Any]) -> Iterator[Pair]:
     """One pair of numbers for each entry of an array. In μ[j] = μ[k], every two entries are equal."""
-    expressions = [fit.expression(side) for side in (left, right)]
-    first, second = (_numbers(fit, each, entries) for each in expressions)
-    indices = {each.value.index for each in expressions if isinstance(each.value, Entry)}
-    if len(indices) == 2 and first == second:
+    (left, one), (right, other) = (_without_generic_index(fit, side) for side in (left, right))
+    first, second = (_numbers(fit, fit.expression(side), entries) for side in (left, right))
+    if one and other and one != other and first == second:
         yield from pairwise(first)
     elif len(first) == len(second) or 1 in (len(first), len(second)):
         yield from zip(first * len(second) if len(first) == 1 else first, second * len(first), strict=False)
@@ -94,12 +94,18 @@ def _in_entries(fit: Fitted, left: str, right: str, entries: dict[str, Any]) -> 
         raise ModelError(f"{left.strip()} has {len(first)} entries, but {right.strip()} has {len(second)}")
 
 
+def _without_generic_index(fit: Fitted, side: str) -> tuple[str, str]:
+    """μ[j] as the whole of μ and the letter, unless that is a label."""
+    generic = re.fullmatch(r"\s*(\S+?)\[([jk])\]\s*", side)
+    is_label = generic and generic[2] in map(str, fit.labels.get(spelt_name(generic[1]), ()))
+    return (generic[1], generic[2]) if generic and not is_label else (side, "")
+
+
 def _numbers(fit: Fitted, expression: Expression, entries: dict[str, Any]) -> list[Expr]:
     value, arrays = expression.value, fit.constants | fit.estimates
     entries |= expression.entries
     if isinstance(value, MatrixBase):
         return list(value)
-    value = value.array if isinstance(value, Entry) else value
     if not value.is_Matrix:
         return [value]
     if getattr(value, "name", None) not in arrays:

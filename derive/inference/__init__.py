@@ -9,7 +9,7 @@ from sympy import Basic, Expr
 from derive.errors import DeriveError
 from derive.inference.array_information import array_information
 from derive.inference.bayes import Found, bayes_of, predictive_of
-from derive.inference.bias import bias
+from derive.inference.bias import bias, of_other_estimators
 from derive.inference.conditionals import conditionals, given_the_others
 from derive.inference.decisions import credible_intervals, decisions
 from derive.inference.efficiency import cramer_rao_bound, efficiency_steps
@@ -165,6 +165,8 @@ class Inference:
             raise DeriveError(f"unknown section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
         parts = {"function": [step for each in self.functions.values() for step in each.steps]}
         parts |= {name: list(self._section(name)) for name in sections}
+        if {"moments", "bias"} <= {*sections}:
+            parts["bias"] += of_other_estimators(self.sampling, self.moments.estimates)
         parts |= {} if null is None else {"test": list(self.test(null).steps)}
         return tuple(
             _told_once(replace(step, section=step.section or name) for name, steps in parts.items() for step in steps)

@@ -1,6 +1,6 @@
 """The bias, variance and mean squared error of each estimator, and whether it is consistent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,7 @@ from derive.algebra.shapes import gather
 from derive.algebra.totals import depends_on
 from derive.expressions import Group, Mean, Quantity, Statistic, Subsample, varies
 from derive.inference.estimands import Estimand, estimands
+from derive.inference.moments import tilde
 from derive.inference.records import Bias
 from derive.integrals import support
 from derive.integrals.expectations import expectation
@@ -48,6 +49,18 @@ def bias(sampling: Sampling) -> Bias:
         for field in ("mean", "bias", "variance", "mse")
     )
     return Bias(*values, steps=in_turn((estimand.estimate, each.steps) for estimand, each in found.items()))
+
+
+def of_other_estimators(sampling: Sampling, estimates: Mapping[str, Basic]) -> Iterator[Step]:
+    """For the method of moments, where it differs from the estimate and its mean is found."""
+    for name, unit in sampling.problem.units.items():
+        if (estimator := estimates.get(name.name)) is None or provably_equal(
+            estimator, sampling.estimator(unit), sampling.facts
+        ):
+            continue
+        estimand = Estimand(name.name, unit, unit, tilde(unit))
+        if steps := judged(sampling, estimand, moments(sampling, estimator, estimand.estimate)).steps:
+            yield from (said("next", subject=estimand.estimate, opens=True), *steps)
 
 
 def accuracy(sampling: Sampling, estimand: Estimand) -> Accuracy:

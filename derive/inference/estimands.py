@@ -17,22 +17,19 @@ from derive.solver.narration.parts import in_entries
 
 @dataclass(frozen=True)
 class Estimand:
-    """A function of the parameters, and what the page calls it. A parameter's `key` is its name."""
+    """A function of the parameters, and what the page calls it and its estimate. A parameter's `key` is its name."""
 
     key: str
     subject: Basic
     shown: Basic
-
-    @property
-    def estimate(self) -> Basic:
-        return hat(self.shown)
+    estimate: Basic
 
 
 def estimands(population: Population) -> Iterator[Estimand]:
     problem, estimates = population.problem, population.solution.estimates
     for name in problem.parameters:
         unit, _ = in_entries(problem, name, estimates.get(name.name, hat(name)))
-        yield Estimand(name.name, unit, unit)
+        yield Estimand(name.name, unit, unit, hat(unit))
     yield from functions(population)
 
 
@@ -40,7 +37,7 @@ def functions(population: Population) -> list[Estimand]:
     found: list[Estimand] = []
     for function in population.model.estimands:
         name = unused(population.model, "tau", "eta", "kappa", besides=[each.shown for each in found])
-        found.append(Estimand(str(function), function, name))
+        found.append(Estimand(str(function), function, name, hat(name)))
     return found
 
 

@@ -76,7 +76,7 @@ def _by_pivot(pivots: Pivots, subject: Expr, tail: Symbol) -> tuple[Ends, list[S
             **values,
         ),
     ]
-    return (ungroup(lower), ungroup(upper)), steps
+    return (ungroup(lower).xreplace(pivot.meanings), ungroup(upper).xreplace(pivot.meanings)), steps
 
 
 def _shown(subject: Expr, lower: Expr, upper: Expr, point: Expr | None) -> object:

@@ -47,6 +47,14 @@ class Pivot:
     facts: Facts
     steps: tuple[Step, ...] = ()
 
+    @property
+    def meanings(self) -> dict[Basic, Basic]:
+        """What the names in `quantity` stand for."""
+        laws = [law for step in self.steps if isinstance(law := step.values.get("recalls"), SamplingLaw)]
+        names = {law.name: law.statistic for law in laws}
+        squares = (line for step in self.steps if step.reason == "pivot.studentise" for line in step.lines)
+        return names | {line.left.base: sqrt(line.right.xreplace(names)) for line in squares}
+
     def solved(self, quantity: Expr) -> tuple[Expr, int]:
         """The subject as a function of `PIVOT`, and whether that rises or falls."""
         found = undo(quantity, PIVOT, VALUE, self.facts, attained=True)
@@ -126,7 +134,8 @@ class Pivots:
 
     def _facts(self, core: Expr, *laws: SamplingLaw) -> Facts:
         ranges = {law.name: support(law.law).interior for law in laws}
-        return self.sampling.facts.within({VALUE: self.domain_of(core), PIVOT: POSITIVE, **ranges})
+        facts = self.sampling.facts.within({VALUE: self.domain_of(core), PIVOT: POSITIVE, **ranges})
+        return facts.assuming(*(kernel[0] > 0 for law in laws if (kernel := gamma_kernel(law.law, facts))))
 
     def _of_contrast(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """A linear function of Normal observations is Normal, and independent of the residuals."""
@@ -180,7 +189,9 @@ class Pivots:
             said("pivot.normal_entry", line, entry=entry, index=core.index, matrix=inverses.pop(), **values)
         ]
 
-    def _told(self, pivot: Pivot, steps: list[Step]) -> Pivot:
+    def _told(self, pivot: Pivot, steps: list[Step]) -> Pivot | None:
+        if not all(undo(each, PIVOT, VALUE, pivot.facts, attained=True) for each in (pivot.quantity, pivot.fitted)):
+            return None
         name = self.sampling.name("Q", "Z")
         lines = (
             Line(
@@ -270,7 +281,7 @@ class Pivots:
             return self._of_edge_and_scale(core, law, -log_of(tail, facts), others, inverse[0])
         pivot = Pivot(core, like_powers_joined(tail), tail.xreplace({law.name: inverse[0]}), UNIFORM, log(PIVOT), facts)
         steps = [*law.steps, said("pivot.tail", statistic=law.name, is_largest=is_largest)]
-        return self._told(pivot, steps) if undo(tail, PIVOT, VALUE, facts, attained=True) else None
+        return self._told(pivot, steps)
 
     def _of_edge_and_scale(
         self, core: Expr, edge: SamplingLaw, hazard: Expr, others: list[Basic], at: Expr
@@ -285,7 +296,7 @@ class Pivots:
         pivot = Pivot(core, quantity, fitted, law, -scale.power * log(1 + PIVOT / scale.shape), facts)
         variables = (2 * scale.rate * gap.xreplace({VALUE: core}), 2 * scale.rate * scale.law.name)
         steps = [*edge.steps, *scale.law.steps, said("pivot.two", variables=variables, freedom=law.freedom)]
-        return self._told(pivot, steps) if undo(quantity, PIVOT, VALUE, facts, attained=True) else None
+        return self._told(pivot, steps)
 
 
 def studentised(subject: Expr, estimate: Expr, error: Expr, counts: tuple[Expr, Expr] | None) -> Pivot:

@@ -70,7 +70,8 @@ def independent_parts(population: Population) -> list[tuple[list[Sample], set[Ba
 def linear_models(population: Population) -> Iterator[LinearModel]:
     """Those parts of a model whose estimates are the unrestricted least-squares ones."""
     model, problem = population.model, population.problem
-    for samples, names in independent_parts(population) if population.is_specified and not model.priors else ():
+    is_by_likelihood = population.is_specified and population.solution.plan and not model.priors
+    for samples, names in independent_parts(population) if is_by_likelihood else ():
         rows = [found for sample in samples if (found := normal_rows(population, sample))]
         if not names or len(rows) < len(samples) or any(depends_on(each, names) for each in problem.constraints):
             continue

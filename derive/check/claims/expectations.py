@@ -1,48 +1,44 @@
 """The mean and variance of a function of the data, over repeated samples."""
 
-from sympy import Add, Basic, Dummy, Expr, Piecewise, S
+from sympy import Basic, Dummy, Expr, Piecewise, S
 from sympy.core.relational import Relational
 
 from derive.algebra.facts import Facts
-from derive.algebra.totals import raw_totals
 from derive.check.claims.derivatives import differentiated
+from derive.check.claims.targets import inference_of
 from derive.domains import Domain
-from derive.expressions import Column, DerivativeOf, Statistic, Total, varies
+from derive.expressions import Column, DerivativeOf, Statistic, row_columns, ungroup
 from derive.integrals.densities import mass
 from derive.integrals.expectations import expectation
-from derive.solution import Problem
+from derive.solution import Problem, Solution
 
 
 class NoMoment(Exception):
     """No rule gives it."""
 
 
-def moment(problem: Problem, role: str, function: Basic) -> Expr:
-    """The "mean" or "variance" of a function of one row, or of a linear function of sums over the rows."""
-    statement, *others = problem.model.observations
-    function = differentiated(function)
-    if others or not isinstance(statement.subject, Column) or function.is_Matrix or function.has(DerivativeOf):
+def moment(solution: Solution, role: str, function: Basic) -> Expr:
+    """The "mean" or "variance" of a function of one row, or of a statistic."""
+    function, problem = differentiated(function), solution.problem
+    if function.is_Matrix or function.has(DerivativeOf):
         raise NoMoment
-    constant, term, size = _as_one_sum(raw_totals(function), statement.subject)
-    mean = _mean(problem, term)
-    value = mean if role == "mean" else _mean(problem, term**2) - mean**2
-    if size != 1:
-        value = Total(value, size) if varies(value) else size * value
-    return constant + value if role == "mean" else value
+    sampling = inference_of(solution).sampling
+    if not sampling.is_random(function):
+        return function if role == "mean" else S.Zero
+    if row_columns(function).isdisjoint(sampling.random):
+        from derive.sampling.moments import moments
 
-
-def _as_one_sum(function: Expr, column: Basic) -> tuple[Expr, Expr, Expr]:
-    """A constant, and a term to be summed over so many rows."""
-    totals = {each: Dummy() for each in function.atoms(Statistic) if each.has(column)}
-    if not totals:
-        return S.Zero, function, S.One
-    linear = function.xreplace(totals)
-    weights = {total: linear.diff(name) for total, name in totals.items()}
-    is_linear = not any(weight.has(*totals.values()) for weight in weights.values())
-    if varies(function) or not is_linear or any(type(each) is not Total or each.term.has(*totals) for each in totals):
+        if (found := getattr(moments(sampling, ungroup(function), Dummy()), role)) is None:
+            raise NoMoment
+        return found.value
+    if (
+        len(sampling.random) > 1
+        or not isinstance(sampling.random[0], Column)
+        or any(map(sampling.is_random, function.atoms(Statistic)))
+    ):
         raise NoMoment
-    term = Add(*(weight * total.term for total, weight in weights.items()))
-    return linear.xreplace(dict.fromkeys(totals.values(), S.Zero)), term, next(iter(totals)).size
+    mean = _mean(problem, function)
+    return mean if role == "mean" else _mean(problem, function**2) - mean**2
 
 
 def _mean(problem: Problem, term: Expr) -> Expr:

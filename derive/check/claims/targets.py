@@ -26,6 +26,7 @@ SCALES: dict[str, Scale] = {
 """The quantities from which a term or a factor that is free of the parameters may be left out."""
 
 SLOPES = {"score": 1, "second-derivative": 2}
+ENDS = ("lower", "upper")
 TESTS = {"likelihood-ratio": "ratio", "wald": "wald", "score-test": "score"}  # each is about a null, given as a `Label`
 
 
@@ -60,8 +61,14 @@ def _sampled(solved: Inference, unit: Basic, part: str, field: str) -> Basic | N
     """From a part that covers each parameter's unit, and any other function once the model asks for it."""
     name = _parameter(solved, unit)
     if unit in solved.problem.units.values() or (isinstance(unit, Entry) and unit.array == name):
-        return _about(solved, unit, getattr(getattr(solved, part), field).get(name.name), [unit])
+        value = getattr(getattr(solved, part), field).get(name.name)
+        return value if isinstance(value, tuple) else _about(solved, unit, value, [unit])
     return getattr(getattr(solved.about(unit), part), field).get(str(unit))
+
+
+def _end(solved: Inference, unit: Basic, side: int) -> Basic | None:
+    ends = _sampled(solved, unit, "interval", "ends")
+    return ends and ends[side]
 
 
 def _by_moments(solved: Inference, function: Basic) -> Basic | None:
@@ -92,6 +99,7 @@ INFERRED: dict[str, Callable[..., Basic | None]] = {
     "risk": partial(_decided, field="risk"),
     "bayes-risk": partial(_decided, field="bayes_risk"),
     "moments": _by_moments,
+    **{kind: partial(_end, side=side) for side, kind in enumerate(ENDS)},
     **{field: partial(_sampled, part="bias", field=field) for field in ("bias", "variance", "mse")},
     "umvue": partial(_sampled, part="umvue", field="estimates"),
     **dict.fromkeys(("bound", "delta-variance"), lambda solved, function: solved.bound(function)),
@@ -101,12 +109,23 @@ INFERRED: dict[str, Callable[..., Basic | None]] = {
     "predictive": lambda solved: getattr(solved.predictive, "value", None),
 }
 ESTIMATORS = ("moments", "umvue", "posterior-mean", "posterior-median")
-ABOUT_A_FUNCTION = ("moments", "umvue", "bias", "variance", "mse", "bound", "delta-variance")
+ABOUT_A_FUNCTION = ("moments", "umvue", "bias", "variance", "mse", "bound", "delta-variance", *ENDS)
 ABOUT_A_PARAMETER = (
     *SLOPES,
     *(kind for kind in INFERRED if kind not in ("evidence", "log-evidence", "predictive", *TESTS)),
 )
-KINDS = ("likelihood", "loglik", "posterior", "logposterior", "prior", "logprior", *SLOPES, *INFERRED, "conditional")
+KINDS = (
+    "likelihood",
+    "loglik",
+    "posterior",
+    "logposterior",
+    "prior",
+    "logprior",
+    *SLOPES,
+    *INFERRED,
+    "conditional",
+    "sufficient",
+)
 
 
 def quantity(problem: Problem, kind: str) -> Expr | None:

@@ -62,7 +62,7 @@ _ENDS_THE_CLAUSE = _pattern(
 _TOPICS = {
     "other": r"method[- ]of[- ]moments|moments?[- ](?:estimat|match)|\bMo?ME?\b|unbiased (?:estimat|version|sample|var)"
     r"|bias[- ]correct|correct\w* (?:for )?(?:the |this )?bias|posterior (?:mean|expectation)|Bayes(?:ian)? estimat"
-    r"|(?:another|alternative) estimat|적률|불편 ?추정|사후 ?평균",
+    r"|(?:another|alternative) estimat|\bU?MVUE?\b|적률|불편 ?추정|사후 ?평균",
     "map": r"\bMAP\b|posteriori?\b|\bprior\b|사[전후]",
     "mle": r"\bm\.?l\.?e\b|\bML\b|\bOLS\b|maxim\w+[- ](?:the )?likelihood|최대 ?(?:가능도|우도)|최우",
 }

@@ -118,14 +118,15 @@ class Aside:
     def _matches_in_the_mean(self, difference: Basic) -> bool:
         """An unbiased estimator does, and so does an equation of the method of moments."""
         with suppress(NoMoment):
-            mean = moment(self.problem, "mean", self.audit.env.opened(difference))
+            mean = moment(self.audit.solution, "mean", self.audit.env.opened(difference))
             return bool(self.trials.holds(Claim(mean, S.Zero)))
         return False
 
     def _estimates(self, unit: Basic, formula: Basic) -> bool:
         """As the posterior mean, the estimate without its bias, or the method of moments does."""
         put_in = self.audit.givens.put_in
-        known = (Target("posterior-mean", (unit,)).value(self.trials.inference), self._debiased(unit))
+        others = (Target(kind, (unit,)).value(self.trials.inference) for kind in ("posterior-mean", "umvue"))
+        known = (*others, self._debiased(unit))
         claims = (Claim(put_in(formula), put_in(each), self.audit.parameters) for each in known if each is not None)
         if any(map(self.trials.holds, claims)):
             return True

@@ -7,14 +7,13 @@ from typing import Any
 
 from sympy import Basic, Expr, Integral, Inverse, Mul, S, Tuple, exp, log, sqrt
 
-from derive.algebra.totals import raw_totals
 from derive.check.claims.derivatives import differentiated
 from derive.check.claims.estimates import with_formulas
 from derive.check.claims.expectations import NoMoment, moment
 from derive.check.claims.hats import bare, hatted, held
 from derive.check.claims.targets import ABOUT_A_PARAMETER, SCALES, inference_of, named_by, quantity
 from derive.check.claims.trials import Claim
-from derive.expressions import CONST, Column, DerivativeOf, Entry, Hat, Quantity, Statistic
+from derive.expressions import CONST, Column, DerivativeOf, Entry, Hat, Quantity
 from derive.expressions.labels import Member
 from derive.model import Censored
 from derive.solution import Solution
@@ -161,21 +160,14 @@ class Environment:
         function = bare(node.at[0])
         if function in (*self.parameters, *problem.units.values()) and (hatted(node) or not problem.model.priors):
             return function + Quantity("bias", function) if node.role == "mean" else node
-        if hatted(node) or not function.has(Column, Quantity):
+        if not (hatted(node) or function.has(Column, Quantity)):
+            raise Unnamed(node.role)
+        estimates = {hat: with_formulas(hat.args[0], self.solution) for hat in node.at[0].atoms(Hat)}
+        if hatted(statistic := node.at[0].xreplace(estimates)) or held(Tuple(*estimates.values()), self.parameters):
             raise Unnamed(node.role)
         with suppress(NoMoment):
-            return moment(problem, node.role, self.opened(function))
-        if (unit := self._estimated_by(function)) is None:
-            raise Unnamed(node.role)
-        return self._moment(Quantity(node.role, Hat(unit)))
-
-    def _estimated_by(self, formula: Basic) -> Basic | None:
-        """The parameter whose estimate this is, so that E[n/Σx] is E[θ̂]."""
-        if formula.is_Matrix or not formula.has(Statistic):
-            return None
-        units = (each for each in self.solution.problem.units.values() if not each.is_Matrix)
-        estimates = {raw_totals(with_formulas(each, self.solution)): each for each in units}
-        return estimates.get(raw_totals(formula))
+            return moment(self.solution, node.role, self.opened(statistic))
+        raise Unnamed(node.role)
 
     def _written_out(self, node: Quantity) -> Basic:
         target = named_by(node)
