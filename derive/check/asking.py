@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from sympy import Basic
+from sympy import Basic, Symbol, Tuple, ordered
 
+from derive.algebra.restating import unused
 from derive.check.claims.hats import bare, held
 from derive.check.claims.targets import (
     ABOUT_A_FUNCTION,
@@ -18,8 +20,9 @@ from derive.check.claims.targets import (
     named_by,
 )
 from derive.check.diagnosis.neighbours import squares
+from derive.domains import POSITIVE
 from derive.errors import ModelError
-from derive.expressions import DerivativeOf, Label, Quantity, Statistic, varies
+from derive.expressions import DerivativeOf, Entry, Label, Quantity, Statistic, symbol, varies
 from derive.language import read_formula
 from derive.model import Model
 from derive.solution import Solution
@@ -39,6 +42,7 @@ SYNONYMS = {
     "full-conditional": "conditional",
     "lrt": "likelihood-ratio",
 }
+_LONE_LETTER = re.compile(r"(?<![\w\\\[])[a-df-z](?![\w(\[])")
 
 
 def asked_for(model: Model, of: str) -> Target:
@@ -54,7 +58,8 @@ def asked_for(model: Model, of: str) -> Target:
         is_listed = kind in SLOPES and bool(inside)
         parts = inside.removesuffix(")").split(",") if is_listed else [inside.removesuffix(")")] if inside else []
         parts = parts if kind in (*ABOUT_A_PARAMETER, "conditional") else []
-        return Target(kind, tuple(_subject(model, part) for part in parts[: SLOPES.get(kind, 1)]))
+        read = _with_own_constants if kind in ABOUT_A_FUNCTION else _subject
+        return Target(kind, tuple(read(model, part) for part in parts[: SLOPES.get(kind, 1)]))
     return Target("estimate", (_subject(model, of),))
 
 
@@ -65,7 +70,33 @@ def in_its_setting(solution: Solution, asked: Target | None) -> tuple[Solution, 
     if asked and asked.kind == "conditional":
         name = held(asked.about[0], solution.problem.parameters)[0]
         return inference_of(solution).given_the_others(name).solution, Target("posterior")
+    if asked and asked.kind in ABOUT_A_FUNCTION:
+        return _for_a_function(solution, asked), asked
     return solution, asked
+
+
+def _for_a_function(solution: Solution, asked: Target) -> Solution:
+    """With the function's own constants. An unbiased estimator need not be written for a sample of one."""
+    problem, model = solution.problem, solution.problem.model
+    about = Tuple(*asked.about)
+    names = about.atoms(Symbol) - {each.index for each in about.atoms(Entry)}
+    own = [name for name in ordered(names) if unused(model, name.name) == name]
+    sizes = [each.size for each in model.samples if asked.kind == "umvue" and not model.single_columns]
+    if not own and not sizes:
+        return solution
+    problem = replace(
+        problem,
+        model=replace(model, constants=(*model.constants, *own)),
+        domains={**problem.domains, **dict.fromkeys(own, POSITIVE)},
+        checks=(*problem.checks, *(size > 1 for size in sizes)),
+    )
+    return replace(solution, problem=problem)
+
+
+def _with_own_constants(model: Model, text: str) -> Basic:
+    """A lone letter that the model lacks is a constant, as t is in exp(−λt)."""
+    own = [name for name in map(symbol, dict.fromkeys(_LONE_LETTER.findall(text))) if unused(model, name.name) == name]
+    return _subject(replace(model, constants=(*model.constants, *own)), text)
 
 
 def _subject(model: Model, text: str) -> Basic:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from sympy import Basic, Expr, S, Tuple
+from sympy import Basic, Expr, Max, Min, Piecewise, S, Tuple
 
 from derive.algebra.facts import Facts
 from derive.check.asking import asked_for, in_its_setting, targets
@@ -34,7 +34,7 @@ from derive.check.notation.candidates import trials_of
 from derive.check.notation.formulas import LoneFormulas
 from derive.check.notation.laws import named_densities
 from derive.check.notation.links import Link, links, name_of
-from derive.check.notation.notation import Notation
+from derive.check.notation.notation import Definition, Notation
 from derive.check.notation.quantiles import with_quantiles_named
 from derive.check.sufficient import judge_statistic
 from derive.check.verdict import Verdict
@@ -109,6 +109,9 @@ def _of_an_end(solution: Solution, asked: Target, text: str) -> Verdict:
 
     def judged(own: Solution, typed: str, right: Expr) -> Verdict:
         reader = LoneFormulas(own, Notation(own))
+        for name, meaning in solved.interval.meanings.items():
+            for spelling in {name.name, name.name.swapcase()} - reader.notation.names.keys():
+                reader.notation.define(Definition(spelling, name, meaning))
         given = reader.notation.expanded(reader.read(typed)[0].sides[-1].value)
         claim = Claim(given, right, own.problem.parameters)
         verdict = _reported(own, target, text, claim, judge(Trials(own, given), claim))
@@ -237,6 +240,8 @@ def _posed(trials: Trials, givens: Givens, target: Target, link: Link) -> Posed 
         return None
     if given.is_Matrix and not right.is_Matrix and target.about and isinstance(target.about[0], Entry):
         given = Entry(given, target.about[0].index)
+    if target.kind == "likelihood-ratio" and given.has(Max, Min, Piecewise):
+        right = solved.test(target.about[0].name).everywhere or right
     if givens:
         trials, right = givens.trials(solved.solution), givens.put_in(right)
     if target.kind == "estimate":

@@ -22,7 +22,7 @@ class _FormulaCommand(click.Command):
 @click.option("--steps", multiple=True, metavar="FILE", help="A whole derivation: text, Markdown, LaTeX or a notebook.")
 @click.option(
     "--of",
-    help="What is to be found: a parameter, sigma^2, loglik, score, fisher, posterior-mean, moments, mse, umvue and more.",
+    help="What is to be found: a parameter, sigma^2, loglik, score, fisher, moments, mse, umvue and more.",
 )
 @hint_option
 @language_option

@@ -1,6 +1,8 @@
 """Confidence intervals: exact where there is a pivot, and otherwise for a large sample."""
 
-from sympy import Basic, Expr, S, Symbol
+from collections.abc import Sequence
+
+from sympy import Basic, Expr, S, Symbol, sqrt
 
 from derive.algebra.arrays import hatted
 from derive.algebra.shapes import length
@@ -13,7 +15,7 @@ from derive.inference.pivots import PIVOT, VALUE, Pivot, Pivots, direction_of, o
 from derive.inference.records import Information, Intervals
 from derive.inference.references import NORMAL, Reference
 from derive.printer import Applied, PlusOrMinus, Within
-from derive.sampling.population import Population, in_turn, said
+from derive.sampling.population import Population, SamplingLaw, in_turn, said
 from derive.solution import Line, Step
 
 Ends = tuple[Expr, Expr]
@@ -33,7 +35,16 @@ def intervals(pivots: Pivots, information: Information) -> Intervals:
         steps.append((estimand.subject, working))
         if found:
             ends[estimand.key], exact[estimand.key] = found, by_pivot is not None
-    return Intervals(tail, ends, exact, in_turn(steps))
+    told = in_turn(steps)
+    return Intervals(tail, ends, exact, told, meanings_in(told))
+
+
+def meanings_in(steps: Sequence[Step]) -> dict[Basic, Basic]:
+    """What the names that some working brings, such as T and s, stand for."""
+    laws = [law for step in steps if isinstance(law := step.values.get("recalls"), SamplingLaw)]
+    names = {law.name: law.statistic for law in laws}
+    squares = (line for step in steps if step.reason == "pivot.studentise" for line in step.lines)
+    return names | {line.left.base: sqrt(line.right.xreplace(names)) for line in squares}
 
 
 def _one_number(subject: Basic) -> Expr | None:
@@ -76,7 +87,8 @@ def _by_pivot(pivots: Pivots, subject: Expr, tail: Symbol) -> tuple[Ends, list[S
             **values,
         ),
     ]
-    return (ungroup(lower).xreplace(pivot.meanings), ungroup(upper).xreplace(pivot.meanings)), steps
+    meanings = meanings_in(pivot.steps)
+    return (ungroup(lower).xreplace(meanings), ungroup(upper).xreplace(meanings)), steps
 
 
 def _shown(subject: Expr, lower: Expr, upper: Expr, point: Expr | None) -> object:

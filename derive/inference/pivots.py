@@ -47,14 +47,6 @@ class Pivot:
     facts: Facts
     steps: tuple[Step, ...] = ()
 
-    @property
-    def meanings(self) -> dict[Basic, Basic]:
-        """What the names in `quantity` stand for."""
-        laws = [law for step in self.steps if isinstance(law := step.values.get("recalls"), SamplingLaw)]
-        names = {law.name: law.statistic for law in laws}
-        squares = (line for step in self.steps if step.reason == "pivot.studentise" for line in step.lines)
-        return names | {line.left.base: sqrt(line.right.xreplace(names)) for line in squares}
-
     def solved(self, quantity: Expr) -> tuple[Expr, int]:
         """The subject as a function of `PIVOT`, and whether that rises or falls."""
         found = undo(quantity, PIVOT, VALUE, self.facts, attained=True)

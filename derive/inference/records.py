@@ -74,6 +74,15 @@ class Estimators:
 
 
 @dataclass(frozen=True)
+class Unbiased:
+    """An unbiased function of the complete statistic: in the data, and as the page shows it."""
+
+    value: Basic
+    shown: Basic
+    steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
 class Intervals:
     """The ends of each interval, by name, and whether it is `exact`. `tail` is the probability that it leaves out."""
 
@@ -81,6 +90,7 @@ class Intervals:
     ends: Mapping[str, tuple[Expr, Expr]] = field(default_factory=dict)
     exact: Mapping[str, bool] = field(default_factory=dict)
     steps: tuple[Step, ...] = ()
+    meanings: Mapping[Basic, Basic] = field(default_factory=dict)  # of the names in the working, such as s
 
 
 @dataclass(frozen=True)
@@ -105,12 +115,16 @@ class Conditionals:
 
 @dataclass(frozen=True)
 class LikelihoodRatio:
-    """The statistics of a test, where they were found. `ratio` is Λ, with a one-sided null taken at its boundary."""
+    """The statistics of a test, where they were found. `ratio` is Λ on the samples where it has a formula.
+
+    `everywhere` adds the others: Λ is 1 where the estimate meets a one-sided null, and 0 where the data rule it out.
+    """
 
     ratio: Expr | None = None
     wald: Expr | None = None
     score: Expr | None = None
     steps: tuple[Step, ...] = ()
+    everywhere: Expr | None = None
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def sufficiency(population: Population) -> Sufficiency:
         moving, fixed, sums = _factorised(population)
     except TooLarge:
         return _no_reduction(population)
-    limits = _limits(population)
+    limits = limits_on_parameters(population)
     if limits is None or any(depends_on(node, population.problem.parameters) for node in sums):
         return _no_reduction(population)
     extremes = [node for limit in limits for node in _extremes_in(population, limit)]
@@ -182,7 +182,7 @@ def _in_fewest_sums(population: Population, whole: Expr, sums: list[Basic]) -> t
     return without_constants(moving, parameters), fixed, combined
 
 
-def _limits(population: Population) -> list[Boolean] | None:
+def limits_on_parameters(population: Population) -> list[Boolean] | None:
     """The bounds that the data put on the parameters, such as θ ≥ max xᵢ; None if one cannot be solved for."""
     problem, ends = population.problem, defaultdict(list)
     for constraint in filter(population.is_random, problem.constraints):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from sympy import Abs, Basic, Expr, S, Symbol, log
+from sympy import Abs, Basic, Expr, Piecewise, S, Symbol, log
 
 from derive.algebra.arrays import hat
 from derive.algebra.monotone import undo
@@ -21,6 +21,7 @@ from derive.inference.pivots import PIVOT, VALUE, Pivot, Pivots, direction_of, o
 from derive.inference.ratios import Restriction, likelihood_ratio, restriction, score_statistic, wald_statistic
 from derive.inference.records import Information, LikelihoodRatio
 from derive.inference.references import NORMAL, Reference
+from derive.inference.sufficiency import limits_on_parameters
 from derive.integrals import support
 from derive.integrals.terms import exp_of
 from derive.model import Statement
@@ -68,9 +69,17 @@ class HypothesisTest:
             else ()
         )
         wald = wald if wald is None else self.sampling.estimator(wald.replace(Hat, lambda inner: inner))
-        return LikelihoodRatio(
-            *(None if each is None else ungroup(each) for each in (ratio, wald, score)), tuple(steps)
-        )
+        ratio, wald, score = (None if each is None else ungroup(each) for each in (ratio, wald, score))
+        return LikelihoodRatio(ratio, wald, score, tuple(steps), best and self._everywhere(best, ratio))
+
+    def _everywhere(self, best: Restriction, ratio: Expr | None) -> Expr | None:
+        if ratio is None:
+            return None
+        left, sign, right = self.null.constraints[0]
+        gap = self.sampling.estimator(left - right)
+        cases = [] if sign == "=" else [(S.One, gap <= 0 if sign == "≤" else gap >= 0)]
+        cases += [(S.Zero, ~limit.xreplace(best.values)) for limit in limits_on_parameters(self.sampling) or ()]
+        return Piecewise(*cases, (ratio, True), evaluate=False) if cases else ratio
 
     def _opening(self) -> Step:
         (left, sign, right), *others = self.null.constraints

@@ -132,10 +132,15 @@ def reduced(expression: Expr, facts: Facts) -> Expr:
 
 def _joined_powers(expression: Expr) -> Expr:
     """x·xᵃ as xᵃ⁺¹ and eᵃeᵇ as eᵃ⁺ᵇ, which is shorter and overflows later."""
-    return expression.replace(
-        lambda node: node.is_Mul and len(node.as_powers_dict()) < len(node.args),
-        lambda node: Mul(*(base**power for base, power in node.as_powers_dict().items())),
-    )
+    return expression.replace(lambda node: node.is_Mul, _with_one_power_of_each_base)
+
+
+def _with_one_power_of_each_base(product: Expr) -> Expr:
+    powers, sign = dict(product.as_powers_dict()), S.One
+    for base in [base for base, power in powers.items() if base.is_Add and S(power).is_Integer and -base in powers]:
+        if not S(powers[-base]).is_Integer:  # (a − t) beside (t − a)ⁿ
+            sign, powers[-base] = sign * (-1) ** S(powers[base]), powers[-base] + powers.pop(base)
+    return Mul(sign, *(base**power for base, power in powers.items())) if len(powers) < len(product.args) else product
 
 
 def factored(expression: Expr, facts: Facts) -> Expr:

@@ -14,6 +14,7 @@ from derive.algebra.logs import log_of
 from derive.algebra.normal import in_row
 from derive.algebra.numbers import Undefined, mp
 from derive.algebra.rational import TooLarge, distribute, size
+from derive.algebra.shapes import without_constants
 from derive.algebra.totals import raw_totals
 from derive.check.claims.hats import held, in_order
 from derive.check.claims.targets import Scale
@@ -161,6 +162,8 @@ class Givens:
         ):
             return self
         right = log_of(right, trials.facts) if scale == "factor" else right
+        if not without_constants(right, self.problem.parameters).has(Statistic, count):
+            return self  # as for a parameter of a prior, which the data do not bear on directly
         given = log(given, evaluate=False) if scale == "factor" else given
         for start in (self, replace(self, values={count: S.One, **self.values})):
             with suppress(Undefined, TooLarge, ZeroDivisionError, ValueError):  # the last two: no unique solution
