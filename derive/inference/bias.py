@@ -206,9 +206,8 @@ def _consistency(sampling: Sampling, estimand: Estimand, estimator: Basic, found
         return
     spread = found.variance if estimand.subject.is_Matrix else found.mse
     scale = spread.as_coeff_mmul()[0] if spread is not None and spread.is_Matrix else spread
-    sizes = tuple(
-        Tending(size, S.Infinity) for size in (spread is not None and spread.atoms(Subsample)) or sampling.sizes
-    )
+    growing = spread is not None and (spread.atoms(Subsample) or [n for n in sampling.sizes if spread.has(n)])
+    sizes = tuple(Tending(size, S.Infinity) for size in growing or sampling.sizes)
     if scale is not None and in_the_limit(sampling, scale) == 0:
         yield said("bias.consistent", sizes=sizes, asks="consistent", is_array=estimand.subject.is_Matrix, **about)
     elif limits := _by_large_numbers(sampling, estimator, estimand.subject):

@@ -12,7 +12,7 @@ from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.monotone import is_affine, undo
 from derive.algebra.rational import cancel, distribute
-from derive.algebra.shapes import length
+from derive.algebra.shapes import gather, length
 from derive.algebra.totals import depends_on, split_factors
 from derive.domains import POSITIVE, REALS, Domain
 from derive.expressions import Entry, Greatest, Group, symbol
@@ -52,7 +52,8 @@ class Pivot:
         found = undo(quantity, PIVOT, VALUE, self.facts, attained=True)
         assert found
         (value, way), is_product = found, self.facts.is_positive(found[0])
-        return min(exp_of(log_of(value, self.facts)) if is_product else distribute(value), value, key=length), way
+        opened = exp_of(log_of(value, self.facts)) if is_product else distribute(value)
+        return min(opened, value, gather(opened, [PIVOT]), key=length), way
 
     @cached_property
     def fitted_inverse(self) -> tuple[Expr, int]:

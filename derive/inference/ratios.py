@@ -4,18 +4,20 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sympy import Add, Basic, Expr, Mul, S, exp, log
+from sympy import Add, Basic, Expr, GreaterThan, Mul, Piecewise, S, exp, false, log
+from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat, hatted
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, simplest
-from derive.algebra.shapes import as_means, length, without_constants
-from derive.algebra.totals import split_factors
+from derive.algebra.shapes import as_means, join_log_totals, length, without_constants
+from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Group, Total
 from derive.inference.estimands import large_sample_variance
 from derive.inference.hypotheses import Null, fixed_by, restricted
 from derive.inference.moments import tilde
 from derive.inference.records import Information
+from derive.inference.sufficiency import limits_on_parameters
 from derive.sampling.population import Population
 
 
@@ -56,7 +58,7 @@ def likelihood_ratio(population: Population, best: Restriction, named: bool = Fa
     parameters, facts = population.problem.parameters, Facts.of(population.problem)
     if not all(map(population.is_explicit, parameters)) or any(name.is_Matrix for name in parameters):
         return None
-    kernel = without_constants(population.problem.log_likelihood, parameters)
+    kernel = join_log_totals(without_constants(population.problem.log_likelihood, parameters), facts)
     tops = (best.values, {name: population.estimator(name) for name in parameters})
     facts = facts.assuming(*population.solution.conditions)
     names = (best.named, {name: hat(name) for name in parameters}) if named else tops
@@ -83,11 +85,8 @@ def _as_product(population: Population, logarithm: Expr, facts: Facts) -> Expr:
         if not isinstance(inner, log):
             rest += term
             continue
-        turn = (
-            -1
-            if (weight.could_extract_minus_sign() and (-weight in bases or weight not in bases)) or -weight in bases
-            else 1
-        )
+        is_turned = -weight in bases or (weight not in bases and weight.could_extract_minus_sign())
+        turn = -1 if is_turned else 1
         bases[turn * weight] *= inner.args[0] ** turn
     powers = (
         Group(_short(population, base, facts)) ** _short(population, weight, facts) for weight, base in bases.items()
@@ -105,8 +104,38 @@ def _spread(expression: Expr) -> Expr:
 
 
 def _short(population: Population, expression: Expr, facts: Facts) -> Expr:
-    forms = (simplest(expression), simplest(as_means(expression)), population.neat(expression, facts))
-    return min(forms, key=length)
+    """Signs are not counted, so that 1 − p is not turned into p − 1."""
+    forms = (expression, simplest(expression), simplest(as_means(expression)), population.neat(expression, facts))
+    return min(forms, key=lambda form: length(form.xreplace({S.NegativeOne: S.One})))
+
+
+def support_under(population: Population, null: Null, best: Restriction) -> tuple[Boolean, ...]:
+    """What the data must meet for the restricted likelihood to be positive, given that the estimate fails the null.
+
+    An estimate that lies on a limit, and outside a one-sided null, settles on which side of that limit the null is.
+    """
+    limits = limits_on_parameters(population)
+    if limits is None:
+        limits = [each for each in population.problem.constraints if population.is_random(each)]
+    left, sign, right = null.constraints[0]
+    conditions = []
+    for limit in (each for each in limits if depends_on(each, best.fixed)):
+        is_at_estimate = sign != "=" and limit.lhs.is_Symbol and population.estimator(limit.lhs) == limit.rhs
+        slope = (left - right).diff(limit.lhs) * (1 if sign == "≤" else -1) if is_at_estimate else S.Zero
+        outward = slope if isinstance(limit, GreaterThan) else -slope
+        if population.facts.is_positive(outward):
+            return (false,)
+        conditions += [] if population.facts.is_negative(outward) else [limit.xreplace(best.values)]
+    return tuple(conditions)
+
+
+def on_every_sample(population: Population, null: Null, support: tuple[Boolean, ...], ratio: Expr) -> Expr:
+    """Λ is 1 where the estimate meets a one-sided null, and 0 where the data rule the null out."""
+    left, sign, right = null.constraints[0]
+    gap = None if sign == "=" else population.estimator(left - right)
+    cases = [] if gap is None else [(S.One, gap <= 0 if sign == "≤" else gap >= 0)]
+    cases += [(S.Zero, ~each) for each in support if each is not false]
+    return Piecewise(*cases, (ratio, True), evaluate=False) if cases else ratio
 
 
 def wald_statistic(population: Population, information: Information, null: Null) -> Expr | None:

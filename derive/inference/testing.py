@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from sympy import Abs, Basic, Expr, Piecewise, S, Symbol, log
+from sympy import Abs, Basic, Expr, S, Symbol, false, log
+from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat
 from derive.algebra.monotone import undo
@@ -11,17 +12,24 @@ from derive.algebra.restating import restated
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.errors import DeriveError
-from derive.expressions import Group, Hat, Quantity, ungroup
+from derive.expressions import Group, Hat, Quantity, Total, ungroup
 from derive.inference.hypotheses import OPPOSITES, Null, has_rival_components
 from derive.inference.information import IRREGULAR, LONGEST_SHOWN
 from derive.inference.intervals import quantile_gloss, tail_name
 from derive.inference.linear_tests import ARRAY_TESTS
 from derive.inference.moments import tilde
 from derive.inference.pivots import PIVOT, VALUE, Pivot, Pivots, direction_of, outer_and_core, value_where
-from derive.inference.ratios import Restriction, likelihood_ratio, restriction, score_statistic, wald_statistic
+from derive.inference.ratios import (
+    Restriction,
+    likelihood_ratio,
+    on_every_sample,
+    restriction,
+    score_statistic,
+    support_under,
+    wald_statistic,
+)
 from derive.inference.records import Information, LikelihoodRatio
 from derive.inference.references import NORMAL, Reference
-from derive.inference.sufficiency import limits_on_parameters
 from derive.integrals import support
 from derive.integrals.terms import exp_of
 from derive.model import Statement
@@ -58,28 +66,19 @@ class HypothesisTest:
         for rule in ARRAY_TESTS if self.null.sign == "=" else ():
             if found := rule(self.pivots, self.null, self.ratio_name, self.tail):
                 return replace(found, steps=(self._opening(), *found.steps))
-        best = restriction(self.sampling, self.null)
-        ratio = best and likelihood_ratio(self.sampling, best)
-        wald = wald_statistic(self.sampling, self.information, self.null)
-        score = best and score_statistic(self.sampling, self.information, best)
-        steps = [self._opening(), *self._ratio_steps(best, ratio), *self._region_steps()]
-        steps += (
-            self._other_forms(wald, score if score is None or best is None else self._shortened(score, best))
-            if self._is_regular()
-            else ()
-        )
-        wald = wald if wald is None else self.sampling.estimator(wald.replace(Hat, lambda inner: inner))
+        sampling, null = self.sampling, self.null
+        best = restriction(sampling, null)
+        needs = support_under(sampling, null, best) if best else ()
+        ratio = S.Zero if false in needs else best and likelihood_ratio(sampling, best)
+        wald = wald_statistic(sampling, self.information, null)
+        score = best and score_statistic(sampling, self.information, best)
+        steps = [self._opening(), *self._ratio_steps(best, ratio, needs), *self._region_steps(false in needs)]
+        if self._is_regular():
+            steps += self._other_forms(wald, score if score is None or best is None else self._shortened(score, best))
+        wald = wald if wald is None else sampling.estimator(wald.replace(Hat, lambda inner: inner))
         ratio, wald, score = (None if each is None else ungroup(each) for each in (ratio, wald, score))
-        return LikelihoodRatio(ratio, wald, score, tuple(steps), best and self._everywhere(best, ratio))
-
-    def _everywhere(self, best: Restriction, ratio: Expr | None) -> Expr | None:
-        if ratio is None:
-            return None
-        left, sign, right = self.null.constraints[0]
-        gap = self.sampling.estimator(left - right)
-        cases = [] if sign == "=" else [(S.One, gap <= 0 if sign == "≤" else gap >= 0)]
-        cases += [(S.Zero, ~limit.xreplace(best.values)) for limit in limits_on_parameters(self.sampling) or ()]
-        return Piecewise(*cases, (ratio, True), evaluate=False) if cases else ratio
+        everywhere = None if ratio is None else on_every_sample(sampling, null, needs, ratio)
+        return LikelihoodRatio(ratio, wald, score, tuple(steps), everywhere)
 
     def _opening(self) -> Step:
         (left, sign, right), *others = self.null.constraints
@@ -87,8 +86,11 @@ class HypothesisTest:
         values = {"null": self.null.lines, "alternative": alternative, "has_alternative": not others, "tail": self.tail}
         return said("test.opening", ratio=self.ratio_name, asks="test", about=self.null.lines, **values)
 
-    def _ratio_steps(self, best: Restriction | None, ratio: Expr | None) -> Iterator[Step]:
+    def _ratio_steps(self, best: Restriction | None, ratio: Expr | None, needs: tuple[Boolean, ...]) -> Iterator[Step]:
         units = self.sampling.problem.units
+        if false in needs:
+            yield said("test.ruled_out")
+            return
         if self.null.sign != "=":
             boundary = replace(self.null.lines[0], relation="=")
             yield said("test.one_sided", boundary=boundary, ratio=self.ratio_name)
@@ -102,11 +104,11 @@ class HypothesisTest:
                 for name in free
             )
             yield said("test.restricted", *lines)
-        if ratio is not None and length(ratio) > LONGEST_RATIO:
+        if ratio is not None and (length(ratio) > LONGEST_RATIO or _has_sums_in_sums(ratio)):
             ratio = likelihood_ratio(self.sampling, best, named=True)
         under = Quantity("likelihood", *(tidy(unit.xreplace(best.named)) for unit in units.values()))
         over = Quantity("likelihood", *map(hat, units.values()))
-        yield said("test.ratio", *chain(self.ratio_name, under / over, ratio), **self._within_the_support(best))
+        yield said("test.ratio", *chain(self.ratio_name, under / over, ratio), conditions=needs)
 
     def _shortened(self, formula: Expr, best: Restriction, but: Basic | None = None) -> Expr:
         """With the name of each restricted estimate in place of its formula, unless that is only a mean."""
@@ -117,47 +119,43 @@ class HypothesisTest:
         }
         return formula.xreplace(names)
 
-    def _within_the_support(self, best: Restriction) -> dict[str, object]:
-        moving = [each for each in self.sampling.problem.constraints if self.sampling.is_random(each)]
-        return {"conditions": tuple(each.xreplace(best.fixed) for each in moving if depends_on(each, best.fixed))}
-
-    def _region_steps(self) -> Iterator[Step]:
+    def _region_steps(self, is_ruled_out: bool) -> Iterator[Step]:
         (left, _, right), *others = self.null.constraints
         is_one = not others and not left.is_Matrix
         if is_one and (found := located(self.pivots, left, right, self.pivots.of, self.parameters)):
-            yield from self._by_pivot(*found)
+            yield from self._by_pivot(*found, is_ruled_out)
             return
         yield from self._by_statistic(left, right) if is_one else ()
         yield from self._by_wilks()
 
-    def _by_pivot(self, pivot: Pivot, value: Expr, way: int) -> Iterator[Step]:
-        name, law = self.sampling.name("Q", "Z"), pivot.law
-        *working, last = pivot.steps
+    def _by_pivot(self, pivot: Pivot, value: Expr, way: int, is_ruled_out: bool) -> Iterator[Step]:
+        name, (*working, last) = self.sampling.name("Q", "Z"), pivot.steps
         at_null = pivot.facts.within(self.sampling.facts.domains).tidy(pivot.quantity.xreplace({VALUE: value}))
-        yield from working
         outcome = said("pivot.a_statistic" if self.null.sign == "=" else "pivot.at_the_boundary")
-        yield said(last.reason, Line(name, at_null), *last.lines[1:], outcome=outcome)
-        yield said("test.in_pivot", Line(self.ratio_name, _ratio_in(pivot, name)), name=name, restates=True)
-        falls = undo(pivot.log_ratio, S.Zero, PIVOT, pivot.facts, attained=True) if not law.is_symmetric else None
+        yield from (*working, said(last.reason, Line(name, at_null), *last.lines[1:], outcome=outcome))
+        if not is_ruled_out:
+            yield said("test.in_pivot", Line(self.ratio_name, _ratio_in(pivot, name)), name=name, restates=True)
         values = {"name": name, "ratio": self.ratio_name, "tail": self.tail}
-        if self.null.sign != "=":
-            is_upper = way * pivot.solved(pivot.quantity)[1] * (1 if self.null.sign == "≤" else -1) < 0
-            region = Line(name, law.upper(self.tail), ">") if is_upper else Line(name, law.lower(self.tail), "<")
-            yield said("test.one_tail", region, is_upper=is_upper, **values)
-            yield from (*quantile_gloss(law, self.tail), *self._most_powerful())
-        elif law.is_symmetric:
-            yield said("test.both_tails", Line(Abs(name), law.upper(self.tail / 2), ">"), **values)
-            yield from quantile_gloss(law, self.tail / 2)
-        elif falls:
-            region = Line(name, law.upper(self.tail), ">") if falls[1] < 0 else Line(name, law.lower(self.tail), "<")
-            yield said("test.at_an_edge", region, is_upper=falls[1] < 0, **values)
+        if self.null.sign == "=":
+            yield from self._two_sided(pivot, name, values)
+            return
+        is_upper = way * pivot.solved(pivot.quantity)[1] * (1 if self.null.sign == "≤" else -1) < 0
+        region = _tail(name, pivot.law, self.tail, is_upper)
+        yield said("test.beyond_an_edge" if is_ruled_out else "test.one_tail", region, is_upper=is_upper, **values)
+        above = self.tail if is_upper or pivot.law.is_symmetric else 1 - self.tail
+        yield from (*quantile_gloss(pivot.law, above), *self._most_powerful())
+
+    def _two_sided(self, pivot: Pivot, name: Symbol, values: dict[str, object]) -> Iterator[Step]:
+        law, half = pivot.law, self.tail / 2
+        if law.is_symmetric:
+            yield said("test.both_tails", Line(Abs(name), law.upper(half), ">"), **values)
+            yield from quantile_gloss(law, half)
+        elif falls := undo(pivot.log_ratio, S.Zero, PIVOT, pivot.facts, attained=True):
+            yield said("test.at_an_edge", _tail(name, law, self.tail, falls[1] < 0), is_upper=falls[1] < 0, **values)
             yield from quantile_gloss(law, self.tail)
         else:
-            tails = {
-                "low": Line(name, law.lower(self.tail / 2), "<"),
-                "high": Line(name, law.upper(self.tail / 2), ">"),
-            }
-            yield said("test.two_tails", **tails, point=law.upper(self.tail / 2), half=self.tail / 2, **values)
+            low, high = (_tail(name, law, half, is_upper) for is_upper in (False, True))
+            yield said("test.two_tails", low=low, high=high, point=law.upper(half), half=half, **values)
 
     def _most_powerful(self) -> list[Step]:
         """With one parameter and one sufficient statistic that the estimate is monotone in."""
@@ -241,6 +239,14 @@ class HypothesisTest:
             law = Reference("chi2", (S(len(self.null.constraints)),))
             point = NORMAL.upper(self.tail) if self.null.sign != "=" else law.upper(self.tail)
             yield said("test.large", names=tuple(names), law=law.shown, point=point, is_one_sided=self.null.sign != "=")
+
+
+def _tail(statistic: Symbol, law: Reference, chance: Expr, is_upper: bool) -> Line:
+    return Line(statistic, law.upper(chance), ">") if is_upper else Line(statistic, law.lower(chance), "<")
+
+
+def _has_sums_in_sums(expression: Expr) -> bool:
+    return any(type(inner) is Total for node in expression.atoms(Total) for inner in node.term.atoms(Total))
 
 
 def _ratio_in(pivot: Pivot, name: Symbol) -> Expr:

@@ -116,7 +116,7 @@ def _big(box: b.Big) -> str:
     body = spell(box.body)
     if box.sign == "∫":
         return f"∫{_script(box.lower, _LOWERED, '_')}{_script(box.upper, _RAISED, '^')} {body}"
-    if box.lower not in (None, b.ONE):
+    if box.lower not in (None, b.ONE) or (box.upper is not None and spell(box.upper) == "∞"):
         below = b.row(box.variable or b.row(), b.Glyph("=", "mark"), box.lower or b.row())
         return f"{box.sign}_{{{spell(below)}}}{_script(box.upper, _RAISED, '^')} {body}"
     head = box.sign + ("" if box.variable == b.Glyph("i") else _script(box.variable, _LOWERED, "_"))

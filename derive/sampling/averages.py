@@ -11,6 +11,7 @@ from derive.algebra.rational import simplest
 from derive.algebra.totals import split_factors, total
 from derive.domains import Domain
 from derive.expressions import Group, Quantity, varies
+from derive.expressions.single import One
 from derive.integrals import density, support
 from derive.integrals.expectations import expectation
 from derive.integrals.rules import integrate
@@ -68,9 +69,10 @@ def by_linearity(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[M
     spreads = {size: _row_variance(expected, function, size) for size, (function, _) in terms.items()}
     sums = (total(Group(weight) ** 2 * variance_of(f), size, whole=True) for size, (f, weight) in terms.items())
     value = sampling.neat(Add(*(total(terms[size][1] ** 2 * spreads[size][0], size) for size in terms)))
+    values = {"is_single": len(terms) == 1 and isinstance(*terms, One), **_provided(expected)}
     steps = (
         said("variance.row", *(line for _, lines in spreads.values() for line in lines)),
-        said("variance.linear", *chain(variance_of(shown), _squared_out(Add(*sums)), value), **_provided(expected)),
+        said("variance.linear", *chain(variance_of(shown), _squared_out(Add(*sums)), value), **values),
     )
     yield Moment(value, steps, expected.conditions)
 

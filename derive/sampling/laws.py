@@ -97,7 +97,7 @@ def changed(population: Population, term: Expr, statement: Statement, y: Symbol)
     shown = _joined_logs(term, facts)
     values = {"definition": Line(row, shown), "inverses": tuple(Line(symbol(x.name), each) for each in inverses)}
     lines = chain(Applied("f", y), InOrder(((heights, slope),)) if slope != 1 and heights != 1 else None, formula)
-    steps = [said("law.change", *lines, range=Within(y, domain), is_folded=len(inverses) > 1, **values)]
+    steps = [said("law.change", *lines, name=row, range=Within(y, domain), is_folded=len(inverses) > 1, **values)]
     steps += [said("law.is_named", statement=Statement(row, found))] if isinstance(found, Named) else []
     return SamplingLaw(row, shown, found, tuple(steps))
 
