@@ -123,3 +123,13 @@ def test_batch(case):
     batch = solved(case["model"]).fit_batch(data | {"x": np.array([data["x"], data["x"][::-1]])})
     for row in range(2):
         assert_estimates(case, lambda name, row=row: batch[name][row])
+
+
+@pytest.mark.parametrize("case", cases_with("test"), ids=name_of)
+def test_p_value_and_exact_intervals(case):
+    fit, want = fitted(case), case["test"]
+    test = fit.test(want["null"])
+    assert test.exact == want["exact"]
+    assert_close([test.statistic, test.p_value], [want["statistic"], want["p_value"]], 1e-6)
+    for name, ends in case.get("intervals", {}).items():
+        assert_close(fit.interval(name), ends, 1e-6)

@@ -173,13 +173,14 @@ def upright(fraction: Expr, facts: Facts) -> Expr:
 def join_log_totals(expression: Expr, facts: Facts) -> Expr:
     """Σ log xᵢ − n log m is Σ log(xᵢ/m), turned so that its terms are positive."""
     for node in sorted(expression.atoms(Total), key=str):
-        for other in sorted(expression.atoms(log), key=str) if isinstance(node.term, log) else ():
-            if not other.has(Column) or other.has(Statistic):
-                ratio = node.term.args[0] / other.args[0]
-                turn = -1 if facts.is_nonpositive(node.term - other) else 1
-                joined = turn * Total(log(ratio**turn), node.size) + node.size * other
-                candidate = simplest(expression.xreplace({node: joined}))
-                expression = expression if candidate.has(other) else candidate
+        logs = sorted(expression.atoms(log), key=str) if isinstance(node.term, log) else ()
+        for other in (each for each in logs if not each.has(Column) or each.has(Statistic)):
+            for way in (1, -1) if other.is_number else (1,):  # log 3.2 comes as log 16 − log 5
+                ratio = node.term.args[0] / other.args[0] ** way
+                turn = -1 if facts.is_nonpositive(node.term - way * other) else 1
+                joined = turn * Total(log(ratio**turn), node.size) + node.size * way * other
+                if not (candidate := simplest(expression.xreplace({node: joined}))).has(other):
+                    return join_log_totals(candidate, facts)
     return expression
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, optimize
 from sympy import Expr
 
+from derive.domains import Domain
 from derive.errors import ModelError, NoEstimate
 from derive.estimator.entries import Expression, Place
 from derive.estimator.fitted import Fitted
@@ -49,9 +50,8 @@ class Gaps:
         covariance = slopes[:, held] @ self.fit.covariance[np.ix_(held, held)] @ slopes[:, held].T
         errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
         errors = np.where(errors > 0, errors, 1.0)
-        inverse, rank = linalg.pinvh(
-            correlation := covariance / errors / errors[:, None], rtol=INDEPENDENT, return_rank=True
-        )
+        correlation = covariance / errors / errors[:, None]
+        inverse, rank = linalg.pinvh(correlation, rtol=INDEPENDENT, return_rank=True)
         scaled = seen / errors
         require_possible(rank > 0 and np.allclose(correlation @ inverse @ scaled, scaled, atol=MET * abs(scaled).max()))
         return float(scaled @ inverse @ scaled), int(rank)
@@ -76,33 +76,29 @@ class Restricted:
         self.best = np.zeros(len(self.free))
 
     def _pin(self, left: Expr, right: Expr) -> bool:
-        for name, value in ((left, right), (right, left)):
-            array, at = self.gaps.entries.get(getattr(name, "name", ""), (getattr(name, "name", ""), ()))
-            if array in self.objective.names and not (level := self.gaps.function(value)).used & {
-                *self.objective.names
-            }:
-                place, number = self.objective.names.index(array), level(self.estimates)
-                if isinstance(self.objective.charts[place], Entries):
-                    require_possible(
-                        self.pins.setdefault((place, at), number) == number and self._allows(place, number)
-                    )
-                    return True
+        names = self.objective.names
+        for side, value in ((left, right), (right, left)):
+            name = getattr(side, "name", "")
+            array, at = self.gaps.entries.get(name, (name, ()))
+            if array not in names or (level := self.gaps.function(value)).used & {*names}:
+                continue
+            place, number = names.index(array), level(self.estimates)
+            if isinstance(self.objective.charts[place], Entries):
+                require_possible(self.pins.setdefault((place, at), number) == number and self._allows(place, number))
+                return True
         return False
 
+    def _domain(self, place: int) -> Domain:
+        return self.objective.problem.block(self.objective.parameters[place]).domain
+
     def _ends(self, place: int) -> tuple[float, float]:
-        stretch = self.objective.stretch(self.objective.problem.block(self.objective.parameters[place]).domain)
+        stretch = self.objective.stretch(self._domain(place))
         return stretch.lower, stretch.upper
 
     def _allows(self, place: int, value: float) -> bool:
-        domain, (lower, upper) = (
-            self.objective.problem.block(self.objective.parameters[place]).domain,
-            self._ends(place),
-        )
-        return (
-            lower < value < upper
-            or (value == lower and domain.lower_closed)
-            or (value == upper and domain.upper_closed)
-        )
+        domain, (lower, upper) = self._domain(place), self._ends(place)
+        is_an_end = (value == lower and domain.lower_closed) or (value == upper and domain.upper_closed)
+        return lower < value < upper or is_an_end
 
     def _axis(self, place: int, at: Place) -> int:
         start = self.objective.stops[place] - self.objective.charts[place].size
@@ -143,11 +139,11 @@ class Restricted:
         slopes = self._slopes(np.full(len(self.free), STEP))
         lengths = np.linalg.norm(slopes, axis=1, keepdims=True)
         require_possible(np.isfinite(lengths).all() and lengths.all())
-        left, values, _ = (
-            np.linalg.svd(slopes / lengths, full_matrices=False) if slopes.size else (slopes, np.ones(0), None)
-        )
+        if not slopes.size:
+            return np.zeros((0, 0))
+        left, values, _ = np.linalg.svd(slopes / lengths, full_matrices=False)
         kept = values > np.sqrt(INDEPENDENT)
-        return (left[:, kept] / values[kept] / lengths).T if slopes.size else np.zeros((0, 0))
+        return (left[:, kept] / values[kept] / lengths).T
 
     @property
     def rank(self) -> int:
@@ -156,7 +152,7 @@ class Restricted:
     def fall(self) -> float:
         """How far the log-likelihood's maximum under the null lies below its maximum."""
         if not len(self.free):
-            require_possible(not self.gaps(self.point(self.best)).any())
+            require_possible((abs(self.gaps(self.point(self.best))[self.loose]) <= SETTLED).all())
             return self.drop(self.best)
         for stage in STAGES:
             self.best = self._descend(self.best, stage)

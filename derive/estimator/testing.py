@@ -27,7 +27,7 @@ from derive.integrals.information import obstacle
 from derive.language import spelt_name
 
 MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
-CONSISTENT = 1e-8  # of the constraints' own size: more that cannot be met is a contradiction
+ROUNDING = 1e-8  # a smaller statistic is taken for the 0 that it is half of the time at a boundary
 WILKS_FAILS = {
     "support": "the support of the data depends on a parameter",
     "integer": "a parameter is a whole number",
@@ -206,12 +206,8 @@ def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
     table = Table("chi2", (restricted.rank,))
     if sign == "=" and not restricted.is_at_an_end:
         return Result(statistic, table.above(statistic), False, f"{_law_name(table)}, by Wilks' theorem")
-    return Result(
-        statistic,
-        table.above(statistic) / 2 if statistic > CONSISTENT else 1.0,
-        False,
-        "half of χ²(1), as at a boundary",
-    )
+    p_value = table.above(statistic) / 2 if statistic > ROUNDING else 1.0
+    return Result(statistic, p_value, False, "half of χ²(1), as at a boundary")
 
 
 def _require_wilks(reason: str | None) -> None:

@@ -1,6 +1,6 @@
 """What follows from a model beyond its point estimate. Each part is derived when it is first asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -168,9 +168,7 @@ class Inference:
         if {"moments", "bias"} <= {*sections}:
             parts["bias"] += of_other_estimators(self.sampling, self.moments.estimates)
         parts |= {} if null is None else {"test": list(self.test(null).steps)}
-        return tuple(
-            _told_once(replace(step, section=step.section or name) for name, steps in parts.items() for step in steps)
-        )
+        return tuple(_told_once(parts))
 
     def _section(self, name: str) -> Iterable[Step]:
         if name in BAYESIAN and not self.problem.model.priors:
@@ -187,13 +185,15 @@ class Inference:
         return [replace(first, values={**first.values, "asks": name}) if is_found else first, *rest]
 
 
-def _told_once(steps: Iterable[Step]) -> Iterator[Step]:
-    """A law that was found earlier is recalled in one sentence."""
+def _told_once(parts: Mapping[str, Sequence[Step]]) -> Iterator[Step]:
+    """A law that was found earlier is recalled in one sentence. Every section keeps its last step."""
     told: list[Step] = []
-    for step in steps:
-        if (plain := borrowed([step])[0]) not in told or {"asks", "opens"} & step.values.keys():
-            yield step
-        elif law := step.values.get("recalls"):
-            values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}
-            yield Step(step.section, "law.recalled", values=values)
-        told.append(plain)
+    for name, steps in parts.items():
+        for place, step in enumerate(steps, 1):
+            (plain,), section = borrowed([step]), step.section or name
+            if plain not in told or place == len(steps) or {"asks", "opens"} & step.values.keys():
+                yield replace(step, section=section)
+            elif law := step.values.get("recalls"):
+                values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}
+                yield Step(section, "law.recalled", values=values)
+            told.append(plain)

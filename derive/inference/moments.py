@@ -118,7 +118,7 @@ def _solution(
     if solved is None:
         return Estimators(steps=(*steps, said("moments.numeric", asks="moment_equations", **about)))
     lines = [line for name, unit in units.items() for line in chain(tilde(unit), solved[1][name])]
-    steps.append(said("moments.solved", *lines, asks="moments", **about))
+    steps.append(said("moments.solved", *lines, asks="moments", about=tuple(map(tilde, units.values()))))
     return Estimators({name.name: value for name, value in solved[1].items()}, tuple(steps))
 
 

@@ -1,11 +1,14 @@
 """Expectations of functions of one observation."""
 
-from sympy import Add, Expr, S, Symbol
+from dataclasses import replace
+
+from sympy import Add, Dummy, Expr, S, Symbol, false, true
 
 from derive.algebra.facts import Facts
-from derive.domains import Domain
+from derive.domains import POSITIVE, Domain
 from derive.expressions import Entry, Indicator
 from derive.integrals.densities import density
+from derive.integrals.kernels import named
 from derive.integrals.rules import Found, integrate
 from derive.integrals.supports import restrictions, support
 from derive.integrals.terms import reduced
@@ -37,7 +40,26 @@ def expectation(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Fou
     if outcomes := support(law).outcomes:
         shares = (at_outcome(density(law, variable, facts) * function, variable, outcome) for outcome in outcomes)
         return Found(reduced(Add(*shares), facts))
-    return integrate(function * density(law, variable, facts), variable, one_turn(law), facts)
+    found = integrate(function * density(law, variable, facts), variable, one_turn(law), facts)
+    return found or in_general(function, variable, law, facts)
+
+
+def in_general(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Found | None:
+    """With a name for each number in the law, since a number can hide the form of a kernel by joining another."""
+    if not isinstance(law, Named) or law.family.requires:
+        return None
+    names, domains = {}, {}
+    for parameter, value in zip(law.family.parameters, law.values, strict=True):
+        if value.is_positive and value.is_number and parameter.domain.upper.is_infinite:
+            names[value] = name = names.get(value, Dummy(real=True))
+            domains[name] = replace(POSITIVE, integer=parameter.domain.integer)
+    if not names:
+        return None
+    general = named(law.family, [names.get(value, value) for value in law.values])
+    found, numbers = expectation(function, variable, general, facts.within(domains)), {v: k for k, v in names.items()}
+    if found is None or false in (conditions := [each.xreplace(numbers) for each in found.conditions]):
+        return None
+    return Found(found.value.xreplace(numbers), tuple(each for each in conditions if each is not true))
 
 
 def _of_one_label(function: Expr, variable: Symbol, law: Named) -> Found | None:

@@ -2,14 +2,14 @@
 
 from functools import cache
 
-from sympy import Dummy, Expr, S, Symbol, exp, log
+from sympy import Dummy, Expr, Mul, S, Symbol, exp, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.rational import simplest
 from derive.domains import OPEN_UNIT, Domain
 from derive.families import CATALOGUE, Family
-from derive.integrals.expectations import expectation
+from derive.integrals.expectations import expectation, in_general
 from derive.integrals.kernels import Pattern, Term, described, fittings, generic, named, pattern_of
 from derive.integrals.supports import support
 from derive.integrals.terms import exp_of, factored, like_powers_joined
@@ -21,7 +21,9 @@ BELOW_ZERO = Domain(upper=S.Zero)  # where the generating function of any variab
 def generating_function(term: Expr, variable: Symbol, law: Law, s: Symbol, facts: Facts) -> Expr | None:
     """E[exp(s·term)], for s just below 0."""
     facts = facts.within({s: BELOW_ZERO})
-    if (found := expectation(exp_of(s * term), variable, law, facts)) is None:
+    task = (exp_of(s * term), variable, law, facts)
+    is_finite = support(law).discrete and support(law).upper.is_finite  # term by term, the sum would lose its form
+    if (found := (is_finite and in_general(*task)) or expectation(*task)) is None:
         return None
     value = found.value.replace(
         lambda node: node.is_Pow and node.base.is_Add, lambda node: simplest(node.base) ** node.exp
@@ -33,7 +35,8 @@ def generating_function(term: Expr, variable: Symbol, law: Law, s: Symbol, facts
 def cumulant_function(generating: Expr, s: Symbol, facts: Facts) -> Expr:
     """The logarithm of a generating function, as a sum with one term for each of its factors."""
     facts = facts.within({s: BELOW_ZERO})
-    return log_of(factored(generating, facts), facts)
+    powers = (factor.as_base_exp() for factor in Mul.make_args(generating))
+    return log_of(Mul(*(factored(base, facts) ** power for base, power in powers)), facts)
 
 
 def match_cumulants(cumulants: Expr, s: Symbol, domain: Domain, facts: Facts) -> Named | None:
