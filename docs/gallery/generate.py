@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import derive
+from derive.writeup.publish import Publishable
 
 FOLDER = Path(__file__).parent
 
@@ -34,6 +35,18 @@ ENTRIES = [
     ("logistic", "Logistic regression", "y[i] ~ Bernoulli(logistic(X[i] @ w))", {}),
     ("multivariate-normal", "A covariance matrix", "x ~ MultivariateNormal(mu, Sigma)", {}),
     ("mixture", "A Gaussian mixture", "z[i] ~ Categorical(pi); x[i] ~ Normal(mu[z[i]], sigma[z[i]]^2); latent z", {}),
+    (
+        "question-density",
+        "A whole question on a density",
+        "x ~ density(theta*x^(theta-1), 0 < x < 1); theta > 0",
+        {"sections": ["sufficiency", "moments", "bias", "information", "umvue", "interval"], "null": "theta <= 1"},
+    ),
+    (
+        "question-counts",
+        "A whole question on counts",
+        "x ~ Poisson(lambda); estimate exp(-lambda)",
+        {"sections": ["sufficiency", "bias", "information", "umvue"], "null": "lambda = lambda_0"},
+    ),
 ]
 
 INDEX = """# Gallery
@@ -45,10 +58,15 @@ Each page is derive's own output, unedited. `python docs/gallery/generate.py` wr
 """
 
 
+def source(name: str, model: str) -> Publishable:
+    """A whole question is set as a sheet, so that its parts are asked before they are answered."""
+    return derive.sheet([model]) if name.startswith("question") else derive.solve(model)
+
+
 def pages() -> dict[str, str]:
     """Figures are left out, because their bytes change with Matplotlib's version."""
     written = {
-        f"{name}.md": derive.solve(model).render("markdown", figures=False, **options)
+        f"{name}.md": source(name, model).render("markdown", figures=False, **options)
         for name, _, model, options in ENTRIES
     }
     rows = (f"| [{topic}]({name}.md) | `{model}` |\n" for name, topic, model, _ in ENTRIES)
