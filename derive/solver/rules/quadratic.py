@@ -6,7 +6,7 @@ from derive.expressions import CONST
 from derive.solution import Line, Problem, Solution, Step, Subproblem
 from derive.solver.narration.normal_equations import SquaresPage
 from derive.solver.narration.parts import objective_name
-from derive.solver.narration.predictors import threshold_steps
+from derive.solver.narration.thresholds import threshold_steps
 from derive.solver.pose.pooling import picked_labels
 from derive.solver.pose.predictors import linear_model, scalar_linear_model
 from derive.solver.pose.squares import as_squares
