@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sympy import Basic
 
     from derive.check import StepsVerdict, Verdict
+    from derive.errors import DeriveError
     from derive.estimator import Accumulator, BatchFit, Estimator, Fit
     from derive.inference import Inference
     from derive.solution import Solution, Step
@@ -59,6 +60,10 @@ class Derivation:
         The options are `weights`, `by`, and a `start` for the search, as a mapping from some parameters to values.
         """
         return self._estimator.fit(data, values)
+
+    def fit_each(self, data: Any = None, /, **values: Any) -> dict[Any, Fit | DeriveError]:
+        """For each label of `by`, a whole fit with its intervals and tests, or why it has none. `fit` is quicker."""
+        return self._estimator.fit_each(data, **values)
 
     def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
         """One fit for each row of 2-D columns."""

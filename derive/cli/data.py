@@ -77,6 +77,14 @@ class Data:
         with self._reader(file, model) as reader:
             return by_lines(reader.whole(), reader.unit, Counter(), derivation.fit, constants)
 
+    def fit_each(self, derivation: Derivation) -> dict[Any, Any]:
+        from derive.tables.fitting import by_lines
+
+        model = derivation.solution.problem.model
+        constants = self.constants(model)
+        with self._file() as file, self._reader(file, model) as reader:
+            return by_lines(reader.whole(), reader.unit, Counter(), derivation.fit_each, constants)
+
     def for_example(self, derivation: Derivation) -> dict[str, Any] | None:
         """Everything that a worked example needs, or None if there are no data."""
         model = derivation.solution.problem.model

@@ -1,13 +1,14 @@
 """`derive fit` and `derive code`."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from derive import Derivation
+from derive import Derivation, DeriveError
 from derive.cli.arguments import json_option, pairs_option, print_json, require_not_an_input, solved
 from derive.cli.data import Data, data_options
 from derive.files import write_whole
@@ -49,16 +50,37 @@ def fit(
             raise click.UsageError('there are no data: name a FILE, or give a short column with --set "x=[…]"')
         file = "-"
     asked: dict[str, Any] = {key: value for key, value in {"also": also, "level": level}.items() if value}
-    if (asked or nulls) and options["by"]:
-        raise click.UsageError("--also, --level and --test are for one fit, so they do not go with --by")
-    result = _from_start(options.pop("start"), derivation, lambda: Data(file, **options).fit(derivation))
-    tests = [result.test(null) for null in nulls]
+    is_each = bool((asked or nulls) and options["by"])  # a batch has no intervals or tests
+    start, data = options.pop("start"), Data(file, **options)
+    result = _from_start(start, derivation, partial(data.fit_each if is_each else data.fit, derivation))
     if as_json:
-        print_json(result.as_dict(**asked) | ({"tests": [test.as_dict() for test in tests]} if tests else {}))
+        print_json((_groups_as_dict if is_each else _as_dict)(result, asked, nulls))
     else:
-        click.echo(result.report(**asked) if asked else result)
-        for test in tests:
-            click.echo(test)
+        click.echo((_groups_as_text if is_each else _as_text)(result, asked, nulls))
+
+
+def _as_dict(result: Any, asked: Mapping[str, Any], nulls: Sequence[str]) -> dict[str, Any]:
+    if isinstance(result, DeriveError):
+        return {"error": str(result)}
+    return result.as_dict(**asked) | ({"tests": [result.test(null).as_dict() for null in nulls]} if nulls else {})
+
+
+def _as_text(result: Any, asked: Mapping[str, Any], nulls: Sequence[str]) -> str:
+    if isinstance(result, DeriveError):
+        return str(result)
+    return "\n".join([result.report(**asked) if asked else str(result), *(str(result.test(null)) for null in nulls)])
+
+
+def _groups_as_dict(fits: Mapping[Any, Any], asked: Mapping[str, Any], nulls: Sequence[str]) -> dict[str, Any]:
+    from derive.estimator.report import label_name
+
+    return {"groups": {label_name(label): _as_dict(each, asked, nulls) for label, each in fits.items()}}
+
+
+def _groups_as_text(fits: Mapping[Any, Any], asked: Mapping[str, Any], nulls: Sequence[str]) -> str:
+    from derive.estimator.report import label_name
+
+    return "\n\n".join(f"Group {label_name(label)}\n{_as_text(each, asked, nulls)}" for label, each in fits.items())
 
 
 def _from_start(texts: Mapping[str, str], derivation: Derivation, fit: Callable[[], Any]) -> Any:

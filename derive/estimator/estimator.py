@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from derive.codegen.short import NoShortForm
-from derive.errors import DataError
+from derive.errors import DataError, DeriveError, NoEstimate
 from derive.estimator.accumulator import Accumulator
 from derive.estimator.arguments import in_memory
 from derive.estimator.batch import BatchFit, Job
-from derive.estimator.fit import Fit
+from derive.estimator.fit import Fit, inputs_of
 from derive.estimator.program import Program
 from derive.estimator.small import SmallFitter
 from derive.runtime.by_label import summaries
@@ -28,7 +28,17 @@ from derive.runtime.data.inputs import (
     keys_of,
     require_one_index,
 )
-from derive.runtime.data.labels import Factor, as_factor, as_labels, code_labels, concatenated, including, places_among
+from derive.runtime.data.labels import (
+    Factor,
+    as_factor,
+    as_labels,
+    code_labels,
+    concatenated,
+    including,
+    label_keys,
+    places_among,
+)
+from derive.runtime.messages import spell
 from derive.runtime.observations import PIECE, Observations, Summary
 from derive.runtime.optimize.given import starting_at
 from derive.runtime.tally import tally_labels
@@ -90,6 +100,32 @@ class Estimator:
         return None if is_faulty else batch
 
     def _by_rows(self, inputs: dict[str, Any]) -> BatchFit:
+        named = self.program.axes.of_matrices(inputs)
+        groups, jobs = self._groups(inputs, named, self.program.code.batched)
+        return BatchFit(self.program, jobs, len(groups), groups, named)
+
+    def fit_each(self, data: Any, /, **values: Any) -> dict[Any, Fit | DeriveError]:
+        program, names = self.program, self.program.names
+        inputs = in_memory(names.gather(data, values))
+        names.require(inputs, [*names.columns, *names.constants])
+        if "*by" not in inputs:
+            raise DataError("fit_each needs by=…, the labels of the groups")
+        named = program.axes.of_matrices(inputs)
+        groups, jobs = self._groups(inputs, named, is_batched=False)
+        labels = label_keys(groups)
+        fits: dict[Any, Fit | DeriveError] = {
+            each: NoEstimate(f"no row has the label {spell(each)}") for each in labels
+        }
+        for job in jobs:
+            own = dict(zip(names.constants, job.constants, strict=True)) | inputs_of(job.samples)
+            try:
+                outcome = program.solve(*job.samples, *job.constants)
+                fits[labels[job.places]] = Fit(program, outcome, job.samples, job.constants, own, named)
+            except (DataError, NoEstimate) as error:
+                fits[labels[job.places]] = error
+        return fits
+
+    def _groups(self, inputs: dict[str, Any], named: dict[str, Array], is_batched: bool) -> tuple[Array, list[Job]]:
         program, weights, by = self.program, inputs.get("*weights"), as_labels("by", inputs["*by"])
         labels, codes = code_labels("by", by)
         groups = by.levels if by.is_declared else labels
@@ -99,13 +135,12 @@ class Estimator:
             require_one_index({"by": inputs["*by"], "weights": weights} | {name: inputs[name] for name, _ in sample})
             columns = {name: reader(name, inputs[name]) for name, reader in sample}
             whole = Observations({**columns, "by": codes}, as_weights(weights))
-            parts.append(grouped(codes, columns, whole.weights, program.code.batched))
-        named = program.axes.of_matrices(inputs)
+            parts.append(grouped(codes, columns, whole.weights, is_batched))
         jobs = [
             Job(places[pieces[0][0]], *program.conform([rows for _, rows in pieces], inputs, named))
             for pieces in zip(*parts, strict=True)
         ]
-        return BatchFit(program, jobs, len(groups), groups, named)
+        return groups, jobs
 
     def fit_batch(self, data: Any = None, /, **values: Any) -> BatchFit:
         """A column or constant with one axis more than usual varies along it; the others are shared."""

@@ -213,6 +213,15 @@ class Fit(Fitted):
         return samples
 
 
+def inputs_of(samples: Iterable[Summary | Observations]) -> dict[str, Any]:
+    """The columns and weights of the samples that have their rows."""
+    inputs: dict[str, Any] = {}
+    for rows in (rows for rows in samples if isinstance(rows, Observations)):
+        inputs |= dict(zip(rows.names, rows.columns, strict=True))
+        inputs |= {} if rows.weights is None else {"*weights": rows.weights}
+    return inputs
+
+
 def restored(record: Record) -> Fit:
     """Pickles name this function, so it stays here."""
     with opened(record, "fit") as content:
@@ -220,12 +229,9 @@ def restored(record: Record) -> Fit:
         constants, samples = decoded(content["constants"]), samples_from(program, content["samples"])
         fit._program, fit._constants = program, [constants[name] for name in program.names.constants]
         fit.estimates = fit._values = decoded(content["estimates"])
-        fit._named, fit._inputs = decoded(content["column names"]), constants
+        fit._named = decoded(content["column names"])
         for place, categories in enumerate(decoded(content["categories"])):
             for column, labels in categories.items():
                 samples[place] = samples[place].declaring(column, labels)
-        for rows in (rows for rows in samples if isinstance(rows, Observations)):
-            fit._inputs |= dict(zip(rows.names, rows.columns, strict=True))
-            fit._inputs |= {} if rows.weights is None else {"*weights": rows.weights}
-        fit._samples = samples
+        fit._samples, fit._inputs = samples, constants | inputs_of(samples)
         return fit

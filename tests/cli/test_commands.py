@@ -245,3 +245,13 @@ def test_fit_gives_further_expressions_at_any_level():
     shown = run("fit", "t ~ Exponential(lambda)", "lives.csv", "--also", "P(t > 3)", "--level", "0.9").stdout
     assert "90%" in shown
     assert re.search(r"P\(t > 3\) +0\.36787", shown)
+
+
+def test_each_group_gets_the_further_expressions_and_the_level():
+    Path("lives.csv").write_text("t,site\n1,a\n4,b\n2,a\n0,c\n6,a\n8,b\n")
+    asked = ("t ~ Exponential(lambda)", "lives.csv", "--by", "site", "--also", "E[t]", "--level", "0.9")
+    groups = fitted(*asked)["groups"]
+    assert [groups[site]["estimates"]["E[t]"] for site in "ab"] == pytest.approx([3, 6])
+    assert groups["b"]["intervals"]["lambda"] == pytest.approx([0.710723 / 24, 9.487729 / 24])  # χ² with 4 df, over 2Σt
+    assert "no estimate" in groups["c"]["error"]
+    assert re.search(r"Group b\n.*90%.*E\[t\] +6 ", run("fit", *asked).stdout, re.DOTALL)
