@@ -35,6 +35,9 @@ class Typed:
     variable: Expr
     density: Expr
     support: Domain
+    # For the page only: what was typed, if the density is its derivative.
+    cdf: Expr | None = field(default=None, compare=False)
+    survival: Expr | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

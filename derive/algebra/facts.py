@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, permutations
 
-from sympy import Abs, And, Basic, Expr, Max, Min, Mul, Not, Or, S, false, true
+from sympy import Abs, And, Basic, Eq, Expr, Gt, Max, Min, Mul, Not, Or, S, false, true
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
@@ -126,6 +127,15 @@ class Facts:
         if part not in self._bounds:
             self._bounds[part] = bounds_by_form(self, part)
         return self._bounds[part]
+
+    def forced_zeros(self) -> list[tuple[Expr, Expr]]:
+        """The pairs (t, y) for which a relation says that t > 0 or y = 0."""
+        options = (permutations(each.args) for each in self.relations if isinstance(each, Or) and len(each.args) == 2)
+        return [
+            (positive.lhs, zero.lhs)
+            for positive, zero in chain.from_iterable(options)
+            if isinstance(positive, Gt) and isinstance(zero, Eq) and positive.rhs == zero.rhs == 0
+        ]
 
     def other_counts(self, count: Subsample) -> list[Subsample]:
         """The counts of a table's other outcomes. With this one, they add up to the sample size."""

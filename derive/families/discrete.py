@@ -42,6 +42,13 @@ def _complement(p: Expr) -> Expr:
     return (bottom - top) / bottom if bottom.is_Add else 1 - p
 
 
+def _orderings(failures: Expr, r: Expr) -> Expr:
+    """Of the trials before the r-th success. The gamma function extends the count to any real r."""
+    if r.is_Integer:
+        return binomial(failures + r - 1, failures)
+    return gamma(failures + r) / (factorial(failures) * gamma(r))
+
+
 FAMILIES = (
     Family(
         name="Bernoulli",
@@ -80,16 +87,18 @@ FAMILIES = (
         survival=lambda x, p, start: (1 - p) ** (x - start + 1),
         aliases=("Geom", "Geo"),
         convention="counts the trials up to the first success; with start=0, the failures before it",
+        counts=lambda p, start: {S.One: "trials", S.Zero: "failures"}.get(start),
     ),
     Family(
         name="NegativeBinomial",
         parameters=(Parameter("r", POSITIVE), replace(P, alternatives={"mean": lambda mean, r: r / (r + mean)})),
         support=COUNTS,
-        density=lambda x, r, p: gamma(x + r) / (factorial(x) * gamma(r)) * p**r * _complement(p) ** x,
+        density=lambda x, r, p: _orderings(x, r) * p**r * _complement(p) ** x,
         cdf=lambda x, r, p: betainc_regularized(r, x + 1, 0, p),
         survival=lambda x, r, p: betainc_regularized(x + 1, r, 0, 1 - p),
         aliases=("NegBin", "NegBinom", "NB", "NBinom"),
         convention="counts the failures before the r-th success",
+        counts=lambda r, p: "failures_before",
     ),
     Family(
         name="DiscreteUniform",

@@ -59,6 +59,7 @@ class Family:
     period: Expr | None = None  # of an angle, whose density integrates to 1 over any one turn
     aliases: tuple[str, ...] = ()
     convention: str = ""
+    counts: Callable[..., str | None] | None = None  # its phrase under `[step.counts]`, where books count differently
     notation: str = ""  # the letter that books write for the name
     rank: int = 0  # of one observation
     moments: Moments | None = None  # of a law of arrays, where no rule integrates them

@@ -84,11 +84,11 @@ class LawReader:
         law = self._typed(call, integer=False)
         point = Dummy(real=True)
         slope = law.density.xreplace({law.variable: point}).diff(point)
-        return replace(law, density=powsimp(slope).xreplace({point: law.variable}))
+        return replace(law, density=powsimp(slope).xreplace({point: law.variable}), cdf=law.density)
 
     def _survival(self, call: Call) -> Law:
         law = self._cdf(call)
-        return replace(law, density=-law.density)
+        return replace(law, density=-law.density, cdf=None, survival=law.cdf)
 
     def _pmf(self, call: Call) -> Law:
         node = call.arguments["pmf"]

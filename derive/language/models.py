@@ -53,7 +53,8 @@ class _ModelBuilder:
         if not self.drafts:
             raise ModelError("the model describes no data; it needs a statement such as x ~ Poisson(lambda)")
         everything = [each for draft in self.drafts for each in (draft.about, *draft.uses)]
-        self.mentioned = list(dict.fromkeys(each.name for each in everything))
+        used = [each.name for each in everything]
+        self.mentioned = list(dict.fromkeys([*(name for name in self.statements.listed if name in used), *used]))
         limits.require_within(len(self.mentioned), limits.NAMES, "names in a model")
         for each in everything:
             if (twin := re.sub(r"_(?=\d+$)", "", each.name)) != each.name and twin in self.mentioned:
@@ -155,7 +156,9 @@ class _ModelBuilder:
         what = "a parameter or constant of this model"
         added = {found.name for found in self._declared("estimate", self.unknowns, what)}
         with_prior = {draft.about.name for draft in self.priors}
-        known = self._declared("known", [*self.unknowns, *further, *map(str, self.names.sizes.values())], what)
+        covariates = sorted(self.names.columns - {draft.about.name for draft in self.rows})  # known in any case
+        sizes = map(str, self.names.sizes.values())
+        known = self._declared("known", [*self.unknowns, *further, *sizes, *covariates], what)
         for found in known:
             if found.name in added | with_prior:
                 reason = "has a prior" if found.name in with_prior else "is listed under `estimate`"

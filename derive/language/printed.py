@@ -36,11 +36,12 @@ _FORMS = {
 
 @dataclass
 class _Printed:
-    """The `points` stand before any bar. A `subject` may stand before the whole, as in X ~ f(x | θ) = …."""
+    """The `points` stand before any bar, and the `given` after it. The X of X ~ f(x | θ) = … is a `subject`."""
 
     node: Tree
     form: str
     points: list[Tree]
+    given: list[Tree]
     formula: Tree
     subject: Tree | None = None
     conditions: list[Tree] = field(default_factory=list)
@@ -76,6 +77,12 @@ def as_statements(source: Source, nodes: list[Tree]) -> list[Tree]:
     return [statement for each in found for statement in _statements(source, each, found)]
 
 
+def listed_parameters(nodes: list[Tree]) -> list[str]:
+    """The μ and σ of f(x; μ, σ) = …, in that order."""
+    given = (each for printed in filter(None, map(_printed, nodes)) for each in printed.given)
+    return [found.name for each in given for found in mentions(each, INDICES)]
+
+
 def _printed(node: Tree) -> _Printed | None:
     if relations_of(node) not in (["="], ["∝"], ["~", "="]):
         return None
@@ -83,10 +90,9 @@ def _printed(node: Tree) -> _Printed | None:
     applied = (head(operands(left)[0]), operands(left)[1]) if _is_indexed_name(left) else application(factors_of(left))
     if applied is None or not items(applied[1]) or (letter := applied[0].partition("_")[0]) not in _FORMS:
         return None
-    points = sides_of_bar(applied[1])[0]
-    return _Printed(
-        node, "pmf" if relations_of(points[0]) else _FORMS[letter], points, formula, subject[0] if subject else None
-    )
+    points, given = sides_of_bar(applied[1])
+    form = "pmf" if relations_of(points[0]) else _FORMS[letter]
+    return _Printed(node, form, points, given, formula, subject[0] if subject else None)
 
 
 def _is_indexed_name(node: Tree) -> bool:

@@ -15,7 +15,7 @@ from derive.language.equations import Definitions, Equation, key_of, keys_in, so
 from derive.language.lines import model_lines
 from derive.language.listings import joined_listings, spread_over_names
 from derive.language.names import Mention, mention, mentions
-from derive.language.printed import as_statements
+from derive.language.printed import as_statements, listed_parameters
 from derive.language.source import Source, suggestion, tokens_of
 from derive.language.subscripts import with_indices
 from derive.language.syntax import items, kind, operands, parse, relations_of, signs, spelt
@@ -49,6 +49,7 @@ class Statements:
     equalities: list[Tree] = field(default_factory=list)
     definitions: list[Equation] = field(default_factory=list)
     estimands: list[Tree] = field(default_factory=list)  # the expressions under `estimate`
+    listed: list[str] = field(default_factory=list)  # the names after the bar of a printed density
     is_single: bool = False  # whether every sample has one observation
 
 
@@ -60,7 +61,9 @@ def read_statements(source: Source) -> Statements:
         else:
             nodes += spread_over_names(source, joined_listings(operands(parse(source, _plain_subject(line)))))
     pairs, equations = [], []
-    for node in as_statements(source, with_indices(source, nodes)):
+    nodes = with_indices(source, nodes)
+    statements.listed = listed_parameters(nodes)
+    for node in as_statements(source, nodes):
         relations = relations_of(node)
         if relations == ["~"]:
             pairs.append(_pair(source, statements, *operands(node)))
@@ -100,12 +103,22 @@ def _pair(source: Source, statements: Statements, subject: Tree, law: Tree) -> P
         return subject, call
     stem, *others = {spelt(each).partition("_")[0] for each in items(subject)} - {"..."} or {"..."}
     is_vector = call.family is not None and call.family.rank == 1
+    call = _with_another_total(call, stem) if is_vector else call
     if others or not stem.isidentifier() or (stem, None) in keys_in(call.expressions()):
         example = "x ~ … for vectors, with `single x` if there is only one" if is_vector else "x ~ …; y ~ …"
         raise source.error(f"give the data a name of their own, as in {example}", subject)
     named = name_node(stem, subject)
     statements.declared["single"] += [_only_name(source, named, INDICES)] if is_vector else []
     return named, call
+
+
+def _with_another_total(call: Call, stem: str) -> Call:
+    """The counts (n₁, n₂, n₃) are the vector n, so their total, which a book also calls n, becomes N."""
+    totals = [node for parameter, node in call.slots() if parameter.known and spelt(node) == stem]
+    capital = stem.upper()
+    if not totals or (capital, None) in keys_in(call.expressions()):
+        return call
+    return call.with_expressions(lambda node: renamed(node, stem, capital) if node is totals[0] else node)
 
 
 def _with_equations(source: Source, statements: Statements, pairs: list[Pair], equations: list[Equation]) -> list[Pair]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from sympy import Basic, Mul, S
+from sympy import Basic, Eq, Mul, S, log
 
-from derive.algebra.restating import names_in
+from derive.algebra.facts import Facts
+from derive.algebra.restating import names_in, restated
 from derive.domains import POSITIVE, REALS
 from derive.expressions import Entry, Member, Quantity
 from derive.expressions.single import One
@@ -37,14 +38,15 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     latent = problem.model.latent
     subjects = [statement.subject for statement in sample.statements]
     laws = [each.law.base if isinstance(each.law, Censored) else each.law for each in sample.statements]
-    is_typed = len(laws) == 1 and not latent and isinstance(laws[0], Typed)
+    typed = laws[0] if len(laws) == 1 and not latent and isinstance(laws[0], Typed) else None
     lines = tuple(line for statement in (*latent, *sample.statements) for line in _lines(statement, problem))
-    kind = ("mass" if laws[0].support.integer else "density") if is_typed and isinstance(laws[0], Typed) else "sample"
-    yield _said(
-        kind, lines, size=sample.size, single=isinstance(sample.size, One), more=sample != problem.model.samples[0]
-    )
+    kind, tail = _typed_function(typed, subjects[0], problem) if typed else ("sample", ())
+    is_single, is_further = isinstance(sample.size, One), sample != problem.model.samples[0]
+    yield _said(kind, tail or lines, size=sample.size, single=is_single, more=is_further)
     if supports := tuple(filter(None, map(_support, sample.statements))):
-        yield _said("for" if is_typed else "support", supports=supports)
+        yield _said("for" if typed else "support", supports=restated(supports, problem.model.listed_lengths))
+    if tail:
+        yield _said(f"density_from_{kind}", lines)
     if latent:
         yield _said("latent", names=tuple(statement.subject for statement in latent))
     marks = []
@@ -53,6 +55,8 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
             yield _said("simplex", name=subject, each=False)
         if isinstance(law, Named) and law.family.entry:
             yield _said("entries", name=subject, count=subject.rows)
+        if isinstance(law, Named) and law.family.logarithmic:
+            yield _said("jacobian", name=subject, logarithm=log(subject), factor=1 / subject)
         if isinstance(law, Censored):
             marks.append(law.upper if law.event is None else law.event)
             yield _said(f"censored_{'between' if law.event is None else law.side}", value=subject, mark=marks[-1])
@@ -64,6 +68,9 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         domains = {name: problem.domains.get(name, REALS) for name in covariates}
         ranges = tuple(Within(name, domain) for name, domain in domains.items() if domain != REALS)
         yield _said("covariates", names=covariates, ranges=_said("with", ranges=ranges) if ranges else "")
+    for cause, forced in Facts.of(problem).forced_zeros():
+        if forced in sample.columns:
+            yield _said("forced_zero", cause=Eq(cause, 0), forced=Eq(forced, 0))
 
 
 def _lines(statement: Statement, problem: Problem) -> list[object]:
@@ -72,9 +79,21 @@ def _lines(statement: Statement, problem: Problem) -> list[object]:
     if isinstance(law, Table):
         return [Line(Applied("P", Line(subject, at)), chance) for at, chance in law.probabilities.items()]
     if isinstance(law, Typed):
-        held = tuple(unit_of(problem, name) for name in problem.parameters if name in names_in(law))
-        return [Line(Applied("f", Given(subject, held) if held else subject), law.density)]
+        return [Line(_applied("f", law, subject, problem), law.density)]
     return [statement]
+
+
+def _typed_function(law: Typed, subject: Basic, problem: Problem) -> tuple[str, tuple[Line, ...]]:
+    """The kind of function that was typed, and its line unless it is the density itself."""
+    for kind, letter, formula in (("cdf", "F", law.cdf), ("survival", "S", law.survival)):
+        if formula is not None:
+            return kind, (Line(_applied(letter, law, subject, problem), formula),)
+    return "mass" if law.support.integer else "density", ()
+
+
+def _applied(letter: str, law: Typed, subject: Basic, problem: Problem) -> Applied:
+    held = tuple(unit_of(problem, name) for name in problem.parameters if name in names_in(law))
+    return Applied(letter, Given(subject, held) if held else subject)
 
 
 def _support(statement: Statement) -> Within | None:

@@ -10,7 +10,7 @@ from derive.algebra.facts import Facts
 from derive.algebra.restating import restated
 from derive.solution import Case, Check, ForEach, Formula, Line, Problem, Search, Solution, Step, Subproblem
 from derive.solver.narration.parts import in_units, unit_of
-from derive.solver.scalar.cases import compare, negated
+from derive.solver.scalar.cases import compare, for_the_mean, negated
 
 
 def case_steps(solution: Solution) -> list[Step]:
@@ -41,15 +41,18 @@ def _may_miss_a_maximum(search: Search) -> bool:
 
 def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:
     """The first case is the result itself, unless the result joins several with min and max."""
-    problem, is_joined = solution.problem, solution.estimates[part.parameter.name].func in (Min, Max)
-    is_joined |= sum(case.kind == "stationary" for case in part.cases) > 1
+    problem, formula = solution.problem, solution.estimates[part.parameter.name]
+    is_joined = formula.func in (Min, Max) or sum(case.kind == "stationary" for case in part.cases) > 1
     is_joined &= len(part.cases) > 1
     for count, place in enumerate(range(not is_joined, len(part.cases))):
         case = part.cases[place]
         when = _last_condition(part.cases[: place + 1], problem, is_joined) if case.when is true else case.when
+        if is_joined and when is not None:
+            when = for_the_mean(when, formula, Facts.of(problem))
         opening = "otherwise" if when is None else "instead" if count else "if"
         clause = Step("", f"case.{opening}", values={} if when is None else {"when": hatted(when, problem.parameters)})
-        yield Step("cases", f"case.{case.kind}", values={"opening": clause, **_values(case, part.parameter, problem)})
+        values = {"opening": clause, **_values(case, part.parameter, problem)}
+        yield Step("each-case" if is_joined else "cases", f"case.{case.kind}", values=values)
 
 
 def _last_condition(cases: Sequence[Case], problem: Problem, are_all_listed: bool) -> Boolean | None:

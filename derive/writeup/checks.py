@@ -4,21 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from sympy import Basic, Expr, Float, Symbol, Tuple
+from sympy import Basic, Expr, Float, Symbol, Tuple, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
+from derive.algebra.arrays import hat
 from derive.algebra.evaluate import evaluate
 from derive.algebra.numbers import Undefined, agree, mp
 from derive.algebra.points import valid_points
 from derive.algebra.restating import found_in, restated
 from derive.check import check_lines
+from derive.check.claims.rivals import Rivals
 from derive.errors import DeriveError, ModelError
 from derive.expressions import Column, DerivativeOf, Hat, Label, Quantity, Rows, Subscripted, VectorColumn
 from derive.language import Vocabulary, read_formula
 from derive.printer import Substituted
 from derive.printer.names import DIGITS
-from derive.solution import Line, Solution, Step
+from derive.solution import Line, Problem, Solution, Step
 
 Shown = TypeVar("Shown")
 
@@ -26,15 +28,26 @@ ROUNDING = 1e-12  # between a number and its printed digits, once both are round
 
 
 def require_true(solution: Solution, definitions: Iterable[Line], steps: Iterable[Step]) -> None:
-    """Each displayed line is tried against the model."""
-    lines = (*definitions, *(line for step in steps for line in step.lines if isinstance(line, Line)))
+    """Each displayed line is tried against the model, and so is each equation that a closing remark states."""
+    stated = (line for step in steps for line in (*step.lines, *_remarked(step)))
+    lines = (*definitions, *(line for line in stated if isinstance(line, Line)))
     solution, lines = _with_plain_labels(solution, lines)
     observed = solution.problem.model.observed_names
     for marked in check_lines(solution, [printer.latex(line, observed) for line in lines]).lines:
         if marked.mark in ("wrong", "follows"):
-            raise _withheld(printer.text(lines[marked.number - 1], observed))
+            raise withheld(printer.text(lines[marked.number - 1], observed))
         if marked.mark == "unread":
             pass_over(printer.text(lines[marked.number - 1], observed))
+
+
+def inline_lines(step: Step) -> list[Line]:
+    parts = (part for value in step.values.values() for part in (value if isinstance(value, tuple) else (value,)))
+    return [part for part in parts if isinstance(part, Line)]
+
+
+def _remarked(step: Step) -> list[Line]:
+    """Those about an estimate. Any other supposes a value, as the α = 1 of a flat prior does."""
+    return [line for line in inline_lines(step) if step.section == "meaning" and isinstance(line.left, Hat)]
 
 
 def _with_plain_labels(solution: Solution, shown: Shown) -> tuple[Solution, Shown]:
@@ -48,7 +61,7 @@ def pass_over(line: str) -> None:
     """A line that cannot be read back is no less true for that. The tests replace this, and fail."""
 
 
-def _withheld(shown: str) -> DeriveError:
+def withheld(shown: str) -> DeriveError:
     return DeriveError(f"the write-up is withheld, because this line failed its check: {shown}")
 
 
@@ -58,7 +71,23 @@ def require_as_meant(solution: Solution, steps: Iterable[Step], with_lines: bool
     solution, formulas = _with_plain_labels(solution, tuple(dict.fromkeys(parts)))
     for formula in formulas:
         if _is_misread(solution, printer.latex(formula), formula):
-            raise _withheld(printer.text(formula))
+            raise withheld(printer.text(formula))
+
+
+def require_cases_true(problem: Problem, steps: Iterable[Step]) -> None:
+    """In "if the sum is 0, then p̂ = 0", no other value may do better on such data."""
+    name, *others = problem.parameters
+    if others or name.is_Matrix:
+        return
+    rivals, earlier = Rivals(problem), list[Boolean]()
+    for step in (step for step in steps if step.reason.startswith("case.")):
+        opening, line = step.values.get("opening"), step.values.get("estimate")
+        when = (opening if isinstance(opening, Step) else step).values.get("when", true)
+        if isinstance(line, Line) and line.left == hat(problem.units[name]):
+            value = line.right ** (1 / problem.units[name].as_base_exp()[1])  # σ from σ²
+            if rivals.refute_case(value, when, earlier):
+                raise withheld(printer.text(line))
+        earlier += [when] if opening else []
 
 
 def require_sections_true(solution: Solution, steps: Sequence[Step]) -> None:
@@ -66,7 +95,7 @@ def require_sections_true(solution: Solution, steps: Sequence[Step]) -> None:
     from derive.check.sections import first_false_line
 
     if line := first_false_line(solution, steps):
-        raise _withheld(printer.text(line, solution.problem.model.observed_names))
+        raise withheld(printer.text(line, solution.problem.model.observed_names))
     require_as_meant(solution, steps, with_lines=True)
 
 
@@ -79,7 +108,7 @@ def require_worked_out(solution: Solution, steps: Iterable[Step]) -> None:
                 for part, value in line.right.numbers.items()
             }
             if _is_misread(solution, printer.latex(line.right), line.right.expression.xreplace(numbers)):
-                raise _withheld(printer.text(line))
+                raise withheld(printer.text(line))
 
 
 def _formulas(thing: object) -> Iterator[Expr]:

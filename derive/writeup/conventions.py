@@ -15,7 +15,7 @@ def conventions(law: Law) -> Iterator[tuple[object, Step]]:
     """Each under a key by which it is said only once."""
     match law:
         case Named():
-            yield from _of_arguments(law)
+            yield from list(_of_arguments(law)) or _of_counts(law)
         case Truncated(base):
             yield from conventions(base)
             yield Truncated, Step("", "gloss.truncated")
@@ -25,6 +25,11 @@ def conventions(law: Law) -> Iterator[tuple[object, Step]]:
             yield from (each for part in components for each in conventions(part))
         case Jeffreys():
             yield Jeffreys, Step("", "gloss.jeffreys")
+
+
+def _of_counts(law: Named) -> Iterator[tuple[object, Step]]:
+    if counted := law.family.counts and law.family.counts(*law.values):
+        yield (law.family.name, counted), Step("", f"counts.{counted}", values={"law": law, **law.arguments})
 
 
 def _of_arguments(law: Named) -> Iterator[tuple[object, Step]]:

@@ -20,12 +20,13 @@ from derive.expressions.single import One
 from derive.extras import MissingExtra
 from derive.families import find
 from derive.inference.space import prior_subjects
-from derive.model import Named, Statement
-from derive.printer import Substituted
+from derive.model import Model, Named, Statement
+from derive.printer import Conditioned, Substituted
 from derive.runtime.messages import spell
 from derive.solution import Line, Solution, Step
 from derive.solver.narration.parts import unit_of
 from derive.writeup.document import Picture
+from derive.writeup.example_checks import require_numbers_true
 from derive.writeup.result import formulas
 from derive.writeup.weighing import likelihood_solution
 
@@ -34,8 +35,11 @@ MOST_ENTRIES = 36
 
 def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) -> list[Step]:
     fit = single_fit(solution, data)
+    known = {**fit.inputs, **fit.constants, **fit.estimates, **fit.sizes, "*weights": fit.weights}
+    estimates = list(_estimate_steps(fit, known))
+    require_numbers_true(solution.problem, known, estimates)
     return [
-        *_estimate_steps(fit),
+        *estimates,
         *(_posterior_steps(fit) if solution.problem.model.priors else _error_steps(fit)),
         *_likelihood_steps(fit),
         *(_figure_steps(fit) if figures else ()),
@@ -70,9 +74,8 @@ def _estimates(fit: Fit) -> dict[Basic, Any]:
     return {unit: fit[name.name] if unit == name else compute(unit, fit.estimates) for unit, name in units.items()}
 
 
-def _estimate_steps(fit: Fit) -> Iterator[Step]:
+def _estimate_steps(fit: Fit, known: Mapping[str, Any]) -> Iterator[Step]:
     solution, estimates = fit.solution, _estimates(fit)
-    known = {**fit.inputs, **fit.constants, **fit.estimates, **fit.sizes, "*weights": fit.weights}
     explicit = {unit: formula for unit, formula in formulas(solution).items() if unit in estimates}
     explicit = {unit: in_observations(formula, solution.problem.model) for unit, formula in explicit.items()}
     working = {unit: _substituted(formula, known, estimates[unit]) for unit, formula in explicit.items()}
@@ -180,10 +183,18 @@ def _posterior_steps(fit: Fit) -> Iterator[Step]:
     if family and len(subjects) == 1 and [*posterior.parameters] == [each.keyword for each in family.parameters]:
         arguments = {keyword: _line(None, value).right for keyword, value in posterior.parameters.items()}
         if all(map(_fits, posterior.parameters.values())):
-            yield _said("posterior_law", Statement(next(iter(subjects.values())), Named(family, arguments)))
+            given_data = _given_data(next(iter(subjects.values())), fit.solution.problem.model)
+            yield _said("posterior_law", Statement(given_data, Named(family, arguments)))
     elif posterior.method != "exact":
         yield _said("integrated" if posterior.method == "quadrature" else "approximated")
     yield from (step for steps in summaries for step in steps)
+
+
+def _given_data(subject: Basic, model: Model) -> Conditioned:
+    """θ | x, in which a sample is a vector."""
+    columns = (statement.subject for statement in model.observations)
+    data = (each if each in model.single_columns else MatrixSymbol(each.name, 2, 1) for each in columns)
+    return Conditioned(subject, tuple(data))
 
 
 def _chances(fit: Fit, values: Iterable[Basic]) -> Any:
@@ -210,4 +221,4 @@ def _likelihood_steps(fit: Fit) -> Iterator[Step]:
     unused = {name.name for name in set(fit.solution.problem.model.constants) - set(plain.problem.model.constants)}
     with suppress(DeriveError):
         mle = single_fit(plain, {name: value for name, value in fit.inputs.items() if name not in unused})
-        yield _said("mle", estimates=tuple(_line(*pair) for pair in _estimates(mle).items()))
+        yield _said("mle", estimates=tuple(_line(hat(unit), value) for unit, value in _estimates(mle).items()))

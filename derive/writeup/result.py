@@ -11,6 +11,7 @@ from derive.expressions import Dot, Hat, Quantity
 from derive.solution import Formula, Iterate, Line, MixtureTerm, Problem, Solution, Step
 from derive.solver.narration.normal_equations import MOST_WRITTEN_OUT
 from derive.solver.narration.parts import in_entries, unit_of
+from derive.solver.scalar.ends import AT_AN_END
 
 
 def title_step(solution: Solution) -> Step:
@@ -97,7 +98,7 @@ def result_steps(solution: Solution) -> list[Step]:
     shown = shown_estimates(solution)
     lines = _stacked([Line(hat(unit), formula) for unit, formula in shown.items() if formula is not None])
     if searched := tuple(hat(unit) for unit, formula in shown.items() if formula is None):
-        has_ends = any(step.section == "cases" for step in solution.steps)
+        has_ends = any(step.reason in AT_AN_END for step in solution.steps)
         binding = _may_bind(solution.problem, [unit for unit, formula in shown.items() if formula is None])
         binding = tuple(each for each in binding if not has_ends or len(each.free_symbols) > 1)
         equations = () if binding else _equations(solution, searched)

@@ -12,7 +12,13 @@ from derive.expressions import varies
 from derive.solution import Line, Solution, Step
 from derive.writeup.assumptions import assumption_steps
 from derive.writeup.cases import case_steps
-from derive.writeup.checks import require_as_meant, require_sections_true, require_true, require_worked_out
+from derive.writeup.checks import (
+    require_as_meant,
+    require_cases_true,
+    require_sections_true,
+    require_true,
+    require_worked_out,
+)
 from derive.writeup.document import Story, continued
 from derive.writeup.glossary import with_glossary
 from derive.writeup.meaning import meaning_steps
@@ -56,6 +62,7 @@ def tell(
     further = _inference_steps(solution, sections, null)
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))
+    require_cases_true(solution.problem, (*proof, *closing))
     steps = [*introduced([*result, *proof], short), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps

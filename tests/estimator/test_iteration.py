@@ -270,4 +270,6 @@ def test_a_squared_parameter_reaches_the_zero_that_its_typed_range_allows():
     derivation = derive.solve("y[i] ~ Normal(m, s[i]^2 + tau^2); 0 <= tau")
     fit = derivation.fit(y=y, s=s)
     assert (fit["m"], fit["tau"]) == pytest.approx((np.average(y, weights=1 / s**2), 0))
-    assert "found by solving" not in " ".join(derivation.render().split())
+    page = " ".join(derivation.render().split())
+    assert "inside the range, m̂ and τ̂² are found by solving" in page
+    assert "we compare the solution with τ̂² = 0" in page

@@ -1,7 +1,13 @@
 """What a lecturer would otherwise have to add or strike out."""
 
-import pytest
+from dataclasses import replace
 
+import pytest
+from sympy import S
+
+from derive import DataError, Derivation, DeriveError
+from derive.solution import Formula
+from derive.writeup import example
 from tests.reference import solved
 
 
@@ -19,6 +25,21 @@ def page(model, **options):
         ("y_i ~ Poisson(m_i); m_i = theta t_i", "mᵢ = θtᵢ", "where where"),
         ("f(x) = sqrt(2/pi) * x^2 * exp(-x^2/(2a^2))/a^3, x > 0", " = √((1/(3n)) ∑xᵢ²)", "Newton"),
         ("x ~ Multinomial(n, theta); theta ~ Dirichlet(alpha); single x", "∏ₖ θₖ^xₖ/xₖ!", "ᵢ"),
+        ("y ~ Poisson(beta*x[i])", "xᵢ = 0 is possible only if yᵢ = 0", "keeps rising"),
+        ("x ~ Truncated(Poisson(lambda), lower=1)", "If xᵢ = 1 for every observation", "tends to ∞"),
+        ("x ~ Zipf(s)", "keeps rising as s tends to ∞", "negative throughout"),
+        ("y[i] ~ Bernoulli(logistic(a + b*x[i]))", "can separate the successes", "equations that remain"),
+        ("x ~ Geometric(p)", "counts the trials up to and including the first success", "failures"),
+        ("x ~ Geometric(p, start=0)", "counts the failures before the first success", "trials"),
+        ("x ~ NegativeBinomial(3, p)", "the failures before the number of successes reaches 3", "Γ"),
+        ("x ~ Uniform(-theta, theta)", "we need θ ≥ max(|xᵢ|)", "Case by case"),
+        ("x ~ Bernoulli(p); 1/2 <= p <= 1", "Case by case. If 1/2 < x̄ < 1,", "Other cases"),
+        ("F(x) = 1 - x^(-a), x > 1", "F(xᵢ; a) = 1 − ", "each with the density"),
+        ("S(t) = exp(-r*t^2), t > 0", "The density is minus its derivative", "distribution function"),
+        ("log x ~ N(mu, 1)", "the density of xᵢ is that of log xᵢ times 1/xᵢ", "LogNormal"),
+        ("f(x; mu, sigma) = exp(-(x - mu)/sigma)/sigma, x > mu", "f(xᵢ; μ, σ)", "σ and μ"),
+        ("(n_1, n_2, n_3) ~ Multinomial(n, (p^2, 2p(1-p), (1-p)^2))", "n ~ Multinomial(N,", "^K"),
+        ("y_i ~ N(mu, s_i^2), s_i known", "We treat sᵢ as given", "constant"),
     ],
 )
 def test_a_page_says_what_a_book_would(model, present, absent):
@@ -35,7 +56,7 @@ def test_a_prior_on_two_values_gets_their_posterior_probabilities():
 def test_a_worked_example_gives_the_posterior_in_numbers():
     data = {"x": [1, 1, 1], "alpha": 2, "beta": 2}
     shown = page("x ~ Bernoulli(p); p ~ Beta(alpha, beta)", data=data, figures=False)
-    assert all(part in shown for part in ("Beta(5, 2)", "0.714286", "[0.3588, 0.9567]"))
+    assert all(part in shown for part in ("p | x ~ Beta(5, 2)", "0.714286", "[0.3588, 0.9567]"))
 
 
 @pytest.mark.parametrize(
@@ -43,3 +64,35 @@ def test_a_worked_example_gives_the_posterior_in_numbers():
 )
 def test_a_true_write_up_is_not_withheld(model):
     assert "Likelihood." in page(model)
+
+
+def test_a_count_with_no_exposure_is_outside_the_support():
+    derivation = solved("y ~ Poisson(beta*x[i])")
+    assert derivation.fit(x=[0, 2], y=[0, 1])["beta"] == 1 / 2
+    with pytest.raises(DataError, match="row 1"):
+        derivation.fit(x=[0, 2], y=[1, 1])
+
+
+def test_a_false_estimate_in_one_of_the_cases_withholds_the_page():
+    solution = solved("x ~ Bernoulli(p)").solution
+    (formula,) = solution.updates(Formula)
+    swapped = tuple(replace(case, value=S.One - case.value) if case.kind == "edge" else case for case in formula.cases)
+    with pytest.raises(DeriveError, match="withheld"):
+        Derivation(replace(solution, plan=(replace(formula, cases=swapped),))).render()
+
+
+def test_a_false_statistic_withholds_the_worked_example(monkeypatch):
+    true_line = example._line
+    monkeypatch.setattr(example, "_line", lambda left, value: true_line(left, value + (value == 3)))
+    with pytest.raises(DeriveError, match=r"withheld.*x̄ = 4"):
+        page("x ~ Exponential(lambda)", data={"x": [1, 5]}, figures=False)
+
+
+def test_an_estimate_that_is_no_peak_withholds_the_worked_example(monkeypatch):
+    model, data = "x ~ Cauchy(m, 1)", {"x": [1, 2, 3]}
+    assert "m̂ = 2" in page(model, data=data, figures=False)
+    fit = solved(model).fit(data)
+    fit.estimates["m"] = 2.5
+    monkeypatch.setattr(example, "single_fit", lambda *_: fit)
+    with pytest.raises(DeriveError, match="withheld"):
+        page(model, data=data, figures=False)

@@ -1,17 +1,18 @@
 """The likelihood and the prior of a model in which no label picks a parameter."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from sympy import Add, Expr, MatrixSymbol, Mul, S, Symbol, log
+from sympy import Add, Eq, Expr, MatrixSymbol, Mul, Or, S, Symbol, log
+from sympy.logic.boolalg import Boolean
 
 from derive import integrals
 from derive.algebra.entries import across, reindexed, summed_by_entry
 from derive.algebra.logs import as_loggamma, log_of, shift_loggammas
 from derive.algebra.restating import unused
 from derive.algebra.shapes import gather, without_constants
-from derive.algebra.totals import depends_on
+from derive.algebra.totals import depends_on, split_factors
 from derive.errors import ModelError
-from derive.expressions import Across, AcrossProduct, Entry
+from derive.expressions import Across, AcrossProduct, Column, Entry
 from derive.model import Flat, Jeffreys, Model, Statement, runs_over_entries
 from derive.solution import Problem
 from derive.solver.pose.ranges import only_squared, open_poles, region_of
@@ -36,6 +37,8 @@ class Densities:
         log_likelihood = gather(summed, parameters)
         prior = self.prior(model.priors)
         log_prior = self.logarithm(prior).replace(Across, across)
+        checks = [relation for relation in region.relations if not depends_on(relation, parameters)]
+        checks += [check for row in log_densities.values() for check in self._possible_rows(row)]
         return Problem(
             model=model,
             densities=densities,
@@ -46,12 +49,21 @@ class Densities:
             objective=without_constants(log_likelihood + log_prior, parameters),
             domains=region.domains,
             natural={name: natural.domains[name] for name in parameters},
-            checks=tuple(relation for relation in region.relations if not depends_on(relation, parameters)),
+            checks=tuple(checks),
             constraints=tuple(relation for relation in region.relations if depends_on(relation, parameters)),
             units={name: name**2 if name in self.squared else name for name in parameters},
             assumed=tuple(region.assumed),
             unproved=tuple(region.unproved),
         )
+
+    def _possible_rows(self, log_density: Expr) -> Iterator[Boolean]:
+        """The objective drops a factor tʸ that is free of the parameters, but it is 0 where t = 0 and y > 0."""
+        for term in Add.make_args(log_density):
+            logarithm, power = split_factors(term, lambda factor: isinstance(factor, log))
+            if isinstance(logarithm, log) and isinstance(power, Column) and self.facts.is_nonnegative(power):
+                (base,) = logarithm.args
+                if isinstance(base, Column) and self.facts.signs(base) == {0, 1}:
+                    yield Or(base > 0, Eq(power, 0))
 
     def logarithm(self, density: Expr) -> Expr:
         parameters = self.model.parameters

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sympy import Add, And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, oo, true, zoo
+from sympy import Add, And, Basic, Dummy, Eq, Expr, Ge, Gt, Le, Lt, Mul, Ne, Or, S, false, oo, true, zoo
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
+from derive.algebra.monotone import isolate
 from derive.algebra.rational import TooLarge, cancel, generators
 from derive.algebra.shapes import sealed, with_sizes
 from derive.algebra.totals import split_factors
-from derive.expressions import Greatest, Statistic, Total, ungroup
+from derive.expressions import Greatest, Mean, Statistic, Total, ungroup
 from derive.solution import Case
 from derive.solver.scalar.section import Limit
 
@@ -47,6 +48,19 @@ def _sides(difference: Expr) -> tuple[Expr, Expr]:
     return left, left - difference
 
 
+def for_the_mean(condition: Boolean, formula: Expr, facts: Facts) -> Boolean:
+    """2Σxᵢ > n as x̄ > 1/2, where the formula that it qualifies is in terms of x̄."""
+    if isinstance(condition, And | Or):
+        return condition.func(*(for_the_mean(part, formula, facts) for part in condition.args))
+    if len(means := formula.atoms(Mean)) != 1:
+        return condition
+    (mean,), name = means, Dummy(real=True)
+    bound = isolate(condition.xreplace({Total(*mean.args): mean.size * name}), name, facts)
+    if bound is None or bound.value.has(Statistic):
+        return condition
+    return RELATIONS[("<" if bound.side > 0 else ">") + "=" * bound.closed](mean, cancel(bound.value), evaluate=False)
+
+
 def negated(condition: Boolean, facts: Facts) -> list[Boolean]:
     """The conditions that together say that this one fails."""
     if isinstance(condition, Or):
@@ -68,6 +82,7 @@ def vanishing(zero: Expr, others: Iterable[Basic], facts: Facts) -> dict[Basic, 
     sums = [split_factors(term, lambda factor: 0 in facts.signs(factor))[0] for term in terms]
     sums = [node for node in sums if isinstance(node, Total) and facts.is_nonnegative(node.term)]
     rows = {(_vanishing_factor(node.term, facts), node.size) for node in sums}
+    rows |= {(forced, size) for cause, forced in facts.forced_zeros() for zero, size in rows if zero == cause}
     found = (node for other in others for node in other.atoms(Total))
     return {
         node: S.Zero

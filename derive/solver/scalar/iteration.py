@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
-from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol, nan, zoo
+from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import Bound
 from derive.algebra.rational import size
-from derive.algebra.shapes import gather, length, neat
+from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.domains import Domain
 from derive.expressions import DerivativeOf, Product, Quantity, Statistic, varies
 from derive.solution import Block, Line, Objective, Search, Step, Term
 from derive.solver.pose.region import at_least_zero, end_of, implies, tightened, with_end
 from derive.solver.scalar.concavity import why_unimodal
+from derive.solver.scalar.ends import end_steps
 from derive.solver.scalar.integers import neighbour_ratio
-from derive.solver.scalar.section import Stage, bound_on, differentiate
+from derive.solver.scalar.section import Stage, bound_on
 
 LARGEST_WRITTEN_OUT = 600
 LONGEST_SHOWN = 45
@@ -40,7 +41,7 @@ def leave_to_search(stage: Stage) -> tuple[tuple[Search], tuple[Boolean, ...], t
     if proof:
         values = {"parameters": tuple(stage.problem.units[name] for name in stage.parameters), **proof[1]}
         steps += (Step("unique", f"unimodal.{proof[0]}", (), values),)
-    steps += tuple(_end_steps(stage, is_unimodal=proof is not None))
+    steps += end_steps(stage, is_unimodal=proof is not None)
     return (search,), tuple(gap for gap in gaps if not plain.decide(gap)), steps
 
 
@@ -82,27 +83,9 @@ def _steps(stage: Stage) -> Iterator[Step]:
         yield from _newton(stage, units)
 
 
-def _end_steps(stage: Stage, is_unimodal: bool) -> Iterator[Step]:
-    """A closed end of a range may be the maximum, though the derivative is not zero there."""
-    problem = stage.problem
-    for name in (name for name in stage.parameters if not problem.domains[name].discrete):
-        unit, ends = problem.units[name], [end_of(problem.domains[name], side) for side in (-1, 1)]
-        ends = [end for end in ends if end.closed and not stage.objective.xreplace({name: end.value}).has(zoo, nan)]
-        answers = [Line(stage.shown(unit, name), unit.xreplace({name: end.value})) for end in ends]
-        if not is_unimodal or stage.parameters[1:] or stage.objective.has(Abs, Min, Max):
-            yield from [Step("cases", "case.ends", (), {"ends": tuple(answers)})] if ends else []
-            continue
-        score = _derivative(stage.objective, unit, stage)
-        for end, answer in zip(ends, answers, strict=True):
-            slope = stage.shown(score.xreplace({name: end.value}))
-            if not slope.has(zoo, nan) and stage.facts.decide(end.side * slope >= 0) is not False:
-                values = {"when": (slope >= 0) if end.side > 0 else (slope <= 0), "estimate": answer}
-                yield Step("cases", "case.rises_to_end" if end.side > 0 else "case.falls_from_end", (), values)
-
-
 def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
     quantity, values = stage.quantity, {"parameters": units}
-    scores = {unit: _derivative(stage.objective, unit, stage) for unit in units}
+    scores = {unit: stage.derivative(stage.objective, unit) for unit in units}
     lines = tuple(Line(DerivativeOf(quantity, unit), stage.shown(score)) for unit, score in scores.items())
     yield Step("iteration", "iterate.score", lines, values)
     if len(units) == 1:
@@ -117,14 +100,10 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
         yield Step("iteration", "iterate.system", (), values)
     if sum(map(length, scores.values())) <= LONGEST_SHOWN:
         pairs = combinations_with_replacement(units, 2)
-        second = {pair: _derivative(scores[pair[0]], pair[1], stage) for pair in pairs}
+        second = {pair: stage.derivative(scores[pair[0]], pair[1]) for pair in pairs}
         lines = tuple(Line(DerivativeOf(quantity, *pair), stage.shown(value)) for pair, value in second.items())
         if sum(map(length, second.values())) <= LONGEST_SHOWN:
             yield Step("iteration", "iterate.curvature" + "s" * (len(units) > 1), lines, routine=True)
-
-
-def _derivative(expression: Expr, unit: Expr, stage: Stage) -> Expr:
-    return neat(gather(differentiate(expression, unit, whole=True), stage.parameters), *unit.free_symbols)
 
 
 def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:

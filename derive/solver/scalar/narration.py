@@ -2,15 +2,26 @@
 
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, Max, Min, Mul, S, atan2, cos, sin, true
+from sympy import Add, Basic, Expr, Ge, Le, Max, Min, Mul, S, atan2, cos, sin, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
-from derive.algebra.shapes import common_factor, gather, is_negated, join_log_totals, length, neat, times, upright
+from derive.algebra.shapes import (
+    common_factor,
+    gather,
+    is_negated,
+    join_log_totals,
+    length,
+    neat,
+    polish,
+    times,
+    upright,
+)
 from derive.algebra.totals import depends_on, split_factors
-from derive.expressions import CONST, DerivativeOf, Group, Median, Quantity, Total, ungroup
+from derive.expressions import CONST, DerivativeOf, Group, Median, Quantity, Statistic, Total, ungroup
 from derive.solution import Case, Line, Step
+from derive.solver.scalar.cases import for_the_mean
 from derive.solver.scalar.crossing import Crossing
 from derive.solver.scalar.section import Limit, Section, differentiate
 
@@ -58,10 +69,11 @@ def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
         Line(_derivative(section), _shown_derivative(section)),
         Line(None, S.Zero, ">" if limit.side > 0 else "<"),
     )
-    return (
-        _step(section, "extreme", f"edge.{trend}{'_integer' * section.integer}", *derivative),
-        _step(section, "extreme", f"edge.{end}", _answer(section, limit.closed)),
-    )
+    steps = [_step(section, "extreme", f"edge.{trend}{'_integer' * section.integer}", *derivative)]
+    if limit.closed.has(Statistic):
+        bound = (Le if limit.side > 0 else Ge)(section.parameter, limit.closed, evaluate=False)
+        steps.append(_step(section, "extreme", "edge.bound", bound=bound))
+    return (*steps, _step(section, "extreme", f"edge.{end}", _answer(section, limit.closed)))
 
 
 def root(crossing: Crossing, u_root: Expr, value: Expr, formula: Expr, when: Boolean) -> tuple[Step, ...]:
@@ -72,6 +84,7 @@ def root(crossing: Crossing, u_root: Expr, value: Expr, formula: Expr, when: Boo
     steps = [_differentiating(section, derivatives), *_solving(crossing, derivatives[-1], u_root)]
     if crossing.u != section.unit:
         steps.append(_step(section, "stationary", "root.undo", _answer(section, value), function=crossing.u))
+    when = when if formula == value else for_the_mean(when, polish(value, section.stage.facts), section.stage.facts)
     return (*steps, *_why_greatest(crossing, when), *_clamping(section, value, formula))
 
 

@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import Bound, is_affine, isolate, slack
-from derive.algebra.shapes import as_means, gather
+from derive.algebra.shapes import as_means, gather, neat
 from derive.algebra.totals import depends_on, split_factors, split_totals, total
 from derive.domains import REALS, Domain
 from derive.expressions import Greatest, Hat, Least, Quantity, Statistic, Total, row_columns, varies
@@ -37,6 +37,10 @@ class Stage:
         """The expression with a hat on each parameter that has been found."""
         hats = {name: Hat(name) for name in (*self.found, *also)}
         return expression.xreplace({hat: hat for hat in hats.values()} | hats)
+
+    def derivative(self, expression: Expr, unit: Expr) -> Expr:
+        """As it is shown, with the sums left whole."""
+        return neat(gather(differentiate(expression, unit, whole=True), self.parameters), *unit.free_symbols)
 
     @property
     def quantity(self) -> Quantity:
