@@ -34,9 +34,9 @@ from derive.check.notation.candidates import trials_of
 from derive.check.notation.formulas import LoneFormulas
 from derive.check.notation.laws import named_densities
 from derive.check.notation.links import Link, links, name_of
-from derive.check.notation.notation import Definition, Notation
-from derive.check.notation.quantiles import with_quantiles_named
-from derive.check.sufficient import judge_statistic
+from derive.check.notation.notation import Notation
+from derive.check.notation.quantiles import readings_of_an_end
+from derive.check.sufficient import check_statistic
 from derive.check.verdict import Verdict
 from derive.domains import BINARY
 from derive.errors import ModelError
@@ -79,23 +79,13 @@ def check_formula(solution: Solution, text: str, of: str | None = None) -> Verdi
         raise ModelError("a formula, and what it is for, must be given as text")
     asked = asked_for(solution.problem.model, of) if of else None
     if asked and asked.kind == "sufficient":
-        return _of_a_statistic(solution, text)
+        return check_statistic(solution, text)
     if asked and asked.kind in ENDS:
         return _of_an_end(solution, asked, text)
     verdict = _checked(*in_its_setting(solution, asked), text)
-    return (
-        replace(verdict, target=Note(asked.kind, {"about": asked.about}))
-        if asked and asked.kind == "conditional"
-        else verdict
-    )
-
-
-def _of_a_statistic(solution: Solution, text: str) -> Verdict:
-    reader = LoneFormulas(solution, Notation(solution))
-    given = reader.notation.expanded(reader.read(text)[0].sides[-1].value)
-    finding, minimal = judge_statistic(solution, given)
-    data = solution.problem.model.observed_names
-    return Verdict(**vars(finding), target=Note("sufficient"), reading=given, right=minimal, data=data)
+    if asked and asked.kind == "conditional":  # it was judged as a posterior
+        return replace(verdict, target=Note(asked.kind, {"about": asked.about}))
+    return verdict
 
 
 def _of_an_end(solution: Solution, asked: Target, text: str) -> Verdict:
@@ -106,18 +96,11 @@ def _of_an_end(solution: Solution, asked: Target, text: str) -> Verdict:
         raise ModelError(f'say which parameter the interval is for, as in of="{asked.kind}({target.about[0]})"')
     if (end := target.value(solved)) is None:
         raise ModelError(_why_not(solved, target))
-
-    def judged(own: Solution, typed: str, right: Expr) -> Verdict:
-        reader = LoneFormulas(own, Notation(own))
-        for name, meaning in solved.interval.meanings.items():
-            for spelling in {name.name, name.name.swapcase()} - reader.notation.names.keys():
-                reader.notation.define(Definition(spelling, name, meaning))
-        given = reader.notation.expanded(reader.read(typed)[0].sides[-1].value)
-        claim = Claim(given, right, own.problem.parameters)
-        verdict = _reported(own, target, text, claim, judge(Trials(own, given), claim))
-        return replace(verdict, right=end)
-
-    return _best(judged(*each) for each in with_quantiles_named(solution, text, end, solved.interval.tail))
+    verdicts = (
+        _reported(own, target, text, claim, judge(Trials(own, claim.given), claim))
+        for own, claim in readings_of_an_end(solution, text, end, solved.interval)
+    )
+    return replace(_best(verdicts), right=end)
 
 
 def _checked(solution: Solution, asked: Target | None, text: str) -> Verdict:
@@ -205,15 +188,8 @@ def verdict_on(solved: Inference, choices: list[Target], link: Link) -> Verdict:
     verdicts = []
     for target, trials, claim, remark, remarks in fitting:
         finding = concluded(trials, claim, target, remark)
-        verdicts.append(
-            _reported(
-                solution,
-                target,
-                link.typed.rpartition("= ")[2] or given,
-                claim,
-                replace(finding, remarks=remarks + finding.remarks),
-            )
-        )
+        finding, typed = replace(finding, remarks=remarks + finding.remarks), link.typed.rpartition("= ")[2]
+        verdicts.append(_reported(solution, target, typed or given, claim, finding))
         if {*finding.mistakes} - {"difference"}:
             return verdicts[-1]
     return verdicts[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations_with_replacement
 
-from sympy import Basic, Dummy, Tuple, exp
+from sympy import Dummy, Tuple, exp
 
 from derive.algebra.evaluate import Point, evaluate
 from derive.algebra.facts import Facts
@@ -16,6 +16,9 @@ from derive.algebra.rational import simplest
 from derive.algebra.totals import depends_on
 from derive.check.claims.targets import inference_of
 from derive.check.findings import Counterexample, Finding, Note
+from derive.check.notation.formulas import LoneFormulas
+from derive.check.notation.notation import Notation
+from derive.check.verdict import Verdict
 from derive.errors import ModelError
 from derive.expressions import Product, Total
 from derive.sampling.statistics import Sampling
@@ -25,22 +28,26 @@ POOL, SIZES = 24, (2, 3)  # small samples are put together from the rows of one 
 DIGITS = 25
 
 
-def judge_statistic(solution: Solution, given: Basic) -> tuple[Finding, Basic]:
-    """The finding, and the minimal statistic."""
-    inference = inference_of(solution)
-    minimal, parts = Tuple(*inference.sufficiency.statistics), given if isinstance(given, Tuple) else Tuple(given)
+def check_statistic(solution: Solution, text: str) -> Verdict:
+    reader = LoneFormulas(solution, Notation(solution))
+    given = reader.notation.expanded(reader.read(text)[0].sides[-1].value)
+    minimal = Tuple(*inference_of(solution).sufficiency.statistics)
+    parts = given if isinstance(given, Tuple) else Tuple(given)
     if not minimal or any(each.is_Matrix for each in (*minimal, *parts)):
-        raise ModelError(
-            "no sufficient statistic of a few numbers was found for this model, so there is none to compare with"
-        )
+        raise ModelError("no sufficient statistic of a few numbers was found for this model to compare with")
     if depends_on(parts, solution.problem.parameters):
         raise ModelError("a statistic is a function of the data alone, and this holds a parameter")
-    shown = minimal if minimal[1:] else minimal[0]
-    if _determines(inference.sampling, parts, minimal):
-        is_minimal = _determines(inference.sampling, minimal, parts)
-        return Finding("correct", remarks=() if is_minimal else (Note("not-minimal", {"minimal": shown}),)), shown
-    pair = _pair_that_it_confuses(solution, parts, minimal)
-    return Finding("wrong" if pair else "unproved", pair), shown
+    shown, data = minimal if minimal[1:] else minimal[0], solution.problem.model.observed_names
+    finding = _judged(solution, parts, minimal, Note("not-minimal", {"minimal": shown}))
+    return Verdict(**vars(finding), target=Note("sufficient"), reading=given, right=shown, data=data)
+
+
+def _judged(solution: Solution, given: Tuple, minimal: Tuple, if_larger: Note) -> Finding:
+    sampling = inference_of(solution).sampling
+    if _determines(sampling, given, minimal):
+        return Finding("correct", remarks=() if _determines(sampling, minimal, given) else (if_larger,))
+    pair = _pair_that_it_confuses(solution, given, minimal)
+    return Finding("wrong" if pair else "unproved", pair)
 
 
 def _determines(sampling: Sampling, known: Tuple, wanted: Tuple) -> bool:
@@ -88,8 +95,9 @@ def _small_samples(solution: Solution) -> Iterator[Point]:
     sample, sampler = solution.problem.model.samples[0], Sampler(solution.problem)
     column = sample.columns[0].name
     for style in ("simple", "simple", "generic"):
-        pool = sampler.draw(style, POOL) if len(sample.statements) == 1 else None
-        for size in SIZES if pool else ():
+        if sample.statements[1:] or (pool := sampler.draw(style, POOL)) is None:
+            continue
+        for size in SIZES:
             covariates = {each.name: pool[each.name][:size] for each in sample.columns}
             for rows in combinations_with_replacement(sorted({*pool[column]})[:6], size):
                 yield {**pool, **covariates, column: list(rows), sample.size.name: mp.mpf(size)}

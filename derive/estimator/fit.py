@@ -56,7 +56,7 @@ class Fit(Fitted):
         def unless_nan(error: Any) -> Any:
             return None if np.isnan(error).all() else error if error.ndim else float(error)
 
-        errors = self._outcome.standard_errors()
+        errors = self.standard_errors
         return ByName({name: unless_nan(error) for name, error in errors.items()}, of_function)
 
     @property

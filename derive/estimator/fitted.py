@@ -154,6 +154,11 @@ class Fitted(ByName):
         return self._outcome.worded_notes()
 
     @cached_property
+    def standard_errors(self) -> Mapping[str, Any]:
+        """An array for each parameter, with NaN where there is none."""
+        return self._outcome.standard_errors()
+
+    @cached_property
     def covariance(self) -> Array:
         """Over all entries of the estimates, in order; NaN for those that have no standard error."""
         return self._outcome.covariance_matrix()

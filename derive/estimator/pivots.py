@@ -19,8 +19,8 @@ from derive.estimator.fitted import Fitted
 from derive.estimator.uncertainty.intervals import function_se, function_value, tail_of
 from derive.expressions import symbol
 from derive.inference import Inference
-from derive.inference.pivots import PIVOT, VALUE, Pivot, direction_of, outer_and_core, studentised
-from derive.sampling.normal import mean_vector
+from derive.inference.pivotal import PIVOT, VALUE, Pivot, direction_of, outer_and_core, studentised
+from derive.sampling.normal import MeanVector, mean_vector
 from derive.solution import ForEach
 
 ESTIMATE, ERROR, SIZE, FREEDOM = (symbol(f"the {name}") for name in ("estimate", "error", "size", "freedom"))
@@ -119,17 +119,15 @@ class Scope:
         with suppress(Undefined):
             if (counts := self.counts(core)) is not None:
                 expression = Expression(core, self.entries)
-                is_entry = core.is_Symbol and (entry := self.entries.get(core.name))
-                error = self.fit.se[entry[0]][entry[1]] if is_entry else function_se(self.fit, expression)
-                return _contrast(function_value(self.fit, expression), error, counts) if error else None
+                entry = self.entries.get(core.name) if core.is_Symbol else None
+                error = self.fit.standard_errors[entry[0]][entry[1]] if entry else function_se(self.fit, expression)
+                estimate = float(function_value(self.fit, expression))
+                return _contrast(estimate, float(error), counts) if error and error > 0 else None
             is_whole = self.own_names or all(name == owner for name, owner in self.owners.items())
             if is_whole and (pivot := self.inference.pivots.of(core.xreplace(self.own_names))):
                 found = FittedPivot(pivot, self.point)
-                return (
-                    found
-                    if found.table and found.value(pivot.fitted, {VALUE: found.value(pivot.subject)}) is not None
-                    else None
-                )
+                is_defined = found.table and found.value(pivot.fitted, {VALUE: found.value(pivot.subject)}) is not None
+                return found if is_defined else None
         return None
 
     def counts(self, *contrasts: Basic) -> tuple[float, ...] | None:
@@ -144,13 +142,13 @@ class Scope:
                 float(evaluate(count, {name.name: self.point[name.name] for name in count.free_symbols}))
                 for count in counts
             )
-        if (vector := self.mean_vector) and owners == {vector[0]}:
+        if (vector := self.mean_vector) and owners == {vector.mean}:
             size = self.point[sampling.sizes[0].name]
-            return () if vector[1] is None else (size, size - 1)
+            return () if vector.spread is None else (size, size - 1)
         return None
 
     @cached_property
-    def mean_vector(self) -> tuple[Basic, Basic | None] | None:
+    def mean_vector(self) -> MeanVector | None:
         return mean_vector(self.inference.sampling)
 
 

@@ -21,7 +21,7 @@ from derive.estimator.report import plain
 from derive.estimator.restricted import Gaps, Restricted
 from derive.inference.hypotheses import Sign, has_rival_components, split_null
 from derive.inference.information import IRREGULAR
-from derive.inference.pivots import PIVOT, VALUE
+from derive.inference.pivotal import PIVOT, VALUE
 from derive.inference.testing import located
 from derive.integrals.information import obstacle
 from derive.language import spelt_name

@@ -34,7 +34,7 @@ from derive.inference.records import (
 from derive.inference.sufficiency import sufficiency
 from derive.inference.testing import HypothesisTest
 from derive.inference.umvue import umvues
-from derive.sampling.population import borrowed, said
+from derive.sampling.population import SamplingLaw, borrowed, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Solution, Step
 
@@ -193,7 +193,7 @@ def _told_once(parts: Mapping[str, Sequence[Step]]) -> Iterator[Step]:
             (plain,), section = borrowed([step]), step.section or name
             if plain not in told or place == len(steps) or {"asks", "opens"} & step.values.keys():
                 yield replace(step, section=section)
-            elif law := step.values.get("recalls"):
+            elif isinstance(law := step.values.get("recalls"), SamplingLaw):
                 values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}
                 yield Step(section, "law.recalled", values=values)
             told.append(plain)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sympy import Basic, Dummy, Expr, Max, Min, S, Trace, false, true, zoo
 from sympy.core.relational import Relational
@@ -44,11 +45,11 @@ class Accuracy:
 
 def bias(sampling: Sampling) -> Bias:
     found = {each: accuracy(sampling, each) for each in estimands(sampling)}
-    values = (
-        {estimand.key: value for estimand, each in found.items() if (value := getattr(each, field)) is not None}
+    values: dict[str, Any] = {
+        field: {estimand.key: value for estimand, each in found.items() if (value := getattr(each, field)) is not None}
         for field in ("mean", "bias", "variance", "mse")
-    )
-    return Bias(*values, steps=in_turn((estimand.estimate, each.steps) for estimand, each in found.items()))
+    }
+    return Bias(**values, steps=in_turn((estimand.estimate, each.steps) for estimand, each in found.items()))
 
 
 def of_other_estimators(sampling: Sampling, estimates: Mapping[str, Basic]) -> Iterator[Step]:
@@ -139,7 +140,7 @@ def _with_variance(sampling: Sampling, estimand: Estimand, found: Accuracy, vari
     found = replace(
         found, variance=variance.value, conditions=variance.conditions, steps=(*found.steps, *working, last)
     )
-    if estimand.subject.is_Matrix:
+    if estimand.subject.is_Matrix or found.bias is None:
         return found
     mse = sampling.neat(variance.value + found.bias**2, sampling.facts.assuming(*variance.conditions))
     parts = variance_of(estimate) + (0 if found.bias == 0 else Quantity("bias", estimate) ** 2)

@@ -39,7 +39,7 @@ def conditionals(problem: Problem) -> Conditionals:
         return Conditionals(steps=(said("bayes.no_prior"),))
     if problem.model.latent:
         return Conditionals(steps=(said("conditional.latent"),))
-    laws, steps = {}, [said("conditional.opening", is_alone=len(problem.parameters) == 1)]
+    laws, steps = dict[str, Law](), [said("conditional.opening", is_alone=len(problem.parameters) == 1)]
     for name in problem.parameters:
         own = _for_one_entry(given_the_others(problem, name))
         law, working = _of_vector(own, problem) if own[0].parameters[0].is_Matrix else _of_number(own, problem)

@@ -13,7 +13,7 @@ from derive.domains import OPEN_UNIT, REALS, closed
 from derive.expressions import Group, Quantity, ungroup
 from derive.inference.bias import bias_of
 from derive.inference.intervals import quantile_gloss, tail_name
-from derive.inference.pivots import root
+from derive.inference.pivotal import root
 from derive.inference.posterior import has_whole_priors
 from derive.inference.records import Decisions, Intervals, Posterior
 from derive.inference.references import NORMAL, Reference
@@ -50,7 +50,8 @@ def decisions(sampling: Sampling, posterior: Posterior | None) -> Decisions:
         for table, (value, working) in zip(found, results, strict=False):
             table |= {} if value is None else {name.name: value}
             steps += working
-    return Decisions(*found, steps=tuple(steps))
+    squared, absolute, zero_one, risk, bayes_risk = found
+    return Decisions(squared, absolute, zero_one, risk, bayes_risk, tuple(steps))
 
 
 Result = tuple[Basic | None, list[Step]]
@@ -98,7 +99,8 @@ def quantile(law: Law, below: Expr, facts: Facts) -> tuple[Expr, Reference | Non
         table = Reference("chi2", (simplest(2 * kernel[0]),))
         return table.lower(below) / Group(2 * Group(kernel[1])), table
     facts = facts.within({x: support(law).interior, **dict.fromkeys(below.free_symbols, OPEN_UNIT)})
-    if support(law) == REALS and len(polynomial(log_of(density(law, x), facts), x, facts) or ()) == 3:
+    is_normal = support(law) == REALS and len(polynomial(log_of(density(law, x), facts), x, facts) or ()) == 3
+    if is_normal and isinstance(law, Named):
         mean, variance = law.values
         way = NORMAL.lower(below) if not below.is_Add else NORMAL.upper(1 - below)
         return Group(mean) + way * Group(root(variance, facts)), NORMAL
@@ -120,14 +122,8 @@ def _risks(sampling: Sampling, name: Basic, subject: Basic, own: Posterior) -> I
     """The mean squared error of the posterior mean at a fixed parameter, and its average over the prior."""
     if own.mean is None or subject.is_Matrix:
         return
-    rule = sampling.name(
-        *(
-            f"{letter}_{subject.free_symbols.pop().name.partition('_')[0]}"
-            if sampling.problem.parameters[1:]
-            else letter
-            for letter in ("delta", "d")
-        )
-    )
+    suffix = f"_{name.name.partition('_')[0]}" if sampling.problem.parameters[1:] else ""
+    rule = sampling.name(f"delta{suffix}", f"d{suffix}")
     found = moments(sampling, own.mean, rule)
     if found.mean is None or found.variance is None:
         yield None, [said("bayes.no_risk", subject=subject)]
@@ -136,16 +132,12 @@ def _risks(sampling: Sampling, name: Basic, subject: Basic, own: Posterior) -> I
     risk, left = found.variance.value + Group(bias) ** 2, Applied(sampling.name("R", "M").name, subject)
     parts = Quantity("variance", rule) + (mean_of(rule) - subject) ** 2
     steps = [said("bayes.rule", Line(rule, own.mean), subject=subject), *found.mean.steps, *found.variance.steps]
-    yield (
-        found.variance.value + bias**2,
-        [*steps, said("bayes.risk", *chain(left, parts, risk), asks="risk", about=subject)],
-    )
+    value = found.variance.value + bias**2
+    yield value, [*steps, said("bayes.risk", *chain(left, parts, risk), asks="risk", about=subject)]
     with suppress(TooLarge):
-        if (average := _over_the_prior(sampling, name, found.variance.value + bias**2)) is not None:
-            yield (
-                average,
-                [said("bayes.bayes_risk", Line(sampling.name("r", "B"), average), asks="bayes_risk", about=subject)],
-            )
+        if (average := _over_the_prior(sampling, name, value)) is not None:
+            line = Line(sampling.name("r", "B"), average)
+            yield average, [said("bayes.bayes_risk", line, asks="bayes_risk", about=subject)]
 
 
 def _over_the_prior(sampling: Sampling, name: Basic, risk: Expr) -> Expr | None:
@@ -164,10 +156,8 @@ def credible_intervals(sampling: Sampling, posterior: Posterior | None) -> Inter
     for name, subject, own in marginals(sampling, posterior):
         values = {"subject": subject, "level": 1 - tail, "half": tail / 2, "rest": 1 - tail / 2}
         facts = Facts.of(sampling.problem).assuming(*own.conditions)
-        is_plain = own.law is not None and not subject.is_Matrix and not support(own.law).discrete
-        points = [
-            found for below in (tail / 2, 1 - tail / 2) if is_plain and (found := quantile(own.law, below, facts))
-        ]
+        law = own.law if own.law and not subject.is_Matrix and not support(own.law).discrete else None
+        points = [found for below in (tail / 2, 1 - tail / 2) if law and (found := quantile(law, below, facts))]
         asked = {"asks": "credible", "about": subject} if own.law is not None else {}
         if len(points) < 2:
             steps.append(said("interval.credible_numeric", is_named=own.law is not None, **values, **asked))

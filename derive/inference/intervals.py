@@ -11,7 +11,8 @@ from derive.domains import closed
 from derive.expressions import Entry, Group, Ordered, Subscripted, symbol, ungroup
 from derive.inference.estimands import Estimand, estimands, large_sample_variance
 from derive.inference.information import IRREGULAR, LONGEST_SHOWN
-from derive.inference.pivots import PIVOT, VALUE, Pivot, Pivots, direction_of, outer_and_core, root
+from derive.inference.pivotal import PIVOT, VALUE, Pivot, direction_of, outer_and_core, root
+from derive.inference.pivots import Pivots
 from derive.inference.records import Information, Intervals
 from derive.inference.references import NORMAL, Reference
 from derive.printer import Applied, PlusOrMinus, Within
@@ -44,7 +45,7 @@ def meanings_in(steps: Sequence[Step]) -> dict[Basic, Basic]:
     laws = [law for step in steps if isinstance(law := step.values.get("recalls"), SamplingLaw)]
     names = {law.name: law.statistic for law in laws}
     squares = (line for step in steps if step.reason == "pivot.studentise" for line in step.lines)
-    return names | {line.left.base: sqrt(line.right.xreplace(names)) for line in squares}
+    return names | {line.left.base: sqrt(line.right.xreplace(names)) for line in squares if line.left is not None}
 
 
 def _one_number(subject: Basic) -> Expr | None:
@@ -69,24 +70,10 @@ def _by_pivot(pivots: Pivots, subject: Expr, tail: Symbol) -> tuple[Ends, list[S
     lower, upper = (pivot.facts.tidy(outer.xreplace({VALUE: end})) for end in _solved(pivot, points)[::way])
     event = Applied("P", Within(pivots.sampling.name("Q", "Z"), closed(*points)))
     is_mapped = outer != VALUE and subject not in pivots.sampling.problem.units.values()
-    values = {
-        "subject": subject,
-        "core": core if is_mapped else subject,
-        "level": 1 - tail,
-        "is_mapped": is_mapped,
-        "about": subject,
-    }
-    steps = [
-        *pivot.steps,
-        said("interval.cover", Line(event, 1 - tail)),
-        *quantile_gloss(pivot.law, tail / 2),
-        said(
-            "interval.exact",
-            _shown(subject, lower, upper, points[1] if outer == VALUE and pivot.law.is_symmetric else None),
-            asks="interval",
-            **values,
-        ),
-    ]
+    values = {"subject": subject, "core": core if is_mapped else subject, "level": 1 - tail, "is_mapped": is_mapped}
+    shown = _shown(subject, lower, upper, points[1] if outer == VALUE and pivot.law.is_symmetric else None)
+    steps = [*pivot.steps, said("interval.cover", Line(event, 1 - tail)), *quantile_gloss(pivot.law, tail / 2)]
+    steps.append(said("interval.exact", shown, asks="interval", about=subject, **values))
     meanings = meanings_in(pivot.steps)
     return (ungroup(lower).xreplace(meanings), ungroup(upper).xreplace(meanings)), steps
 

@@ -15,6 +15,7 @@ from sympy import (
     gamma,
     ordered,
 )
+from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
@@ -74,10 +75,7 @@ def _tilted(sampling: Sampling, term: Expr, name: Symbol, law: SamplingLaw) -> U
     smaller = named(parent.family, [simplest(value.xreplace({size: size - fewer})) for value in parent.values])
     if not _fits_inside(shift, smaller, parent, facts):
         return None
-    needs = tuple(
-        each for each in map(facts.open_part, conditions_of(smaller)) if each is not S.true and each.has(size)
-    )
-    needs += () if (is_forward := facts.open_part(shift >= 0)) is S.true else (is_forward,)
+    needs = _still_needed(smaller, size, shift, facts)
     other = density(smaller, t - shift)
     inside = facts.assuming(*needs, *support(smaller).interior.relations(t - shift))
     ratio = _ratio(term * other / own, inside)
@@ -91,6 +89,12 @@ def _tilted(sampling: Sampling, term: Expr, name: Symbol, law: SamplingLaw) -> U
     values = {"estimator": shown, "law": smaller, "shift": shift, "conditions": needs, "is_discrete": domain.discrete}
     values |= {"term": term, "statistic": law.name, "is_moved": shift != 0}
     return Unbiased(shown, shown, (said("umvue.tilted", *chain(mean_of(shown), *sums, term), **values),))
+
+
+def _still_needed(smaller: Named, size: Expr, shift: Expr, facts: Facts) -> tuple[Boolean, ...]:
+    """For the smaller sample to have a law, and for that to be moved into the range and not out of it."""
+    of_size = (each for each in map(facts.open_part, conditions_of(smaller)) if each.has(size))
+    return tuple(each for each in (*of_size, facts.open_part(shift >= 0)) if each is not S.true)
 
 
 def _moves(term: Expr, own: Expr, name: Symbol, t: Symbol, size: Expr, facts: Facts) -> tuple[Expr, Expr] | None:
@@ -147,13 +151,6 @@ def by_differentiating(sampling: Sampling, estimand: Estimand) -> Unbiased | Non
         return None
     shown = sampling.neat(h, facts).xreplace({t: statistic.name})
     lines = chain(mean_of(shown), unevaluated(Ordered(h, law.density), t, law.support), estimand.subject)
-    step = said(
-        "umvue.differentiated",
-        *lines,
-        estimator=shown,
-        parameter=name,
-        statistic=statistic.name,
-        subject=estimand.subject,
-        is_discrete=law.support.discrete,
-    )
+    values = {"estimator": shown, "parameter": name, "statistic": statistic.name, "subject": estimand.subject}
+    step = said("umvue.differentiated", *lines, is_discrete=law.support.discrete, **values)
     return Unbiased(shown.xreplace({statistic.name: statistic.statistic}), shown, (*statistic.steps, step))

@@ -73,17 +73,13 @@ def _f_test(
     size, freedom, name = model.size, model.size - model.rank, population.name("F", "Q")
     law = Reference("F", (count, freedom))
     statistic = Group((held - squares) / count) / Group(squares / freedom)
+    profiled = Line(ratio, Group(squares / held) ** (size / 2))
     forms = [
         Line(population.name(*letters), size * (held - squares) / by)
         for letters, by in ((("W", "V"), squares), (("S", "R"), held))
     ]
     return [
-        said(
-            "test.profiled",
-            Line(ratio, Group(squares / held) ** (size / 2)),
-            unit=model.unit,
-            estimates=(held / size, squares / size),
-        ),
+        said("test.profiled", profiled, unit=model.unit, estimates=(held / size, squares / size)),
         said("test.f_law", Line(name, statistic), Line(None, law.shown, "∼")),
         said("test.in_f", Line(ratio, (1 + Group(count * name / freedom)) ** (-size / 2)), name=name, restates=True),
         *_upper_tail(name, law, tail),
@@ -95,34 +91,29 @@ def _f_test(
 def whole_mean(pivots: Pivots, null: Null, ratio: Symbol, tail: Symbol) -> LikelihoodRatio | None:
     """The scatter about μ₀ is that about x̄ plus a matrix of rank one, whose effect on the determinant is known."""
     sampling, ((left, _, right), *others) = pivots.sampling, null.constraints
-    found = (
-        mean_vector(sampling) if not others and left.is_Matrix and not depends_on(right, pivots.parameters) else None
+    is_plain = not others and left.is_Matrix and not depends_on(right, pivots.parameters)
+    if not is_plain or not (vector := mean_vector(sampling)) or vector.mean != left:
+        return None
+    gap = sampling.estimator(left) - right
+    if vector.spread is not None:
+        return _by_hotelling(sampling, gap, vector.spread, ratio, tail) if vector.covariance == vector.spread else None
+    name, law = sampling.name("Q", "Z"), Reference("chi2", (left.rows,))
+    statistic = sampling.sizes[0] * Dot(gap, vector.covariance.inverse() * gap)
+    step = said("test.known_covariance", Line(name, statistic), Line(None, law.shown, "∼"), deviance=-2 * log(ratio))
+    return LikelihoodRatio(exp(-statistic / 2), steps=(step, *_upper_tail(name, law, tail)))
+
+
+def _by_hotelling(population: Population, gap: Basic, spread: Basic, ratio: Symbol, tail: Symbol) -> LikelihoodRatio:
+    n, d, name = population.sizes[0], gap.rows, population.name("Q", "Z")
+    distance, law = Dot(gap, Inverse(hat(spread)) * gap), Reference("F", (d, n - d))
+    value = (1 + distance) ** (-n / 2)
+    lines = (Line(name, Group((n - d) / d) * distance), Line(None, law.shown, "∼"))
+    steps = (
+        said("test.determinants", Line(ratio, value), restricted=hat(spread) + gap * gap.T),
+        said("test.hotelling", *lines, square=(n - 1) * distance),
+        *_upper_tail(name, law, tail),
     )
-    if not found or found[0] != left:
-        return None
-    n, d, law = sampling.sizes[0], left.rows, sampling.model.observations[0].law
-    covariance = law.family.moments.variance(d, *law.values)[0]
-    gap, name = sampling.estimator(left) - right, sampling.name("Q", "Z")
-    if found[1] is None:
-        statistic, reference = n * Dot(gap, covariance.inverse() * gap), Reference("chi2", (d,))
-        lines = (Line(name, statistic), Line(None, reference.shown, "∼"))
-        steps = [said("test.known_covariance", *lines, deviance=-2 * log(ratio)), *_upper_tail(name, reference, tail)]
-        return LikelihoodRatio(exp(-statistic / 2), steps=tuple(steps))
-    if covariance != found[1]:
-        return None
-    distance, reference = Dot(gap, Inverse(hat(covariance)) * gap), Reference("F", (d, n - d))
-    steps = [
-        said("test.determinants", Line(ratio, (1 + distance) ** (-n / 2)), restricted=hat(covariance) + gap * gap.T),
-        said(
-            "test.hotelling",
-            Line(name, Group((n - d) / d) * distance),
-            Line(None, reference.shown, "∼"),
-            square=(n - 1) * distance,
-        ),
-        *_upper_tail(name, reference, tail),
-    ]
-    value = (1 + distance.xreplace({hat(covariance): sampling.estimator(covariance)})) ** (-n / 2)
-    return LikelihoodRatio(value, steps=tuple(steps))
+    return LikelihoodRatio(value.xreplace({hat(spread): population.estimator(spread)}), steps=steps)
 
 
 def whole_simplex(pivots: Pivots, null: Null, ratio: Symbol, tail: Symbol) -> LikelihoodRatio | None:
@@ -137,21 +128,14 @@ def whole_simplex(pivots: Pivots, null: Null, ratio: Symbol, tail: Symbol) -> Li
     expected, law = whole * Entry(right, entry.index), Reference("chi2", (left.rows - 1,))
     value = AcrossProduct(Group(expected / count) ** count, *over)
     wald, score = (Across((count - expected) ** 2 / by, *over) for by in (count, expected))
-    names = sampling.name("W", "V"), sampling.name("S", "R")
-    deviance = -2 * log(ratio)
+    deviance, score_name = -2 * log(ratio), sampling.name("S", "R")
+    ratios = (Line(ratio, value), Line(deviance, 2 * Across(count * log(count / expected), *over)))
+    forms = (Line(sampling.name("W", "V"), wald), Line(score_name, score))
     steps = (
-        said(
-            "test.counts",
-            Line(ratio, value),
-            Line(deviance, 2 * Across(count * log(count / expected), *over)),
-            count=count,
-            expected=expected,
-        ),
+        said("test.counts", *ratios, count=count, expected=expected),
         said("test.wilks", Line(deviance, law.upper(tail), ">"), deviance=deviance, law=law.shown, count=left.rows - 1),
         *quantile_gloss(law, tail),
-        said(
-            "test.pearson", Line(names[0], wald), Line(names[1], score), name=names[1], law=law.shown, asks="both_forms"
-        ),
+        said("test.pearson", *forms, name=score_name, law=law.shown, asks="both_forms"),
     )
     return LikelihoodRatio(value.replace(Group, lambda inner: inner), wald, score, steps)
 

@@ -1,8 +1,7 @@
-"""Pivots: functions of the data and of what is estimated, whose law holds no parameter."""
+"""The rules that find a pivot: for a Normal contrast, a Gamma scale, a ratio of scales, and an end of the support."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from sympy import Basic, Dummy, Expr, Inverse, Max, Min, S, log, sqrt
 from sympy.matrices.expressions.matexpr import MatrixElement
@@ -12,14 +11,15 @@ from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.monotone import is_affine, undo
 from derive.algebra.rational import cancel, distribute
-from derive.algebra.shapes import gather, length
-from derive.algebra.totals import depends_on, split_factors
+from derive.algebra.shapes import length
+from derive.algebra.totals import depends_on
 from derive.domains import POSITIVE, REALS, Domain
-from derive.expressions import Entry, Greatest, Group, symbol
+from derive.expressions import Entry, Greatest, Group
+from derive.inference.pivotal import PIVOT, VALUE, Pivot, root, studentised
 from derive.inference.records import Sufficiency
-from derive.inference.references import NORMAL, UNIFORM, Reference
+from derive.inference.references import UNIFORM, Reference
 from derive.integrals import support
-from derive.integrals.terms import exp_of, isolate, like_powers_joined
+from derive.integrals.terms import exp_of, like_powers_joined
 from derive.sampling.averages import variance_of
 from derive.sampling.laws import gamma_kernel
 from derive.sampling.moments import moments
@@ -27,37 +27,6 @@ from derive.sampling.normal import LinearModel, fitted_values, law_of_squares, m
 from derive.sampling.population import SamplingLaw, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
-
-VALUE, PIVOT = symbol("the value"), symbol("the pivot")  # no model can have these names
-
-
-@dataclass(frozen=True)
-class Pivot:
-    """`quantity` has `law` when `VALUE` is the true value of `subject`, and is monotone in `VALUE`.
-
-    `fitted` is the same with its statistics written in the estimates. For the null that the subject is `VALUE`,
-    `log_ratio` is log Λ as a function of `PIVOT`.
-    """
-
-    subject: Expr
-    quantity: Expr
-    fitted: Expr
-    law: Reference
-    log_ratio: Expr
-    facts: Facts
-    steps: tuple[Step, ...] = ()
-
-    def solved(self, quantity: Expr) -> tuple[Expr, int]:
-        """The subject as a function of `PIVOT`, and whether that rises or falls."""
-        found = undo(quantity, PIVOT, VALUE, self.facts, attained=True)
-        assert found
-        (value, way), is_product = found, self.facts.is_positive(found[0])
-        opened = exp_of(log_of(value, self.facts)) if is_product else distribute(value)
-        return min(opened, value, gather(opened, [PIVOT]), key=length), way
-
-    @cached_property
-    def fitted_inverse(self) -> tuple[Expr, int]:
-        return self.solved(self.fitted)
 
 
 @dataclass(frozen=True)
@@ -68,34 +37,6 @@ class Scale:
     shape: Expr
     rate: Expr
     power: Expr
-
-
-def outer_and_core(function: Expr, names: Collection[Basic]) -> tuple[Expr, Expr]:
-    """The function as outer(core), with `VALUE` for the core: its one parameter, or where its parameters meet."""
-    if len(held := function.free_symbols & {*names}) == 1 and not function.has(Entry):
-        return function.xreplace({(core := held.pop()): VALUE}), core
-    moving = [part for part in function.args if depends_on(part, names)]
-    if isinstance(function, Entry) or len(moving) != 1:
-        return VALUE, function
-    outer, core = outer_and_core(moving[0], names)
-    return function.xreplace({moving[0]: outer}), core
-
-
-def direction_of(outer: Expr, facts: Facts) -> int | None:
-    """+1 if a function of `VALUE` rises throughout, −1 if it falls, and None if neither was shown."""
-    if solved := undo(outer, PIVOT, VALUE, facts, attained=True):
-        return solved[1]
-    divisors = [node.base for node in outer.atoms(Expr) if node.is_Pow and node.has(VALUE) and not node.exp.is_positive]
-    if not all(facts.is_positive(each) or facts.is_negative(each) for each in divisors):
-        return None
-    slope = cancel(outer.diff(VALUE))
-    return 1 if facts.is_positive(slope) else -1 if facts.is_negative(slope) else None
-
-
-def value_where(outer: Expr, level: Expr, facts: Facts) -> Expr | None:
-    """The `VALUE` at which a monotone function has this level."""
-    solved = undo(outer, level, VALUE, facts, attained=True)
-    return solved[0] if solved else isolate(outer, level, VALUE)
 
 
 class Pivots:
@@ -152,20 +93,12 @@ class Pivots:
     def _of_one_mean(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """One entry of each Normal vector makes a Normal sample of its own."""
         vector = mean_vector(self.sampling) if isinstance(core, Entry) else None
-        if (
-            not vector
-            or vector[0] != core.array
-            or not (covariance := self.sampling.model.observations[0].law.values[1]).is_symbol
-        ):
+        if not vector or vector.mean != core.array or not vector.covariance.is_symbol:
             return None
         n, estimate = self.sampling.sizes[0], Entry(hat(core.array), core.index)
-        if vector[1] is None:
-            pivot = studentised(
-                core, estimate, sqrt(Group(MatrixElement(covariance, core.index, core.index) / n)), None
-            )
-        else:
-            error = sqrt(Group(MatrixElement(hat(covariance), core.index, core.index) / (n - 1)))
-            pivot = studentised(core, estimate, error, (n, n - 1))
+        covariance, freedom = (hat(vector.covariance), n - 1) if vector.spread else (vector.covariance, n)
+        error = sqrt(Group(MatrixElement(covariance, core.index, core.index) / freedom))
+        pivot = studentised(core, estimate, error, (n, freedom) if vector.spread else None)
         return self._told(pivot, [said("pivot.one_entry", index=core.index, subject=core)])
 
     def _variance(self, core: Expr, estimate: Expr, model: LinearModel) -> tuple[Expr, list[Step]] | None:
@@ -173,7 +106,7 @@ class Pivots:
         if sampling.is_explicit(core) and (found := moments(sampling, sampling.estimator(core), estimate).variance):
             variance = _by_terms(sampling, found.value, model.unit)
             return variance, [said("pivot.normal", Line(variance_of(estimate), variance), **values)]
-        inverses = sampling.estimator(core.array).atoms(Inverse) if isinstance(core, Entry) else ()
+        inverses = sampling.estimator(core.array).atoms(Inverse) if isinstance(core, Entry) else set()
         if len(inverses) != 1 or len(model.coefficients) > 1:
             return None
         entry = sampling.name(f"c_{core.index}", f"v_{core.index}")
@@ -186,15 +119,10 @@ class Pivots:
         if not all(undo(each, PIVOT, VALUE, pivot.facts, attained=True) for each in (pivot.quantity, pivot.fitted)):
             return None
         name = self.sampling.name("Q", "Z")
-        lines = (
-            Line(
-                name, pivot.quantity.xreplace({VALUE: Group(pivot.subject) if pivot.subject.is_Add else pivot.subject})
-            ),
-            Line(None, pivot.law.shown, "∼"),
-        )
-        return replace(
-            pivot, steps=(*steps, said(f"pivot.{pivot.law.kind}_law", *lines, outcome=said("pivot.a_pivot")))
-        )
+        subject = Group(pivot.subject) if pivot.subject.is_Add else pivot.subject
+        lines = (Line(name, pivot.quantity.xreplace({VALUE: subject})), Line(None, pivot.law.shown, "∼"))
+        last = said(f"pivot.{pivot.law.kind}_law", *lines, outcome=said("pivot.a_pivot"))
+        return replace(pivot, steps=(*steps, last))
 
     def scale(self, name: Basic) -> Scale | None:
         sampling = self.sampling
@@ -208,11 +136,8 @@ class Pivots:
         power = sampling.neat(facts.tidy(law.name * rate.xreplace({name: reduced.function})), facts)
         is_free = not depends_on(shape, self.parameters)
         is_own = rate.free_symbols & {*self.parameters} == {name} and not power.has(law.name)
-        return (
-            Scale(law, shape, rate, power)
-            if is_free and is_own and undo(rate, PIVOT, name, facts, attained=True)
-            else None
-        )
+        is_monotone = is_free and is_own and undo(rate, PIVOT, name, facts, attained=True)
+        return Scale(law, shape, rate, power) if is_monotone else None
 
     def is_whole_story(self, name: Basic) -> bool:
         """Whether the estimates are sufficient, so that Λ is a function of a pivot made from them."""
@@ -237,25 +162,15 @@ class Pivots:
         if len(scales) != 2 or not (solved := undo(core, VALUE, names[0], facts, attained=True)):
             return None
         top, bottom = scales
-        rates = self.sampling.neat(
-            exp_of(log_of((top.rate / bottom.rate).xreplace({names[0]: solved[0]}), facts)), facts
-        )
-        if depends_on(rates, self.parameters):
+        ratio = (top.rate / bottom.rate).xreplace({names[0]: solved[0]})
+        if depends_on(rates := self.sampling.neat(exp_of(log_of(ratio, facts)), facts), self.parameters):
             return None
-        odds, whole = PIVOT * cancel(top.shape / bottom.shape), top.power + bottom.power
-        log_ratio = (
-            top.power * log(whole * odds / top.power) + bottom.power * log(whole / bottom.power) - whole * log(1 + odds)
-        )
-        freedom = (2 * top.shape, 2 * bottom.shape)
-        means = [Group(each.law.name / df) for each, df in zip(scales, freedom, strict=True)]
-        fitted = [each.power / hatted(each.rate, names) / each.shape for each in scales]
-        pivot = Pivot(
-            core, rates * means[0] / means[1], rates * fitted[0] / fitted[1], Reference("F", freedom), log_ratio, facts
-        )
-        variables = tuple(2 * each.rate * each.law.name for each in scales)
-        return self._told(
-            pivot, [*top.law.steps, *bottom.law.steps, said("pivot.two", variables=variables, freedom=freedom)]
-        )
+        law = Reference("F", (2 * top.shape, 2 * bottom.shape))
+        first, second = (Group(each.law.name / (2 * each.shape)) for each in scales)
+        over, under = (each.power / hatted(each.rate, names) / each.shape for each in scales)
+        pivot = Pivot(core, rates * first / second, rates * over / under, law, _log_ratio_of_two(top, bottom), facts)
+        step = said("pivot.two", variables=tuple(2 * each.rate * each.law.name for each in scales), freedom=law.freedom)
+        return self._told(pivot, [*top.law.steps, *bottom.law.steps, step])
 
     def _of_edge(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """A continuous variable's own tail probability is uniform."""
@@ -292,25 +207,11 @@ class Pivots:
         return self._told(pivot, steps)
 
 
-def studentised(subject: Expr, estimate: Expr, error: Expr, counts: tuple[Expr, Expr] | None) -> Pivot:
-    """`counts` are the size and the residual degrees of freedom, where the variance is estimated.
-
-    Holding the contrast fixed raises the least sum of squares by the factor 1 + Q²/freedom.
-    """
-    quantity, facts = (estimate - VALUE) / Group(error), Facts({}, [Group(error) > 0])
-    if counts is None:
-        return Pivot(subject, quantity, quantity, NORMAL, -(PIVOT**2) / 2, facts)
-    size, freedom = counts
-    return Pivot(
-        subject, quantity, quantity, Reference("t", (freedom,)), -size / 2 * log(1 + PIVOT**2 / freedom), facts
-    )
-
-
-def root(variance: Expr, facts: Facts) -> Expr:
-    """σ/√n, and not √(σ²/n)."""
-    squares, rest = split_factors(variance, lambda factor: factor.as_base_exp()[1].is_even)
-    top, bottom = split_factors(rest, lambda factor: not factor.as_base_exp()[1].is_negative)
-    return facts.tidy(sqrt(squares)) * (1 / sqrt(1 / bottom) if top == 1 else sqrt(Group(rest)))
+def _log_ratio_of_two(top: Scale, bottom: Scale) -> Expr:
+    """log Λ in the F statistic, once the common factor of the two rates is at its best."""
+    odds, whole = PIVOT * cancel(top.shape / bottom.shape), top.power + bottom.power
+    own = top.power * log(whole * odds / top.power) + bottom.power * log(whole / bottom.power)
+    return own - whole * log(1 + odds)
 
 
 def _by_terms(sampling: Sampling, variance: Expr, unit: Expr) -> Expr:

@@ -168,7 +168,7 @@ def _in_fewest_sums(population: Population, whole: Expr, sums: list[Basic]) -> t
             function, weight = split_factors(term, lambda factor: depends_on(factor, parameters))
             weights[function][place] += weight
     rows = [row for function, row in weights.items() if function != 1]
-    reduced, pivots = Matrix(rows).rref(iszerofunc=vanishes, simplify=False) if rows else (None, ())
+    reduced, pivots = Matrix(rows).rref(iszerofunc=vanishes, simplify=False) if rows else (Matrix(), ())
     combined = [
         Add(*(cancel(c) * node for c, node in zip(reduced.row(k), sums, strict=True))) for k in range(len(pivots))
     ]

@@ -18,7 +18,8 @@ from derive.inference.information import IRREGULAR, LONGEST_SHOWN
 from derive.inference.intervals import quantile_gloss, tail_name
 from derive.inference.linear_tests import ARRAY_TESTS
 from derive.inference.moments import tilde
-from derive.inference.pivots import PIVOT, VALUE, Pivot, Pivots, direction_of, outer_and_core, value_where
+from derive.inference.pivotal import PIVOT, VALUE, Pivot, direction_of, outer_and_core, value_where
+from derive.inference.pivots import Pivots
 from derive.inference.ratios import (
     Restriction,
     likelihood_ratio,

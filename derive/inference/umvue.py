@@ -38,7 +38,7 @@ def umvues(sampling: Sampling, sufficiency: Sufficiency) -> Estimators:
         *borrowed(sufficiency.steps[:2]),
         said(f"umvue.complete_{sufficiency.complete}", statistics=as_one(sufficiency.statistics), asks="complete"),
     ]
-    estimates, parts, name = {}, [], sampling.name("U", "V")
+    estimates, parts, name = dict[str, Basic](), [], sampling.name("U", "V")
     for estimand in estimands(sampling):
         subject, found = estimand.subject, unbiased(sampling, estimand)
         if found is None:

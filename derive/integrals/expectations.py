@@ -48,7 +48,7 @@ def in_general(function: Expr, variable: Symbol, law: Law, facts: Facts) -> Foun
     """With a name for each number in the law, since a number can hide the form of a kernel by joining another."""
     if not isinstance(law, Named) or law.family.requires:
         return None
-    names, domains = {}, {}
+    names, domains = dict[Expr, Dummy](), {}
     for parameter, value in zip(law.family.parameters, law.values, strict=True):
         if value.is_positive and value.is_number and parameter.domain.upper.is_infinite:
             names[value] = name = names.get(value, Dummy(real=True))

@@ -44,10 +44,13 @@ def variance_of(thing: Basic) -> Quantity:
 def row_moment(expected: Expectations, function: Expr, size: Expr) -> tuple[Expr, tuple[Line, ...]]:
     """E[function] for one row, with the integral written out unless it is just a named law's mean."""
     value, statement = expected.of_row(function, size), expected.population.statement(size)
-    is_quoted = statement is None or (isinstance(statement.law, Named) and function == statement.subject)
-    is_quoted = is_quoted or (isinstance(statement.law, Named) and statement.law.family.labelled)
-    working = None if is_quoted else written_out(function, statement, expected.facts)
-    return value, chain(mean_of(function), working, value)
+    if statement is None or _is_quoted(function, statement):
+        return value, chain(mean_of(function), value)
+    return value, chain(mean_of(function), written_out(function, statement, expected.facts), value)
+
+
+def _is_quoted(function: Expr, statement: Statement) -> bool:
+    return isinstance(statement.law, Named) and (function == statement.subject or statement.law.family.labelled)
 
 
 def by_linearity(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Moment]:
@@ -69,7 +72,7 @@ def by_linearity(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[M
     spreads = {size: _row_variance(expected, function, size) for size, (function, _) in terms.items()}
     sums = (total(Group(weight) ** 2 * variance_of(f), size, whole=True) for size, (f, weight) in terms.items())
     value = sampling.neat(Add(*(total(terms[size][1] ** 2 * spreads[size][0], size) for size in terms)))
-    values = {"is_single": len(terms) == 1 and isinstance(*terms, One), **_provided(expected)}
+    values = {"is_single": [type(size) for size in terms] == [One], **_provided(expected)}
     steps = (
         said("variance.row", *(line for _, lines in spreads.values() for line in lines)),
         said("variance.linear", *chain(variance_of(shown), _squared_out(Add(*sums)), value), **values),

@@ -154,9 +154,9 @@ def law_of_sum(population: Population, rows: Mapping[Expr, Expr]) -> SamplingLaw
     s, name, facts = population.name("s", "r", "u"), population.statistic_name(rows, "T", "S"), population.facts
     steps, sums, factors, cumulants, ranges = list[Step](), [], [], [], []
     for size, term in rows.items():
-        if (found := _share(population, term, size, s)) is None:
+        if (share := _share(population, term, size, s)) is None:
             return None
-        row, generating, working = found
+        row, generating, working = share
         steps += [*row.steps, working]
         sums.append(total(row.statistic, size, whole=bool(row.steps)))
         factors.append(Product(generating, size) if varies(generating) else Group(generating) ** size)
@@ -167,7 +167,7 @@ def law_of_sum(population: Population, rows: Mapping[Expr, Expr]) -> SamplingLaw
     if (law := match_cumulants(Add(*cumulants), s, domain, facts.assuming(*(size > 0 for size in rows)))) is None:
         return None
     found = SamplingLaw(name, Add(*sums), law)
-    if len(rows) == 1 and isinstance(*rows, One):
+    if [type(size) for size in rows] == [One]:
         named = said("law.single", definition=Line(name, found.statistic), statement=found.statement, recalls=found)
         return replace(found, steps=(*steps[:-1], named))
     line = Line(Quantity("mean", exp(s * name)), Mul(*factors))
@@ -217,24 +217,14 @@ def law_of_extreme(population: Population, extreme: Statistic) -> SamplingLaw | 
         return None
     every = exp_of(n * log_of(one, facts))
     formula, working = _extreme_density(one, n, t, row.law, is_largest, facts)
-    found = SamplingLaw(
-        name, extreme, Typed(t, formula, domain), (), (every if is_largest else 1 - every).subs(t, name)
-    )
+    distribution = (every if is_largest else 1 - every).subs(t, name)
+    found = SamplingLaw(name, extreme, Typed(t, formula, domain), distribution=distribution)
     events = [Applied("P", value <= t if is_largest else value > t) for value in (row.name, name)]
     values = {"definition": Line(name, extreme), "range": Within(t, domain), "is_largest": is_largest}
-    steps = (
-        *row.steps,
-        said("law.extreme", Line(events[0], one), *chain(events[1], Group(one) ** n), **values),
-        said(
-            "law.extreme_density",
-            *chain(Applied("f", t), working, formula),
-            is_discrete=domain.discrete,
-            recalls=found,
-            name=name,
-            **values,
-        ),
-    )
-    return replace(found, steps=steps)
+    tail = said("law.extreme", Line(events[0], one), *chain(events[1], Group(one) ** n), **values)
+    lines = chain(Applied("f", t), working, formula)
+    last = said("law.extreme_density", *lines, is_discrete=domain.discrete, recalls=found, name=name, **values)
+    return replace(found, steps=(*row.steps, tail, last))
 
 
 def _extreme_density(one: Expr, n: Expr, t: Symbol, law: Law, is_largest: bool, facts: Facts) -> tuple[Expr, Expr]:

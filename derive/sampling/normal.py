@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sympy import Add, Basic, Dummy, Expr, MatrixSymbol, Mul, S, Symbol, Tuple, log, ordered
 
@@ -153,13 +154,22 @@ def squares_in_data(population: Population, model: LinearModel) -> Expr:
     return model.size * population.estimator(model.unit)
 
 
-def mean_vector(population: Population) -> tuple[MatrixSymbol, MatrixSymbol | None] | None:
-    """The unrestricted mean of one sample of Normal vectors, and their covariance if that is estimated too."""
+class MeanVector(NamedTuple):
+    """`spread` is the matrix that is estimated for the `covariance`, if one is."""
+
+    mean: MatrixSymbol
+    spread: MatrixSymbol | None
+    covariance: Basic
+
+
+def mean_vector(population: Population) -> MeanVector | None:
+    """The unrestricted mean of one sample of Normal vectors."""
     problem, estimates = population.problem, population.solution.estimates
     if len(population.sizes) > 1 or problem.model.priors or not summarised(problem, population.facts):
         return None
     means = [name for name in problem.parameters if isinstance(estimates[name.name], MatrixMean)]
     spreads = [name for name in problem.parameters if name not in means]
-    if len(means) != 1 or not all(name.is_Matrix and name.is_square for name in spreads):
+    law = population.model.observations[0].law
+    if len(means) != 1 or not isinstance(law, Named) or not all(name.is_Matrix and name.is_square for name in spreads):
         return None
-    return means[0], next(iter(spreads), None)
+    return MeanVector(means[0], next(iter(spreads), None), law.values[1])

@@ -90,7 +90,7 @@ def by_squares(sampling: Sampling, estimator: Expr) -> Reduced | None:
 def by_extreme(sampling: Sampling, estimator: Expr) -> Reduced | None:
     extreme, *others = sampling.statistics(estimator)
     law = law_of_extreme(sampling, extreme) if isinstance(extreme, Least | Greatest) and not others else None
-    return law and Reduced(estimator.xreplace({extreme: law.name}), law)
+    return Reduced(estimator.xreplace({extreme: law.name}), law) if law else None
 
 
 def by_sum(sampling: Sampling, estimator: Expr) -> Reduced | None:
@@ -106,8 +106,8 @@ def by_sum(sampling: Sampling, estimator: Expr) -> Reduced | None:
         return None
     combined = Add(*(ratio * node for ratio, node in zip(ratios, names, strict=True)))
     form = sampling.linear_form(combined.replace(Mean, lambda term, size: Total(term, size) / size))
-    law = form and sampling.law_of_sum(_without_common_factor(dict(form.rows)))
-    return law and sampling.in_terms_of(law, opened)
+    law = sampling.law_of_sum(_without_common_factor(dict(form.rows))) if form else None
+    return sampling.in_terms_of(law, opened) if law else None
 
 
 def _without_common_factor(rows: dict[Expr, Expr]) -> dict[Expr, Expr]:
