@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from sympy import Basic, Expr, Float, Symbol, Tuple, true
+from sympy import Basic, Expr, Float, Integral, Symbol, Tuple, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -136,9 +136,10 @@ def _is_misread(solution: Solution, printed: str, formula: Expr) -> bool:
     """Names that the model lacks were defined on the page, and may have any value here."""
     model = solution.problem.model
     own = Vocabulary(model, {})
+    integrated = {name for node in formula.atoms(Integral) for name in node.variables}  # so that dy is read as d·y
     names = {
         name.name: name
-        for name in formula.free_symbols | formula.atoms(Column, VectorColumn)
+        for name in formula.free_symbols | formula.atoms(Column, VectorColumn) | integrated
         if own.get(name.name) is None
     }
     try:
