@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 from sympy import Basic, Dummy, Expr, Max, Min, S, Trace, false, true, zoo
@@ -12,13 +13,14 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.equality import provably_equal
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import linear_in, slack
-from derive.algebra.rational import TooLarge, cancel, vanishes
+from derive.algebra.rational import TooLarge, cancel, simplest, vanishes
 from derive.algebra.shapes import gather
 from derive.algebra.totals import depends_on
 from derive.expressions import Group, Mean, Quantity, Statistic, Subsample, varies
 from derive.inference.estimands import Estimand, estimands
 from derive.inference.moments import tilde
 from derive.inference.records import Bias
+from derive.inference.sufficiency import limits_on_parameters
 from derive.integrals import support
 from derive.integrals.expectations import expectation
 from derive.integrals.terms import factored
@@ -103,11 +105,20 @@ def _for_every_sample(sampling: Sampling, condition: Boolean) -> Boolean:
     facts, (room, _) = Facts.of(sampling.problem), slack(condition)
     if facts.is_nonnegative(room) or all(map(_is_a_square, sampling.statistics(room))):
         return true
+    if any(simplest(room / width).is_positive for width in _widths(sampling)):
+        return true
     (node, *others), name = sampling.statistics(room), Dummy(real=True)
     if others or not (line := linear_in(room.xreplace({node: name}), name)) or not line[0].is_number:
         return false
     worst = facts.bounds(node).lower if line[0] > 0 else facts.bounds(node).upper
     return false if worst.is_infinite else facts.open_part(line[0] * worst + line[1] >= 0)
+
+
+def _widths(sampling: Sampling) -> Iterator[Expr]:
+    """Of the ranges to which the data confine a parameter. The true value is in each, so none is negative."""
+    for lower, upper in permutations(limits_on_parameters(sampling) or (), 2):
+        if lower.lhs == upper.lhs and (lower.rel_op, upper.rel_op) == (">=", "<="):
+            yield upper.rhs - lower.rhs
 
 
 def _is_a_square(node: Basic) -> bool:

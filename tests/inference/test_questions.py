@@ -25,6 +25,7 @@ ANSWERS = [
     ("x ~ Normal(theta, var=theta); theta > 0", "sufficient", "sum(x^2)", "sum(x)"),
     ("y[i] ~ Poisson(exp(a + b*x[i]))", "sufficient", "(sum(y), sum(x*y))", "(sum(y), sum(y^2))"),
     ("x ~ Beta(a, b)", "moments(a)", "xbar*(xbar*(1 - xbar)/mean((x - xbar)^2) - 1)", "xbar/(1 - xbar)"),
+    ("x ~ Uniform(theta, 2*theta)", "bias", "-theta/(2*(n + 1))", "-theta/(n + 1)"),
     (REGRESSION, "bias(sigma^2)", "-d*sigma^2/n", "-sigma^2/n"),
     (NORMAL, "bound(sigma^2)", "2*sigma^4/n", "2*sigma^4/(n - 1)"),
     (POISSON, "delta-variance(exp(-lambda))", "lambda*exp(-2*lambda)/n", "lambda*exp(-lambda)/n"),
