@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache, reduce
 from threading import Lock
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from derive.runtime.data.inputs import Array
 from derive.runtime.observations import BLOCK, Observations
 
 MANY_ROWS = 16 * BLOCK  # below this, starting threads costs more than it gains
+BRIEF = 2e-3  # seconds of work, of which threads would save less than they cost
 TALL, WIDE = 2000, 10_000  # rows, and values of a matrix
 MOST_WORKERS = 8  # more would only queue for the interpreter and the memory bus
 
@@ -72,6 +74,8 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any
 
 
 class ThreadedObservations(Observations):
+    needs_threads = False  # until the first block of some pass shows that they are worth starting
+
     def __init__(self, columns: dict[str, Array], weights: Array | None = None) -> None:
         super().__init__(columns, weights)
         self.workers = worker_count()
@@ -84,9 +88,17 @@ class ThreadedObservations(Observations):
         return observations(dict(zip(rows.names, rows.columns, strict=True)), rows.weights)
 
     def over_blocks(self, run: Callable[[slice], tuple], blocks: list[slice], merge: Callable) -> tuple:
-        length = -(-len(blocks) // self.workers)
+        """The results merge in the same order with threads as without."""
+        length, first = -(-len(blocks) // self.workers), None
+        if not self.needs_threads:
+            began, first = perf_counter(), run(blocks[0])
+            self.needs_threads = (perf_counter() - began) * len(blocks) > BRIEF
+
+        def merged(own: list[slice]) -> tuple:
+            return reduce(merge, (first if first is not None and rows is blocks[0] else run(rows) for rows in own))
+
         runs = [blocks[start : start + length] for start in range(0, len(blocks), length)]
-        return reduce(merge, in_threads(lambda own: reduce(merge, map(run, own)), runs))
+        return reduce(merge, (in_threads if self.needs_threads else map)(merged, runs))
 
 
 def observations(columns: dict[str, Array], weights: Array | None) -> Observations:

@@ -1,7 +1,7 @@
 """What a compiled estimator calls. It needs Numba.
 
 LLVM vectorises no loop that calls the C library, so the exponential and the logarithm are spelt out here, to within
-an ulp or two. Only `added`, `least` and `greatest` may be reordered: `fastmath` would also undo the stable forms.
+an ulp or two. Only sums, products and extremes over the rows may be reordered: `fastmath` would also undo the stable forms.
 """
 
 from collections.abc import Callable
@@ -28,8 +28,9 @@ LEAST_NORMAL, SUBNORMAL_SHIFT = 2.0**-1022, 54
 FARTHEST_EXPONENT = 800.0  # beyond this, eᶻ is 0 or ∞ anyway
 EXP_SERIES = tuple(1 / factorial(k) for k in range(13, -1, -1))  # for |r| ≤ ½ log 2
 ATANH_SERIES = tuple(2 / (2 * k + 1) for k in range(10, 0, -1))  # in s², for |s| ≤ 0.172
+RUN = 2000  # factors between √½ and √2 whose product can neither overflow nor underflow
 SAMPLED_VALUES = 2048  # of more than this, a sample brackets the median
-BRACKET = 2.0  # half its width in the sample, in roots of the sample's size: four standard errors
+BRACKET = 1.5  # half its width in the sample, in roots of the sample's size: three standard errors
 
 
 def _instruction(result: Any, *operands: Any) -> Callable[..., Any]:
@@ -52,6 +53,11 @@ REAL, WHOLE = types.float64, types.int64
 @_instruction(REAL, REAL, REAL)
 def added(builder: Any, total: Any, term: Any) -> Any:
     return builder.fadd(total, term, flags=("reassoc", "nsz"))
+
+
+@_instruction(REAL, REAL, REAL)
+def _times(builder: Any, product: Any, factor: Any) -> Any:
+    return builder.fmul(product, factor, flags=("reassoc", "nsz"))
 
 
 @_instruction(REAL, REAL, REAL)
@@ -103,13 +109,19 @@ def exp(z: float) -> float:
 
 
 @inlined
-def log(x: float) -> float:
-    """As k·log 2 + log m for m near 1, and log m = 2·atanh((m − 1)/(m + 1))."""
+def _split(x: float) -> tuple[float, int]:
+    """A positive finite x as m·2ᵏ, with m between √½ and √2."""
     is_subnormal = x < LEAST_NORMAL
     bits = bits_of(x * (2.0**SUBNORMAL_SHIFT if is_subnormal else 1.0))
     power = (bits - ROOT_HALF_BITS) >> MANTISSA
-    excess = from_bits(bits - (power << MANTISSA)) - 1
-    k = from_bits(power + bits_of(ROUNDER)) - (ROUNDER + SUBNORMAL_SHIFT if is_subnormal else ROUNDER)
+    return from_bits(bits - (power << MANTISSA)), power - (SUBNORMAL_SHIFT if is_subnormal else 0)
+
+
+@inlined
+def log(x: float) -> float:
+    """As k·log 2 + log m, and log m = 2·atanh((m − 1)/(m + 1))."""
+    mantissa, power = _split(x)
+    excess, k = mantissa - 1, from_bits(power + bits_of(ROUNDER)) - ROUNDER
     s = excess / (2 + excess)
     small = multiply_add(s, multiply_add(s * s, polynomial(ATANH_SERIES, s * s), -excess), k * LN2_LOW)
     value = multiply_add(k, LN2_HIGH, excess + small)
@@ -122,6 +134,24 @@ def log1p(u: float) -> float:
     rounded = 1.0 + u
     lost = (u - (rounded - 1)) / rounded
     return log(rounded) + (lost if abs(lost) < 1 else 0.0)
+
+
+@inlined
+def run_from(start: int, count: int) -> tuple[Any, Any]:
+    """The ends of a run of rows. They are unsigned, so that no index is tested for counting from the end."""
+    return np.uint64(start), np.uint64(min(start + RUN, count))
+
+
+@inlined
+def multiplied(mantissas: float, exponents: int, x: float) -> tuple[float, int]:
+    """A product with one more factor. It is 0 or ∞ after such a factor, and NaN after a negative one."""
+    mantissa, power = _split(x)
+    return _times(mantissas, mantissa if (x > 0) & (x < inf) else nan if x < 0 else x), exponents + power
+
+
+@inlined
+def log_of_product(mantissas: float, exponents: int) -> float:
+    return log(mantissas) + exponents / LOG2_E
 
 
 @compiled

@@ -11,12 +11,13 @@ import numpy as np
 
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import TINY
-from derive.runtime.observations import anywhere, row_dot, total, weight_of
+from derive.runtime.observations import SHORT, anywhere, row_dot, total, weight_of
 from derive.runtime.special.elementary import log_ratio
 from derive.runtime.totals import log_total
 
 ROUNDING = 2.0**-49  # eight units in the last place
 LEAST_SQUARE, LEAST_SIZE = 1e-310, 1e-200  # squares of rows that differ have underflowed, if those rows count at all
+NEAR_ZERO = 8  # steps between two values: squares about a zero that is no farther lose few digits
 CLOSE_LOGS = 1e-6  # a variance of logarithms, beside their squares, at which ratios must be taken first
 CLOSE_MEAN_LOG = 1e-4  # and the same for their mean's distance from the first
 
@@ -33,10 +34,11 @@ class Moments:
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> Self:
         size, anchor = weight_of(values, weights), values.T[0]
-        deviations, floor = cls.from_first(values, anchor, size)
+        is_long = cls is Moments and values.ndim == 1 and len(values) > SHORT
+        is_near_zero = is_long and abs(anchor) < NEAR_ZERO * abs(values[1] - anchor)  # then no copy is worth making
+        deviations, floor = (values, TINY) if is_near_zero else cls.from_first(values, anchor, size)
         summed, squares = total(deviations, weights), sum_of_squares(deviations, weights)
-        rest = summed / size
-        scatter = squares - summed * rest
+        rest, scatter = summed / size - (anchor if is_near_zero else 0), squares - summed * (summed / size)
         if anywhere(scatter <= squares / 256 + floor):  # the first value was far out, or all are close
             anchor = cls.moved(anchor, rest) if weights is None else heaviest(values, weights)
             deviations = cls.between(values, anchor[..., None])

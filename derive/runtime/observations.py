@@ -17,7 +17,7 @@ from derive.runtime.outcome import Outcome
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
 PIECE = 4 * BLOCK  # values in one batch
 TOO_WIDE = "the numbers leave the range of floating point: rescale the data"
-SHORT = 10_000  # the longest product that OpenBLAS keeps to one thread
+SHORT, RUN = 10_000, 8192  # the longest product that OpenBLAS keeps to one thread, and the runs of a longer one
 ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
 
 
@@ -32,8 +32,9 @@ def total(values: Any, weights: Array | None) -> Any:
         return row_dot(values, weights)
     if values.ndim == 1 and len(values) <= SHORT:
         return values.dot(ONES[: len(values)])
-    if values.ndim == 1 and not len(values) % 8192:
-        return np.vecdot(values.reshape(-1, 8192), ONES[:8192]).sum()
+    if values.ndim == 1:
+        whole = len(values) - len(values) % RUN
+        return np.vecdot(values[:whole].reshape(-1, RUN), ONES[:RUN]).sum() + total(values[whole:], None)
     return np.vecdot(values, ONES[: values.shape[-1]]) if values.shape[-1] <= 256 else np.add.reduce(values, -1)
 
 
@@ -42,9 +43,9 @@ def row_dot(left: Array, right: Array) -> Any:
     count = left.shape[-1]
     if count <= SHORT:
         return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
-    if count % 8192:
-        return np.einsum("...i,...i->...", left, right)
-    return np.vecdot(*(part.reshape(*part.shape[:-1], -1, 8192) for part in (left, right))).sum(-1)
+    whole = count - count % RUN
+    runs = np.vecdot(*(part[..., :whole].reshape(*part.shape[:-1], -1, RUN) for part in (left, right))).sum(-1)
+    return runs if whole == count else runs + np.vecdot(left[..., whole:], right[..., whole:])
 
 
 def anywhere(condition: Any) -> bool:

@@ -18,7 +18,7 @@ def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any
     if weights is None and values.size > 2048:
         factors, result = values, 0.0
         with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
-            for length in (16, 8) if values.shape[-1] > 2048 else (16,):
+            for length in (16, 8) if values.shape[-1] > 16384 else (16,):
                 whole = factors.shape[-1] // length * length
                 products = np.multiply.reduce(factors[..., :whole].reshape(*factors.shape[:-1], length, -1), -2)
                 if whole < factors.shape[-1]:
@@ -30,13 +30,24 @@ def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any
     return total(np.log(values) if less_one is None else np.log1p(less_one()), weights)
 
 
+def block_least(values: Array) -> Array:
+    """Of each data set, shaped as one row. It is NaN if any value is."""
+    return np.minimum.reduce(values, -1, keepdims=True)
+
+
+def block_greatest(values: Array) -> Array:
+    return np.maximum.reduce(values, -1, keepdims=True)
+
+
 @dataclass(slots=True)
 class Lowest:
+    """It is made `of` a block's least value, which a screen of the rows may need too."""
+
     value: Any
 
     @classmethod
     def of(cls, values: Array) -> Self:
-        return cls(np.minimum.reduce(values, -1))
+        return cls(values.T[0])
 
     def __add__(self, other: Self) -> Self:
         return type(self)(np.minimum(self.value, other.value))
@@ -48,7 +59,7 @@ class Highest:
 
     @classmethod
     def of(cls, values: Array) -> Self:
-        return cls(np.maximum.reduce(values, -1))
+        return cls(values.T[0])
 
     def __add__(self, other: Self) -> Self:
         return type(self)(np.maximum(self.value, other.value))

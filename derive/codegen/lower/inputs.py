@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from sympy import And, Basic, Expr, Not, S, Tuple
+from sympy import And, Basic, Expr, Ge, Gt, Le, Lt, Not, S, Tuple
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in, picks, restated
 from derive.codegen.lower.guards import constant_guards, needs_codes, row_rules, size_guards
 from derive.codegen.lower.scope import NeedsRows, Scope, by_name
 from derive.codegen.nodes import IsFinite
+from derive.codegen.passes.calls import BlockGreatest, BlockLeast
 from derive.codegen.passes.collect import Pass
 from derive.codegen.passes.liveness import reads
 from derive.codegen.passes.sharing import stable
@@ -29,7 +30,7 @@ from derive.codegen.program import (
     with_expressions,
 )
 from derive.domains import REALS
-from derive.expressions import Column, Label
+from derive.expressions import Column, Label, varies
 from derive.model import Model, Sample, runs_over_entries
 from derive.runtime.by_label import frequency_table, tabulate
 from derive.runtime.data.coding import codes_of, labels_in
@@ -222,6 +223,17 @@ class Inputs:
         scope.collect(scope.first[sample.size])
 
 
+def _at_extreme(test: Basic) -> Basic:
+    """A bound holds of every row if it does of the nearest, which is quicker to find."""
+    if isinstance(test, IsFinite) and isinstance(column := test.args[0], Column):
+        return And(IsFinite(BlockLeast(column)), IsFinite(BlockGreatest(column)))
+    if isinstance(test, Ge | Gt | Le | Lt) and isinstance(test.lhs, Column) and not varies(test.rhs):
+        return test.func(
+            (BlockLeast if isinstance(test, Ge | Gt) else BlockGreatest)(test.lhs), test.rhs, evaluate=False
+        )
+    return test
+
+
 def screened_pass(each: Pass, validation: Validate, problem: Problem, live: set[Basic]) -> list[Statement]:
     parts, names = each.choose(live), each.names
     is_flat = not any(column.is_Matrix for column in each.columns)
@@ -238,7 +250,11 @@ def screened_pass(each: Pass, validation: Validate, problem: Problem, live: set[
         rule.test for rule in validation.rules if not (isinstance(rule.test, IsFinite) and shows_anyway(rule.value))
     ]
     screen = (
-        {names.fresh("faulty"): call(any_fail, And(*tests)) if is_flat else call(any_entry_fails, *tests)}
+        {
+            names.fresh("faulty"): call(any_fail, And(*map(_at_extreme, tests)))
+            if is_flat
+            else call(any_entry_fails, *tests)
+        }
         if tests
         else {}
     )

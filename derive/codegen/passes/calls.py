@@ -3,6 +3,7 @@
 from sympy import Dummy, Expr, Function, S, exp, log, loggamma, pi, sqrt
 
 from derive.codegen.nodes import RuntimeFunction
+from derive.runtime import totals
 from derive.runtime.special import elementary, functions
 
 
@@ -31,6 +32,14 @@ class WherePositive(RuntimeFunction):
 
     def _eval_derivative(self, name: Expr) -> Expr:
         return self.func(self.args[0], *(branch.diff(name) for branch in self.args[1:]))
+
+
+class BlockLeast(RuntimeFunction):
+    implementation = staticmethod(totals.block_least)
+
+
+class BlockGreatest(RuntimeFunction):
+    implementation = staticmethod(totals.block_greatest)
 
 
 class LogRatio(RuntimeFunction):

@@ -26,6 +26,7 @@ from sympy.logic.boolalg import Boolean
 from derive.algebra.facts import Facts
 from derive.codegen.names import Names
 from derive.codegen.nodes import IsBounded, StackedArray
+from derive.codegen.passes.calls import BlockGreatest, BlockLeast
 from derive.codegen.passes.sharing import shared, stable
 from derive.codegen.passes.variables import Variable, is_log
 from derive.codegen.program import WEIGHTS, Call, Code, Field, Item, Lambda, Let, Reduce, call, method
@@ -130,7 +131,7 @@ class Pass:
                 Part(
                     meaning(kind, term),
                     name,
-                    method(statistic, "of", term),
+                    method(statistic, "of", (BlockGreatest if highest else BlockLeast)(term)),
                     [term],
                     [value],
                     {value: Field(name, "value")},

@@ -48,7 +48,7 @@ def short_program(solution: Solution, opening: Opening, is_quick: bool = False) 
     parameters = {name.name: name for name in solution.problem.parameters}
     outputs = {name: parameters[name] for name in solution.estimates}
     needed = reads(*pruned(tuple(writer.body), outputs.values()))
-    better = {name: value for name, (other, value) in writer.refined.items() if other in needed}
+    better = {name: value for name, (others, value) in writer.refined.items() if others & needed}
     writer.body[:] = _with_values(tuple(writer.body), better)
     _require_range(writer, [*outputs.values()], opening.is_bounded)
     writer.body[:] = _without_copies(pruned(tuple(writer.body), outputs.values()))
@@ -66,10 +66,12 @@ def short_loglik(solution: Solution, opening: Opening) -> ShortProgram:
     return replace(opening.program(writer, {"loglik": loglik}), checks=())
 
 
-def _with_values(block: Block, values: Mapping[Basic, Basic]) -> Block:
+def _with_values(block: Block, values: dict[Basic, Basic]) -> Block:
+    """Each name takes its value from `values` where it is first bound."""
+
     def changed(statement: Let | For | If) -> Let | For | If:
         if isinstance(statement, Let):
-            return replace(statement, value=values.get(statement.target, statement.value))
+            return replace(statement, value=values.pop(statement.target, statement.value))
         return replace(statement, body=_with_values(statement.body, values))
 
     return tuple(changed(each) if isinstance(each, Let | For | If) else each for each in block)

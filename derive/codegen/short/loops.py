@@ -28,6 +28,7 @@ from derive.codegen.short.program import (
     ShortProgram,
     Statement,
     Summed,
+    SummedLogs,
     array_of,
     at,
     axes_of,
@@ -39,8 +40,8 @@ from derive.codegen.short.program import (
     writes,
 )
 
-STARTS = {Summed: S.Zero, Lowest: oo, Highest: -oo, Every: true}
-KINDS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "is_valid", First: "first"}
+STARTS = {Summed: S.Zero, SummedLogs: S.Zero, Lowest: oo, Highest: -oo, Every: true}
+KINDS = {Summed: "sum", SummedLogs: "log_sum", Lowest: "min", Highest: "max", Every: "is_valid", First: "first"}
 Shapes = dict[Basic, tuple[Expr, ...]]
 
 
@@ -159,7 +160,7 @@ def scheduled(block: Block, inputs: set[Basic]) -> list[Item]:
 def _may_pass(statement: Let, item: Item) -> bool:
     """Arithmetic on bad data does no harm, but a bad code or size would reach outside an array."""
     if not isinstance(item, Require):
-        return isinstance(item, Let | RowLoop)
+        return isinstance(item, RowLoop) or all(isinstance(each, Let | If) for each in walk([item]))
     entries = [entry for part in expressions_of(statement) for entry in part.atoms(At)]
     is_plain = all(isinstance(place, Index) or place == 0 for entry in entries for place in entry.places)
     is_plain &= not (statement.value.has(Matches) or array_of(statement.target).is_integer)

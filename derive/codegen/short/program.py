@@ -74,6 +74,10 @@ class Summed(Reduction, Scalar):
     """The sum."""
 
 
+class SummedLogs(Reduction, Scalar):
+    """The sum of the logarithms, by way of long products. It is quick, but its rounding is absolute."""
+
+
 class Lowest(Reduction, Scalar):
     """The least value."""
 

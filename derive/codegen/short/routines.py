@@ -48,6 +48,7 @@ Steps = Generator[Statement, None, Expr]
 STIRLING_FROM, BESSEL_FROM, NORMAL_TAIL_FROM = 1000, 300, -20  # where each asymptotic series is exact to rounding
 WIDEST_SHAPE = 1e5  # beyond this and its reciprocal, a tail's differences are rounding, which could pass for a peak
 RECURRENCE = 10  # steps that take any argument to where an asymptotic series holds
+TRIGAMMA_STEPS = 4  # fewer, since eight digits are plenty for a curvature
 BESSEL_DEPTH, MOST_TERMS = 128, 100_000  # of a continued fraction or a series
 
 
@@ -194,9 +195,10 @@ def digamma(z: Expr) -> Steps:
 @routine
 def trigamma(z: Expr) -> Steps:
     """The second derivative of log Gamma(z), for z > 0."""
-    far = yield from local("far", z + RECURRENCE)
-    series = yield from local("series", inverse_series(far, STIRLING_SERIES, 2, 2))
-    return 1 / far + 1 / (2 * far**2) + series + Group(Add(*(1 / (z + k) ** 2 for k in range(RECURRENCE))))
+    far = yield from local("far", z + TRIGAMMA_STEPS)
+    ratio = yield from local("ratio", 1 / far**2)
+    series = yield from local("series", horner(ratio, differentiated_series(STIRLING_SERIES, -1, -2, 2)[0]))
+    return (1 + ratio * series) / far + ratio / 2 + Group(Add(*(1 / (z + k) ** 2 for k in range(TRIGAMMA_STEPS))))
 
 
 def _stirling(z: Expr, order: int, plain: Expr) -> Expr:

@@ -17,10 +17,11 @@ from derive.codegen.passes.variables import Variable, is_log
 from derive.codegen.short import routines
 from derive.codegen.short.naming import described
 from derive.codegen.short.program import At, If, indices_in, median, weighted_median
-from derive.codegen.short.writer import AnyRow, Writer
+from derive.codegen.short.writer import AnyRow, LogOfProduct, Writer
 from derive.expressions import Greatest, Group, Least, Median, Total
 from derive.runtime.gaps import CANCELLING, NO_DIRECTION
 from derive.runtime.moments import CLOSE_LOGS, CLOSE_MEAN_LOG
+from derive.runtime.totals import SMALL_LOGS
 
 FAR_ANCHOR = 256  # the squares about an anchor, over those about the mean, at which their difference has lost 8 bits
 
@@ -42,6 +43,20 @@ class Statistics:
 
     def sum(self, term: Expr) -> Expr:
         return Total(stable(term, self.facts), self.size)
+
+    def log_sum(self, term: Expr) -> Expr:
+        """Of a logarithm. A quick program takes it of long products, unless that leaves too few digits."""
+        if not (self.writer.is_quick and is_log(term)):
+            return self.sum(term)
+
+        def make() -> Symbol:
+            name = self.named(term, "sum", LogOfProduct(operand(term), self.size))
+            with self.writer.block() as exact:
+                self.writer.let(name, self.sum(term))
+            self.writer.add(If(self.writer.scalar(Abs(name) < SMALL_LOGS * self.size), tuple(exact)))
+            return name
+
+        return self.once(("log sum", term), make)
 
     def mass(self, weight: Expr) -> Expr:
         return self.size if weight == 1 else self.total(weight)
@@ -78,8 +93,9 @@ class Statistics:
         self.asked["deviation", term, weight] = (self._quick_moments if writer.is_quick else self._moments)(
             found, weight
         )
-        writer.let(found.mean, self.mean(stable(term, self.facts), weight))
-        writer.refined[found.mean] = rest, writer.scalar(found.origin + rest)
+        plain = self.log_sum(term) / self.size if weight == 1 else self.mean(stable(term, self.facts), weight)
+        writer.let(found.mean, plain)
+        writer.refined[found.mean] = {rest, scatter}, writer.scalar(found.origin + rest)
         writer.checked += [scatter, *([found.mean] if term.is_Atom else [])]
         writer.squares += [] if is_log(term) else [scatter]
         return found
@@ -102,9 +118,14 @@ class Statistics:
         exact = self.deviation(term, found.anchor)
         origin = self.named(term, "origin", found.origin) if is_log(term) else S.Zero
         deviation = self.named(term, "from_origin", stable(term, self.facts) - origin if is_log(term) else exact)
-        writer.let(found.rest, self.mean(deviation, weight))
+        shift = self.named(term, "plain_shift", self.mean(deviation, weight))
         squares = self.named(term, "squares", Total(weight * deviation**2, self.size))
-        writer.let(found.scatter, squares - mass * found.rest**2)
+        writer.let(found.scatter, squares - mass * shift**2)
+        if is_log(term) and weight == 1:  # without the scatter, no row needs a logarithm of its own
+            writer.let(found.rest, self.log_sum(term) / self.size - origin)
+            writer.refined[found.rest] = {found.scatter}, shift
+        else:
+            writer.let(found.rest, shift)
         with writer.block() as centred:
             writer.let(found.rest, self.mean(exact, weight))
         with writer.block() as both:
@@ -171,7 +192,7 @@ class Statistics:
         if function in (log, reciprocal) and not writer.is_quick:
             writer.let(gap, self._above_tangent(function, self.variable(inner), inner))
             return gap
-        mean, whole = self.variable(inner).mean, self.named(term, "sum", self.sum(term))
+        mean, whole = self.variable(inner).mean, self.named(term, "total", self.log_sum(term))
         writer.let(gap, whole - self.size * function(mean))
         if function in (log, reciprocal):
             with writer.block() as careful:

@@ -46,6 +46,7 @@ from derive.codegen.short.program import (
     Reduction,
     Statement,
     Summed,
+    SummedLogs,
     at,
     cholesky,
     every,
@@ -79,7 +80,11 @@ class AnyRow(Statistic):
     """The term's value in any one row."""
 
 
-EXTREMES = {Least: Lowest, Greatest: Highest, AnyRow: First}
+class LogOfProduct(Statistic):
+    """Σ log term, in a program that takes no weights."""
+
+
+REDUCTIONS = {Least: Lowest, Greatest: Highest, AnyRow: First, LogOfProduct: SummedLogs}
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class Writer:
 
     `rows` are those of each sample, by its size. A program that `is_quick` tries the plain form of a statistic first,
     and takes the careful one only where that has cancelled. `refined` has a better formula for some names, which is
-    worth having only if another name is needed anyway. The `checked` values are finite unless something overflowed.
+    worth having only if one of some others is needed anyway. The `checked` values are finite unless something overflowed.
     """
 
     is_quick: bool = False
@@ -104,7 +109,7 @@ class Writer:
     rows: Mapping[Symbol, Rows] = field(default_factory=dict)
     values: dict[Basic, Value] = field(default_factory=dict)
     places: dict[Basic, Expr] = field(default_factory=dict)
-    refined: dict[Basic, tuple[Basic, Expr]] = field(default_factory=dict)
+    refined: dict[Basic, tuple[set[Basic], Expr]] = field(default_factory=dict)
     checked: list[Basic] = field(default_factory=list)
     squares: list[Basic] = field(default_factory=list)  # sums of squares, which may underflow
     when_zero: dict[Basic, str] = field(default_factory=dict)
@@ -211,12 +216,12 @@ class Writer:
         return summed(rows.weight * term, rows.index) if rows.index in indices_in(term) else self.scalar(size) * term
 
     def _statistic(self, node: Statistic) -> Expr:
-        if node.size not in self.rows or not isinstance(node, (Total, Mean, *EXTREMES)):
+        if node.size not in self.rows or not isinstance(node, (Total, Mean, *REDUCTIONS)):
             raise NoShortForm(f"it needs a {type(node).__name__.lower()} that has no short form")
         term, index = self.scalar(node.term), self.rows[node.size].index
         if isinstance(node, Total | Mean):
             return self.total(term, node.size) / (self.scalar(node.size) if isinstance(node, Mean) else 1)
-        return EXTREMES[type(node)](term, index) if index in indices_in(term) else term
+        return REDUCTIONS[type(node)](term, index) if index in indices_in(term) else term
 
     def _over_entries(self, node: Expr) -> Expr:
         first = node.args[0]

@@ -6,21 +6,35 @@ from collections.abc import Callable, Iterator
 from keyword import iskeyword
 from typing import Any
 
-from sympy import And, Basic, Or
+from sympy import And, Basic, Dummy, Or, log
 
 from derive.codegen.backends.numpy import loaded
 from derive.codegen.backends.short.expressions import Binding, Text, joined
-from derive.codegen.backends.short.loops import LoopPrinter
+from derive.codegen.backends.short.loops import ROW, LoopPrinter
 from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.names import RESERVED
+from derive.codegen.program import Let
 from derive.codegen.short import Opening, short_program
 from derive.codegen.short.loops import Accumulated
-from derive.codegen.short.program import At, Every, Flag, Highest, Input, Lowest, OfArrays, Summed, array_of
+from derive.codegen.short.program import (
+    At,
+    Every,
+    Flag,
+    For,
+    Highest,
+    Input,
+    Lowest,
+    OfArrays,
+    Summed,
+    SummedLogs,
+    array_of,
+)
 from derive.errors import DataError, NoEstimate
 from derive.extras import import_extra
 from derive.solution import Solution
 
 ACCUMULATORS = {Summed: "jit.added", Lowest: "jit.least", Highest: "jit.greatest"}
+RUN = Dummy("run")
 MATHEMATICS = ("sqrt", "expm1", "erf", "erfc", "atan2", "asinh", "atanh", "gamma")
 TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 
@@ -35,6 +49,10 @@ def compiled_estimator(solution: Solution) -> Callable[..., Any]:
     estimates = namedtuple("Estimates", fields, rename=True)  # type: ignore[misc]
     namespace = {"jit": jit, "math": math, "Estimates": estimates, "DataError": DataError, "NoEstimate": NoEstimate}
     return loaded(printer.module(), namespace)["estimate"]
+
+
+def _sums_logs(value: Basic) -> bool:
+    return isinstance(value, Accumulated) and isinstance(value.args[1], SummedLogs)
 
 
 class NumbaPrinter(LoopPrinter):
@@ -56,6 +74,8 @@ class NumbaPrinter(LoopPrinter):
         "cholesky": "np.linalg.cholesky({0}).T",
         "order": "np.argsort",
     }
+
+    products: dict[Basic, tuple[Dummy, Dummy]] = {}  # for each sum of logarithms in the current loop
 
     def condition(self, node: Basic) -> Text:
         if isinstance(node, And | Or):
@@ -91,9 +111,33 @@ class NumbaPrinter(LoopPrinter):
                 else super().assignment(target, value)
             )
         so_far, reduction = self.text(target), value.args[1]
+        if target in self.products:
+            pair = ", ".join(map(self.name, self.products[target]))
+            return self.line(f"{pair} = ", self.filled("jit.multiplied", Text(pair), self.text(reduction.term)))
+        if isinstance(reduction, SummedLogs):
+            return self.line(f"{so_far} += ", self.text(log(reduction.term)))
         if isinstance(reduction, Every) or array_of(target).is_integer:
             return self.line(f"{so_far} {'&=' if isinstance(reduction, Every) else '+='} ", self.text(reduction.term))
         return self.line(f"{so_far} = ", self.filled(ACCUMULATORS[type(reduction)], so_far, self.text(reduction.term)))
+
+    def loop(self, loop: For) -> list[str]:
+        """Sums of logarithms take their products over runs of rows that are too short to overflow."""
+        sums = [each.target for each in loop.body if isinstance(each, Let) and _sums_logs(each.value)]
+        if not sums or loop.count not in self.program.sizes:
+            return super().loop(loop)
+        self.products = {name: (Dummy("mantissas"), Dummy("exponents")) for name in sums}
+        run, pairs = (
+            self.name(RUN),
+            {self.name(name): ", ".join(map(self.name, own)) for name, own in self.products.items()},
+        )
+        lines = [f"{self.margin}for {run} in range(0, {self.text(loop.count)}, jit.RUN):"]
+        self.depth += 1
+        lines += [f"{self.margin}{pair} = 1.0, 0" for pair in pairs.values()]
+        _, *body = super().loop(loop)
+        lines += [f"{self.margin}for {self.name(ROW)} in range(*jit.run_from({run}, {self.text(loop.count)})):", *body]
+        lines += [f"{self.margin}{total} += jit.log_of_product({pair})" for total, pair in pairs.items()]
+        self.depth, self.products = self.depth - 1, {}
+        return lines
 
     def refusal(self, error: type, message: str, name: str = "") -> list[str]:
         return super().refusal(error, message, error.__name__)
