@@ -181,7 +181,8 @@ class Estimator:
         self, arrays: dict[str, Array], stacked: set[str], count: int, labelled: dict[str, Any], named: dict[str, Array]
     ) -> Iterator[Job]:
         program = self.program
-        step = max(PIECE // max(1, *(arrays[name].shape[-1] for name in program.names.columns)), 1)
+        piece = 4 * PIECE if program.code.streams else PIECE  # the rows are read once, so they need not stay in cache
+        step = max(piece // max(1, *(arrays[name].shape[-1] for name in program.names.columns)), 1)
         for start in range(0, count, step if program.code.batched else 1):
             sets = slice(start, min(start + step, count)) if program.code.batched else start
             own = {name: array[sets] if name in stacked else array[()] for name, array in arrays.items()}

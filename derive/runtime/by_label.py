@@ -14,6 +14,7 @@ from derive.runtime.data.complete import CompleteRows
 from derive.runtime.data.grouping import GroupRows, grouped
 from derive.runtime.data.inputs import Array
 from derive.runtime.data.labels import including, places_among
+from derive.runtime.data.scattered import ScatteredRows
 from derive.runtime.messages import spell
 from derive.runtime.observations import Observations, Summary
 from derive.runtime.outcome import Outcome
@@ -169,9 +170,15 @@ def tabulate(
     read: Sequence[int] = (),
     summarise: Callable[[Observations], Any] | None = None,
     is_batched: bool = True,
+    scatters: bool = False,
 ) -> Table:
-    """In one pass. `summarise` takes one label's rows, or a batch of them, and reduces them once."""
-    each = None if summarise is None else partial(summaries, summarise, is_batched)
+    """In one pass. `summarise` takes one label's rows, or a batch of them, and reduces them once.
+
+    It `scatters` if it takes only totals and moments.
+    """
+    each = summarise and (
+        partial(scattered_summaries, summarise) if scatters else partial(summaries, summarise, is_batched)
+    )
     tally = rows.tally(label, partial(tally_labels, label, place, read, each))
     labels, (first, *statistics) = tally.joined()
     categories = rows.categories.get(label, tally.categories)
@@ -203,6 +210,13 @@ def summaries(
     if is_batched:
         return [(places, (part.size, *(part.statistics or ()))) for places, part in parts]
     return [(slice(None), (np.array([part.summary() for _, part in parts]),))]
+
+
+def scattered_summaries(
+    summarise: Callable[[Any], Any], codes: Array, columns: dict[str, Array], weights: Array | None
+) -> list[tuple]:
+    summarise(rows := ScatteredRows(codes, columns, weights))
+    return [(slice(None), (rows.size, *(rows.statistics or ())))]
 
 
 def groups_of_table(

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from derive.runtime.data.inputs import Array
+from derive.runtime.data.scattered import ByCode
 from derive.runtime.floats import TINY
 from derive.runtime.observations import SHORT, anywhere, row_dot, total, weight_of
 from derive.runtime.special.elementary import log_ratio
@@ -17,6 +18,7 @@ from derive.runtime.totals import log_total
 
 ROUNDING = 2.0**-49  # eight units in the last place
 LEAST_SQUARE, LEAST_SIZE = 1e-310, 1e-200  # squares of rows that differ have underflowed, if those rows count at all
+FAR_ANCHOR = 256  # the squares about an anchor, over those about the mean, at which their difference has lost 8 bits
 NEAR_ZERO = 8  # steps between two values: squares about a zero that is no farther lose few digits
 CLOSE_LOGS = 1e-6  # a variance of logarithms, beside their squares, at which ratios must be taken first
 CLOSE_MEAN_LOG = 1e-4  # and the same for their mean's distance from the first
@@ -32,14 +34,16 @@ class Moments:
     scatter: Any
 
     @classmethod
-    def of(cls, values: Array, weights: Array | None) -> Self:
+    def of(cls, values: Array, weights: Array | ByCode | None) -> Self:
+        if isinstance(weights, ByCode):
+            return cls.of_each_label(values, weights)
         size, anchor = weight_of(values, weights), values.T[0]
         is_long = cls is Moments and values.ndim == 1 and len(values) > SHORT
         is_near_zero = is_long and abs(anchor) < NEAR_ZERO * abs(values[1] - anchor)  # then no copy is worth making
         deviations, floor = (values, TINY) if is_near_zero else cls.from_first(values, anchor, size)
         summed, squares = total(deviations, weights), sum_of_squares(deviations, weights)
         rest, scatter = summed / size - (anchor if is_near_zero else 0), squares - summed * (summed / size)
-        if anywhere(scatter <= squares / 256 + floor):  # the first value was far out, or all are close
+        if anywhere(scatter <= squares / FAR_ANCHOR + floor):  # the first value was far out, or all are close
             anchor = cls.moved(anchor, rest) if weights is None else heaviest(values, weights)
             deviations = cls.between(values, anchor[..., None])
             rest, squares = total(deviations, weights) / size, sum_of_squares(deviations, weights)
@@ -47,6 +51,24 @@ class Moments:
             differ = (deviations if weights is None else deviations * (weights > 0)).any(-1)
             scatter = np.where((squares < LEAST_SQUARE * size) & (size > LEAST_SIZE) & differ, np.nan, scatter)[()]
         return cls(size, anchor, rest, scatter)
+
+    @classmethod
+    def of_each_label(cls, values: Array, rows: ByCode) -> Self:
+        anchor = rows.any_of(values)
+        deviations = anchor.take(rows.codes)
+        np.subtract(values, deviations, out=deviations)
+        summed = rows.total(deviations)
+        squares, rest = rows.total(np.square(deviations, out=deviations)), summed / rows.sizes
+        scatter = squares - summed * rest
+        is_rough = (scatter < squares / FAR_ANCHOR) | ((squares < TINY) & (summed != 0))
+        if is_rough.any():
+            own = np.flatnonzero(is_rough.take(rows.codes))
+            part = ByCode(rows.codes[own], None if rows.weights is None else rows.weights[own], rows.sizes)
+            deviations = (values[own] - anchor[part.codes]) - rest[part.codes]
+            again = part.total(deviations**2)
+            has_underflowed = (again < LEAST_SQUARE * rows.sizes) & (part.total(deviations != 0) > LEAST_SIZE)
+            scatter = np.where(is_rough, np.where(has_underflowed, np.nan, again), scatter)
+        return cls(rows.sizes, anchor, rest, scatter)
 
     @staticmethod
     def from_first(values: Array, first: Any, size: Any) -> tuple[Array, Any]:

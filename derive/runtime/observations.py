@@ -11,11 +11,13 @@ import numpy as np
 
 from derive.errors import DataError
 from derive.runtime.data.inputs import FLOAT, Array
+from derive.runtime.data.scattered import ByCode
 from derive.runtime.floats import LEAST_WEIGHT, TINY
 from derive.runtime.outcome import Outcome
 
 BLOCK = 1 << 15  # values at a time: few enough for a kernel's temporaries to stay in cache
 PIECE = 4 * BLOCK  # values in one batch
+ROWS_PER_LABEL = 16  # in a raw block: with fewer, merging the labels' statistics costs more than taking them
 TOO_WIDE = "the numbers leave the range of floating point: rescale the data"
 SHORT, RUN = 10_000, 8192  # the longest product that OpenBLAS keeps to one thread, and the runs of a longer one
 ONES = np.ones(SHORT)  # a product with these is quicker than a short sum
@@ -26,10 +28,10 @@ def add(left: tuple, right: tuple) -> tuple:
     return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
-def total(values: Any, weights: Array | None) -> Any:
+def total(values: Any, weights: Array | ByCode | None) -> Any:
     """Σ over the rows of a block, each counted as often as its weight says."""
     if weights is not None:
-        return row_dot(values, weights)
+        return weights.total(values) if isinstance(weights, ByCode) else row_dot(values, weights)
     if values.ndim == 1 and len(values) <= SHORT:
         return values.dot(ONES[: len(values)])
     if values.ndim == 1:
@@ -113,7 +115,8 @@ class Observations:
         is just as the rows were passed. A kernel that makes `width` values from each row gets shorter blocks.
         """
         if raw:
-            runs = [slice(start, start + PIECE) for start in range(0, self.count, PIECE)]
+            length = max(PIECE, *(ROWS_PER_LABEL * len(getattr(column, "levels", ())) for column in self.columns))
+            runs = [slice(start, start + length) for start in range(0, self.count, length)]
             parts = (*self.columns, self.weights)
             return self.over_blocks(lambda rows: kernel(*(p if p is None else p[rows] for p in parts)), runs, merge)
         points = self.batch[0] if self.batch else width

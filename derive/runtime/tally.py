@@ -39,6 +39,10 @@ class Tally:
         seen, start = np.zeros(len(labels), bool), 0
         for own, part in self.parts:
             places, start = codes[start : start + len(own)], start + len(own)
+            if not seen.any() and np.array_equal(places, np.arange(len(labels))):
+                _put(whole, slice(None), part)  # much quicker than by places
+                seen[:] = True
+                continue
             again = seen[places]
             _put(whole, places[~again], taken(part, ~again))
             if again.any():
@@ -95,5 +99,5 @@ def taken(statistics: tuple, places: Array) -> tuple:
     return leafwise(lambda leaf: leaf[places] if np.ndim(leaf) else leaf, statistics)
 
 
-def _put(whole: tuple, places: Array, part: tuple) -> None:
+def _put(whole: tuple, places: Array | slice, part: tuple) -> None:
     leafwise(lambda into, leaf: into.__setitem__(places, leaf), whole, part)

@@ -15,7 +15,7 @@ SMALL_LOGS = 1e-3  # on average: a product's rounding is absolute, and would swa
 
 def log_total(values: Array, weights: Array | None, less_one: Any = None) -> Any:
     """Σ log x, as the logarithms of long products. `less_one()` gives x − 1, where x was rounded in adding that 1."""
-    if weights is None and values.size > 2048:
+    if weights is None and values.shape[-1] > 2048:
         factors, result = values, 0.0
         with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
             for length in (16, 8) if values.shape[-1] > 16384 else (16,):

@@ -90,4 +90,9 @@ def test_special_functions_against_scipy(routine):
     function = loaded("\n".join(["import math", *printer.routine_texts()]), {"jit": np})[routine.__name__]
     points = [each.ravel() for each in np.meshgrid(*axes)]
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose([*map(function, *points)], reference(*points), rtol=1e-8 if routine is routines.trigamma else 1e-10, atol=1e-14)
+        np.testing.assert_allclose(
+            [*map(function, *points)],
+            reference(*points),
+            rtol=1e-8 if routine is routines.trigamma else 1e-10,
+            atol=1e-14,
+        )

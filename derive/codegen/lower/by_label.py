@@ -79,7 +79,12 @@ class LabelSolver:
         label, labels, summarise = self.each.label, self.scope.labels, self.summariser()
         if label in labels.tabulating:
             raise NeedsRows
-        labels.tabulating[label] = summarise, self.read, self.is_batched
+        labels.tabulating[label] = (
+            summarise,
+            self.read,
+            self.is_batched,
+            self.is_batched and self.body.first[self.sample.size].scatters,
+        )
         labels.meanings[self.sample.size, label.name] = [
             part.meaning for part in self.body.first[self.sample.size].collected
         ]

@@ -192,8 +192,8 @@ class Inputs:
         table = self.scope.labels.tables[label]
         if label not in self.scope.labels.tabulating:
             return [Let(table, call(tabulate, *place))]
-        summarise, read, is_batched = self.scope.labels.tabulating[label]
-        return [summarise, Let(table, call(tabulate, *place, read, summarise.name, is_batched))]
+        summarise, read, *options = self.scope.labels.tabulating[label]
+        return [summarise, Let(table, call(tabulate, *place, read, summarise.name, *options))]
 
     def _code(self, sample: Sample, from_tables: bool) -> None:
         """A lone column of labels becomes their frequency table."""

@@ -38,7 +38,7 @@ class Labels:
     in_order: dict[Basic, Code] = field(default_factory=dict)
     codes: dict[Basic, Basic] = field(default_factory=dict)
     tables: dict[Basic, Symbol] = field(default_factory=dict)
-    tabulating: dict[Basic, tuple[Define, list[int], bool]] = field(default_factory=dict)
+    tabulating: dict[Basic, tuple[Define, list[int], bool, bool]] = field(default_factory=dict)
     meanings: dict[tuple[Symbol, str], list[str]] = field(default_factory=dict)  # of each table's statistics
 
     def require_codes(self, columns: Iterable[Basic]) -> None:

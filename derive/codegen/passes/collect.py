@@ -30,7 +30,7 @@ from derive.codegen.passes.calls import BlockGreatest, BlockLeast
 from derive.codegen.passes.sharing import shared, stable
 from derive.codegen.passes.variables import Variable, is_log
 from derive.codegen.program import WEIGHTS, Call, Code, Field, Item, Lambda, Let, Reduce, call, method
-from derive.expressions import EachEntry, Indicator
+from derive.expressions import EachEntry, Indicator, Label
 from derive.runtime.gaps import Jensen, Resultant, log_curve, loggamma_curve, reciprocal_curve
 from derive.runtime.gram import gram
 from derive.runtime.matrices import mean_and_scatter
@@ -306,6 +306,17 @@ class Pass:
         """The numbers and arrays that formulas can use, once the pass is made."""
         given = (name for part in self.collected for name in part.gives if name != part.name or not part.readings)
         return self.names.in_order(set(given))
+
+    @property
+    def scatters(self) -> bool:
+        """Whether it collects only plain totals and moments, which need not have each label's rows together."""
+        calls = [part.value for part in self.collected]
+        is_plain = (each.function in (total, Field(Moments, "of")) and each.arguments[-1] == WEIGHTS for each in calls)
+        return (
+            all(is_plain)
+            and not self._tallied(self.collected)
+            and not any(each.has(Label) for part in self.collected for each in part.terms)
+        )
 
     def _tallied(self, parts: Sequence[Part]) -> list[Let]:
         """Counts repeat, so a costly function of them is taken once for each distinct value."""

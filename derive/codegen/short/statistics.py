@@ -20,10 +20,8 @@ from derive.codegen.short.program import At, If, indices_in, median, weighted_me
 from derive.codegen.short.writer import AnyRow, LogOfProduct, Writer
 from derive.expressions import Greatest, Group, Least, Median, Total
 from derive.runtime.gaps import CANCELLING, NO_DIRECTION
-from derive.runtime.moments import CLOSE_LOGS, CLOSE_MEAN_LOG
+from derive.runtime.moments import CLOSE_LOGS, CLOSE_MEAN_LOG, FAR_ANCHOR
 from derive.runtime.totals import SMALL_LOGS
-
-FAR_ANCHOR = 256  # the squares about an anchor, over those about the mean, at which their difference has lost 8 bits
 
 
 class Statistics:
