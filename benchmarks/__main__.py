@@ -1,4 +1,4 @@
-"""Time derive beside its peers in one run, and print a Markdown table."""
+"""Time derive beside its peers in one run, and print the tables of docs/performance.md."""
 
 import argparse
 import os
@@ -7,22 +7,17 @@ import warnings
 from fnmatch import fnmatch
 
 from benchmarks import arrays, distributions, processes
+from benchmarks.catalogue import print_catalogue
+from benchmarks.figures import print_table, ratio, seconds
 from benchmarks.race import Result
 
-WORKLOADS = [*distributions.WORKLOADS, *arrays.WORKLOADS, *processes.WORKLOADS]
-COLUMNS = ["workload", "derive", "fastest peer", "its time", "speed-up", "goal", "accuracy", "also"]
+TABLES = [distributions.WORKLOADS, arrays.WORKLOADS, processes.WORKLOADS]
+COLUMNS = ["workload", "derive", "fastest peer", "its time", "speed-up", "compiled", "accuracy", "also"]
 
 
-def seconds(time: float) -> str:
-    unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3)) if time >= pair[1]), ("µs", 1e-6))
-    return f"{time / size:.3g} {unit}"
-
-
-def cells(name: str, goal: float | None, result: Result) -> list[str]:
-    ratio = result.peer_time / result.time
-    verdict = "" if goal is None else f"{goal:.3g}× {'met' if ratio >= goal else '**missed**'}"
-    shown = f"{ratio:.3g}×" if ratio < 1000 else f"{ratio:,.0f}×"
-    return [name, seconds(result.time), result.peer, seconds(result.peer_time), shown, verdict, *result.remarks]
+def cells(name: str, result: Result) -> list[str]:
+    speed_ups = (ratio(result.peer_time, time) for time in (result.time, result.compiled_time))
+    return [name, seconds(result.time), result.peer, seconds(result.peer_time), *speed_ups, *result.remarks]
 
 
 def main() -> None:
@@ -31,18 +26,24 @@ def main() -> None:
     parser.add_argument("--list", action="store_true", help="print the names and stop")
     parser.add_argument("--quick", action="store_true", help="on a thousandth of the data, only to see that all runs")
     options = parser.parse_args()
-    chosen = [each for each in WORKLOADS if any(fnmatch(each.name, name) for name in options.names or ["*"])]
-    if not chosen:
+
+    def is_chosen(name: str) -> bool:
+        return any(fnmatch(name, pattern) for pattern in options.names or ["*"])
+
+    families = [name for name in distributions.TWINS if is_chosen(f"catalogue/{name}")]
+    tables = [chosen for table in TABLES if (chosen := [each for each in table if is_chosen(each.name)])]
+    if not (families or tables):
         parser.error("no workload has such a name; see --list")
     if options.list:
-        print("\n".join(each.name for each in chosen))
+        print(*(f"catalogue/{name}" for name in families), *(each.name for table in tables for each in table), sep="\n")
         return
     warnings.simplefilter("ignore")  # the peers' own
     print(f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores.")
-    print("Δℓ is derive's log-likelihood less the peer's: above zero, derive found the higher maximum.\n")
-    print("| " + " | ".join(COLUMNS) + " |\n" + "|---" * len(COLUMNS) + "|")
-    for each in chosen:
-        print("| " + " | ".join(cells(each.name, each.goal, each.run(options.quick))) + " |", flush=True)
+    print("Δℓ is derive's log-likelihood less the peer's: above zero, derive found the higher maximum.")
+    if families:
+        print_catalogue(families, options.quick)
+    for table in tables:
+        print_table(COLUMNS, (cells(each.name, each.run(options.quick)) for each in table))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Regressions and a mixture beside scikit-learn, under each solver and thread setting, and groups beside pandas."""
+"""Regressions and a mixture beside scikit-learn, at its default settings, and groups beside pandas."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 from scipy import special, stats
-from threadpoolctl import ThreadpoolController
 
 from benchmarks.race import Entrant, Field, race
 
 COLUMNS = 20
-TOLERANCE = 1e-8  # scikit-learn's own defaults stop well short of the maximum
 
 
 def design(count: int) -> tuple[np.random.Generator, Any, Any]:
@@ -22,32 +20,20 @@ def design(count: int) -> tuple[np.random.Generator, Any, Any]:
     return random, matrix, matrix @ random.normal(0, 0.2, COLUMNS)
 
 
-def on_threads(estimators: dict[str, Any], data: tuple, loglik: Callable[[Any], float]) -> dict[str, Entrant]:
-    pools = ThreadpoolController()  # finding the libraries is slow, and is not the peer's work
-
-    def fit(estimator: Any, threads: int | None) -> Any:
-        with pools.limit(limits=threads):
-            return estimator.fit(*data)
-
-    return {
-        f"{name}, {setting}": Entrant(partial(fit, estimator, threads), loglik)
-        for name, estimator in estimators.items()
-        for setting, threads in {"one thread": 1, "all threads": None}.items()
-    }
+def entrants(estimators: dict[str, Any], data: tuple, loglik: Callable[[Any], float]) -> dict[str, Entrant]:
+    return {name: Entrant(partial(estimator.fit, *data), loglik) for name, estimator in estimators.items()}
 
 
-def linear_models(kind: str, solvers: list[str], **options: Any) -> dict[str, Any]:
-    model = getattr(import_module("sklearn.linear_model"), kind)
-    return {
-        f"{kind} ({solver})": model(solver=solver, fit_intercept=False, tol=TOLERANCE, **options) for solver in solvers
-    }
+def linear_model(kind: str, **options: Any) -> dict[str, Any]:
+    """The options only pose the same problem: no penalty, and no further intercept."""
+    return {kind: getattr(import_module("sklearn.linear_model"), kind)(fit_intercept=False, **options)}
 
 
 def logistic(count: int) -> Field:
     random, matrix, eta = design(count)
     y = random.binomial(1, special.expit(eta))
-    peers = linear_models("LogisticRegression", ["lbfgs", "newton-cholesky", "newton-cg"], C=np.inf)
-    return {"y": y, "X": matrix}, on_threads(
+    peers = linear_model("LogisticRegression", C=np.inf)
+    return {"y": y, "X": matrix}, entrants(
         peers, (matrix, y), lambda found: special.log_expit((2 * y - 1) * (matrix @ found.coef_[0])).sum()
     )
 
@@ -55,8 +41,8 @@ def logistic(count: int) -> Field:
 def poisson(count: int) -> Field:
     random, matrix, eta = design(count)
     y = random.poisson(np.exp(eta))
-    peers = linear_models("PoissonRegressor", ["lbfgs", "newton-cholesky"], alpha=0)
-    return {"y": y, "X": matrix}, on_threads(
+    peers = linear_model("PoissonRegressor", alpha=0)
+    return {"y": y, "X": matrix}, entrants(
         peers, (matrix, y), lambda found: stats.poisson.logpmf(y, found.predict(matrix)).sum()
     )
 
@@ -64,8 +50,8 @@ def poisson(count: int) -> Field:
 def least_squares(count: int) -> Field:
     random, matrix, eta = design(count)
     y = random.normal(eta)
-    peers = {"LinearRegression": import_module("sklearn.linear_model").LinearRegression(fit_intercept=False)}
-    return {"y": y, "X": matrix}, on_threads(
+    peers = linear_model("LinearRegression")
+    return {"y": y, "X": matrix}, entrants(
         peers,
         (matrix, y),
         lambda found: -count / 2 * np.log(2 * np.pi * np.e * np.mean((y - found.predict(matrix)) ** 2)),
@@ -77,8 +63,8 @@ def mixture(count: int) -> Field:
     component = random.choice(3, count, p=[0.5, 0.3, 0.2])
     x = random.normal(np.array([0.0, 4, 9])[component], np.array([1, 1.5, 0.8])[component])
     model = import_module("sklearn.mixture").GaussianMixture
-    peers = {"GaussianMixture": model(3, covariance_type="spherical", tol=TOLERANCE, max_iter=1000, random_state=0)}
-    return {"x": x, "K": 3}, on_threads(peers, (x[:, None],), lambda found: count * found.score(x[:, None]))
+    peers = {"GaussianMixture": model(3, covariance_type="spherical", random_state=0)}
+    return {"x": x, "K": 3}, entrants(peers, (x[:, None],), lambda found: count * found.score(x[:, None]))
 
 
 def groups(labels: int, count: int) -> Field:
@@ -96,11 +82,11 @@ def groups(labels: int, count: int) -> Field:
 
 WORKLOADS = [
     *(
-        race(f"groups-{labels}", "y[i] ~ Normal(mu[g[i]], sigma^2)", 10**6, None, partial(groups, labels))
+        race(f"groups-{labels}", "y[i] ~ Normal(mu[g[i]], sigma^2)", 10**6, partial(groups, labels))
         for labels in (10, 1000, 100_000)
     ),
-    race("logistic-regression", "y[i] ~ Bernoulli(logistic(X[i] @ w))", 10**6, 3, logistic),
-    race("poisson-regression", "y[i] ~ Poisson(exp(X[i] @ w))", 10**6, 2, poisson),
-    race("least-squares", "y[i] ~ Normal(X[i] @ w, sigma^2)", 10**6, 5, least_squares),
-    race("mixture", "z[i] ~ Categorical(pi); x[i] ~ Normal(mu[z[i]], sigma[z[i]]^2); latent z", 10**6, 4, mixture),
+    race("logistic-regression", "y[i] ~ Bernoulli(logistic(X[i] @ w))", 10**6, logistic),
+    race("poisson-regression", "y[i] ~ Poisson(exp(X[i] @ w))", 10**6, poisson),
+    race("least-squares", "y[i] ~ Normal(X[i] @ w, sigma^2)", 10**6, least_squares),
+    race("mixture", "z[i] ~ Categorical(pi); x[i] ~ Normal(mu[z[i]], sigma[z[i]]^2); latent z", 10**6, mixture),
 ]

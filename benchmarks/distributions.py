@@ -26,7 +26,6 @@ class Twin:
     fixed: dict[str, Any] = field(default_factory=dict)
     surpyval: str = ""
     lifelines: str = ""
-    is_iterated: bool = True  # by SciPy
 
     def draw(self, *shape: int) -> Any:
         return self.law.rvs(shape, random_state=np.random.default_rng(1))
@@ -58,31 +57,31 @@ def survival_peers(twin: Twin, x: Any, seen: Any) -> dict[str, Entrant]:
 
 
 TWINS = {
-    "normal": Twin("Normal(m, s^2)", stats.norm(170, 9), {}, "Normal", is_iterated=False),
-    "laplace": Twin("Laplace(m, s)", stats.laplace(3, 2), is_iterated=False),
+    "normal": Twin("Normal(m, s^2)", stats.norm(170, 9), {}, "Normal"),
+    "laplace": Twin("Laplace(m, s)", stats.laplace(3, 2)),
     "cauchy": Twin("Cauchy(m, s)", stats.cauchy(3, 2)),
     "student-t": Twin("StudentT(v, m, s)", stats.t(4, 3, 2)),
     "logistic": Twin("Logistic(m, s)", stats.logistic(3, 2), {}, "Logistic"),
     "gumbel": Twin("Gumbel(m, s)", stats.gumbel_r(3, 2), {}, "GumbelLEV"),
     "gev": Twin("GEV(m, s, k)", stats.genextreme(-0.15, 3, 2)),
-    "exponential": Twin("Exponential(r)", stats.expon(0, 2), AT_ZERO, "Exponential", "ExponentialFitter", False),
+    "exponential": Twin("Exponential(r)", stats.expon(0, 2), AT_ZERO, "Exponential", "ExponentialFitter"),
     "gamma": Twin("Gamma(a, b)", stats.gamma(2.5, 0, 3), AT_ZERO, "Gamma"),
     "inverse-gamma": Twin("InverseGamma(a, b)", stats.invgamma(3, 0, 2), AT_ZERO),
     "chi-squared": Twin("ChiSquared(k)", stats.chi2(4), UNIT),
-    "lognormal": Twin("LogNormal(m, s^2)", stats.lognorm(0.6, 0, 3), AT_ZERO, "LogNormal", "LogNormalFitter", False),
-    "half-normal": Twin("HalfNormal(s)", stats.halfnorm(0, 2), AT_ZERO, is_iterated=False),
+    "lognormal": Twin("LogNormal(m, s^2)", stats.lognorm(0.6, 0, 3), AT_ZERO, "LogNormal", "LogNormalFitter"),
+    "half-normal": Twin("HalfNormal(s)", stats.halfnorm(0, 2), AT_ZERO),
     "half-cauchy": Twin("HalfCauchy(s)", stats.halfcauchy(0, 2), AT_ZERO),
     "weibull": Twin("Weibull(k, s)", stats.weibull_min(1.7, 0, 3), AT_ZERO, "Weibull", "WeibullFitter"),
     "frechet": Twin("Frechet(k, s)", stats.invweibull(2.5, 0, 3), AT_ZERO),
     "log-logistic": Twin("LogLogistic(k, s)", stats.fisk(3, 0, 2), AT_ZERO, "LogLogistic", "LogLogisticFitter"),
-    "rayleigh": Twin("Rayleigh(s)", stats.rayleigh(0, 2), AT_ZERO, is_iterated=False),
+    "rayleigh": Twin("Rayleigh(s)", stats.rayleigh(0, 2), AT_ZERO),
     "maxwell": Twin("Maxwell(s)", stats.maxwell(0, 2), AT_ZERO),
-    "inverse-gaussian": Twin("InverseGaussian(m, k)", stats.invgauss(0.5, 0, 4), AT_ZERO, is_iterated=False),
+    "inverse-gaussian": Twin("InverseGaussian(m, k)", stats.invgauss(0.5, 0, 4), AT_ZERO),
     "nakagami": Twin("Nakagami(m, w)", stats.nakagami(2, 0, 3), AT_ZERO),
-    "pareto": Twin("Pareto(m, a)", stats.pareto(2.5, 0, 3), AT_ZERO, is_iterated=False),
+    "pareto": Twin("Pareto(m, a)", stats.pareto(2.5, 0, 3), AT_ZERO),
     "lomax": Twin("Lomax(a, s)", stats.lomax(1.5, 0, 2), AT_ZERO),
     "levy": Twin("Levy(m, c)", stats.levy(1, 2)),
-    "uniform": Twin("Uniform(a, b)", stats.uniform(1, 4), is_iterated=False),
+    "uniform": Twin("Uniform(a, b)", stats.uniform(1, 4)),
     "beta": Twin("Beta(a, b)", stats.beta(2, 5), UNIT, "Beta"),
     "von-mises": Twin("VonMises(m, k)", stats.vonmises(3, 0.5), {"fscale": 1}),
     "bernoulli": Twin("Bernoulli(p)", stats.bernoulli(0.3), {"p": (0, 1)}),
@@ -100,21 +99,7 @@ TWINS = {
         "Hypergeometric(50, M, 10)", stats.hypergeom(50, 15, 10), {"M": (50, 50), "n": (0, 50), "N": (10, 10)}
     ),
 }
-GOALS = {
-    10**7: {
-        "normal": 4,
-        "gamma": 7,
-        "beta": 15,
-        "laplace": 4,
-        "lognormal": 2,
-        "inverse-gaussian": 2,
-        "exponential": 2,
-        "pareto": 2,
-    },
-    10**6: {"weibull": 50, "cauchy": 100, "student-t": 20, "negative-binomial": 100, "gumbel": 4, "logistic": 4},
-    10**4: {"normal": 1, "gamma": 2, "beta": 2, "weibull": 30},
-    10**2: {"normal": 1, "gamma": 2, "beta": 2, "weibull": 30},
-}
+LONG = ("normal", "gamma", "beta", "laplace", "lognormal", "inverse-gaussian", "exponential", "pareto")
 TYPED = {
     "normal": "density(exp(-(x - m)^2/(2*s^2))/sqrt(2*pi*s^2))",
     "gamma": "density(b^a/gamma(a)*x^(a - 1)*exp(-b*x), x > 0); a > 0; b > 0",
@@ -143,44 +128,21 @@ def looped(twin: Twin, count: int) -> Field:
     return {"x": rows}, {"a SciPy loop": Entrant(lambda: [own.fit() for own in each], loglik)}
 
 
-def only_scipy(twin: Twin, count: int) -> Field:
-    x = twin.draw(count)
-    return {"x": x}, {"SciPy": twin.scipy(x)}
-
-
 def typed_against_named(name: str, quick: bool) -> Result:
     x = TWINS[name].draw(1000 if quick else 10**6)
     calls = [partial(derive.solve(f"x ~ {law}").fit, x=x) for law in (TYPED[name], TWINS[name].model)]
     best_times(calls, 0)  # generates the estimators
     (typed, named), (ours, theirs) = best_times(calls, 0 if quick else BUDGET)
-    return Result(typed, "its named twin", named, (f"Δℓ = {ours.loglik - theirs.loglik:+.1e}", ""))
-
-
-def power(size: int) -> str:
-    return f"1e{len(str(size)) - 1}"
+    return Result(typed, "its named twin", named, (f"Δℓ = {ours.loglik - theirs.loglik:+.0e}", ""))
 
 
 WORKLOADS = [
+    *(race(f"{name}-1e7", f"x ~ {TWINS[name].model}", 10**7, TWINS[name].field) for name in LONG),
+    race("negative-binomial-1e6", "x ~ NegativeBinomial(r, p)", 10**6, TWINS["negative-binomial"].field),
+    race("censored-weibull-1e6", "t[i] ~ Censored(Weibull(k, s), event=d[i])", 10**6, censored_weibull),
     *(
-        race(f"{name}-{power(size)}", f"x ~ {TWINS[name].model}", size, goal, TWINS[name].field)
-        for size, goals in GOALS.items()
-        for name, goal in goals.items()
+        race(f"batch-{name}", f"x ~ {TWINS[name].model}", 10**4, partial(looped, TWINS[name]), batch=True)
+        for name in ("gamma", "weibull")
     ),
-    race("censored-weibull-1e6", "t[i] ~ Censored(Weibull(k, s), event=d[i])", 10**6, 40, censored_weibull),
-    *(
-        race(f"batch-{name}", f"x ~ {TWINS[name].model}", 10**4, goal, partial(looped, TWINS[name]), batch=True)
-        for name, goal in {"gamma": 30, "weibull": 500}.items()
-    ),
-    *(Workload(f"typed-{name}", 1 / 1.1, partial(typed_against_named, name)) for name in TYPED),
-    *(
-        race(
-            f"catalogue/{name}-{power(size)}",
-            f"x ~ {twin.model}",
-            size,
-            2 if twin.is_iterated else None,
-            partial(only_scipy, twin),
-        )
-        for name, twin in TWINS.items()
-        for size in (10**2, 10**6)
-    ),
+    *(Workload(f"typed-{name}", partial(typed_against_named, name)) for name in TYPED),
 ]

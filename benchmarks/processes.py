@@ -72,9 +72,9 @@ def large_file(quick: bool) -> Result:
 
 
 WORKLOADS = [
-    Workload("solve-median", 2, partial(percentile, "solve", 0.5)),
-    Workload("solve-95th-percentile", 1 / 3, partial(percentile, "solve", 0.95)),
-    Workload("check-median", 4, partial(percentile, "check", 0.5)),
-    Workload("whole-process", 1 / 2, whole_process),
-    Workload("csv-1e7", 1, large_file),
+    Workload("solve-median", partial(percentile, "solve", 0.5)),
+    Workload("solve-95th-percentile", partial(percentile, "solve", 0.95)),
+    Workload("check-median", partial(percentile, "check", 0.5)),
+    Workload("whole-process", whole_process),
+    Workload("csv-1e7", large_file),
 ]

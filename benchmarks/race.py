@@ -3,12 +3,14 @@
 import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 import derive
+from benchmarks.figures import two_digits
 
 BUDGET = 1.0  # seconds that each entrant is repeated for
 
@@ -19,12 +21,12 @@ class Result:
     peer: str
     peer_time: float
     remarks: tuple[str, str]  # on accuracy, and on anything else
+    compiled_time: float | None = None
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    goal: float | None  # the peer's time over derive's
     run: Callable[[bool], Result]  # takes whether to be quick
 
 
@@ -68,24 +70,33 @@ def extra_memory(call: Callable[[], Any]) -> float:
     return peak / 1e6
 
 
-def race(
-    name: str, model: str, size: int, goal: float | None, field: Callable[[int], Field], batch: bool = False
-) -> Workload:
+def compiled(derivation: derive.Derivation, inputs: dict[str, Any]) -> Callable[[], Any] | None:
+    """A call of the compiled estimator, once it has run, if the model has one."""
+    try:
+        call = partial(derivation.compile(), **inputs)
+    except derive.ModelError:
+        return None
+    call()
+    return call
+
+
+def race(name: str, model: str, size: int, field: Callable[[int], Field], batch: bool = False) -> Workload:
     def run(quick: bool) -> Result:
         count = max(size // 1000, min(size, 20 if batch else 1000)) if quick else size
         inputs, peers = field(count)
         names = contenders(field(count // 50)[1]) if len(peers) > 1 and count >= 10**5 else list(peers)
         derivation = derive.solve(model)
-        method = derivation.fit_batch if batch else derivation.fit
-        method(**inputs)  # generates the estimator
-        calls = [lambda: method(**inputs), *(peers[name].fit for name in names)]
-        (time, *times), (fit, *results) = best_times(calls, 0 if quick else BUDGET)
-        fastest = int(np.argmin(times))
-        gain = np.sum(fit.loglik) - peers[names[fastest]].loglik(results[fastest])
+        ours = [partial(derivation.fit_batch if batch else derivation.fit, **inputs)]
+        ours[0]()  # generates the estimator
+        ours += filter(None, [not batch and compiled(derivation, inputs)])
+        times, results = best_times([*(peers[name].fit for name in names), *ours], 0 if quick else BUDGET)
+        fastest, (time, *compiled_time) = int(np.argmin(times[: len(names)])), times[len(names) :]
+        gain = np.sum(results[len(names)].loglik) - peers[names[fastest]].loglik(results[fastest])
         also = ""
         if size >= 10**6:
             (read,), _ = best_times([lambda: [np.sum(values) for values in inputs.values()]], 0.1)
-            also = f"{time / read:.1f} plain reads, {extra_memory(calls[0]):.0f} MB extra"
-        return Result(time, names[fastest], times[fastest], (f"Δℓ = {gain:+.1e}", also))
+            reads = " and ".join(two_digits(each / read) for each in (time, *compiled_time))
+            also = f"{reads} plain reads, {extra_memory(ours[0]):.0f} MB extra"
+        return Result(time, names[fastest], times[fastest], (f"Δℓ = {gain:+.0e}", also), *compiled_time)
 
-    return Workload(name, goal, run)
+    return Workload(name, run)

@@ -1,7 +1,7 @@
 """What a compiled estimator calls. It needs Numba.
 
 LLVM vectorises no loop that calls the C library, so the exponential and the logarithm are spelt out here, to within
-an ulp or two. Only sums, products and extremes over the rows may be reordered: `fastmath` would also undo the stable forms.
+an ulp or two. Only reductions over the rows may be reordered: `fastmath` would also undo the stable forms.
 """
 
 from collections.abc import Callable
@@ -213,8 +213,24 @@ def coded(labels: np.ndarray) -> tuple[np.ndarray, int]:
     """Numbers as codes from 0 in their sorted order, and how many differ."""
     if not (labels == labels).all():
         raise DataError("a label is missing")
+    lowest, highest = labels.min(), labels.max()
+    if np.float64(highest) - np.float64(lowest) < len(labels) and (labels == np.floor(labels)).all():
+        offsets = (labels - lowest).astype(np.int64)
+        codes = np.cumsum(np.bincount(offsets) > 0) - 1
+        return codes[offsets], codes[-1] + 1
     levels = np.unique(labels)
     return np.searchsorted(levels, labels), len(levels)
+
+
+@compiled
+def order(codes: np.ndarray) -> np.ndarray:
+    """The rows' places, by a counting sort of their codes."""
+    counts, places = np.bincount(codes), np.empty(len(codes), np.int64)
+    next_places = np.cumsum(counts) - counts
+    for row, code in enumerate(codes):
+        places[next_places[code]] = row
+        next_places[code] += 1
+    return places
 
 
 def in_shape(values: Any, shape: tuple) -> np.ndarray:

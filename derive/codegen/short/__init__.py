@@ -1,7 +1,6 @@
 """From a solution's plan to a short program: the estimates of one data set that is in memory, and nothing else."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 from sympy import Add, And, Basic, Eq, Or

@@ -99,7 +99,8 @@ class Writer:
 
     `rows` are those of each sample, by its size. A program that `is_quick` tries the plain form of a statistic first,
     and takes the careful one only where that has cancelled. `refined` has a better formula for some names, which is
-    worth having only if one of some others is needed anyway. The `checked` values are finite unless something overflowed.
+    worth having only if one of some others is needed anyway. The `checked` values are finite unless something
+    overflowed.
     """
 
     is_quick: bool = False

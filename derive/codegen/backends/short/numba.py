@@ -62,7 +62,9 @@ class NumbaPrinter(LoopPrinter):
     RESERVED = frozenset([*RESERVED, "jit", "math", "Estimates", "DataError", "NoEstimate"])
     CONSTANTS = NumPyPrinter.CONSTANTS
     FUNCTIONS = {name: f"math.{name}" for name in (*MATHEMATICS, *TRIGONOMETRY)} | {
-        **{name: f"jit.{name}" for name in ("exp", "log", "log1p", "median", "weighted_median", "is_definite")},
+        **{
+            name: f"jit.{name}" for name in ("exp", "log", "log1p", "median", "weighted_median", "is_definite", "order")
+        },
         "Abs": "abs",
         "Min": "min",
         "Max": "max",
@@ -72,7 +74,6 @@ class NumbaPrinter(LoopPrinter):
         "loggamma": "math.lgamma",
         "inverse": "np.linalg.inv",
         "cholesky": "np.linalg.cholesky({0}).T",
-        "order": "np.argsort",
     }
 
     products: dict[Basic, tuple[Dummy, Dummy]] = {}  # for each sum of logarithms in the current loop
