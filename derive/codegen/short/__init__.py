@@ -36,8 +36,9 @@ __all__ = ["NoShortForm", "Opening", "ShortProgram", "short_loglik", "short_prog
 LEAST_SQUARES = 1e-305  # a smaller sum of squares has lost digits to underflow
 
 
-def short_program(solution: Solution, opening: Opening, is_quick: bool = False) -> ShortProgram:
-    writer = opening.writer(is_quick)
+def short_program(solution: Solution, opening: Opening, is_quick: bool = False, is_wide: bool = False) -> ShortProgram:
+    """It `is_wide` if its language has numbers with a longer exponent."""
+    writer = replace(opening.writer(), is_quick=is_quick, has_wide_numbers=is_wide)
     Part(writer, solution).write()
     for check in density_checks(solution.problem, writer.names):
         if isinstance(check, Let):

@@ -86,8 +86,8 @@ class Opening:
             return Input(column, (count,), "numbers", levels, Dummy(f"{column.name}_codes", integer=True))
         return Input(column, (count,), "labels", levels, column)
 
-    def _reader(self, is_quick: bool = False) -> Writer:
-        writer = Writer(is_quick)
+    def _reader(self) -> Writer:
+        writer = Writer()
         writer.shapes |= {each.symbol: each.shape for each in self.inputs if each.shape}
         writer.shapes |= {name: self.problem.block(name).axes for name in self.model.parameters if name.is_Matrix}
         writer.values |= {name: partial(At, name) for name in self.model.parameters if name.is_Matrix}
@@ -104,8 +104,8 @@ class Opening:
         writer.rows = rows
         return writer
 
-    def writer(self, is_quick: bool = False) -> Writer:
-        writer = self._reader(is_quick)
+    def writer(self) -> Writer:
+        writer = self._reader()
         for size, rows in writer.rows.items():
             if rows.weight != 1:
                 writer.let(size, summed(rows.weight, rows.index))

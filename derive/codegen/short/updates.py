@@ -186,8 +186,10 @@ class ShortFormulas(Formulas):
         self.lowering.writer.add(Require(self.lowering.writer.scalar(unless), error, message.format()))
 
     def computable(self, formula: Basic) -> Basic:
-        """Not every language has wide numbers, so a formula that would need them refuses."""
+        """In a language without wide numbers, a formula refuses the values that would need them."""
         formula = rationalised(formula).replace(lambda node: node.is_Add and node.has(Net), self.residual_squares)
+        if self.lowering.writer.has_wide_numbers:
+            return stable(widened(formula, self.sums.degree), self.facts)
         limits = {
             each.args[0]: WIDEST ** self.sums.degree(each.args[0])
             for each in widened(formula, self.sums.degree).atoms(Wide)

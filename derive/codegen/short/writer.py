@@ -104,6 +104,7 @@ class Writer:
     """
 
     is_quick: bool = False
+    has_wide_numbers: bool = False
     names: Hints = field(default_factory=Hints)
     body: list[Statement] = field(default_factory=list)
     shapes: dict[Basic, tuple[Expr, ...]] = field(default_factory=dict)

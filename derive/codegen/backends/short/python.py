@@ -23,7 +23,7 @@ LOGLIK = "The log-likelihood at any values of the parameters, with its constants
 
 def python_module(solution: Solution) -> str:
     opening = Opening(solution.problem, is_weighted=True)
-    printer = ModulePrinter(short_program(solution, opening))
+    printer = ModulePrinter(short_program(solution, opening, is_wide=True))
     estimate = printer.function_text("estimate", ESTIMATE)
     printer.routine_texts()  # to learn whether they need SciPy
     functions = [estimate, printer.loglik_text(solution, opening), *printer.routine_texts()]
