@@ -123,7 +123,8 @@ def r_literal(value):
 
 
 def in_r(jobs):
-    lines = ["show <- function(fit) cat(sprintf('%.17g', unlist(lapply(fit, function(v) c(t(v))))), '\\n')"]
+    lines = ["by_rows <- function(v) c(aperm(as.array(v)))"]
+    lines += ["show <- function(fit) cat(sprintf('%.17g', unlist(lapply(fit, by_rows))), '\\n')"]
     for job in jobs:
         arguments = [r_literal(job.data[name.name]) for name in job.inputs]
         arguments += [f"weights = {r_literal(job.data['weights'])}"] if "weights" in job.data else []
@@ -145,7 +146,9 @@ def sizes_of(job):
         if name.is_Matrix and job.array(name).ndim:
             sizes.setdefault(name.rows, job.array(name).shape[-1])
         if name in model.label_counts:
-            sizes.setdefault(model.label_counts[name], len(set(job.array(name))))
+            sizes.setdefault(
+                model.label_counts[name] if model.label_counts[name].is_Symbol else name, len(set(job.array(name)))
+            )
     return {size: value for size, value in sizes.items() if size.is_Symbol}
 
 

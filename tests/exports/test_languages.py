@@ -8,7 +8,7 @@ from sympy import Dummy
 import derive
 from derive.codegen.backends.numpy import loaded
 from derive.codegen.backends.short.numba import NumbaPrinter
-from derive.codegen.short import Opening, routines, short_program
+from derive.codegen.short import Opening, routines, short_program, tails
 from tests.exports.targets import DATABASES, RUNNERS, Job, sql_script
 from tests.reference import solved
 
@@ -75,9 +75,9 @@ REFERENCES = {
     routines.log_phi: (special.log_ndtr, [np.r_[-WIDE, WIDE]]),
     routines.mills: (lambda z: np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)), [np.r_[-WIDE, WIDE[:8]]]),
     routines.log_i0e_slope: (lambda z: special.i1e(z) / special.i0e(z) - 1, [WIDE]),
-    routines.log_zeta: (lambda s, q: np.log(special.zeta(s, q)), [(1.01, 2.0, 9.0), (1.0, 4.0)]),
-    routines.log_upper_gamma: (lambda a, z: stats.gamma.logsf(z, a), [SHAPES, (0.01, 1.0, 5.0, 240.0, 400.0)]),
-    routines.log_lower_beta: (lambda a, b, z: stats.beta.logcdf(z, a, b), [SHAPES, SHAPES, (0.1, 0.5, 0.9)]),
+    tails.log_zeta: (lambda s, q: np.log(special.zeta(s, q)), [(1.01, 2.0, 9.0), (1.0, 4.0)]),
+    tails.log_upper_gamma: (lambda a, z: stats.gamma.logsf(z, a), [SHAPES, (0.01, 1.0, 5.0, 240.0, 400.0)]),
+    tails.log_lower_beta: (lambda a, b, z: stats.beta.logcdf(z, a, b), [SHAPES, SHAPES, (0.1, 0.5, 0.9)]),
 }
 
 

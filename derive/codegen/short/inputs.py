@@ -13,19 +13,10 @@ from derive.codegen.lower.inputs import has_own_value, readers_of
 from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.passes.sharing import stable
 from derive.codegen.program import Require
-from derive.codegen.short.program import (
-    At,
-    Index,
-    Input,
-    NoShortForm,
-    ShortProgram,
-    Table,
-    at,
-    every,
-    pruned,
-    summed,
-)
-from derive.codegen.short.writer import Rows, Writer
+from derive.codegen.short.draft import Rows
+from derive.codegen.short.nodes import At, Index, at, every, summed
+from derive.codegen.short.program import Input, NoShortForm, ShortProgram, Table, pruned
+from derive.codegen.short.writer import Writer
 from derive.domains import BINARY, REALS, Domain
 from derive.errors import DataError
 from derive.expressions import Statistic, varies
@@ -42,6 +33,7 @@ class Opening:
 
     def __init__(self, problem: Problem, is_weighted: bool = False) -> None:
         self.problem, self.model, self.readers = problem, problem.model, readers_of(problem)
+        self.listed = self.model.listed_lengths  # the sizes that the model fixes
         self.tables = tuple(self._table(sample, is_weighted) for sample in self.model.samples)
         self.indices = [Index(table.count, is_row=True) for table in self.tables]
         self.constants = tuple(Input(name, problem.block(name).axes) for name in self.model.constants)
@@ -53,16 +45,21 @@ class Opening:
         if len({*levels}) < len(levels):
             raise NoShortForm("several of its columns share their labels")
         checker = self._reader()
-        self._check_constants(checker)
-        for guard in size_guards(self.model):
-            table = self.tables[[sample.size for sample in self.model.samples].index(*guard.values)]
-            size = table.count if table.weights is None else summed(At(table.weights, row := Index(table.count)), row)
-            checker.require(Eq(size, 1), DataError, guard.message.format("more"))
-        count = len(checker.body)
-        for sample in self.model.samples:
-            self._check_rows(checker, sample)
-        self.is_possible = And(*(each.unless.args[0] for each in checker.body[count:] if isinstance(each, Require)))
-        self.checks, self.shapes = tuple(checker.body), checker.shapes
+        with checker.block() as self.size_checks:
+            self._check_sizes(checker)
+        with checker.block() as of_constants:
+            self._check_constants(checker)
+        with checker.block() as of_rows:
+            for sample in self.model.samples:
+                self._check_rows(checker, sample)
+        self.is_possible = And(*(each.unless.args[0] for each in of_rows if isinstance(each, Require)))
+        self.checks, self.shapes = (*self.size_checks, *of_constants, *of_rows), checker.shapes
+
+    @property
+    def is_in_numbers(self) -> bool:
+        """Whether the model has no vectors, and no labels that pick entries."""
+        names = (*(each.symbol for each in self.inputs), *self.model.parameters)
+        return not any(name.is_Matrix for name in names) and all(each.codes is None for each in self.inputs)
 
     @property
     def is_bounded(self) -> bool:
@@ -81,7 +78,10 @@ class Opening:
             return Input(column, (count, column.rows), is_one_row=self.readers[column] is as_vectors)
         if column not in self.model.label_counts:
             return Input(column, (count,), "text" if self.readers[column] is as_labels else "numbers")
-        levels = self.model.label_counts[column]
+        levels = wanted = self.model.label_counts[column]
+        if wanted.is_number:
+            levels = Dummy(f"{column.name}_labels", integer=True)
+            self.listed[levels] = wanted
         if has_own_value(column, self.model):
             return Input(column, (count,), "numbers", levels, Dummy(f"{column.name}_codes", integer=True))
         return Input(column, (count,), "labels", levels, column)
@@ -117,6 +117,13 @@ class Opening:
             self.tables, self.constants, self.sizes, self.shapes | writer.shapes, self.checks, body, outputs
         )
 
+    def _check_sizes(self, writer: Writer) -> None:
+        for size, count in self.listed.items():
+            writer.require(Eq(size, count), DataError, f"the data must have the {count} entries or labels of the model")
+        for guard in size_guards(self.model):
+            rows = writer.rows[guard.values[0]]
+            writer.require(Eq(summed(rows.weight, rows.index), 1), DataError, guard.message.format("more"))
+
     def _check_constants(self, writer: Writer) -> None:
         tests = {test: be for each in self.constants for test, be in self._constant_tests(each.symbol)}
         joint = (check for check in self.problem.checks if not varies(check) and not check.has(Statistic))
@@ -124,8 +131,6 @@ class Opening:
         demands = [be for be in tests.values() if be]
         message = "the constants must be finite" + (f", with {in_words(demands)}" if demands else "")
         writer.require(And(*map(writer.everywhere, tests)), DataError, message.format())
-        for size, count in self.model.listed_lengths.items():
-            writer.require(Eq(size, count), DataError, f"the data must have the {count} entries that the model lists")
         for each in self.constants:
             self._check_array(writer, each)
 

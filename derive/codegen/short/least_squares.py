@@ -7,7 +7,8 @@ from sympy import Abs, Add, And, Basic, Dummy, Expr, Max, Min, S, false, oo, sqr
 from derive.codegen.nodes import Where
 from derive.codegen.program import Let
 from derive.codegen.short import routines
-from derive.codegen.short.program import At, Comment, Flag, For, Highest, If, Index, Jump, Matches, summed
+from derive.codegen.short.nodes import At, Flag, Highest, Index, Matches, summed
+from derive.codegen.short.program import Comment, For, If, Jump
 from derive.codegen.short.writer import Writer, own_shape
 from derive.errors import NoEstimate
 from derive.expressions import Entry, Group
@@ -21,7 +22,7 @@ SETTLED, MOST_SWEEPS = 1e-14, 100_000  # a sweep's greatest change in the fit, a
 
 def write_least_squares(writer: Writer, problem: Problem, update: LinearSolve) -> None:
     squares = Squares(writer, problem, update)
-    coefficients = squares.descend() if update.is_nonsmooth else squares.orthogonalise()
+    coefficients = CoordinateDescent(squares).write() if update.is_nonsmooth else squares.orthogonalise()
     for name, (place, axes) in squares.places.items():
         writer.add(Let(writer.entry(name, *axes), coefficients.xreplace({squares.j: place})))
     writer.when_zero[update.least] = "the predictor fits the data exactly"
@@ -48,21 +49,20 @@ class Squares:
 
     def product(self, left: Expr, right: Expr) -> Expr:
         """The inner product of the columns at two places. A prior counts as further rows."""
-        writer, update, columns = self.writer, self.update, self.columns
-        terms = [
-            writer.total(
-                writer.scalar(update.weight) * At(columns, self.i, left) * At(columns, self.i, right), update.size
-            )
-        ]
-        for name, (precision, mean) in update.shrinkage.items():
-            (place, axes), others = self.places[name], [Index(length) for length in own_shape(name)]
-            rows = [
-                Group(At(self.mixing, place, own) + writer.entry(S(mean), *axes) * At(self.mixing, self.last, own))
-                for own in (left, right)
-            ]
-            pulled = summed(rows[0] * writer.entry(precision, *axes, *others), *axes)
-            terms.append(summed(pulled * rows[1].xreplace(dict(zip(axes, others, strict=True))), *others))
-        return Add(*terms)
+        writer, update = self.writer, self.update
+        row = writer.scalar(update.weight) * At(self.columns, self.i, left) * At(self.columns, self.i, right)
+        priors = (self._prior_product(name, left, right) for name in update.shrinkage)
+        return Add(writer.total(row, update.size), *priors)
+
+    def _prior_product(self, name: Basic, left: Expr, right: Expr) -> Expr:
+        (precision, mean), (place, axes) = self.update.shrinkage[name], self.places[name]
+        others, centre = [Index(index.length) for index in axes], self.writer.entry(S(mean), *axes)
+
+        def gap(column: Expr) -> Expr:
+            return Group(At(self.mixing, place, column) + centre * At(self.mixing, self.last, column))
+
+        pulled = summed(gap(left) * self.writer.entry(precision, *axes, *others), *axes)
+        return summed(pulled * gap(right).xreplace(dict(zip(axes, others, strict=True))), *others)
 
     def orthogonalise(self) -> Expr:
         """`mixing` keeps each column as a sum of the original ones, so in the end its last has the coefficients."""
@@ -82,57 +82,64 @@ class Squares:
         writer.squares.append(self.update.least)
         return -At(self.mixing, j, self.last)
 
-    def by_coefficient(self, hint: str, values: dict[Basic, Expr], otherwise: Expr) -> Basic:
+
+class CoordinateDescent:
+    """Each coefficient in turn goes to its best value: past its kink if the pull beats that, and within its range.
+
+    The response's coefficient is −1, so the Gram matrix times the `coefficients` is the gradient.
+    """
+
+    def __init__(self, squares: Squares) -> None:
+        self.squares, self.writer, update, (j, k) = squares, squares.writer, squares.update, (squares.j, squares.k)
+        self.gram = self.writer.define("gram", squares.product(j, k), j, k).array
+        kinks, domains = update.kinks.items(), [(name, squares.problem.block(name).domain) for name in update.columns]
+        self.strength = self.filled("strength", {name: rate / update.scale for name, (rate, _) in kinks}, S.Zero)
+        self.centre = self.filled("centre", {name: centre for name, (_, centre) in kinks}, S.Zero)
+        self.lower = self.filled("lower", {name: domain.lower for name, domain in domains}, -oo)
+        self.upper = self.filled("upper", {name: domain.upper for name, domain in domains}, oo)
+        self.coefficients = self.writer.define("coefficients", Where(j < squares.last, 0, -1), j)
+
+    def filled(self, hint: str, values: dict[Basic, Expr], otherwise: Expr) -> Basic:
         """An array with a value for the entries of some coefficients."""
-        array = self.writer.define(hint, otherwise, self.j).array
-        for name, value in values.items():
-            (place, axes), writer = self.places[name], self.writer
-            for pick in (pick for pick in S(value).atoms(Entry) if not pick.index.is_Integer):
+        array = self.writer.define(hint, otherwise, self.squares.j).array
+        for name, value in ((name, S(value)) for name, value in values.items() if value != otherwise):
+            (place, axes), writer = self.squares.places[name], self.writer
+            for pick in (pick for pick in value.atoms(Entry) if not pick.index.is_Integer):
                 writer = writer.with_place(pick.index, *axes)
             self.writer.add(Let(At(array, place), writer.scalar(value)))
         return array
 
-    def descend(self) -> Expr:
-        """Each coefficient in turn goes to its best value: past the kink if the pull beats it, and within its range."""
-        writer, update, j, k = self.writer, self.update, self.j, self.k
-        gram = writer.define("gram", self.product(j, k), j, k).array
-        domains = {name: self.problem.block(name).domain for name in update.columns}
-        strength = self.by_coefficient(
-            "strength", {name: rate / update.scale for name, (rate, _) in update.kinks.items()}, S.Zero
-        )
-        centre = self.by_coefficient(
-            "centre", {name: kink for name, (_, kink) in update.kinks.items() if kink != 0}, S.Zero
-        )
-        lower = self.by_coefficient(
-            "lower", {name: each.lower for name, each in domains.items() if each.lower != -oo}, -oo
-        )
-        upper = self.by_coefficient(
-            "upper", {name: each.upper for name, each in domains.items() if each.upper != oo}, oo
-        )
-        found = writer.define("coefficients", Where(j < self.last, 0, -1), j)
-        own, is_settled = Dummy("place", integer=True), Flag("is_settled")
+    def gradient(self, place: Expr) -> Expr:
+        k = self.squares.k
+        return summed(At(self.gram, place, k) * At(self.coefficients.array, k), k)
+
+    def write(self) -> Expr:
+        writer, j, place, is_settled = self.writer, self.squares.j, Dummy("place", integer=True), Flag("is_settled")
         writer.add(Let(is_settled, false))
         with writer.block() as sweep:
             change = writer.define("change", S.Zero)
             with writer.block() as body:
-                value, square = At(found.array, own), At(gram, own, own)
-                pull = writer.define("pull", square * (value - At(centre, own)) - summed(At(gram, own, j) * found, j))
-                excess = Max(pull - At(strength, own), 0) + Min(pull + At(strength, own), 0)
-                free = At(centre, own) + Where(square > 0, excess / square, 0)
-                best = writer.define("best", Min(Max(free, At(lower, own)), At(upper, own), evaluate=False))
-                writer.add(Let(change, Max(change, Abs(best - value) * sqrt(square))), Let(value, best))
-            writer.add(For(own, self.last, tuple(body)))
-            writer.add(Let(is_settled, change <= SETTLED * Highest(Abs(found) * sqrt(At(gram, j, j)), j)))
-            writer.add(If(is_settled, (Jump("break"),)))
+                self.update(place, change)
+            writer.add(For(place, self.squares.last, tuple(body)))
+            longest = Highest(Abs(self.coefficients) * sqrt(At(self.gram, j, j)), j)
+            writer.add(Let(is_settled, change <= SETTLED * longest), If(is_settled, (Jump("break"),)))
         writer.add(For(Dummy("sweep", integer=True), S(MOST_SWEEPS), tuple(sweep)))
-        is_free = And(
-            j < self.last,
-            found > At(lower, j),
-            found < At(upper, j),
-            Abs(summed(At(gram, j, k) * At(found.array, k), k)) >= (1 - sqrt(SETTLED)) * At(strength, j),
-        )
-        free = writer.define("is_free", Where(is_free, 1, 0), j)
-        among_free = free * At(free.array, k) * At(gram, j, k) + Matches(j, k) * (1 - free)
-        is_determined = writer.is_definite(among_free, j, k, DEPENDENT_SQUARES * free * At(gram, j, j))
-        writer.require(And(is_settled, is_determined), NoEstimate, self.refusal)
-        return found
+        writer.require(And(is_settled, self.is_determined()), NoEstimate, self.squares.refusal)
+        return self.coefficients
+
+    def update(self, place: Expr, change: Expr) -> None:
+        value, square = At(self.coefficients.array, place), At(self.gram, place, place)
+        centre, strength = At(self.centre, place), At(self.strength, place)
+        pull = self.writer.define("pull", square * (value - centre) - self.gradient(place))
+        free = centre + Where(square > 0, (Max(pull - strength, 0) + Min(pull + strength, 0)) / square, 0)
+        best = self.writer.define("best", Min(Max(free, At(self.lower, place)), At(self.upper, place), evaluate=False))
+        self.writer.add(Let(change, Max(change, Abs(best - value) * sqrt(square))), Let(value, best))
+
+    def is_determined(self) -> Basic:
+        """Whether the columns are independent among the coefficients that are free to move, or on the verge of it."""
+        j, k, found = self.squares.j, self.squares.k, self.coefficients
+        is_pulled = Abs(self.gradient(j)) >= (1 - sqrt(SETTLED)) * At(self.strength, j)
+        is_free = And(j < self.squares.last, found > At(self.lower, j), found < At(self.upper, j), is_pulled)
+        free = self.writer.define("is_free", Where(is_free, 1, 0), j)
+        among_free = free * At(free.array, k) * At(self.gram, j, k) + Matches(j, k) * (1 - free)
+        return self.writer.is_definite(among_free, j, k, DEPENDENT_SQUARES * free * At(self.gram, j, j))

@@ -11,29 +11,31 @@ from sympy import Basic, Dummy, Expr, Mul, S, oo, true
 
 from derive.codegen.program import Let, Require
 from derive.codegen.short.naming import described
-from derive.codegen.short.program import (
+from derive.codegen.short.nodes import (
     At,
-    Block,
     Every,
     First,
     Flag,
-    For,
     Highest,
-    If,
     Index,
     Lowest,
     Matches,
     OfArrays,
     Reduction,
-    ShortProgram,
-    Statement,
     Summed,
     SummedLogs,
     array_of,
     at,
     axes_of,
-    expressions_of,
     indices_in,
+)
+from derive.codegen.short.program import (
+    Block,
+    For,
+    If,
+    ShortProgram,
+    Statement,
+    expressions_of,
     reads,
     rewritten,
     walk,

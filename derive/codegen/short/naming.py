@@ -6,7 +6,7 @@ from sympy import Basic, Dummy, Expr, Function, MatrixSymbol, Max, Min, Mul, Sym
 
 from derive.codegen.names import Names
 from derive.codegen.passes.calls import LogRatio
-from derive.codegen.short.program import At
+from derive.codegen.short.nodes import At
 from derive.expressions import Group, Indicator, Total
 
 LONGEST_NAME = 26

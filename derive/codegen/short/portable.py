@@ -6,8 +6,8 @@ from sympy import Abs, Add, Basic, Eq, Expr, Gt, Ne, S, exp, floor, log, loggamm
 
 from derive.codegen.nodes import Where
 from derive.codegen.passes import calls
-from derive.codegen.short import routines
-from derive.codegen.short.routines import differenced
+from derive.codegen.short import routines, tails
+from derive.codegen.short.tails import differenced
 from derive.expressions import Group
 
 LOG1P_OVER = [routines.log1p_over(order) for order in range(3)]
@@ -27,7 +27,7 @@ def _by_order(*functions: Callable[[Expr], Expr] | None) -> Callable[[Expr, Expr
 
 
 def _beta_tail(a: Expr, b: Expr, z: Expr, order_a: int, order_b: int) -> Expr:
-    return differenced(differenced(routines.log_lower_beta, 0, int(order_a)), 1, int(order_b))(a, b, z)
+    return differenced(differenced(tails.log_lower_beta, 0, int(order_a)), 1, int(order_b))(a, b, z)
 
 
 def _even_beta_tail(a: Expr, z: Expr, order: int) -> Expr:
@@ -69,13 +69,13 @@ REWRITES: dict[str, Callable[..., Expr | None]] = {
     "Stirling": _by_order(routines.stirling, routines.digamma_rest, routines.trigamma_rest),
     "LogI0e": _by_order(None, routines.log_i0e_slope, routines.log_i0e_curvature),
     "Log1pOver": _by_order(*LOG1P_OVER),
-    "lowergamma": lambda a, z: exp(routines.log_lower_gamma(a, z) + loggamma(a), evaluate=False),
-    "uppergamma": lambda a, z: exp(routines.log_upper_gamma(a, z) + loggamma(a), evaluate=False),
-    "LogLowerGamma": lambda a, z, order: differenced(routines.log_lower_gamma, 0, int(order))(a, z),
-    "LogUpperGamma": lambda a, z, order: differenced(routines.log_upper_gamma, 0, int(order))(a, z),
+    "lowergamma": lambda a, z: exp(tails.log_lower_gamma(a, z) + loggamma(a), evaluate=False),
+    "uppergamma": lambda a, z: exp(tails.log_upper_gamma(a, z) + loggamma(a), evaluate=False),
+    "LogLowerGamma": lambda a, z, order: differenced(tails.log_lower_gamma, 0, int(order))(a, z),
+    "LogUpperGamma": lambda a, z, order: differenced(tails.log_upper_gamma, 0, int(order))(a, z),
     "LogLowerBeta": _beta_tail,
     "LogEvenBeta": _even_beta_tail,
-    "LogZeta": lambda s, q, order: differenced(routines.log_zeta, 0, int(order), 1)(s, q),
+    "LogZeta": lambda s, q, order: differenced(tails.log_zeta, 0, int(order), 1)(s, q),
 }
 """By the name of the node's class. A back end uses these only for the functions that its language lacks."""
 

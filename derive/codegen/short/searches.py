@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
 
-from sympy import Add, Basic, Dummy, Expr, Function, Mul, Ne, S, Symbol
+from sympy import Add, Basic, Dummy, Expr, S, Symbol
 
 from derive.algebra.logs import as_loggamma
-from derive.algebra.rational import size
-from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.target import Target
-from derive.codegen.nodes import Where
 from derive.codegen.passes.calls import LogTail
-from derive.codegen.passes.differentiate import Jet, RowSum, Tape, inputs_of, per_unit
+from derive.codegen.passes.differentiate import Tape, per_unit
 from derive.codegen.passes.gathering import through_zero, with_stirling
 from derive.codegen.passes.sharing import stable
 from derive.codegen.passes.smoothing import rounded
-from derive.codegen.short.naming import described
 from derive.codegen.short.newton import Coordinate, Derivatives, Newton
-from derive.codegen.short.program import Index, Matches, NoShortForm, indices_in, summed
+from derive.codegen.short.nodes import Index, Matches, indices_in, summed
+from derive.codegen.short.program import NoShortForm
 from derive.codegen.short.starts import Starts
+from derive.codegen.short.tape_lines import TapeLines
 from derive.codegen.short.writer import Writer
-from derive.expressions import Column, Group, Total, ungroup
+from derive.expressions import Column
 from derive.runtime.messages import in_words
 from derive.solution import Design, Search, Term
 from derive.solver.pose.predictors import holds_arrays
@@ -44,8 +42,10 @@ def write_scalar_search(part: Part, update: Search) -> None:
     domains = {block.symbol: block.domain for block in objective.blocks}
     widths = {name: Dummy(real=True) for name in names}
     target = Target(part.problem, objective, part.sums, part.facts.within(domains), widths)
-    if target.objective.has(*widths.values()) or objective.likelihood[0].support:  # type: ignore[union-attr]
-        raise NoShortForm(KINKS if target.objective.has(*widths.values()) else CONSTRAINTS)
+    if target.objective.has(*widths.values()):
+        raise NoShortForm(KINKS)
+    if any(isinstance(term, Term) and term.support for term in objective.likelihood):
+        raise NoShortForm(CONSTRAINTS)
     starts = Starts(writer, part.problem, objective, target.intercepts)
     coordinates = [
         starts.coordinate(block, [part.sums.condition(end) for end in (block.domain.lower, block.domain.upper)])
@@ -53,7 +53,7 @@ def write_scalar_search(part: Part, update: Search) -> None:
     ]
     units = {name: _unit_name(writer, name, each) for name, each in zip(names, coordinates, strict=True)}
     tape = Tape(writer.names, per_unit(units))
-    lines = TapeLines(writer, tape, tape.jet(target.objective), part)
+    lines = TapeLines(writer, tape, target.objective, part.facts)
 
     def derivatives() -> Derivatives:
         _bind_units(writer, units, coordinates)
@@ -84,94 +84,6 @@ def _climb(part: Part, coordinates: Sequence[Coordinate], derivatives: Callable[
     names = in_words(each.name for each in coordinates)
     refusal = f"no estimate was found: the {part.title} keeps rising, or is level, in {names}"
     Newton(part.writer, coordinates, rows, noise).write(derivatives, refusal)
-
-
-def _nested(definitions: dict[Symbol, Basic]) -> dict[Symbol, Basic | RowSum]:
-    """Shortest first, and each in terms of any earlier ones that it holds."""
-    found: dict[Symbol, Basic | RowSum] = {}
-    for name, value in sorted(definitions.items(), key=lambda pair: size(pair[1])):
-        found[name] = value.xreplace(
-            {definitions[earlier]: earlier for earlier in found if not definitions[earlier].is_Atom}
-        )
-    return found
-
-
-class TapeLines:
-    """A tape's derivatives as people would write them: only what is used twice or summed gets a line and a name.
-
-    What does not move with the parameters is written at once, and so before the loop.
-    """
-
-    def __init__(self, writer: Writer, tape: Tape, jet: Jet, part: Part) -> None:
-        self.writer, self.tape, self.jet, results = writer, tape, jet, (*jet.first, *jet.second)
-        definitions = _nested(
-            {
-                name: stable(ungroup(value), part.facts)
-                for value, name in (tape.constants | tape.features).items()
-                if name != value
-            }
-        )
-        definitions |= {name: tape.lines[name] for name in tape.needed(results)}
-        uses = Counter(name for each in results for name in each.free_symbols)
-        for name, value in reversed(definitions.items()):
-            uses.update(self._operands(value) if uses[name] else ())
-        self.arguments = {part for value in definitions.values() if isinstance(value, Function) for part in value.args}
-        self.inputs = names_in(tuple(tape.directions))
-        self.meanings: dict[Basic, Basic] = {}
-        self.moving: dict[Symbol, Basic] = {}
-        for name, value in definitions.items():
-            if uses[name]:
-                self._take(name, value, is_shared=uses[name] > 1)
-
-    @staticmethod
-    def _operands(value: Basic | RowSum) -> list[Basic]:
-        return (
-            [name for part in (value.weight, *value.factors) for name in part.free_symbols]
-            if isinstance(value, RowSum)
-            else [*inputs_of(value)]
-        )
-
-    def _take(self, name: Symbol, line: Basic | RowSum, is_shared: bool) -> None:
-        writer, value = self.writer, self._value(line)
-        is_moving = depends_on(value, [*self.inputs, *self.moving])
-        is_plain = value.is_Atom or (not is_shared and not isinstance(line, RowSum))
-        if is_plain and (is_moving or value.is_Atom or name not in self.tape.along_rows):
-            self.meanings[name] = Group(value) if value.is_Add else value
-            return
-        is_argument = name in self.arguments and name in self.tape.along_rows and is_moving
-        hint = next(writer.names.row_letters) if is_argument else described(ungroup(value), self._kind(line))
-        own = self.meanings[name] = writer.names.fresh(hint)
-        if is_moving:
-            self.moving[own] = value
-        else:
-            writer.let(own, value)
-
-    @staticmethod
-    def _kind(line: Basic | RowSum) -> str:
-        return (
-            "total"
-            if isinstance(line, RowSum)
-            else type(line).__name__.lower() + "_value"
-            if isinstance(line, Function)
-            else "term"
-        )
-
-    def _value(self, line: Basic | RowSum) -> Basic:
-        if not isinstance(line, RowSum):
-            return line.xreplace(self.meanings)
-        weight, term = line.weight.xreplace(self.meanings), Mul(*line.factors).xreplace(self.meanings)
-        # A row that has no weight may have no value either: the density of a censored one, say.
-        return Total(term if weight == 1 else Where(Ne(weight, 0), weight * term, 0), line.size)
-
-    def write(self) -> tuple[list[Expr], list[Expr]]:
-        """The first and the second derivatives, in index notation."""
-        for name, value in self.moving.items():
-            self.writer.let(name, value)
-        first, second = (
-            [self.writer.scalar(part.xreplace(self.meanings)) for part in own]
-            for own in (self.jet.first, self.jet.second)
-        )
-        return first, second
 
 
 def write_array_search(part: Part, update: Search) -> None:
@@ -211,31 +123,25 @@ class TermSums:
         self._open(term, part.writer)
         self.designs = {each.name: each.designs for each in term.predictors} | {name: {name: Design()} for name in held}
         self.predictors = {each.name: self.writer.names.fresh(each.name.name) for each in term.predictors}
-        variables = [*self.predictors.values(), *held]
-        # A predictor that is one entry has its block's range.
-        entries = {
-            name: next(iter(own)) for name, own in self.designs.items() if [each.column for each in own.values()] == [1]
-        }
-        facts = part.facts.within(
-            {self.predictors.get(name, name): part.problem.block(block).domain for name, block in entries.items()}
-        )
-        body = Add(
-            *(
-                each
-                for each in Add.make_args(as_loggamma(term.body.xreplace(self.predictors)))
-                if depends_on(each, variables)
-            )
-        )
-        self.body = with_stirling(through_zero(stable(body, facts), held, facts), variables, facts)
-        if rounded(self.body, {name: Dummy() for name in variables}) != self.body:
-            raise NoShortForm(KINKS)
+        self.body = self._computable(term.body.xreplace(self.predictors), held, part)
         # Towards 0 a number's unit is the number itself, which the tape cancels on paper.
         self.own_units = {name for name in held if coordinates[name].unit == coordinates[name].value}
-        self.tape = Tape(
-            self.writer.names, per_unit({name: name if name in self.own_units else S.One for name in variables})
-        )
+        units = {name: name if name in self.own_units else S.One for name in (*self.predictors.values(), *held)}
+        self.tape = Tape(self.writer.names, per_unit(units))
         self.tape.along_rows |= {*self.predictors.values()} if term.axes else set()
-        self.lines = TapeLines(self.writer, self.tape, self.tape.jet(self.body), part)
+        self.lines = TapeLines(self.writer, self.tape, self.body, part.facts)
+
+    def _computable(self, body: Expr, held: list[Basic], part: Part) -> Expr:
+        """In stable forms, and without its constant. A predictor that is one entry has its block's range."""
+        variables, facts = [*self.predictors.values(), *held], part.facts
+        for name, own in self.predictors.items():
+            (block, design), *others = self.designs[name].items()
+            facts = facts if others or design.column != 1 else facts.within({own: part.problem.block(block).domain})
+        moving = Add(*(each for each in Add.make_args(as_loggamma(body)) if depends_on(each, variables)))
+        found = with_stirling(through_zero(stable(moving, facts), held, facts), variables, facts)
+        if rounded(found, {name: Dummy() for name in variables}) != found:
+            raise NoShortForm(KINKS)
+        return found
 
     def _open(self, term: Term, outer: Writer) -> None:
         """The term's axis is a sample's rows, the entries of a vector, or none."""
@@ -258,7 +164,7 @@ class TermSums:
         return self.writer.entry(design.column, *axes)
 
     def _named(self, hint: str, value: Expr) -> Expr:
-        return value if value.is_Atom or not value.is_Add else self.writer.define(hint, value, *indices_in(value))
+        return self.writer.define(hint, value, *indices_in(value)) if value.is_Add else value
 
     def add_to(self, firsts: dict, seconds: dict) -> None:
         writer, variables = self.writer, [*self.designs]

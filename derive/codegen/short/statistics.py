@@ -16,7 +16,8 @@ from derive.codegen.passes.statistics import Sums
 from derive.codegen.passes.variables import Variable, is_log
 from derive.codegen.short import routines
 from derive.codegen.short.naming import described
-from derive.codegen.short.program import At, If, indices_in, median, weighted_median
+from derive.codegen.short.nodes import At, indices_in, median, weighted_median
+from derive.codegen.short.program import If
 from derive.codegen.short.writer import AnyRow, LogOfProduct, Writer
 from derive.expressions import Greatest, Group, Least, Median, Total
 from derive.runtime.gaps import CANCELLING, NO_DIRECTION

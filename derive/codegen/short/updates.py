@@ -18,11 +18,13 @@ from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.passes.polish import Net, Wide, rationalised, widened
 from derive.codegen.passes.sharing import stable
 from derive.codegen.program import Let, Require
+from derive.codegen.short.draft import Rows
 from derive.codegen.short.least_squares import write_least_squares
-from derive.codegen.short.program import At, For, Index, Matches, NoShortForm, at, order, summed
+from derive.codegen.short.nodes import At, Index, Matches, at, order, summed
+from derive.codegen.short.program import For, NoShortForm
 from derive.codegen.short.searches import write_array_search, write_scalar_search
 from derive.codegen.short.statistics import ShortSums, Statistics
-from derive.codegen.short.writer import Rows, Writer, own_shape
+from derive.codegen.short.writer import Writer, own_shape
 from derive.errors import DataError, NoEstimate
 from derive.runtime.observations import TOO_WIDE
 from derive.solution import (

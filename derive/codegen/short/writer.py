@@ -1,17 +1,14 @@
-"""The statements of a short program as they are written, and the model's expressions in index notation."""
+"""The model's expressions in index notation."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from sympy import (
     Add,
     Basic,
-    Dummy,
     Expr,
     Identity,
     Inverse,
@@ -32,31 +29,31 @@ from sympy import (
 )
 
 from derive.codegen.nodes import Entries
-from derive.codegen.program import Let, Require
-from derive.codegen.short.naming import Hints, described
-from derive.codegen.short.program import (
+from derive.codegen.program import Let
+from derive.codegen.short.draft import Draft, Value
+from derive.codegen.short.naming import described
+from derive.codegen.short.nodes import (
     At,
+    Counted,
     Fails,
     First,
     Highest,
     Index,
     Lowest,
     Matches,
-    NoShortForm,
     Reduction,
-    Statement,
     Summed,
     SummedLogs,
-    at,
     cholesky,
     every,
     indices_in,
     inverse,
-    is_definite,
     summed,
 )
+from derive.codegen.short.program import NoShortForm
 from derive.expressions import (
     Across,
+    Column,
     Dot,
     EachEntry,
     Entry,
@@ -73,8 +70,6 @@ from derive.expressions import (
 )
 from derive.expressions.arrays import CholeskyRoot, OverIndex
 
-Value = Callable[..., Expr]  # from the places along a name's own axes to its entry there
-
 
 class AnyRow(Statistic):
     """The term's value in any one row."""
@@ -87,68 +82,8 @@ class LogOfProduct(Statistic):
 REDUCTIONS = {Least: Lowest, Greatest: Highest, AnyRow: First, LogOfProduct: SummedLogs}
 
 
-@dataclass(frozen=True)
-class Rows:
-    index: Index
-    weight: Expr = S.One
-
-
-@dataclass
-class Writer:
-    """A name of the model stands for itself, unless it has one of the `values`, or is a label or index with `places`.
-
-    `rows` are those of each sample, by its size. A program that `is_quick` tries the plain form of a statistic first,
-    and takes the careful one only where that has cancelled. `refined` has a better formula for some names, which is
-    worth having only if one of some others is needed anyway. The `checked` values are finite unless something
-    overflowed.
-    """
-
-    is_quick: bool = False
-    has_wide_numbers: bool = False
-    names: Hints = field(default_factory=Hints)
-    body: list[Statement] = field(default_factory=list)
-    shapes: dict[Basic, tuple[Expr, ...]] = field(default_factory=dict)
-    rows: Mapping[Symbol, Rows] = field(default_factory=dict)
-    values: dict[Basic, Value] = field(default_factory=dict)
-    places: dict[Basic, Expr] = field(default_factory=dict)
-    refined: dict[Basic, tuple[set[Basic], Expr]] = field(default_factory=dict)
-    checked: list[Basic] = field(default_factory=list)
-    squares: list[Basic] = field(default_factory=list)  # sums of squares, which may underflow
-    when_zero: dict[Basic, str] = field(default_factory=dict)
-    stored: dict[Basic, Basic] = field(default_factory=dict)  # the arrays that hold some matrix expressions
-
-    def inner(self) -> Writer:
-        """For a part of the model that has names of its own. Its statements go where this one's do."""
-        return replace(self, values={**self.values}, places={**self.places}, stored={})
-
-    def at_rows(self, index: Index, row: Expr) -> Writer:
-        """For a part that reads only some rows of a sample: at each of its own, that `row` of the whole."""
-
-        def moved(value: Value) -> Value:
-            return lambda *places: value(*places).xreplace({index: row})
-
-        values = {name: moved(value) for name, value in self.values.items()}
-        places = {name: place.xreplace({index: row}) for name, place in self.places.items()}
-        return replace(self, values=values, places=places, stored={})
-
-    @contextmanager
-    def block(self) -> Iterator[list[Statement]]:
-        """Gathers the statements that are written meanwhile, for the body of a loop or a branch."""
-        start, stored, found = len(self.body), {**self.stored}, list[Statement]()
-        yield found
-        found += self.body[start:]
-        del self.body[start:]
-        self.stored = stored
-
-    def add(self, *statements: Statement) -> None:
-        self.body.extend(statements)
-
-    def define(self, hint: str, value: Expr, *axes: Index, is_integer: bool = False) -> Expr:
-        """A new name for a value in index notation, and its entry at the same indices."""
-        name = Dummy(hint, integer=True) if is_integer else self.names.fresh(hint)
-        self.shapes |= {name: tuple(index.length for index in axes)} if axes else {}
-        self.add(Let(at(name, *axes), S(value)))
-        return at(name, *axes)
+class Writer(Draft):
+    """A matrix that is inverted, or a vector of means, gets a statement of its own on the way."""
 
     def let(self, name: Basic, value: Basic) -> None:
         """Binds a name to one of the model's expressions. It varies along the rows if that does."""
@@ -172,20 +107,15 @@ class Writer:
         self.let(name := self.names.fresh(hint), value)
         return name
 
-    def require(self, condition: Basic, error: type, message: str) -> None:
-        """Refuses unless a condition in index notation holds, as it never does of NaN."""
-        if condition is not S.true:
-            self.add(Require(Fails(condition), error, message))
-
     def scalar(self, node: Basic) -> Expr:
         """A number or a condition."""
         match node := S(node):
-            case Reduction() | At():
+            case Reduction() | At() | Counted():
                 return node
             case Symbol() if node in self.values:
                 return self.values[node]()
             case Symbol() if node in self.places:
-                raise NoShortForm(f"it uses {node.name} both to pick entries and as a number")
+                return Counted(self.places[node]) + int(not isinstance(node, Column))  # a generic index is from 1
             case Not(args=(condition,)):
                 return Fails(self.scalar(condition))
             case Statistic():
@@ -193,7 +123,7 @@ class Writer:
             case Indicator(args=(label, outcome)) if label in self.places and (
                 label not in self.values or outcome in self.places
             ):
-                return Matches(self.places[label], self.places.get(outcome, outcome))
+                return Matches(self.places[label], self.place(outcome))
             case Entry(array=array, index=index):
                 return self.entry(array, self.place(index))
             case Dot() | Trace() | LogDet() | Across():
@@ -321,17 +251,12 @@ class Writer:
         """That a condition holds in every row, and for every entry that it leaves open."""
         condition = condition.replace(Entries, lambda array: Entry(array, Symbol(f"entry of {array.rows}")))
         generic = {
-            pick.index: Index(pick.array.rows)
-            for pick in condition.atoms(Entry)
+            pick.index: Index(self.shapes[pick.array][0] if isinstance(pick, Member) else pick.array.rows)
+            for pick in condition.atoms(Entry, Member)
             if pick.index in condition.free_symbols and pick.index not in self.places
         }
         found = replace(self, places=self.places | generic).scalar(condition)
         return every(found, *sorted(indices_in(found), key=lambda index: (index.is_row, index.dummy_index)))
-
-    def is_definite(self, matrix: Expr, row: Index, column: Index, margin: Expr) -> Basic:
-        """Whether a matrix in index notation stays positive definite when its diagonal loses the `margin`."""
-        lessened = self.define("lessened", matrix - Matches(row, column) * margin, row, column)
-        return is_definite(lessened.array)
 
 
 def own_shape(name: Basic) -> tuple[Expr, ...]:

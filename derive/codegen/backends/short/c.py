@@ -14,26 +14,20 @@ from derive.codegen.backends.short.statements import COLUMNS, Braces
 from derive.codegen.program import Let, Require
 from derive.codegen.short import Opening, short_program
 from derive.codegen.short.loops import Accumulated
-from derive.codegen.short.program import (
+from derive.codegen.short.nodes import (
     At,
-    Block,
     Every,
     Fails,
     Flag,
-    For,
     Highest,
-    If,
     Index,
-    Input,
     OfArrays,
-    ShortProgram,
     Summed,
     array_of,
     is_definite,
     median,
-    reads,
-    writes,
 )
+from derive.codegen.short.program import Block, For, If, Input, ShortProgram, reads, writes
 from derive.codegen.short.routines import Definition
 from derive.errors import DataError
 from derive.expressions import Label
@@ -78,6 +72,10 @@ def _code_checks(columns: Iterable[Input]) -> Iterator[Let | Require]:
         yield from [] if each.kind == "labels" else [Let(At(each.codes, row), label)]
 
 
+def _type_of(name: Basic) -> str:
+    return "int" if isinstance(name, Flag) else "size_t" if name.is_integer else "double"
+
+
 class CPrinter(LoopPrinter, Braces):
     """A whole number is cast wherever it meets arithmetic, unless that `is_counting`."""
 
@@ -116,6 +114,9 @@ class CPrinter(LoopPrinter, Braces):
         text = self.text(place)
         self.is_counting = outer
         return text
+
+    def counted(self, place: Expr) -> Text:
+        return Text(f"(double){self.place(place):b}", Binding.POWER)
 
     def label(self, text: str) -> Text:
         return Text(
@@ -173,30 +174,18 @@ class CPrinter(LoopPrinter, Braces):
         name = array_of(target)
         if isinstance(value, OfArrays) and value.gives_array:
             return self.line("", self.of_arrays(value, name), ";")
-        kind = (
-            ""
-            if name in self.declared
-            else "int "
-            if isinstance(name, Flag)
-            else "size_t "
-            if name.is_integer
-            else "double "
-        )
+        declaration = "" if name in self.declared else f"{_type_of(name)} "
         self.declared.add(name)
-        show = self.place if name.is_integer or (isinstance(name, Flag) and value == 0) else self.text
         left = self.entry(target) if isinstance(target, At) else Text(self.names.of(target))
+        show = self.place if name.is_integer or (isinstance(name, Flag) and value == 0) else self.text
         if not isinstance(value, Accumulated):
-            return self.line(f"{kind}{left} = ", show(value), ";")
-        reduction = value.args[1]
-        if isinstance(reduction, Summed):
-            return self.line(f"{left} += ", show(reduction.term), ";")
-        if isinstance(reduction, Every):
-            return self.line(f"{left} = ", joined("&&", (left, self.text(reduction.term)), Binding.BOTH), ";")
-        return self.line(
-            f"{left} = ",
-            self.filled("fmax" if isinstance(reduction, Highest) else "fmin", left, self.text(reduction.term)),
-            ";",
-        )
+            return self.line(f"{declaration}{left} = ", show(value), ";")
+        kind, term = type(value.args[1]), show(value.args[1].term)
+        if kind is Summed:
+            return self.line(f"{left} += ", term, ";")
+        if kind is Every:
+            return self.line(f"{left} = ", joined("&&", (left, term), Binding.BOTH), ";")
+        return self.line(f"{left} = ", self.filled("fmax" if kind is Highest else "fmin", left, term), ";")
 
     def range(self, counter: Dummy, count: Expr) -> str:
         name = self.place(counter)
@@ -237,8 +226,10 @@ class CPrinter(LoopPrinter, Braces):
             return
         yield f"{self.margin}int status = 0;"
         for name, shape in self.made.items():
-            kind, own = "size_t" if name.is_integer else "double", self.names.of(name)
-            yield from self.line(f"{kind} *{own} = calloc(", f"{self.place(Mul(*shape))}, sizeof *{own}", ");")
+            own = self.names.of(name)
+            yield from self.line(
+                f"{_type_of(name)} *{own} = calloc(", f"{self.place(Mul(*shape))}, sizeof *{own}", ");"
+            )
         yield from self.line("if (", " || ".join(f"!{self.names.of(name)}" for name in self.made), ") {")
         yield from (*self.refusal(MemoryError, "", "NO_MEMORY"), self.margin + "}")
 
@@ -261,22 +252,18 @@ class CPrinter(LoopPrinter, Braces):
         frees = [f"{self.margin}free({self.names.of(name)});" for name in self.made]
         return ["done:", *frees, f"{self.margin}return status;"] if frees else [f"{self.margin}return 0;"]
 
-    def usage(self) -> Iterator[str]:
+    def usage(self) -> list[str]:
         def shaped(name: Basic) -> str:
             shape = self.shapes.get(name, ())
             return self.names.of(name) + "".join(f"[{self.place(length)}]" for length in shape)
 
         arrays = [each for each in self.program.inputs if each.shape]
-        labels = (
-            f"{self.names.of(each.symbol)} holds codes from 0 to {self.place(each.levels - 1)}"
-            for each in arrays
-            if each.levels is not None
+        takes, gives = (
+            ", ".join(shaped(each.symbol) for each in arrays),
+            ", ".join(map(shaped, self.program.outputs.values())),
         )
-        words = (
-            f"estimate() takes {', '.join(shaped(each.symbol) for each in arrays)}, with each array stored row by row"
-        )
-        words = (
-            "; ".join([words, *labels])
-            + f". It writes {', '.join(map(shaped, self.program.outputs.values()))} to out and returns 0,"
-        )
-        yield from wrap(words + " or else leaves out as it was and returns one of the statuses below.", COLUMNS - 3)
+        words = f"estimate() takes {takes}, with each array stored row by row."
+        for each in (each for each in arrays if each.levels is not None):
+            words += f" {self.names.of(each.symbol)} holds codes from 0 to {self.place(each.levels - 1)}."
+        words += f" It writes {gives} to out and returns 0, or else leaves out as it was and returns a status below."
+        return wrap(words, COLUMNS - 3)

@@ -10,8 +10,9 @@ from sympy.logic.boolalg import BooleanAtom
 
 from derive.codegen.names import Names
 from derive.codegen.nodes import Where
+from derive.codegen.short.nodes import At, Counted, Fails, Matches, Reduction
 from derive.codegen.short.portable import in_simpler_terms
-from derive.codegen.short.program import At, Fails, Matches, NoShortForm, Reduction
+from derive.codegen.short.program import NoShortForm
 from derive.codegen.short.routines import Routine
 from derive.expressions import Group, Label, Numeral
 
@@ -80,6 +81,8 @@ class ExpressionPrinter:
                 return self.condition(node)
             case Where(args=(condition, value, otherwise)):
                 return self.choice(condition, value, otherwise)
+            case Counted(args=(place,)):
+                return self.counted(place)
             case Matches():
                 return self.matches(*node.args)
             case Min() | Max() if node.args[2:]:
@@ -132,6 +135,9 @@ class ExpressionPrinter:
         divisor = self.divisor(bottom, denom(node)).within(Binding.POWER)
         text = Text(f"{top.within(Binding.PRODUCT)} / {divisor}", Binding.PRODUCT) if sides[1] else top
         return Text(f"-{text.within(Binding.PRODUCT)}", Binding.PRODUCT) if number.is_negative else text
+
+    def counted(self, place: Expr) -> Text:
+        return self.text(place)
 
     def divisor(self, text: Text, value: Expr) -> Text:
         return text

@@ -14,19 +14,8 @@ from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.nodes import IsFinite
 from derive.codegen.short import NoShortForm, Opening, ShortProgram, short_program
 from derive.codegen.short.loops import hoisted
-from derive.codegen.short.program import (
-    At,
-    Every,
-    For,
-    Highest,
-    Index,
-    Lowest,
-    Reduction,
-    Summed,
-    SummedLogs,
-    indices_in,
-    rewritten,
-)
+from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, SummedLogs, indices_in
+from derive.codegen.short.program import For, rewritten
 from derive.runtime.observations import SHORT, row_dot
 from derive.runtime.totals import log_total
 from derive.solution import Solution
@@ -46,9 +35,8 @@ ONES = np.ones(MOST_ROWS)
 
 def float_function(solution: Solution) -> Callable[..., dict[str, float]]:
     """It takes arrays of floats and then floats. Where it raises any error, only the full program can say why."""
-    opening, model = Opening(solution.problem), solution.problem.model
-    has_labels = any(each.kind != "numbers" or each.codes is not None for each in opening.inputs)
-    if has_labels or any(name.is_Matrix for name in (*(each.symbol for each in opening.inputs), *model.parameters)):
+    opening = Opening(solution.problem)
+    if not opening.is_in_numbers or any(each.kind == "text" for each in opening.inputs):
         raise NoShortForm("it has labels or arrays")
     printer = FloatPrinter(short_program(solution, opening, is_quick=True))
     text = printer.module()

@@ -5,7 +5,8 @@ from sympy import Basic, Dummy, Expr
 from derive.codegen.backends.short.expressions import Binding, Text
 from derive.codegen.backends.short.statements import StatementPrinter
 from derive.codegen.short.loops import with_loops
-from derive.codegen.short.program import For, Index, ShortProgram, array_of, walk, writes
+from derive.codegen.short.nodes import Index, array_of
+from derive.codegen.short.program import For, ShortProgram, walk, writes
 
 COUNTERS = [Dummy(letter) for letter in "jkmq"]  # for loops over entries, from the outermost in
 ROW = Dummy("i")

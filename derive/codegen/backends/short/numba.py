@@ -16,19 +16,8 @@ from derive.codegen.names import RESERVED
 from derive.codegen.program import Let
 from derive.codegen.short import Opening, short_program
 from derive.codegen.short.loops import Accumulated
-from derive.codegen.short.program import (
-    At,
-    Every,
-    Flag,
-    For,
-    Highest,
-    Input,
-    Lowest,
-    OfArrays,
-    Summed,
-    SummedLogs,
-    array_of,
-)
+from derive.codegen.short.nodes import At, Every, Flag, Highest, Lowest, OfArrays, Summed, SummedLogs, array_of
+from derive.codegen.short.program import For, Input
 from derive.errors import DataError, NoEstimate
 from derive.extras import import_extra
 from derive.solution import Solution

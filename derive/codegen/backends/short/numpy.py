@@ -10,18 +10,8 @@ from derive.codegen.backends.short.vectors import Axes, VectorPrinter, is_slice,
 from derive.codegen.names import RESERVED, Names
 from derive.codegen.nodes import RuntimeFunction
 from derive.codegen.passes.calls import LogTail
-from derive.codegen.short.program import (
-    At,
-    Every,
-    Fails,
-    Highest,
-    Index,
-    Lowest,
-    Reduction,
-    ShortProgram,
-    Summed,
-    indices_in,
-)
+from derive.codegen.short.nodes import At, Every, Fails, Highest, Index, Lowest, Reduction, Summed, indices_in
+from derive.codegen.short.program import ShortProgram
 from derive.runtime import whole
 
 REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}

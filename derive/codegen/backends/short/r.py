@@ -13,23 +13,8 @@ from derive.codegen.backends.short.vectors import Axes, VectorPrinter, natural_a
 from derive.codegen.nodes import IsFinite
 from derive.codegen.program import WEIGHTS
 from derive.codegen.short import NoShortForm, Opening, short_program
-from derive.codegen.short.program import (
-    At,
-    Every,
-    Fails,
-    For,
-    Highest,
-    Index,
-    Input,
-    Jump,
-    Lowest,
-    Reduction,
-    ShortProgram,
-    Summed,
-    Table,
-    indices_in,
-    walk,
-)
+from derive.codegen.short.nodes import At, Every, Fails, Highest, Index, Lowest, Reduction, Summed, indices_in
+from derive.codegen.short.program import For, Input, Jump, ShortProgram, Table, walk
 from derive.codegen.short.routines import Definition
 from derive.expressions import Group
 from derive.resources import TEMPLATES
@@ -101,8 +86,11 @@ class RPrinter(VectorPrinter, Braces):
 
     def name(self, symbol: Basic) -> Text:
         if isinstance(symbol, Index) or symbol in self.counters:
-            return Text(f"{self.position(symbol)} - 1", Binding.SUM)
+            return self.counted(symbol)
         return super().name(symbol)
+
+    def counted(self, place: Expr) -> Text:
+        return Text(f"{self.position(place)} - 1", Binding.SUM)
 
     def position(self, place: Expr) -> Text:
         own = [part for part in Add.make_args(place) if isinstance(part, Index | At) or part in self.counters]
@@ -151,13 +139,17 @@ class RPrinter(VectorPrinter, Braces):
         text, lengths = self.text(value), [self.text(index.length) for index in self.axes]
         if len(self.axes) == 1:
             return text if indices_in(value) else self.filled("rep", text, *lengths)
+        if self.axes[2:]:
+            return self.filled("array", text, self.filled("c", *lengths))
         return text if _keeps_dimensions(value) else self.filled("matrix", text, *lengths)
 
     def placed(self, text: Text, own: Axes) -> Text:
+        if own == self.axes:
+            return text
         if self.axes[2:]:
             raise NoShortForm("it needs an array with three axes")
         if len(own) == 2:
-            return text if own == self.axes else self.transposed(text)
+            return self.transposed(text)
         is_across = own and own[0] != self.axes[0]
         return Text(f"rep({text}, each = {self.text(self.axes[0].length)})") if is_across else text
 

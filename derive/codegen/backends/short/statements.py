@@ -10,7 +10,8 @@ from sympy import Basic, Dummy, Expr
 from derive.codegen.backends.short.expressions import Binding, ExpressionPrinter, Text
 from derive.codegen.names import Names
 from derive.codegen.program import Let, Require
-from derive.codegen.short.program import Block, Comment, For, If, Index, Jump, ShortProgram, Statement, array_of, reads
+from derive.codegen.short.nodes import Index, array_of
+from derive.codegen.short.program import Block, Comment, For, If, Jump, ShortProgram, Statement, reads
 from derive.codegen.short.routines import Definition, definition
 
 COLUMNS = 120

@@ -7,17 +7,7 @@ from sympy import Basic, Expr, Mul, S
 
 from derive.codegen.backends.short.expressions import Binding, Text, joined
 from derive.codegen.backends.short.statements import StatementPrinter
-from derive.codegen.short.program import (
-    At,
-    First,
-    Index,
-    Matches,
-    OfArrays,
-    Reduction,
-    Summed,
-    axes_of,
-    indices_in,
-)
+from derive.codegen.short.nodes import At, First, Index, Matches, OfArrays, Reduction, Summed, axes_of, indices_in
 from derive.expressions import Group
 
 Axes = tuple[Index, ...]
