@@ -1,14 +1,15 @@
-"""The reference cases in every language: a few of each kind, or with `-m exhaustive` all that can be exported."""
+"""The reference cases in the other languages: a few, or with `-m exhaustive` all that can be exported."""
 
 import numpy as np
 import pytest
 
-from tests.exports.targets import RUNNERS, Job, attempt, serves
-from tests.reference import cases_with, solved
+from derive.solution import Iterate
+from tests.exports.targets import RUNNERS, Job, attempt, serves, source
+from tests.reference import MODELS, cases_with, solved
 
 CASES = [case for case in cases_with("data") if "expect" in case or case.get("refuse") in ("DataError", "NoEstimate")]
 SAMPLE = ("normal-offset-1e9", "gamma-shape-near-0-01", "logistic-regression", "normal-constant-data", "nan-in-data")
-LEAST_SERVED = {"Python": 190, "R": 160, "C": 160, "Numba": 160, "SQLite": 100, "DuckDB": 100, "PostgreSQL": 100}
+LEAST_SERVED = {"R": 200, "C": 200, "Numba": 200, "SQLite": 130, "DuckDB": 130, "PostgreSQL": 130}
 
 
 def job_of(case, target):
@@ -45,14 +46,15 @@ def test_a_sample(target):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("target", RUNNERS)
+@pytest.mark.parametrize("target", LEAST_SERVED)
 def test_every_case(target):
     assert count_right(CASES, target) >= LEAST_SERVED[target]
 
 
 @pytest.mark.exhaustive
 def test_every_proved_maximum_is_served():
-    """Where `fit` has no note about its search, R and C have an export."""
-    for case in cases_with("expect"):
-        if not any("only a numeric search" in note for note in solved(case["model"]).fit(**case["data"]).notes):
-            assert all(solved(case["model"]).source(language) for language in ("r", "c"))
+    """R and C have an export unless the plan has EM, or a search that no proof stands behind."""
+    for model in MODELS:
+        updates = [*solved(model).solution.all_updates()]
+        is_proved = not any(isinstance(each, Iterate) or not getattr(each, "unimodal", True) for each in updates)
+        assert all(bool(attempt(source, model, language)) == is_proved for language in ("r", "c")), model
