@@ -1,10 +1,16 @@
 """Families on a bounded interval, and on the circle."""
 
-from sympy import besseli, beta, betainc_regularized, cos, exp, pi
+from sympy import Expr, besseli, beta, betainc_regularized, cos, exp, pi
 
 from derive.domains import NON_NEGATIVE, OPEN_UNIT, REALS, Domain, closed
 from derive.families.family import Family, Parameter
 from derive.families.parameters import A, B
+
+
+def _beta(a: Expr, b: Expr) -> Expr:
+    """B(1, b) = 1/b and B(a, 1) = 1/a."""
+    return 1 / (a * b) if 1 in (a, b) else beta(a, b)
+
 
 FAMILIES = (
     Family(
@@ -22,7 +28,7 @@ FAMILIES = (
         name="Beta",
         parameters=(A, B),
         support=OPEN_UNIT,
-        density=lambda x, a, b: x ** (a - 1) * (1 - x) ** (b - 1) / beta(a, b),
+        density=lambda x, a, b: x ** (a - 1) * (1 - x) ** (b - 1) / _beta(a, b),
         cdf=lambda x, a, b: betainc_regularized(a, b, 0, x),
         survival=lambda x, a, b: betainc_regularized(b, a, 0, 1 - x),
         convention="the mean is a/(a + b)",

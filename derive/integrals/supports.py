@@ -87,8 +87,9 @@ def requirements(law: Law) -> tuple[Requirement, ...]:
             return _named_requirements(law)
         case Typed(support=domain) if domain.integer:
             return tuple((end, INTEGERS) for end in (domain.lower, domain.upper) if end.is_Symbol)
-        case Typed(variable, density):  # a name that is raised to a real power is positive
-            bases = {power.base for power in density.atoms(Pow) if power.base.is_Symbol and not power.exp.is_Integer}
+        case Typed(variable, density):  # a name is positive if it, or its reciprocal, is raised to a real power
+            raised = (power.base for power in density.atoms(Pow) if not power.exp.is_Integer)
+            bases = {name for base in raised for name in (base, 1 / base) if name.is_Symbol}
             return tuple((base, POSITIVE) for base in sorted(bases - variable.free_symbols, key=str))
         case Table(probabilities):
             return tuple((probability, NON_NEGATIVE) for probability in probabilities.values())

@@ -13,6 +13,7 @@ def require_one_reading(source: Source, statements: Statements) -> None:
     _require_plain_effects(source, statements)
     _require_indexed_covariate(source, statements)
     _require_plain_rows(source, statements)
+    _require_plain_mean(source, statements)
 
 
 def _require_plain_e(source: Source, statements: Statements) -> None:
@@ -23,6 +24,16 @@ def _require_plain_e(source: Source, statements: Statements) -> None:
     if uses and not is_raised and "e" not in ordinary_names(statements):
         message = "'e' could be Euler's number or a name; write exp(1), or declare it: `estimate e` or `known e`"
         raise source.error(message, uses[0].node)
+
+
+def _require_plain_mean(source: Source, statements: Statements) -> None:
+    """Beside a column x, xbar is more likely its mean than a parameter."""
+    uses = [use for draft in statements.drafts for use in draft.uses]
+    means = {f"{use.name}bar": use.name for use in uses if use.letter == "i"}
+    declared = {each.name for listed in statements.declared.values() for each in listed}
+    for use in (use for use in uses if use.name in means.keys() - declared):
+        choices = f"subtract it from {means[use.name]} in the data, or give its value after `known {use.name}`"
+        raise source.error(f"a model cannot hold the mean of a column; {choices}", use.node)
 
 
 def _require_plain_effects(source: Source, statements: Statements) -> None:

@@ -156,5 +156,5 @@ def _is_number_pi(source: Source, tokens: list[Token], position: int) -> bool:
     is_bold = source.text[: tokens[position].start_pos].rstrip("{ ").endswith(("symbol", "bf", "bm", "vec"))
     is_whole = before[1] in ("", "(", ",", "=", "given") and after in ("", ")", ",", "=", "given")
     is_marked = is_bold or "hat" in before or after in ("_", "[", "hat")
-    is_posterior = after == "(" and "given" in takewhile(lambda each: each != ")", tokens[position:])
+    is_posterior = after == "(" and "given" in takewhile(lambda each: each != ")", map(str, tokens[position:]))
     return not (is_marked or is_posterior or (is_whole and before[0] not in ("log", "ln")))

@@ -66,7 +66,9 @@ def _word_terminal(word: Token, previous: Token | None, arguments: int | None, v
         # β(1 − p) is a product, but B(a, b) cannot be one, and a spelt-out gamma(a) is always the function.
         spelt_out = word.type == "WORD" and word not in GREEK_NAMES - {"gamma"} and len(word) > 1
         return "CALL" if not is_variable or arguments > 1 or spelt_out else "NAME"
-    is_letter = len(word) == 1 or word in GREEK_NAMES or word in ("ell", "indicator", "Pr")
+    stem, _, number = word.partition("_")
+    letter = stem if number.isdecimal() and stem.islower() else word  # β₁(x − 2) is a product, but I₀(κ) is not
+    is_letter = len(letter) == 1 or letter in GREEK_NAMES or word in ("ell", "indicator", "Pr")
     return "NAME" if is_variable or is_letter else "CALL"
 
 

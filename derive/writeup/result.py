@@ -1,5 +1,7 @@
 """The title, and the result with its conditions."""
 
+from collections.abc import Iterator
+
 from sympy import And, Basic, Ge, ImmutableMatrix, Inverse, Le, MatMul, S
 from sympy.logic.boolalg import Boolean
 
@@ -119,7 +121,14 @@ def result_steps(solution: Solution) -> list[Step]:
         steps.append(
             Step("result", "result.provided" if lines else "result.needs", values={"conditions": _conditions(solution)})
         )
-    return steps
+    return [*steps, *_ties(solution)]
+
+
+def _ties(solution: Solution) -> Iterator[Step]:
+    for part in solution.updates(Formula):
+        if (main := part.cases[0]).kind == "midpoint":
+            lower, upper = (hatted(end, solution.problem.parameters) for end in main.interval or ())
+            yield Step("result", "result.tie", values={"parameter": part.parameter, "lower": lower, "upper": upper})
 
 
 def _may_bind(problem: Problem, searched: list[Basic]) -> tuple[Boolean, ...]:

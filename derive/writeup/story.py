@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from sympy import MatrixSymbol, Symbol
@@ -53,7 +54,8 @@ def tell(
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
     fitted, solution = solution, with_plain_labels(solution)
     told = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
-    result, closing = result_steps(solution), case_steps(solution)
+    result, closing = result_steps(solution), [*case_steps(solution), *filter(_is_a_case, told)]
+    told = tuple(filterfalse(_is_a_case, told))
     closing += meaning_steps(solution) if detail == "full" else []
     model = solution.problem.model
     own, short = own_names(model), abbreviations([*result, *told], model)
@@ -62,7 +64,7 @@ def tell(
     further = _inference_steps(solution, sections, null)
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))
-    require_cases_true(solution.problem, (*proof, *closing))
+    require_cases_true(solution.problem, closing)
     steps = [*introduced([*result, *proof], short), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps
@@ -73,6 +75,11 @@ def tell(
     heading = title_step(solution) if title is None else Step("", "title.own", values={"title": title})
     steps = [*assumption_steps(solution.problem), *for_single_observations(steps, model)]
     return Story(heading, with_glossary(steps), observed(model), partial(_code_cells, fitted, data))
+
+
+def _is_a_case(step: Step) -> bool:
+    """A search states its cases among its steps, but the page has them all under one heading."""
+    return step.section == "cases"
 
 
 def _without_routine(steps: Iterable[Step]) -> Iterator[Step]:

@@ -19,6 +19,8 @@ from derive.integrals import inside
 from derive.printer import InOrder, Tending
 from derive.solution import Formula, Line, Problem, Solution, Step
 from derive.solver import solve_model
+from derive.solver.pose.region import end_of
+from derive.solver.scalar.cases import compare
 from derive.writeup.result import formulas
 
 LONGEST_WEIGHT = 12  # symbols; a longer weight explains nothing
@@ -84,6 +86,7 @@ def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Ite
         provisos = tuple(
             each for condition in solution.conditions if (each := _emptied(condition, problem)) is not true
         )
+        provisos += _within_range(mode, unit, problem, provisos)
         if false in provisos:  # the prior alone has no mode
             return
         facts = Facts.of(problem).assuming(*provisos, *solution.conditions)
@@ -91,6 +94,16 @@ def _average(solution: Solution, unit: Basic, formula: Basic, mle: Basic) -> Ite
             w = _unused_letter(solution)
             lines = Line(w, weight), Line(hat(unit), InOrder(((w, mle), (1 - w, mode))[: 1 + (mode != 0)]))
             yield said("average" + "_if" * bool(provisos), *lines, mle=mle, mode=mode, conditions=provisos)
+
+
+def _within_range(mode: Expr, unit: Basic, problem: Problem, provisos: tuple[Basic, ...]) -> tuple[Basic, ...]:
+    """What more it takes for the formula of the prior's mode to be a value of the parameter."""
+    if unit not in problem.domains or false in provisos:
+        return ()
+    facts, ends = Facts.of(problem).assuming(*provisos), (end_of(problem.domains[unit], side) for side in (-1, 1))
+    gaps = ((end.side * (end.value - mode), end.closed) for end in ends if not end.value.is_infinite)
+    conditions = (compare(cancel(gap), ">=" if is_closed else ">", facts) for gap, is_closed in gaps)
+    return tuple(each for each in conditions if each is not true)
 
 
 def _emptied(condition: Basic, problem: Problem) -> Basic:

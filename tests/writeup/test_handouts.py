@@ -40,6 +40,13 @@ def page(model, **options):
         ("f(x; mu, sigma) = exp(-(x - mu)/sigma)/sigma, x > mu", "f(xᵢ; μ, σ)", "σ and μ"),
         ("(n_1, n_2, n_3) ~ Multinomial(n, (p^2, 2p(1-p), (1-p)^2))", "n ~ Multinomial(N,", "^K"),
         ("y_i ~ N(mu, s_i^2), s_i known", "We treat sᵢ as given", "constant"),
+        ("x ~ Uniform(theta - 1/2, theta + 1/2)", "It is not unique", "logarithm"),
+        ("x ~ Beta(1, theta)", "L(θ) = ∏ θ(1 − xᵢ)^(θ − 1)", "B(1"),
+        ("x ~ Bernoulli(exp(-lambda*v)); known v", "with v > 0", "Newton"),
+        ("S(t) = exp(-r*t^3), t > 0; r ~ Gamma(a, b)", "When a > 1, the estimate is a weighted average", "false"),
+        ("x ~ Poisson(a); y ~ Poisson(a*r)", "log(n_x + n_y r) + const", "/(n_x + n_y r) + const"),
+        ("f(x) = sqrt(2/(pi*t))*exp(-x^2/(2t)), x > 0", "with t > 0", "Newton"),
+        ("y_i ~ N(beta_1 (x_i - 2), 1)", "estimate of β₁", "Newton"),
     ],
 )
 def test_a_page_says_what_a_book_would(model, present, absent):
@@ -96,3 +103,12 @@ def test_an_estimate_that_is_no_peak_withholds_the_worked_example(monkeypatch):
     monkeypatch.setattr(example, "single_fit", lambda *_: fit)
     with pytest.raises(DeriveError, match="withheld"):
         page(model, data=data, figures=False)
+
+
+def test_the_cases_of_a_formula_and_of_a_search_share_one_heading():
+    assert page("y[i] ~ Poisson(exp(a + b*x[i]))").count("Other cases.") == 1
+
+
+def test_the_mean_of_a_column_is_not_taken_for_a_parameter():
+    with pytest.raises(DeriveError, match="known xbar"):
+        solved("y_i ~ N(a + b*(x_i - xbar), sigma^2)")

@@ -66,6 +66,8 @@ def _likelihood(problem: Problem) -> list[Step]:
             steps.append(Step("likelihood", "likelihood.counts", lines))
     if all(problem.domains[name].integer for name in parameters) and problem.log_likelihood.has(loggamma):
         return steps  # neighbours are compared by the ratio of likelihoods, which needs no logarithm
+    if problem.log_likelihood == 0 and not problem.model.priors:
+        return steps  # a likelihood of 1 needs none either
     rows = Add(*(Total(join_logs(row, parameters), size) for size, row in problem.log_densities.items()))
     forms = [rows] if any(map(varies, problem.log_densities.values())) and not counts else []
     constant = Add(*(term for term in Add.make_args(problem.log_likelihood) if not depends_on(term, parameters)))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from sympy import And, Basic, Expr, Ge, Gt, Max, Min, Mul, Ne, ceiling, floor, true
+from sympy import And, Basic, Expr, Ge, Gt, Max, Min, Mul, Ne, ceiling, exp, floor, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -123,6 +123,8 @@ class Region:
         if not is_inequality(condition):
             return False
         product, closed = slack(condition)
+        if isinstance(power := 1 - product, exp) and not varies(power):
+            product = -power.exp  # exp(−λv) ≤ 1 is λv ≥ 0
         factors = [factor.as_base_exp() for factor in Mul.make_args(product) if not self.facts.is_positive(factor)]
         if not (product.is_Mul or product.is_Pow) or any(base.is_number for base, _ in factors):
             return False
@@ -131,8 +133,13 @@ class Region:
         squared = [base for base, power in factors if power.is_even and not self.facts.is_nonnegative(base)]
         if squared and (closed or any(depends_on(base, self.parameters) for base in squared)):
             return False
+        # A known factor of 0 would leave nothing to learn of the parameter that it multiplies.
+        known = [base for base, _ in factors if not (varies(base) or depends_on(base, self.parameters))]
+        strict = known if depends_on(product, self.parameters) else []
         self.require(
-            Ne(base, 0) if base in squared else at_least_zero(base, closed and not power.is_negative)
+            Ne(base, 0)
+            if base in squared
+            else at_least_zero(base, closed and not (power.is_negative or base in strict))
             for base, power in factors
         )
         return True

@@ -88,7 +88,15 @@ def _profiled(link: Link, facts: Facts) -> Expr:
         moved = [node for node in term.atoms(Total) if depends_on(node, others)]
         term = term.xreplace({node: total(_regrouped(node.term, others), node.size) for node in moved})
         terms.append(distribute(term) if term.has(log) else simplest(term))
-    return Add(*terms)
+    return _without_cancelling(Add(*terms), others)
+
+
+def _without_cancelling(profile: Expr, parameters: list[Symbol]) -> Expr:
+    """a/(a + bρ) + bρ/(a + bρ) is a constant, though each term holds ρ."""
+    moving = (term for term in Add.make_args(profile) if depends_on(term, parameters))
+    fractions = Add(*(term for term in moving if not term.has(log) and term.as_numer_denom()[1].is_Add))
+    is_constant = fractions.is_Add and not depends_on(cancel(fractions), parameters)
+    return profile - fractions if is_constant else profile
 
 
 def _regrouped(term: Expr, parameters: list[Symbol]) -> Expr:
