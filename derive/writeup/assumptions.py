@@ -27,7 +27,8 @@ def assumption_steps(problem: Problem) -> list[Step]:
     steps += [*_unknown_steps(problem), *_prior_steps(model)]
     if model.constants:
         steps.append(_introduced("constants" if model.constants[1:] else "constant", model.constants, problem))
-    return for_single_observations(with_definitions(steps, model), model)
+    steps = for_single_observations(with_definitions(steps, model), model)
+    return [restated(step, model.listed_lengths) for step in steps]
 
 
 def _said(reason: str, lines: tuple = (), **values: object) -> Step:
@@ -44,7 +45,7 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     is_single, is_further = isinstance(sample.size, One), sample != problem.model.samples[0]
     yield _said(kind, tail or lines, size=sample.size, single=is_single, more=is_further)
     if supports := tuple(filter(None, map(_support, sample.statements))):
-        yield _said("for" if typed else "support", supports=restated(supports, problem.model.listed_lengths))
+        yield _said("for" if typed else "support", supports=supports)
     if tail:
         yield _said(f"density_from_{kind}", lines)
     if latent:
