@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sympy import (
     Abs,
     Expr,
+    ImmutableMatrix,
     Integral,
     Max,
     Min,
@@ -130,6 +131,10 @@ def bounds_by_form(facts: Facts, part: Expr) -> Domain:
         domain = facts.domains[name]
         numeric = domain.outcomes and all(outcome.is_number for outcome in domain.outcomes)
         return closed(min(domain.outcomes), max(domain.outcomes)) if numeric else domain
+    if isinstance(name, ImmutableMatrix) and all(entry.is_number for entry in name):
+        return closed(min(name), max(name))
+    if isinstance(name, ImmutableMatrix) and all(map(facts.is_positive, name)):
+        return POSITIVE
     if isinstance(part, Hat | Group) and part.args[0].is_Atom:
         return facts.bounds(part.args[0])
     if isinstance(part, Subsample):

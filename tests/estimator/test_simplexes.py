@@ -74,3 +74,9 @@ def test_a_dirichlet_fit_matches_the_mean_logarithms(alpha):
 def test_refusals_name_their_cause(model, data, error, words):
     with pytest.raises(error, match=words):
         solve(model).fit(data)
+
+
+@pytest.mark.parametrize(("listed", "constants"), [("2, 2, 3", {}), ("a, a, b", {"a": 2, "b": 3})])
+def test_a_dirichlet_prior_may_list_its_parameters(listed, constants):
+    fit = derive.solve(f"x ~ Categorical(p); p ~ Dirichlet([{listed}])").fit(x=[1, 1, 2, 3], **constants)
+    assert fit["p"] == pytest.approx([3 / 8, 2 / 8, 3 / 8])
