@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from derive.codegen.backends.full import full_module
 from derive.codegen.backends.short.c import c_file
 from derive.codegen.backends.short.python import python_module
-from derive.codegen.backends.short.r import r_script
+from derive.codegen.backends.short.r_script import r_script
 from derive.codegen.backends.short.sql import sql_query
 from derive.codegen.short import NoShortForm
 from derive.errors import DeriveError, ModelError

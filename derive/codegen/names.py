@@ -46,7 +46,7 @@ class Names:
 
     def identifier(self, hint: str) -> str:
         """A name like `hint` that nothing else has."""
-        stem = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
+        stem = re.sub(r"\W", "_", re.sub(r"^(?=\W|\d)", "v", hint, flags=re.ASCII), flags=re.ASCII)
         if stem in self._reserved or stem in AMBIGUOUS:
             stem += "_"
         name = next(name for k in count(1) if (name := f"{stem}_{k}" if k > 1 else stem) not in self._taken)

@@ -155,8 +155,6 @@ class Observations:
 
     def block(self, rows: slice | None = None) -> list[Any]:
         """The columns and the weights of some rows, with numbers as floats."""
-        if rows is None and self.weights is None and len(self.columns) == 1 and self.columns[0].dtype is FLOAT:
-            return [self.columns[0], None]
         parts: list[Any] = []
         for part in (*self.columns, self.weights):
             if part is not None:

@@ -17,6 +17,7 @@ AWKWARD = {
     Job(f"x ~ pmf({{'{LABEL}': p, \"it's\": 1 - p}})", {"x": [LABEL, "it's", "it's", "it's"]}): {"p": 0.25},
     Job("int ~ Normal(select, function^2)", {"int": [1, 3]}): {"select": 2, "function": 1},
     Job("out ~ Poisson(lambda*order); known order", {"out": [1, 5], "order": 2}): {"lambda": 1.5},
+    Job("키 ~ Exponential(비율)", {"키": [1, 3]}): {"비율": 0.5},
     Job("x ~ Laplace(median, free)", {"x": [1, 2, 4, 9]}): {"median": 3, "free": 2.5},
 }
 QUICK = [

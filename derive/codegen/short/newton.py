@@ -117,6 +117,7 @@ class Newton:
         """`derivatives` writes what it needs inside the loop."""
         writer, is_peak = self.writer, Flag("is_peak")
         writer.add(Let(is_peak, false))
+        writer.add(Comment("Newton's method, with steps in units that keep each parameter in range."))
         with writer.block() as body:
             scores, information = self.score_and_information(*derivatives())
             self.step_back(scores)
@@ -126,13 +127,13 @@ class Newton:
             with writer.block() as last:
                 writer.add(Let(is_peak, And(length < LAST_STEP, is_firm())), Jump("break"))
             runs_away = false if any(each.closed_ends for each in self.coordinates) else length > RUNAWAY_STEP
+            writer.add(Comment("Stop where the steps vanish, or where long ones gain nothing and so lead to no peak."))
             writer.add(If(And(self.gain < self.negligible, Or(length < LAST_STEP, runs_away)), tuple(last)))
         writer.add(For(Dummy("iteration", integer=True), S(MOST_STEPS), tuple(body)))
         writer.require(is_peak, NoEstimate, refusal)
         for each in self.coordinates:
-            writer.add(
-                *(Let(each.value, Where(each.is_at(side), end, each.value)) for side, end in each.closed_ends.items())
-            )
+            for side, end in each.closed_ends.items():
+                writer.add(Let(each.value, Where(each.is_at(side), end, each.value)))
 
     def score_and_information(self, firsts: Sequence[Expr], seconds: Mapping[tuple[int, int], Expr]) -> Derivatives:
         """A coordinate that presses on a closed end stays there. Near one, the curvature is as Coleman and Li's."""
@@ -220,9 +221,8 @@ class Newton:
         """The names of the score and the information of all the coordinates together."""
         writer, (first, *others) = self.writer, self.coordinates
         if not others:
-            return scores[0].array, writer.define(
-                "information", information[0, 0], *first.axes, *first.other_axes
-            ).array
+            only = writer.define("information", information[0, 0], *first.axes, *first.other_axes)
+            return scores[0].array, only.array
         score = writer.define("score", S.Zero, Index(size)).array
         matrix = writer.define("information", S.Zero, Index(size), Index(size)).array
         for each, offset, own in zip(self.coordinates, offsets, scores, strict=True):
@@ -230,5 +230,6 @@ class Newton:
         for (j, k), value in information.items():
             row, column = offsets[j] + sum(self.coordinates[j].axes), offsets[k] + sum(self.coordinates[k].other_axes)
             writer.add(Let(At(matrix, row, column), value))
-            writer.add(*([Let(At(matrix, column, row), At(matrix, row, column))] if j != k else []))
+            if j != k:
+                writer.add(Let(At(matrix, column, row), At(matrix, row, column)))
         return score, matrix

@@ -194,17 +194,16 @@ class CPrinter(LoopPrinter, Braces):
     def refusal(self, error: type, message: str, name: str = "") -> list[str]:
         margin, status = self.margin + self.INDENT, name or ("BAD_DATA" if error is DataError else "NO_ESTIMATE")
         lines = [f"{margin}// {line}" for line in wrap(harmless(message), COLUMNS - len(margin) - 3)]
-        return lines + (
-            [f"{margin}status = {status};", f"{margin}goto done;"] if self.made else [f"{margin}return {status};"]
-        )
+        leaving = [f"status = {status};", "goto done;"] if self.made else [f"return {status};"]
+        return [*lines, *(margin + each for each in leaving)]
 
     def defined(self, routine: Definition) -> list[str]:
         self.declared, self.results = {*routine.parameters}, routine.result.free_symbols
         parameters = ", ".join(f"double {self.name(each)}" for each in routine.parameters)
         head = f"static double {self.global_names.of(routine.name)}({parameters})"
-        body = self.indented(routine.body)
-        self.depth = 1
-        return [f"// {routine.doc}", head, "{", *body, *self.returned(self.text(routine.result)), "}"]
+        with self.deeper():
+            body = [*self.block(routine.body), *self.returned(self.text(routine.result))]
+        return [f"// {routine.doc}", head, "{", *body, "}"]
 
     def parameter(self, each: Input) -> str:
         return (TYPES[each.kind] if each.shape else "double ") + self.names.of(each.symbol)
@@ -213,13 +212,13 @@ class CPrinter(LoopPrinter, Braces):
         program, self.results = self.program, {*self.program.outputs.values()}
         parameters = [*(f"size_t {self.place(size)}" for size in program.sizes), *map(self.parameter, program.inputs)]
         head = self.line("int estimate(", ", ".join([*parameters, "double *out"]), ")")
-        body = self.indented(program.body)
-        self.depth = 1
-        empty = " || ".join(f"{self.place(size)} == 0" for size in program.sizes)
-        opening = [*self.line("if (", empty, ") {"), f"{self.margin}{self.INDENT}return BAD_DATA;", self.margin + "}"]
-        lines = [*head, "{", *opening, *self.allocation(), *body, *self.results_lines(), *self.ending(), "}"]
-        self.depth = 0
-        return lines
+        with self.deeper():
+            body = self.block(program.body)
+            return [*head, "{", *self.opening(), *self.allocation(), *body, *self.results_lines(), *self.ending(), "}"]
+
+    def opening(self) -> list[str]:
+        empty = " || ".join(f"{self.place(size)} == 0" for size in self.program.sizes)
+        return [*self.line("if (", empty, ") {"), f"{self.margin}{self.INDENT}return BAD_DATA;", self.margin + "}"]
 
     def allocation(self) -> Iterator[str]:
         if not self.made:
@@ -227,9 +226,8 @@ class CPrinter(LoopPrinter, Braces):
         yield f"{self.margin}int status = 0;"
         for name, shape in self.made.items():
             own = self.names.of(name)
-            yield from self.line(
-                f"{_type_of(name)} *{own} = calloc(", f"{self.place(Mul(*shape))}, sizeof *{own}", ");"
-            )
+            arguments = f"{self.place(Mul(*shape))}, sizeof *{own}"
+            yield from self.line(f"{_type_of(name)} *{own} = calloc(", arguments, ");")
         yield from self.line("if (", " || ".join(f"!{self.names.of(name)}" for name in self.made), ") {")
         yield from (*self.refusal(MemoryError, "", "NO_MEMORY"), self.margin + "}")
 
@@ -242,9 +240,8 @@ class CPrinter(LoopPrinter, Braces):
             own, start = self.names.of(name), self.place(offset)
             if name in self.shapes:
                 count = self.place(Mul(*self.shapes[name])).within(Binding.PRODUCT)
-                yield from self.line(
-                    "memcpy(", f"{'out' if offset == 0 else 'out + ' + start}, {own}, {count} * sizeof *out", ");"
-                )
+                destination = "out" if offset == 0 else f"out + {start}"
+                yield from self.line("memcpy(", f"{destination}, {own}, {count} * sizeof *out", ");")
             else:
                 yield f"{self.margin}out[{start}] = {own};"
 
@@ -258,10 +255,8 @@ class CPrinter(LoopPrinter, Braces):
             return self.names.of(name) + "".join(f"[{self.place(length)}]" for length in shape)
 
         arrays = [each for each in self.program.inputs if each.shape]
-        takes, gives = (
-            ", ".join(shaped(each.symbol) for each in arrays),
-            ", ".join(map(shaped, self.program.outputs.values())),
-        )
+        takes = ", ".join(shaped(each.symbol) for each in arrays)
+        gives = ", ".join(map(shaped, self.program.outputs.values()))
         words = f"estimate() takes {takes}, with each array stored row by row."
         for each in (each for each in arrays if each.levels is not None):
             words += f" {self.names.of(each.symbol)} holds codes from 0 to {self.place(each.levels - 1)}."

@@ -2,7 +2,7 @@
 
 import math
 from collections import namedtuple
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from keyword import iskeyword
 from typing import Any
 
@@ -16,7 +16,18 @@ from derive.codegen.names import RESERVED
 from derive.codegen.program import Let
 from derive.codegen.short import Opening, short_program
 from derive.codegen.short.loops import Accumulated
-from derive.codegen.short.nodes import At, Every, Flag, Highest, Lowest, OfArrays, Summed, SummedLogs, array_of
+from derive.codegen.short.nodes import (
+    At,
+    Every,
+    Flag,
+    Highest,
+    Lowest,
+    OfArrays,
+    Reduction,
+    Summed,
+    SummedLogs,
+    array_of,
+)
 from derive.codegen.short.program import For, Input
 from derive.errors import DataError, NoEstimate
 from derive.extras import import_extra
@@ -26,6 +37,7 @@ ACCUMULATORS = {Summed: "jit.added", Lowest: "jit.least", Highest: "jit.greatest
 RUN = Dummy("run")
 MATHEMATICS = ("sqrt", "expm1", "erf", "erfc", "atan2", "asinh", "atanh", "gamma")
 TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+OUR_OWN = ("exp", "log", "log1p", "median", "weighted_median", "is_definite", "order")
 
 
 def compiled_estimator(solution: Solution) -> Callable[..., Any]:
@@ -50,10 +62,9 @@ class NumbaPrinter(LoopPrinter):
     LANGUAGE = "Python"
     RESERVED = frozenset([*RESERVED, "jit", "math", "Estimates", "DataError", "NoEstimate"])
     CONSTANTS = NumPyPrinter.CONSTANTS
-    FUNCTIONS = {name: f"math.{name}" for name in (*MATHEMATICS, *TRIGONOMETRY)} | {
-        **{
-            name: f"jit.{name}" for name in ("exp", "log", "log1p", "median", "weighted_median", "is_definite", "order")
-        },
+    FUNCTIONS = {
+        **{name: f"math.{name}" for name in (*MATHEMATICS, *TRIGONOMETRY)},
+        **{name: f"jit.{name}" for name in OUR_OWN},
         "Abs": "abs",
         "Min": "min",
         "Max": "max",
@@ -65,13 +76,12 @@ class NumbaPrinter(LoopPrinter):
         "cholesky": "np.linalg.cholesky({0}).T",
     }
 
-    products: dict[Basic, tuple[Dummy, Dummy]] = {}  # for each sum of logarithms in the current loop
+    products: dict[Basic, Text] = {}  # the two variables for each sum of logarithms in the current loop
 
     def condition(self, node: Basic) -> Text:
         if isinstance(node, And | Or):
-            return joined(
-                "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT
-            )
+            operator = "&" if isinstance(node, And) else "|"
+            return joined(operator, map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT)
         return super().condition(node)
 
     def entry(self, node: At) -> Text:
@@ -81,29 +91,28 @@ class NumbaPrinter(LoopPrinter):
         return self.filled("np.float64", text) if is_given else text
 
     def function(self, node: Basic) -> Text:
-        if isinstance(node, OfArrays) and self.shapes[node.args[0]] != self.arrays().get(
-            node.args[0], self.shapes[node.args[0]]
-        ):
-            length = self.text(self.shapes[node.args[0]][0])  # a label's rows fill only the start of the array
-            return self.filled(
-                self.FUNCTIONS[type(node).__name__], *(Text(f"{self.name(each)}[:{length}]") for each in node.args)
-            )
+        """A label's rows fill only the start of the array that is kept for them."""
+        if isinstance(node, OfArrays):
+            shape = self.shapes[node.args[0]]
+            if shape != self.arrays().get(node.args[0], shape):
+                starts = (Text(f"{self.name(each)}[:{self.text(shape[0])}]") for each in node.args)
+                return self.filled(self.FUNCTIONS[type(node).__name__], *starts)
         return super().function(node)
 
     def assignment(self, target: Basic, value: Basic) -> list[str]:
+        if isinstance(value, Accumulated):
+            return self.accumulation(target, value.args[1])
         if isinstance(value, OfArrays) and isinstance(target, At) and value.gives_array:
             return self.line(f"{self.name(target.array)}[:] = ", self.text(value))
-        if not isinstance(value, Accumulated):
-            is_number = not (isinstance(target, At | Flag) or target.is_integer) and not value.is_number
-            return (
-                self.line(f"{self.text(target)} = np.float64(", self.text(value), ")")
-                if is_number
-                else super().assignment(target, value)
-            )
-        so_far, reduction = self.text(target), value.args[1]
+        if isinstance(target, At | Flag) or target.is_integer or value.is_number:
+            return super().assignment(target, value)
+        return self.line(f"{self.text(target)} = np.float64(", self.text(value), ")")
+
+    def accumulation(self, target: Basic, reduction: Reduction) -> list[str]:
+        so_far = self.text(target)
         if target in self.products:
-            pair = ", ".join(map(self.name, self.products[target]))
-            return self.line(f"{pair} = ", self.filled("jit.multiplied", Text(pair), self.text(reduction.term)))
+            pair = self.products[target]
+            return self.line(f"{pair} = ", self.filled("jit.multiplied", pair, self.text(reduction.term)))
         if isinstance(reduction, SummedLogs):
             return self.line(f"{so_far} += ", self.text(log(reduction.term)))
         if isinstance(reduction, Every) or array_of(target).is_integer:
@@ -115,18 +124,16 @@ class NumbaPrinter(LoopPrinter):
         sums = [each.target for each in loop.body if isinstance(each, Let) and _sums_logs(each.value)]
         if not sums or loop.count not in self.program.sizes:
             return super().loop(loop)
-        self.products = {name: (Dummy("mantissas"), Dummy("exponents")) for name in sums}
-        run, pairs = (
-            self.name(RUN),
-            {self.name(name): ", ".join(map(self.name, own)) for name, own in self.products.items()},
-        )
-        lines = [f"{self.margin}for {run} in range(0, {self.text(loop.count)}, jit.RUN):"]
-        self.depth += 1
-        lines += [f"{self.margin}{pair} = 1.0, 0" for pair in pairs.values()]
-        _, *body = super().loop(loop)
-        lines += [f"{self.margin}for {self.name(ROW)} in range(*jit.run_from({run}, {self.text(loop.count)})):", *body]
-        lines += [f"{self.margin}{total} += jit.log_of_product({pair})" for total, pair in pairs.items()]
-        self.depth, self.products = self.depth - 1, {}
+        products = {total: Text(f"{self.name(Dummy('mantissas'))}, {self.name(Dummy('exponents'))}") for total in sums}
+        run, count, self.products = self.name(RUN), self.text(loop.count), products
+        lines = [f"{self.margin}for {run} in range(0, {count}, jit.RUN):"]
+        with self.deeper():
+            lines += [f"{self.margin}{pair} = 1.0, 0" for pair in products.values()]
+            lines += [f"{self.margin}for {self.name(ROW)} in range(*jit.run_from({run}, {count})):"]
+            lines += super().loop(loop)[1:]
+            for total, pair in products.items():
+                lines += self.line(f"{self.name(total)} += ", self.filled("jit.log_of_product", pair))
+        self.products = {}
         return lines
 
     def refusal(self, error: type, message: str, name: str = "") -> list[str]:
@@ -136,14 +143,16 @@ class NumbaPrinter(LoopPrinter):
         program, self.bound = self.program, set[Basic]()
         head = self.line("def estimate(", ", ".join(self.name(each.symbol) for each in program.inputs), "):")
         body = self.body(program.body, f"Estimates({', '.join(map(self.name, program.outputs.values()))})")
-        self.depth = 1
-        opening = [line for each in program.inputs for line in self.read(each)]
-        for name, shape in self.arrays().items():
-            kind = "np.int64" if name.is_integer else "np.float64"
-            opening += self.line(f"{self.name(name)} = ", f"np.empty(({', '.join(map(self.text, shape))},), {kind})")
-        self.depth = 0
+        with self.deeper():
+            opening = [line for each in program.inputs for line in self.read(each)]
+            for name, shape in self.arrays().items():
+                kind = "np.int64" if name.is_integer else "np.float64"
+                opening += self.line(f"{self.name(name)} = ", f"np.empty({self.shape(shape)}, {kind})")
         routines = (f"@jit.inlined\n{text}" for text in self.routine_texts())
         return "\n\n\n".join(["\n".join(["@jit.compiled", *head, *opening, *body]), *routines])
+
+    def shape(self, lengths: Iterable[Basic]) -> str:
+        return f"({', '.join(map(self.text, lengths))},)"
 
     def read(self, each: Input) -> Iterator[str]:
         name = self.name(each.symbol)
@@ -151,7 +160,7 @@ class NumbaPrinter(LoopPrinter):
             yield from self.line(f"{name} = ", f"np.float64({name})")
             return
         is_constant = each in self.program.constants and each.shape[0] in self.bound
-        shape = f"({', '.join(map(self.text, each.shape))},)"
+        shape = self.shape(each.shape)
         yield from self.line(f"{name} = ", f"jit.in_shape({name}, {shape})" if is_constant else f"np.asarray({name})")
         for axis, size in enumerate(each.shape):
             if size.is_Symbol and size not in self.bound:

@@ -1,6 +1,7 @@
 """A short program as a Python module that needs only NumPy, and SciPy where the mathematics does."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from sympy import Basic, Symbol
@@ -12,7 +13,7 @@ from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.names import Names
 from derive.codegen.program import WEIGHTS
 from derive.codegen.short import NoShortForm, Opening, short_loglik, short_program
-from derive.codegen.short.program import For, Input, Table, reads
+from derive.codegen.short.program import Block, For, Input, Table, reads
 from derive.runtime import whole
 from derive.solution import Solution
 
@@ -53,9 +54,8 @@ def module_text(
     imports = {name: (each.__module__, each.__name__) for each, name in used.items()} | {"np": ("numpy", "")}
     imports |= {"special": ("scipy", "special")} if "special" in modules else {}
     bundle, docstring = Bundle(imports, {*attributes}, taken), "\n".join(heading(solution))
-    return (
-        f'"""{docstring}\n"""\n\n{bundle.import_lines()}\n\n\n' + "\n\n\n".join([*functions, *bundle.drivers()]) + "\n"
-    )
+    top = f'"""{docstring}\n"""\n\n{bundle.import_lines()}'
+    return "\n\n\n".join([top, *functions, *bundle.drivers()]) + "\n"
 
 
 class ModulePrinter(NumPyPrinter):
@@ -64,69 +64,66 @@ class ModulePrinter(NumPyPrinter):
     def function_text(self, name: str, doc: str, parameters: Sequence[Basic] = ()) -> str:
         """It takes the columns, the constants that it reads, the `parameters`, and the weights."""
         program, (first, *others) = self.program, self.program.tables
-        read = reads(*program.checks, *program.body)
-        constants = [each for each in program.constants if each.symbol in read or not parameters]
+        statements = (*program.checks, *program.body)
+        constants = [each for each in program.constants if not parameters or each.symbol in reads(*statements)]
         self.inputs = [*(each for table in program.tables for each in table.columns), *constants]
         self.weights, self.bound = self.name(WEIGHTS if others else first.weights), set[Basic]()
         arguments = map(self.name, (*(each.symbol for each in self.inputs), *parameters))
         head = self.line(f"def {name}(", ", ".join([*arguments, f"{self.weights}=None"]), "):")
-        self.mentioned, before = set(), {*self.modules}
-        body = (
-            self.body((*program.checks, *program.body), *program.outputs.values()) if parameters else self.estimates()
-        )
-        self.depth = 1
-        opening = [line for table in program.tables for line in self.read_table(table)]
-        opening += self.read_constants(constants)
-        opening += [
-            f"{self.margin}{name} = np.asarray({name}, float)"
-            for each in parameters
-            if each in self.shapes
-            for name in [self.name(each)]
-        ]
-        self.depth = 0
-        if parameters and self.modules != before:  # the estimates then need no SciPy
+
+        # The body comes first, as the opening binds only the sizes that it mentions.
+        self.mentioned, modules_before = set(), {*self.modules}
+        body = self.body(statements, *program.outputs.values()) if parameters else self.estimates(statements)
+        with self.deeper():
+            opening = [*self.read_inputs(constants, parameters)]
+        if parameters and self.modules != modules_before:  # the estimates then need no SciPy
             self.modules -= {"special"}
             opening[:0] = [f"{self.INDENT}from scipy import special", ""]
-        is_quiet = (
-            parameters or self.routines or any(isinstance(each, For) for each in program.body) or self.has_branches
-        )
-        return "\n".join([*([QUIETLY] if is_quiet else []), *head, f'{self.INDENT}"""{doc}"""', *opening, *body])
 
-    def estimates(self) -> list[str]:
-        program = self.program
-        values = (
-            self.name(each) if each in self.shapes else f"float({self.name(each)})" for each in program.outputs.values()
-        )
-        entries = (f"{self.quoted(name)}: {value}" for name, value in zip(program.outputs, values, strict=True))
-        lines = self.indented((*program.checks, *program.body))
-        return [*lines, *(self.INDENT + line for line in self.line("return {", ", ".join(entries), "}"))]
+        iterates = any(isinstance(each, For) for each in program.body)
+        decorators = [QUIETLY] if parameters or iterates or self.routines or self.has_branches else []
+        return "\n".join([*decorators, *head, f'{self.INDENT}"""{doc}"""', *opening, *body])
+
+    def estimates(self, statements: Block) -> list[str]:
+        def entry(key: str, symbol: Basic) -> str:
+            name = self.name(symbol)
+            return f"{self.quoted(key)}: {name if symbol in self.shapes else f'float({name})'}"
+
+        entries = ", ".join(entry(*output) for output in self.program.outputs.items())
+        with self.deeper():
+            return [*self.block(statements), *self.line("return {", entries, "}")]
+
+    def read_inputs(self, constants: Sequence[Input], parameters: Sequence[Basic]) -> Iterator[str]:
+        for table in self.program.tables:
+            yield from self.read_table(table)
+        yield from self.read_constants(constants)
+        for name in (self.name(each) for each in parameters if each in self.shapes):
+            yield from self.line(f"{name} = ", f"np.asarray({name}, float)")
 
     def name(self, symbol: Basic) -> Text:
         counted = (table.columns[0].symbol for table in self.program.tables if table.count == symbol)
         return next((Text(f"len({self.name(column)})") for column in counted), None) or super().name(symbol)
 
     def read_table(self, table: Table) -> Iterator[str]:
-        given, kept, decoding = list[str](), list[str](), list[str]()
-        for each in table.columns:
-            name = self.name(each.symbol)
-            if each.kind == "numbers":
-                given.append(f"np.atleast_2d({name})" if each.is_one_row else name)
-                kept.append(name)
-                decoding += self.sized(each.shape[1], f"{name}.shape[1]", name) if each.shape[1:] else []
-                decoding += self.coding(each, f"np.arange(len({name}))") if each.codes is not None else []
-                continue
-            given.append(f"{self.use(whole.numbered)}({name})")
-            kept.append(places := self.names.of(Symbol(f"{name}_places")))
-            if each.kind == "text":
-                decoding += self.line(f"{name} = ", f"{self.use(whole.labels_at)}({name}, {places})")
-            else:
-                decoding += self.coding(each, places)
+        given, kept, decodings = zip(*map(self.read_column, table.columns), strict=True)
         ranks = tuple(len(each.shape) for each in table.columns)
         arguments = ", ".join([self.weights, *given, *([f"ndim={ranks}"] if ranks != (1,) else [])])
-        yield from self.line(
-            f"{', '.join([self.name(table.weights), *kept])} = {self.use(whole.counted_rows)}(", arguments, ")"
-        )
-        yield from decoding
+        targets = ", ".join([self.name(table.weights), *kept])
+        yield from self.line(f"{targets} = {self.use(whole.counted_rows)}(", arguments, ")")
+        yield from chain(*decodings)
+
+    def read_column(self, column: Input) -> tuple[str, str, list[str]]:
+        """The numbers to pick rows from, the name of those picked, and the lines that then decode them."""
+        name = self.name(column.symbol)
+        if column.kind == "numbers":
+            decoding = self.sized(column.shape[1], f"{name}.shape[1]", name) if column.shape[1:] else []
+            if column.codes is not None:
+                decoding += self.coding(column, f"np.arange(len({name}))")
+            return f"np.atleast_2d({name})" if column.is_one_row else name, name, decoding
+        given, places = f"{self.use(whole.numbered)}({name})", self.names.of(Symbol(f"{name}_places"))
+        if column.kind == "text":
+            return given, places, self.line(f"{name} = ", f"{self.use(whole.labels_at)}({name}, {places})")
+        return given, places, self.coding(column, places)
 
     def coding(self, column: Input, places: str) -> list[str]:
         self.bound.add(column.levels)
@@ -155,9 +152,8 @@ class ModulePrinter(NumPyPrinter):
                 self.mentioned.add(each.shape[0])
                 yield from self.sized(each.shape[0], f"len({name})", name)
             shape = ", ".join(map(self.text, each.shape)) + ("" if each.shape[1:] else ",")
-            yield from self.line(
-                f"{name} = {self.use(whole.by_position)}(", f"{self.quoted(name)}, {name}, ({shape})", ")"
-            )
+            arguments = f"{self.quoted(name)}, {name}, ({shape})"
+            yield from self.line(f"{name} = {self.use(whole.by_position)}(", arguments, ")")
 
     def loglik_text(self, solution: Solution, opening: Opening) -> str:
         self.program = short_loglik(solution, opening)

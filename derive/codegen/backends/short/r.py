@@ -1,44 +1,24 @@
-"""A short program as a function in base R."""
+"""The expressions and statements of a short program in base R."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from sympy import Add, And, Basic, Dummy, Expr, Mul, Or, Pow, S, false, true
 
 from derive.codegen.backends.short.expressions import Binding, Text, joined
-from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.statements import COLUMNS, Braces
 from derive.codegen.backends.short.vectors import Axes, VectorPrinter, natural_axes
 from derive.codegen.nodes import IsFinite
-from derive.codegen.program import WEIGHTS
-from derive.codegen.short import NoShortForm, Opening, short_program
+from derive.codegen.short import NoShortForm
 from derive.codegen.short.nodes import At, Every, Fails, Highest, Index, Lowest, Reduction, Summed, indices_in
-from derive.codegen.short.program import For, Input, Jump, ShortProgram, Table, walk
+from derive.codegen.short.program import For, Jump, ShortProgram, walk
 from derive.codegen.short.routines import Definition
 from derive.expressions import Group
-from derive.resources import TEMPLATES
-from derive.runtime.floats import LEAST_WEIGHT
-from derive.runtime.messages import in_words
-from derive.solution import Solution
 
 REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
 WRITTEN_OUT = ("as_numbers", "as_labels", "by_position", "is_definite", "weighted_median", "sums_by_label")
 KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA"
 TYPED_MISSING = "NA_integer_ NA_real_ NA_complex_ NA_character_"
-
-
-def r_script(solution: Solution) -> str:
-    printer = RPrinter(short_program(solution, Opening(solution.problem, is_weighted=True)))
-    estimate, routines = "\n".join(printer.estimate()), printer.routine_texts()
-    texts = (
-        TEMPLATES.joinpath("code", f"{name}.R").read_text("utf-8").strip()
-        for name in WRITTEN_OUT
-        if name in printer.called
-    )
-    usage = "estimate() returns a named list, and stops where the data are impossible or no estimate exists."
-    comment = "\n".join(f"# {line}".rstrip() for line in (*heading(solution), usage))
-    return "\n\n".join([comment, estimate, *routines, *texts]) + "\n"
 
 
 def _keeps_dimensions(value: Basic) -> bool:
@@ -110,18 +90,15 @@ class RPrinter(VectorPrinter, Braces):
 
     def condition(self, node: Basic) -> Text:
         if isinstance(node, And | Or) and (self.takes_arrays(node) or self.names is not self.global_names):
-            return joined(
-                "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.EITHER, Binding.NEGATION
-            )
+            operator = "&" if isinstance(node, And) else "|"
+            return joined(operator, map(self.text, node.args), Binding.EITHER, Binding.NEGATION)
         return super().condition(node)
 
     def test(self, condition: Basic) -> Text:
         """A comparison with NaN is NA, on which `if` would stop."""
-        return Text(
-            f"!isTRUE({self.text(*condition.args)})"
-            if isinstance(condition, Fails)
-            else f"isTRUE({self.text(condition)})"
-        )
+        if isinstance(condition, Fails):
+            return Text(f"!isTRUE({self.text(*condition.args)})")
+        return Text(f"isTRUE({self.text(condition)})")
 
     def choice(self, condition: Basic, value: Expr, otherwise: Expr) -> Text:
         """`ifelse` takes its shape from the test."""
@@ -221,80 +198,3 @@ class RPrinter(VectorPrinter, Braces):
     def defined(self, routine: Definition) -> list[str]:
         head = f"{self.global_names.of(routine.name)} <- function({', '.join(map(self.name, routine.parameters))}) {{"
         return [f"# {routine.doc}", head, *self.body(routine.body, routine.result), "}"]
-
-    def estimate(self) -> list[str]:
-        program = self.program
-        self.weights = self.name(WEIGHTS if program.tables[1:] else program.tables[0].weights)
-        arguments = ", ".join([*(self.name(each.symbol) for each in program.inputs), f"{self.weights} = NULL"])
-        results = ", ".join(f"{self.key(name)} = {self.name(each)}" for name, each in program.outputs.items())
-        head, body = (
-            self.line("estimate <- function(", arguments, ") {"),
-            self.indented((*program.checks, *program.body)),
-        )
-        self.depth = 1
-        opening = [line for table in program.tables for line in self.read_table(table)]
-        opening += [line for each in program.constants for line in self.read_constant(each)]
-        lines = [*head, *opening, "", *body, *self.line("list(", results, ")"), "}"]
-        self.depth = 0
-        return lines
-
-    def key(self, name: str) -> str:
-        return name if name.isascii() and name.isidentifier() and name not in self.RESERVED else self.label(name)
-
-    def stopping(self, condition: str, message: str) -> list[str]:
-        return [*self.line("if (", condition, ") {"), *self.refusal(ValueError, message), self.margin + "}"]
-
-    def read_table(self, table: Table) -> Iterator[str]:
-        weights, columns = self.name(table.weights), {self.name(each.symbol): each for each in table.columns}
-        for name, each in columns.items():
-            numbers = f'as_numbers("{name}", {name})'
-            if each.kind == "numbers":
-                shaped = (
-                    f"rbind({numbers})"
-                    if each.is_one_row
-                    else f"as.matrix({numbers})"
-                    if each.shape[1:]
-                    else f"drop({numbers})"
-                )
-                yield from self.line(f"{name} <- ", shaped)
-        given = f'as_numbers("weights", {self.weights})'
-        yield from self.line(
-            f"{weights} <- ", f"if (is.null({self.weights})) rep(1, NROW({next(iter(columns))})) else {given}"
-        )
-        differ = [
-            f"{'nrow' if each.shape[1:] else 'length'}({name}) != length({weights})" for name, each in columns.items()
-        ]
-        counts = f"!isTRUE(all({weights} >= 0) && sum({weights}) >= {LEAST_WEIGHT!r} && sum({weights}) < Inf)"
-        demand = "must have rows, as many each," if differ[1:] else "must have rows,"
-        message = f"{in_words(columns)} {demand} with weights that are not negative and add up to at least 1"
-        yield from self.stopping(" || ".join([*differ, counts]), message)
-        for name, each in columns.items():
-            yield from self.read_column(name, each, f"{weights} > 0")
-        yield from self.line(f"{weights} <- ", f"{weights}[{weights} > 0]")
-        yield from (
-            self.line(f"{self.name(table.count)} <- ", f"length({weights})") if table.count in self.mentioned else ()
-        )
-
-    def read_column(self, name: str, column: Input, is_counted: str) -> Iterator[str]:
-        yield from self.line(f"{name} <- ", f"{name}[{is_counted}{', , drop = FALSE' if column.shape[1:] else ''}]")
-        if column.shape[1:]:
-            yield from self.sized(column.shape[1], f"ncol({name})", name)
-        if column.codes is not None:
-            codes = self.name(column.codes)
-            yield from self.line(f"{codes} <- ", self.filled("as_labels", Text(f'"{name}"'), Text(name)))
-            yield from self.sized(column.levels, f"nlevels({codes})", name)
-            yield from self.line(f"{codes} <- ", f"as.integer({codes})")
-
-    def sized(self, size: Any, found: str, name: str) -> list[str]:
-        if size.is_Symbol and size not in self.bound:
-            self.bound.add(size)
-            return self.line(f"{self.name(size)} <- ", found)
-        return self.stopping(f"{found} != {self.text(size)}", f"{name} has the wrong number of entries")
-
-    def read_constant(self, constant: Input) -> Iterator[str]:
-        name = self.name(constant.symbol)
-        if constant.shape and constant.shape[0].is_Symbol and constant.shape[0] not in self.bound:
-            yield from self.sized(constant.shape[0], f"NROW({name})", name)
-        shape = Text(f"c({', '.join(map(self.text, constant.shape))})" if constant.shape else "1")
-        value = name if constant.shape else Text(f"unname({name})")
-        yield from self.line(f"{name} <- ", self.filled("by_position", Text(f'"{name}"'), value, shape))

@@ -1,6 +1,8 @@
 """Statements and routines as lines. They are Python's, and `Braces` has those of C and R."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from textwrap import wrap
 from typing import Any, ClassVar, Self
@@ -82,20 +84,21 @@ class StatementPrinter(ExpressionPrinter):
         """Of a function. A result that the last statement binds is returned at once."""
         if block and isinstance(last := block[-1], Let) and last.target == result and last.target not in reads(last):
             block, result = block[:-1], last.value
-        lines = self.indented(block)
-        self.depth += 1
-        lines += self.returned(result if isinstance(result, str) else self.text(result))
-        self.depth -= 1
-        return lines
+        with self.deeper():
+            return [*self.block(block), *self.returned(result if isinstance(result, str) else self.text(result))]
 
     def returned(self, text: str) -> list[str]:
         return self.line("return ", text, self.END)
 
-    def indented(self, block: Block) -> list[str]:
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
         self.depth += 1
-        lines = self.block(block)
+        yield
         self.depth -= 1
-        return lines
+
+    def indented(self, block: Block) -> list[str]:
+        with self.deeper():
+            return self.block(block)
 
     def block(self, block: Block) -> list[str]:
         return [line for statement in block for line in self.statement(statement)]
@@ -141,9 +144,8 @@ class StatementPrinter(ExpressionPrinter):
         return [*self.line("if ", self.text(condition), ":"), *lines]
 
     def loop(self, loop: For) -> list[str]:
-        counter = (
-            self.name(loop.counter) if isinstance(loop.counter, Index) or loop.counter in reads(*loop.body) else "_"
-        )
+        is_read = isinstance(loop.counter, Index) or loop.counter in reads(*loop.body)
+        counter = self.name(loop.counter) if is_read else "_"
         return [f"{self.margin}for {counter} in range({self.text(loop.count)}):", *self.indented(loop.body)]
 
     def refusal(self, error: type, message: str, name: str = "ValueError") -> list[str]:

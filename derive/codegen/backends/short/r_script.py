@@ -1,0 +1,97 @@
+"""A short program as a script in base R, whose function reads and checks its inputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from derive.codegen.backends.short.expressions import Text
+from derive.codegen.backends.short.heading import heading
+from derive.codegen.backends.short.r import WRITTEN_OUT, RPrinter
+from derive.codegen.program import WEIGHTS
+from derive.codegen.short import Opening, short_program
+from derive.codegen.short.program import Input, Table
+from derive.resources import TEMPLATES
+from derive.runtime.floats import LEAST_WEIGHT
+from derive.runtime.messages import in_words
+from derive.solution import Solution
+
+
+def r_script(solution: Solution) -> str:
+    printer = ScriptPrinter(short_program(solution, Opening(solution.problem, is_weighted=True)))
+    estimate, routines = "\n".join(printer.estimate()), printer.routine_texts()
+    texts = (
+        TEMPLATES.joinpath("code", f"{name}.R").read_text("utf-8").strip()
+        for name in WRITTEN_OUT
+        if name in printer.called
+    )
+    usage = "estimate() returns a named list, and stops where the data are impossible or no estimate exists."
+    comment = "\n".join(f"# {line}".rstrip() for line in (*heading(solution), usage))
+    return "\n\n".join([comment, estimate, *routines, *texts]) + "\n"
+
+
+class ScriptPrinter(RPrinter):
+    def estimate(self) -> list[str]:
+        program = self.program
+        self.weights = self.name(WEIGHTS if program.tables[1:] else program.tables[0].weights)
+        arguments = ", ".join([*(self.name(each.symbol) for each in program.inputs), f"{self.weights} = NULL"])
+        results = ", ".join(f"{self.key(name)} = {self.name(each)}" for name, each in program.outputs.items())
+        head = self.line("estimate <- function(", arguments, ") {")
+        with self.deeper():
+            body = self.block((*program.checks, *program.body))  # first, to learn which sizes it mentions
+            opening = [line for table in program.tables for line in self.read_table(table)]
+            opening += [line for each in program.constants for line in self.read_constant(each)]
+            return [*head, *opening, "", *body, *self.line("list(", results, ")"), "}"]
+
+    def key(self, name: str) -> str:
+        return name if name.isascii() and name.isidentifier() and name not in self.RESERVED else self.label(name)
+
+    def stopping(self, condition: str, message: str) -> list[str]:
+        return [*self.line("if (", condition, ") {"), *self.refusal(ValueError, message), self.margin + "}"]
+
+    def read_table(self, table: Table) -> Iterator[str]:
+        weights, columns = self.name(table.weights), {self.name(each.symbol): each for each in table.columns}
+        for name, each in columns.items():
+            if each.kind == "numbers":
+                shaping = "rbind" if each.is_one_row else "as.matrix" if each.shape[1:] else "drop"
+                yield from self.line(f"{name} <- ", f'{shaping}(as_numbers("{name}", {name}))')
+        yield from self.read_weights(weights, columns)
+        for name, each in columns.items():
+            yield from self.read_column(name, each, f"{weights} > 0")
+        yield from self.line(f"{weights} <- ", f"{weights}[{weights} > 0]")
+        if table.count in self.mentioned:
+            yield from self.line(f"{self.name(table.count)} <- ", f"length({weights})")
+
+    def read_weights(self, weights: str, columns: dict[str, Input]) -> Iterator[str]:
+        ones, given = f"rep(1, NROW({next(iter(columns))}))", f'as_numbers("weights", {self.weights})'
+        yield from self.line(f"{weights} <- ", f"if (is.null({self.weights})) {ones} else {given}")
+        lengths = [f"{'nrow' if each.shape[1:] else 'length'}({name})" for name, each in columns.items()]
+        faults = [
+            *(f"{length} != length({weights})" for length in lengths),
+            f"!isTRUE(all({weights} >= 0) && sum({weights}) >= {LEAST_WEIGHT!r} && sum({weights}) < Inf)",
+        ]
+        demand = "must have rows, as many each," if lengths[1:] else "must have rows,"
+        message = f"{in_words(columns)} {demand} with weights that are not negative and add up to at least 1"
+        yield from self.stopping(" || ".join(faults), message)
+
+    def read_column(self, name: str, column: Input, is_counted: str) -> Iterator[str]:
+        yield from self.line(f"{name} <- ", f"{name}[{is_counted}{', , drop = FALSE' if column.shape[1:] else ''}]")
+        if column.shape[1:]:
+            yield from self.sized(column.shape[1], f"ncol({name})", name)
+        if column.codes is not None:
+            codes = self.name(column.codes)
+            yield from self.line(f"{codes} <- ", self.filled("as_labels", Text(f'"{name}"'), Text(name)))
+            yield from self.sized(column.levels, f"nlevels({codes})", name)
+            yield from self.line(f"{codes} <- ", f"as.integer({codes})")
+
+    def sized(self, size: Any, found: str, name: str) -> list[str]:
+        if size.is_Symbol and size not in self.bound:
+            self.bound.add(size)
+            return self.line(f"{self.name(size)} <- ", found)
+        return self.stopping(f"{found} != {self.text(size)}", f"{name} has the wrong number of entries")
+
+    def read_constant(self, constant: Input) -> Iterator[str]:
+        name = self.name(constant.symbol)
+        if constant.shape and constant.shape[0].is_Symbol and constant.shape[0] not in self.bound:
+            yield from self.sized(constant.shape[0], f"NROW({name})", name)
+        shape = Text(f"c({', '.join(map(self.text, constant.shape))})" if constant.shape else "1")
+        value = name if constant.shape else Text(f"unname({name})")
+        yield from self.line(f"{name} <- ", self.filled("by_position", Text(f'"{name}"'), value, shape))
