@@ -24,6 +24,7 @@ LOG2_E = 1.4426950408889634
 ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which the low bits then hold
 MANTISSA, BIAS = 52, 1023
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+LARGEST = float(np.finfo(float).max)
 LEAST_NORMAL, SUBNORMAL_SHIFT = 2.0**-1022, 54
 FARTHEST_EXPONENT = 800.0  # beyond this, eᶻ is 0 or ∞ anyway
 EXP_SERIES = tuple(1 / factorial(k) for k in range(13, -1, -1))  # for |r| ≤ ½ log 2
@@ -86,6 +87,12 @@ def from_bits(builder: Any, bits: Any) -> Any:
 
 
 @inlined
+def is_finite(x: float) -> bool:
+    """LLVM merges comparisons with ∞ and 0 into a test of the bits, which is several times as slow in a vector."""
+    return abs(x) <= LARGEST
+
+
+@inlined
 def polynomial(coefficients: tuple, z: float) -> float:
     """With the highest power first."""
     value = coefficients[0]
@@ -125,7 +132,7 @@ def log(x: float) -> float:
     s = excess / (2 + excess)
     small = multiply_add(s, multiply_add(s * s, polynomial(ATANH_SERIES, s * s), -excess), k * LN2_LOW)
     value = multiply_add(k, LN2_HIGH, excess + small)
-    return value if (x > 0) & (x < inf) else -inf if x == 0 else nan if x < 0 else x
+    return value if (x > 0) & is_finite(x) else -inf if x == 0 else nan if x < 0 else x
 
 
 @inlined
@@ -146,7 +153,7 @@ def run_from(start: int, count: int) -> tuple[Any, Any]:
 def multiplied(mantissas: float, exponents: int, x: float) -> tuple[float, int]:
     """A product with one more factor. It is 0 or ∞ after such a factor, and NaN after a negative one."""
     mantissa, power = _split(x)
-    return _times(mantissas, mantissa if (x > 0) & (x < inf) else nan if x < 0 else x), exponents + power
+    return _times(mantissas, mantissa if (x > 0) & is_finite(x) else nan if x < 0 else x), exponents + power
 
 
 @inlined

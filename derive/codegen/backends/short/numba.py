@@ -70,7 +70,7 @@ class NumbaPrinter(LoopPrinter):
         "Max": "max",
         "floor": "np.floor",
         "ceiling": "np.ceil",
-        "IsFinite": "(abs({0}) < np.inf)",
+        "IsFinite": "jit.is_finite",
         "loggamma": "math.lgamma",
         "inverse": "np.linalg.inv",
         "cholesky": "np.linalg.cholesky({0}).T",
