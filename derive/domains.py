@@ -22,6 +22,10 @@ class Domain:
         return self.integer or bool(self.outcomes)
 
     @property
+    def is_bounded(self) -> bool:
+        return bool(self.outcomes) or not (self.lower.is_infinite or self.upper.is_infinite)
+
+    @property
     def interior(self) -> "Domain":
         return self if self.discrete else replace(self, lower_closed=False, upper_closed=False)
 

@@ -8,6 +8,7 @@ from sympy import Basic, Eq, Expr, ImmutableMatrix, MatrixSymbol, S, Symbol, Tup
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, Domain
+from derive.expressions.lags import Lag, lag_of
 from derive.expressions.single import One
 from derive.families.family import Family, Moments
 
@@ -102,8 +103,9 @@ class Statement:
 
 @dataclass(frozen=True)
 class Sample:
-    """Independent rows that share an index. `columns` holds the observed subjects first, then the covariates.
+    """Rows that share an index, and are independent given their columns, which may hold earlier rows' values.
 
+    `columns` holds the observed subjects first, then the covariates.
     In a part of a model, a row counts with the `weight` of one label's indicator, or of a responsibility.
     """
 
@@ -111,6 +113,21 @@ class Sample:
     statements: tuple[Statement, ...]
     columns: tuple[Basic, ...]
     weight: Expr = S.One
+
+    @property
+    def lags(self) -> dict[str, Lag]:
+        """By the names of the lagged columns."""
+        return {lag.name: lag for lag in map(lag_of, self.columns) if lag}
+
+    @property
+    def order(self) -> int:
+        """How many of the first rows serve only as the past of the others."""
+        return max((lag.steps for lag in self.lags.values()), default=0)
+
+    @property
+    def given(self) -> tuple[Basic, ...]:
+        """The columns that the user supplies."""
+        return tuple(column for column in self.columns if not lag_of(column))
 
 
 @dataclass(frozen=True)
@@ -171,6 +188,15 @@ class Model:
         """The upper limits of censored values, which may be infinite."""
         laws = (statement.law for statement in self.observations)
         return {law.upper for law in laws if isinstance(law, Censored) and law.upper is not None}
+
+    @property
+    def has_lags(self) -> bool:
+        return any(sample.order for sample in self.samples)
+
+    @property
+    def dependence(self) -> str | None:
+        """What keeps the rows from being independent draws of laws that are smooth in the parameters."""
+        return "lags" if self.has_lags else None
 
     @property
     def observed_names(self) -> tuple[str, ...]:

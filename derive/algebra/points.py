@@ -13,6 +13,7 @@ from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
 from derive.algebra.numbers import Undefined, Unknown, Value, as_value, mp
 from derive.domains import REALS, Domain
 from derive.expressions import Column, Entry, Member, VectorColumn, row_columns
+from derive.expressions.lags import Lag
 from derive.expressions.single import One
 from derive.model import Named, Sample
 from derive.solution import Problem
@@ -143,22 +144,24 @@ class Sampler:
 
     def _add_rows(self, point: dict[str, Any], sample: Sample, rows: int) -> None:
         conditions = [each for each in self.conditions if row_columns(each) & set(sample.columns)]
-        table = [self._row(point, sample, conditions, place) for place in range(rows)]
+        table: list[Point] = []
+        for place in range(rows):
+            table.append(self._row(point, sample, conditions, place, _past(sample, table)))
         point.update({column.name: [row[column.name][0] for row in table] for column in sample.columns})
         point.update({each.name: [self._value(each, point) for _ in table] for each in self.responsibilities})
         point[sample.size.name] = mp.mpf(rows)
         if wanted := {name: column for name, column in self.unobserved.items() if column in sample.columns}:
-            further = self._row(point, sample, conditions, rows)
+            further = self._row(point, sample, conditions, rows, _past(sample, table))
             point.update({name.name: further[column.name][0] for name, column in wanted.items()})
 
-    def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int) -> Point:
+    def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int, past: Point) -> Point:
         for _ in range(ATTEMPTS):
             row = dict(point)
             for column in reversed(sample.columns):  # covariates first, since a support may depend on them
                 if column in self.labels:
                     row[column.name] = [mp.mpf(1 + place % int(evaluate(S(self.labels[column]), row)))]
                 else:
-                    row[column.name] = [self._value(column, row)]
+                    row[column.name] = past.get(column.name) or [self._value(column, row)]
             with suppress(Unknown):
                 if not all(map(Evaluation(row).run, conditions)):
                     continue
@@ -221,3 +224,13 @@ class Sampler:
         if lower < self.centre < upper:
             return self.centre + (6 * share - 3) * scale
         return lower + 4 * share * scale if self.centre <= lower else upper - 4 * share * scale
+
+
+def _past(sample: Sample, table: list[Point]) -> Point:
+    """The lagged values that the rows so far have fixed, so that the next row continues one series."""
+    return {
+        name: row[earlier]
+        for name, (source, steps) in sample.lags.items()
+        for back, row in enumerate(reversed(table[-steps:]), 1)
+        if (earlier := Lag(source, steps - back).name if back < steps else source) in row
+    }

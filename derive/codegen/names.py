@@ -10,6 +10,7 @@ from unicodedata import is_normalized
 from sympy import Basic, Dummy, Expr, S, Symbol
 
 from derive.codegen.nodes import StackedArray
+from derive.expressions.lags import lag_named
 
 RESERVED = {
     *keyword.kwlist,
@@ -46,6 +47,7 @@ class Names:
 
     def identifier(self, hint: str) -> str:
         """A name like `hint` that nothing else has."""
+        hint = f"{lag.source}_lag{lag.steps}" if (lag := lag_named(hint)) else hint
         stem = re.sub(r"\W", "_", re.sub(r"^(?=\W|\d)", "v", hint, flags=re.ASCII), flags=re.ASCII)
         if stem in self._reserved or stem in AMBIGUOUS:
             stem += "_"

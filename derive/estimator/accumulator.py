@@ -9,6 +9,7 @@ from derive.errors import DataError, DeriveError
 from derive.estimator.fit import Fit
 from derive.estimator.format_1 import migrated
 from derive.estimator.program import Program
+from derive.estimator.series import continued
 from derive.estimator.stored import Record, decoded, encoded, opened, program_of, sample_records, samples_from, sealed
 from derive.runtime.data.axes import plain_constant
 from derive.runtime.data.inputs import Array
@@ -36,6 +37,7 @@ class Accumulator:
         program.conform([], self._constants, {})  # so that a malformed constant is refused at once
         self._named: dict[str, Array] = {}  # the names of the columns of matrices
         self._summaries: list[Summary | None] = [None] * len(program.layout)
+        self._last_rows: dict[str, Any] = {}  # of a series, as the past of its next chunk
         self._lock = Lock()
 
     def update(self, data: Any = None, /, **values: Any) -> Self:
@@ -44,6 +46,7 @@ class Accumulator:
         inputs = names.gather(data, values, ["weights"])
         if late := [name for name in names.constants if name in values]:
             raise DataError(f"the constant {late[0]} is set when the accumulator is made")
+        inputs, last_rows = continued(program, inputs, self._last_rows) if program.model.has_lags else (inputs, {})
         given = [any(name in inputs for name, _ in sample) for sample in program.layout]
         named = self._with_names(program.axes.of_matrices(inputs))
         constants, summaries = program.conform([], self._constants, named)[1], list[Summary | None]()
@@ -54,18 +57,21 @@ class Accumulator:
                 names.require(inputs, [name for name, _ in sample])
             is_real = is_given and not all(is_empty(inputs[name]) for name, _ in sample)
             if is_real and (rows := program.rows(sample, inputs, inputs.get("*weights"))).size:
-                rows.rows_before, rows.is_whole = seen.count if seen else 0, False
+                rows.rows_before, rows.is_whole = rows.rows_before + (seen.count if seen else 0), False
                 summarise(rows, *constants)
                 summaries.append(rows.summary())
             else:
                 summaries.append(None)
-        return self._absorb(summaries, named)
+        self._absorb(summaries, named)._last_rows = last_rows
+        return self
 
     def merge(self, other: "Accumulator") -> Self:
         """Take in all that another accumulator of the same model and constants has seen."""
         is_alike = other._program.model.text == self._program.model.text
         if not is_alike or self._constants != other._constants:
             raise DataError("accumulators can be merged only if their models and constants are the same")
+        if self._program.model.has_lags:
+            raise DataError("parts of a series cannot be merged, since they have an order: pass them to update in turn")
         return self._absorb(other._summaries, self._with_names(other._named))
 
     def _with_names(self, named: dict[str, Array]) -> dict[str, Array]:
@@ -100,6 +106,7 @@ class Accumulator:
             "column names": encoded(self._named),
             "samples": sample_records(self._program, self._summaries),
         }
+        content |= {"last rows": encoded(self._last_rows)} if self._last_rows else {}
         return restored, (sealed(content),)
 
     @np.errstate(all="ignore")
@@ -119,6 +126,7 @@ def restored(record: Record) -> Accumulator:
     with opened(record, "accumulator") as content:
         program = program_of(content["model"])
         accumulator = Accumulator(program, decoded(content["constants"]), {})
+        accumulator._last_rows = decoded(content["last rows"]) if "last rows" in content else {}
         return accumulator._absorb(samples_from(program, content["samples"]), decoded(content["column names"]))
 
 

@@ -26,6 +26,7 @@ class Names:
 
     def __init__(self, model: Model) -> None:
         self.columns = [column.name for sample in model.samples for column in sample.columns]
+        self.given = [column.name for sample in model.samples for column in sample.given]
         self.constants = [constant.name for constant in model.constants]
         self.parameters = [parameter.name for parameter in model.parameters]
         self.inputs = {*self.columns, *self.constants}
@@ -40,8 +41,8 @@ class Names:
             data = data[used].optimize() if used else data  # once, so that all columns come from one computation
         found = {name: data[key] for name, key in wanted.items()}
         if data is not None and not offered and not isinstance(data, Mapping):
-            if len(self.columns) > 1:
-                raise DataError(f"name the columns, as in fit({', '.join(f'{name}=…' for name in self.columns)})")
+            if len(self.given) > 1:
+                raise DataError(f"name the columns, as in fit({', '.join(f'{name}=…' for name in self.given)})")
             found = {self.columns[0]: data}
         if isinstance(data, Mapping):
             values = {name: data[offered[name]] for name in offered if name in self.parameters} | values
@@ -72,7 +73,7 @@ class Names:
             if found.get(name) is None:
                 kind = "column" if name in self.columns else "constant"
                 raise DataError(
-                    f"the {kind} {name} is missing; this model takes {', '.join(self.columns + self.constants)}"
+                    f"the {kind} {name} is missing; this model takes {', '.join(self.given + self.constants)}"
                 )
 
     def _offered(self, data: Any) -> dict[str, Any]:
@@ -88,8 +89,8 @@ class Names:
     def _unknown(self, name: str) -> str:
         if name in self.parameters:
             return f"{name} is estimated, so it takes no value; to fix it, add 'known {name}' to the model"
-        close = get_close_matches(name, self.columns + self.constants, 1)
-        hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(self.columns + self.constants)}"
+        close = get_close_matches(name, self.given + self.constants, 1)
+        hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(self.given + self.constants)}"
         return f"the model has no column or constant {name}; {hint}"
 
 

@@ -93,6 +93,10 @@ class BatchFit(ByName):
         sizes = {sample.size.name: rows.size for sample, rows in zip(program.model.samples, job.samples, strict=True)}
         return Piece(job.places, outcome, sizes | dict(zip(program.names.constants, job.constants, strict=True)))
 
+    def explain(self, places: Array, reason: DeriveError) -> None:
+        """Give some data sets that were refused a plainer reason."""
+        self._refusals |= dict.fromkeys(places.tolist(), reason)
+
     @property
     def labels(self) -> dict[str, Array]:
         """What the entries of each vector stand for. A data set that lacks one of these labels has NaN there."""

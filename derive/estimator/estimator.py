@@ -15,6 +15,7 @@ from derive.estimator.arguments import in_memory
 from derive.estimator.batch import BatchFit, Job
 from derive.estimator.fit import Fit, inputs_of
 from derive.estimator.program import Program
+from derive.estimator.series import with_lags, with_lags_within, with_stacked_lags
 from derive.estimator.small import SmallFitter
 from derive.runtime.by_label import summaries
 from derive.runtime.data.axes import carries_labels
@@ -38,6 +39,7 @@ from derive.runtime.data.labels import (
     label_keys,
     places_among,
 )
+from derive.runtime.data.lags import too_short
 from derive.runtime.messages import spell
 from derive.runtime.observations import PIECE, Observations, Summary
 from derive.runtime.optimize.given import starting_at
@@ -62,11 +64,12 @@ class Estimator:
             if "start" in values and "start" not in names.inputs:
                 return self._from_start(partial(self.fit, is_started=True), data, values)
             inputs = names.gather(data, values)
-            names.require(inputs, names.columns + names.constants)
+            names.require(inputs, names.given + names.constants)
             weights = inputs.get("*weights")
             if "*by" in inputs:
-                batch = self._by_statistics(inputs)
+                batch = None if program.model.has_lags else self._by_statistics(inputs)
                 return self._by_rows(in_memory(inputs)) if batch is None else batch
+            inputs = with_lags(program, inputs) if program.model.has_lags else inputs
         if weights is None and not is_started and self._small and (fit := self._small.fit(inputs)) is not None:
             return fit
         samples: Any = [program.rows(sample, inputs, weights) for sample in program.layout]
@@ -102,12 +105,15 @@ class Estimator:
     def _by_rows(self, inputs: dict[str, Any]) -> BatchFit:
         named = self.program.axes.of_matrices(inputs)
         groups, jobs = self._groups(inputs, named, self.program.code.batched)
-        return BatchFit(self.program, jobs, len(groups), groups, named)
+        batch = BatchFit(self.program, jobs, len(groups), groups, named)
+        if order := max(self.program.orders.values()):
+            batch.explain(np.flatnonzero(batch.n == 0), too_short(order))
+        return batch
 
     def fit_each(self, data: Any, /, **values: Any) -> dict[Any, Fit | DeriveError]:
         program, names = self.program, self.program.names
         inputs = in_memory(names.gather(data, values))
-        names.require(inputs, [*names.columns, *names.constants])
+        names.require(inputs, names.given + names.constants)
         if "*by" not in inputs:
             raise DataError("fit_each needs by=…, the labels of the groups")
         named = program.axes.of_matrices(inputs)
@@ -122,7 +128,8 @@ class Estimator:
                 outcome = program.solve(*job.samples, *job.constants)
                 fits[labels[job.places]] = Fit(program, outcome, job.samples, job.constants, own, named)
             except (DataError, NoEstimate) as error:
-                fits[labels[job.places]] = error
+                order = max(program.orders.values())
+                fits[labels[job.places]] = too_short(order) if order and not job.samples[0].size else error
         return fits
 
     def _groups(self, inputs: dict[str, Any], named: dict[str, Array], is_batched: bool) -> tuple[Array, list[Job]]:
@@ -130,11 +137,11 @@ class Estimator:
         labels, codes = code_labels("by", by)
         groups = by.levels if by.is_declared else labels
         places = np.flatnonzero(np.bincount(by.codes)) if by.is_declared else np.arange(len(labels))
-        parts = []
-        for sample in program.layout:
+        parts, inputs = [], with_lags_within(program, inputs, codes)
+        for sample, own in zip(program.layout, program.model.samples, strict=True):
             require_one_index({"by": inputs["*by"], "weights": weights} | {name: inputs[name] for name, _ in sample})
             columns = {name: reader(name, inputs[name]) for name, reader in sample}
-            whole = Observations({**columns, "by": codes}, as_weights(weights))
+            whole = Observations({**columns, "by": codes}, inputs.get(f"*weights of {own.size}", as_weights(weights)))
             parts.append(grouped(codes, columns, whole.weights, is_batched))
         jobs = [
             Job(places[pieces[0][0]], *program.conform([rows for _, rows in pieces], inputs, named))
@@ -148,7 +155,7 @@ class Estimator:
         if "start" in values and "start" not in names.inputs:
             return self._from_start(lambda data, rest: self.fit_batch(data, **rest), data, values)
         inputs = in_memory(names.gather(data, values, ["weights"]))
-        names.require(inputs, names.columns + names.constants)
+        names.require(inputs, names.given + names.constants)
         labelled = {name: v for name, v in inputs.items() if name in program.axes.arrays and carries_labels(v)}
         arrays = {name: self._read_any(name, value) for name, value in inputs.items() if name not in labelled}
         stacked = {name: len(array) for name, array in arrays.items() if self._is_stacked(name, array)}
@@ -159,8 +166,9 @@ class Estimator:
         for sample in program.layout:
             shared = [name for name in (*dict(sample), "*weights") if name not in stacked]
             require_one_index({name.lstrip("*"): inputs.get(name) for name in shared})
-        (count,), named = counts, program.axes.of_matrices(inputs)
-        return BatchFit(program, list(self._pieces(arrays, set(stacked), count, labelled, named)), count, None, named)
+        (count,), named, arrays = counts, program.axes.of_matrices(inputs), with_stacked_lags(program, arrays)
+        varying = {name for name, array in arrays.items() if self._is_stacked(name, array)}
+        return BatchFit(program, list(self._pieces(arrays, varying, count, labelled, named)), count, None, named)
 
     def _read_any(self, name: str, value: Any) -> Any:
         is_text = self.program.readers.get(name) is as_labels

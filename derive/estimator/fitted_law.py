@@ -104,7 +104,8 @@ class LawReader:
     def _covariate(self, text: str) -> tuple[Basic, Basic]:
         name, is_equation, value = (part.strip() for part in text.partition("="))
         columns = {column.name: column for sample in self.model.samples for column in sample.columns}
-        if not is_equation or (column := columns.get(spelt_name(name))) is None:
+        name = re.sub(r"_?[\[{]\w *- *(\d+)[\]}]$", r"[i-\1]", name)
+        if not is_equation or (column := columns.get(name) or columns.get(spelt_name(name))) is None:
             raise ModelError(f"after the bar, give each covariate a value, as in x = 3; {text.strip()!r} does not")
         is_word = column in self.model.label_counts and value.isidentifier()
         return column, Label(value) if is_word else self._number(value, {})

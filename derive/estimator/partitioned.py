@@ -11,8 +11,8 @@ import numpy as np
 
 from derive.codegen.program import Reader
 from derive.errors import DataError
-from derive.runtime.data.inputs import Array, as_column, is_partitioned, require_one_index
-from derive.runtime.data.labels import Factor, concatenated
+from derive.runtime.data.inputs import Array, as_column, is_partitioned, require_one_index, require_one_length
+from derive.runtime.data.labels import joined
 from derive.runtime.observations import Observations, add
 from derive.runtime.outcome import Outcome
 
@@ -72,10 +72,6 @@ class PartitionedObservations(Observations):
         return self
 
 
-def joined(name: str, parts: Sequence[Any]) -> Any:
-    return concatenated(name, parts) if isinstance(parts[0], Factor) else np.concatenate(parts)
-
-
 def is_frame(values: Any) -> bool:
     return is_partitioned(values) and hasattr(values, "divisions")
 
@@ -109,8 +105,7 @@ def aligned(named: Mapping[str, Any]) -> list[list[Any]]:
         lengths = {name: sum(counts)} | lengths
     else:
         counts = max((values.chunks[0] for values in others.values() if is_partitioned(values)), key=len)
-    if len(set(lengths.values())) > 1:
-        raise DataError("the lengths differ: " + ", ".join(f"{name} has {length}" for name, length in lengths.items()))
+    require_one_length(lengths)
     return [frames[name] if name in frames else cut(others[name], counts) for name in named]
 
 

@@ -22,10 +22,25 @@ from derive.runtime.data.inputs import Array, as_array, as_column, as_matrix
 def predict(fit: Fitted, given: Mapping[str, Any]) -> Any:
     """For each observed column that is not `given`; by name, if there are several."""
     model = fit.solution.problem.model
+    given = _with_past(fit, given) if model.has_lags else given
     used = names_in(tuple(each.law for each in model.observations))
     responses = [each for each in model.observations if each.subject.name not in given or each.subject not in used]
     means = {each.subject.name: _Rows(fit, given).mean_of(each) for each in responses}
     return means if len(means) > 1 else means.popitem()[1]
+
+
+def _with_past(fit: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a series so far, each run of rows is the past of the next one, so the last mean is a forecast."""
+    found = dict(given)
+    for sample in (each for each in fit.solution.problem.model.samples if not each.lags.keys() <= given.keys()):
+        for name, (source, steps) in sample.lags.items():
+            fit.program.names.require(given, [source])
+            series = np.atleast_1d(as_array(source, given[source]))
+            if len(series) < sample.order:
+                raise DataError(f"a prediction needs the last {sample.order} values of {source}")
+            found[name] = series[sample.order - steps : len(series) - steps + 1]
+        found = {name: rows for name, rows in found.items() if name not in fit.solution.problem.model.observed_names}
+    return found
 
 
 class _Rows:

@@ -34,6 +34,7 @@ class Program:
         self.has_known_arrays = not self.axes.arrays.keys().isdisjoint(self.names.constants)
         self.readers = {name.name: reader for name, reader in readers.items()}
         self.layout = [[(column.name, readers[column]) for column in s.columns] for s in self.model.samples]
+        self.orders = {sample.columns[0].name: sample.order for sample in self.model.samples}  # by its first column
         self._lock = Lock()
 
     @cached_property
@@ -72,10 +73,12 @@ class Program:
         if any(map(is_partitioned, (*given.values(), weights))):
             from derive.estimator.partitioned import PartitionedObservations
 
-            return PartitionedObservations({name: (reader, given[name]) for name, reader in sample}, weights)
-        require_one_index({"weights": weights} | given)
-        columns = {name: reader(name, given[name]) for name, reader in sample}
-        return observations(columns, as_weights(weights))
+            rows: Any = PartitionedObservations({name: (reader, given[name]) for name, reader in sample}, weights)
+        else:
+            require_one_index({"weights": weights} | given)
+            rows = observations({name: reader(name, given[name]) for name, reader in sample}, as_weights(weights))
+        rows.rows_before = self.orders[sample[0][0]]
+        return rows
 
     def in_statistics(self, expression: Basic, part: Solution | None = None, at_estimates: bool = False) -> Basic:
         """In the parameters, the constants and what a fit collects for the whole or a `part`, if it can be."""

@@ -125,6 +125,11 @@ class Restricted:
             point[place][at] = value if stage == 1 else (1 - stage) * self.estimates[place][at] + stage * value
         return point
 
+    @property
+    def values(self) -> dict[str, Array]:
+        """The parameters at the best point so far, by name."""
+        return dict(zip(self.objective.names, self.point(self.best), strict=True))
+
     def drop(self, w: Array, stage: float = 1.0) -> float:
         return float(self.objective.top - self.objective.objective(self.point(w, stage)))
 

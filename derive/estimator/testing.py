@@ -19,6 +19,7 @@ from derive.estimator.fitted import Fitted
 from derive.estimator.pivots import FittedPivot, Scope, Table, entry_expression
 from derive.estimator.report import plain
 from derive.estimator.restricted import Gaps, Restricted
+from derive.estimator.stationarity import is_stationary
 from derive.inference.hypotheses import Sign, has_rival_components, split_null
 from derive.inference.information import IRREGULAR
 from derive.inference.pivotal import PIVOT, VALUE
@@ -29,6 +30,7 @@ from derive.language import spelt_name
 MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
 ROUNDING = 1e-8  # a smaller statistic is taken for the 0 that it is half of the time at a boundary
 WILKS_FAILS = {
+    "series": "the series is not shown to be stationary under the null, and at a unit root the law is not χ²",
     "support": "the support of the data depends on a parameter",
     "integer": "a parameter is a whole number",
     "components": "a null can merge the components of a mixture, or leave one unidentified",
@@ -201,6 +203,7 @@ def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
         statistic = 0.0 if is_inside else 2 * restricted.fall()
         if restricted.is_certain():
             return Result(statistic, float(statistic < inf), True, "a null that allows one outcome")
+        _require_wilks(None if is_stationary(problem, fit.constants | restricted.values) else "series")
         _require_wilks("corner" if restricted.is_at_an_end and gaps.pairs[1:] else None)
         _require_wilks(None if is_inside or restricted.is_regular() else "nuisance")
     table = Table("chi2", (restricted.rank,))

@@ -41,6 +41,7 @@ from derive.solution import Line, Solution, Step
 __all__ = ["SECTIONS", "Bias", "Derived", "Inference", "Information", "Posterior", "Sufficiency"]
 
 BAYESIAN = ("posterior", "evidence", "predictive", "bayes", "conditionals")
+BY_LIKELIHOOD_ALONE = ("posterior", "evidence", "conditionals")  # which hold however the rows depend on each other
 SECTIONS = (*BAYESIAN, "sufficiency", "conjugate", "moments", "bias", "information", "umvue", "interval")
 
 
@@ -167,12 +168,18 @@ class Inference:
         parts |= {name: list(self._section(name)) for name in sections}
         if {"moments", "bias"} <= {*sections}:
             parts["bias"] += of_other_estimators(self.sampling, self.moments.estimates)
-        parts |= {} if null is None else {"test": list(self.test(null).steps)}
+        parts |= {} if null is None else {"test": self._without_theory() or list(self.test(null).steps)}
         return tuple(_told_once(parts))
+
+    def _without_theory(self) -> list[Step]:
+        kind = self.problem.model.dependence
+        return [said("dependent.no_theory", kind=kind)] if kind else []
 
     def _section(self, name: str) -> Iterable[Step]:
         if name in BAYESIAN and not self.problem.model.priors:
             return [said("bayes.no_prior")]
+        if name not in BY_LIKELIHOOD_ALONE and (refusal := self._without_theory()):
+            return refusal
         if name == "conjugate":
             return self.sufficiency.conjugate_steps
         if name == "information":

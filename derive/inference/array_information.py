@@ -28,7 +28,7 @@ from derive.solver.pose.scatters import summarised
 
 def array_information(problem: Problem) -> Information | None:
     """None for a model of numbers alone, or with arrays that no rule covers."""
-    if problem.model.latent or picked_labels(problem.model):
+    if problem.model.latent or problem.model.dependence or picked_labels(problem.model):
         return None
     units, facts = tuple(problem.units.values()), Facts.of(problem)
     if summary := summarised(problem, facts):

@@ -44,6 +44,8 @@ from derive.solver.scalar.section import bound_on, outermost_end
 
 def sufficiency(population: Population) -> Sufficiency:
     """The statistics that are left once the parameters are out of every sum, and those that bound the parameters."""
+    if population.model.dependence:
+        return Sufficiency()
     try:
         moving, fixed, sums = _factorised(population)
     except TooLarge:

@@ -24,6 +24,7 @@ OBSTACLES = {
     "arrays": "is derived only for scalar parameters",
     "integer": "does not exist, because a parameter is an integer",
     "support": "does not exist, because the support of the data depends on a parameter",
+    "dependence": "is derived only for independent rows, whose likelihood is smooth",
     "censoring": "depends on how the data are censored, which the model does not say",
 }
 
@@ -41,6 +42,8 @@ def obstacle(model: Model, parameters: Sequence[Symbol], facts: Facts, arrays: b
         edges = [end for law in laws for end in (support(law).lower, support(law).upper)]
         if depends_on(Tuple(*edges, *restrictions(statement.law, statement.subject)), parameters):
             return "support"
+    if model.dependence:
+        return "dependence"
     return "censoring" if any(isinstance(statement.law, Censored) for statement in statements) else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from sympy import Symbol
 
 from derive.expressions import symbol
+from derive.expressions.lags import lag_named
 from derive.expressions.names import fresh_name
 from derive.language.names import Axis, Mention, Names, mention
 from derive.language.statements import Draft
@@ -22,6 +23,9 @@ def name_axes(
     multiplied = [each for vectors in products for each in vectors]
     for tie in (*ties, *(tie for draft in drafts for tie in _ties(names, draft, multiplied))):
         groups = merged(groups, tie)
+    for lag in filter(None, (lag_named(use.name) for draft in drafts for use in draft.uses)):
+        shared: list[Axis] = [("labels", lag.name), ("labels", lag.source)]
+        groups = merged(groups, shared) if any(shared[0] in group for group in groups) else groups
 
     categories = {("entries", draft.about.name) for draft in drafts if _counts_categories(names, draft)}
     taken = {each.name for draft in drafts for each in (draft.about, *draft.uses)}

@@ -10,7 +10,7 @@ from lark import Token, Tree
 from sympy import Basic, Tuple
 
 from derive.errors import ModelError
-from derive.expressions import Column, MatrixTotal, Quantity, Total, VectorColumn, symbol, varies
+from derive.expressions import Column, MatrixTotal, OverRows, Quantity, Statistic, Total, VectorColumn, symbol, varies
 from derive.language.definitions import abbreviation, local_names, own_function
 from derive.language.idioms import formula_tokens
 from derive.language.quantities import FormulaReader
@@ -174,12 +174,23 @@ def _readings(reader: FormulaReader, node: Tree, most: int) -> list[Basic] | Mod
     for choices in islice(_choices(reader.doubts), most):
         reader.choices = choices
         try:
-            readings.append(_side(reader, node))
+            readings.append(_in_rows_with_a_past(reader, _side(reader, node)))
         except ModelError as error:
             errors.append(error)
             if isinstance(error, UnknownName) or not (readings or reader.is_step):
                 break
     return list(dict.fromkeys(readings)) or errors[0]
+
+
+def _in_rows_with_a_past(reader: FormulaReader, value: Basic) -> Basic:
+    """Whoever sums a series from 2 to n counts its first row in n. A line with no such sum may do either."""
+    sample = reader.vocabulary.model.samples[0]
+    if not sample.order or not value.has(sample.size):
+        return value
+    if not (reader.counts_first_rows or (reader.is_step and reader.choose("first rows", [False, True]))):
+        return value
+    sums = {node: node for node in value.atoms(Statistic, OverRows)}
+    return value.xreplace({sample.size: sample.size + sample.order} | sums)
 
 
 def _choices(doubts: dict[Hashable, int]) -> Iterator[dict[Hashable, int]]:

@@ -25,8 +25,10 @@ from derive.expressions import (
     varies,
 )
 from derive.expressions.labels import Member
+from derive.expressions.lags import Lag, lag_of
 from derive.language import functions
 from derive.language.arithmetic import Undefined
+from derive.language.lags import shift_of
 from derive.language.names import CONSTANTS
 from derive.language.reader import Reader
 from derive.language.source import Source, UnknownName, Use, suggestion
@@ -43,6 +45,7 @@ class Scope:
     """One enclosing ∑, ∏ or statistic. It notes how its index is used, which tells rows from entries."""
 
     letter: str | None = None
+    ahead: int = 0  # by how much the index is behind the row, as in a sum of yₜ₊₁yₜ from 1 to n − 1
     indexes_rows: bool = False
     foreign_row: str = ""  # the index of a column inside that is not this scope's own
     lengths: dict[str, Expr] = field(default_factory=dict)  # of the arrays that each letter indexed
@@ -188,6 +191,7 @@ class MentionReader(Reader):
     def _of_rows(self, value: Basic, parts: list[Tree]) -> Expr:
         """A column under its row index, or one of its order statistics."""
         parts = parts[::-1] if spelt(*parts[1:]) == "i" else parts  # xⱼ⁽ⁱ⁾
+        value, parts = self._some_rows_back(value, parts)
         may_be_entry = value.is_Matrix and value.cols == 1 and not parts[1:]
         is_alone = value in self.vocabulary.model.single_columns and spelt(parts[0]) != "i"
         if may_be_entry and (is_alone or (self.is_step and self.choose("entry", [False, True]))):
@@ -209,6 +213,15 @@ class MentionReader(Reader):
         if len(parts) > 1 and not isinstance(value, VectorColumn):
             raise Undefined(f"'{value}' holds one number a row, so it takes one index")
         return self._picked(Entry(value, index := self.index(parts[1])), index, value.rows) if parts[1:] else value
+
+    def _some_rows_back(self, column: Basic, parts: list[Tree]) -> tuple[Basic, list[Tree]]:
+        """yₜ₋₁ as the lagged column under the index t."""
+        letter, steps = shift_of(parts[0]) or (parts[0], 0)
+        steps += sum(scope.ahead for scope in self.scopes if scope.letter == name_of(letter))
+        found = self.vocabulary.get(Lag(str(column), steps).name) if steps else column
+        if found is None and self.vocabulary.model.has_lags:
+            raise Undefined(f"the model does not look at {column} at this distance from the row that it describes")
+        return (column, parts) if found is None else (found, [letter, *parts[1:]])
 
     def _require_own_row(self, letter: str) -> None:
         """A statistic reduces every column inside it, so a column there must carry its index and no other."""
@@ -253,6 +266,8 @@ class MentionReader(Reader):
             term = self.read_as("column", body)
         if not varies(term):
             raise Undefined("a bar is the mean of a data column, and this holds none")
+        if parts and (past := self.vocabulary.get(f"{term}_{spelt(parts[0])}")) and lag_of(past):
+            term, parts = past, parts[1:]
         if not parts or self.vocabulary.get(spelt(*parts)) in self.vocabulary.size_of(term):
             return self.reduce(Mean, term)
         if len(parts) > 1 or (share := self.vocabulary.subsample(self.index(parts[0]))) is None:

@@ -11,6 +11,7 @@ from sympy.logic.boolalg import Boolean
 from derive import limits
 from derive.errors import ModelError
 from derive.expressions import Column, Entry, symbol, varies
+from derive.expressions.lags import lag_named
 from derive.expressions.names import fresh_name
 from derive.expressions.single import One
 from derive.language.ambiguities import require_one_reading
@@ -211,7 +212,7 @@ class _ModelBuilder:
         for drafts in groups:
             observed = [draft for draft in drafts if draft not in latent]
             subjects = [draft.about.name for draft in observed]
-            columns = dict.fromkeys([*subjects, *(use.name for draft in drafts for use in draft.uses)])
+            columns = dict.fromkeys([*subjects, *(name for draft in drafts for name in _names_used(draft))])
             shown = self.names.columns - {draft.about.name for draft in latent}
             size_type = One if self.statements.is_single or singles.intersection(subjects) else symbol
             size = size_type(fresh_name("nNm" if len(groups) == 1 else [f"n_{subjects[0]}"], taken))
@@ -231,7 +232,8 @@ class _ModelBuilder:
         groups: list[tuple[set[str], list[Draft]]] = []
         for draft in self.rows:
             columns = [each for each in (draft.about, *draft.uses) if each.name in self.names.columns]
-            keys = {each.name for each in columns} | {f"[{each.letter}]" for each in columns if each.letter}
+            keys = {draft.about.name, *_names_used(draft)} & self.names.columns
+            keys |= {f"[{each.letter}]" for each in columns if each.letter}
             joined = [group for group in groups if group[0] & keys]
             merged = (keys.union(*(group[0] for group in joined)), [d for group in joined for d in group[1]] + [draft])
             groups = [group for group in groups if group not in joined] + [merged]
@@ -240,6 +242,12 @@ class _ModelBuilder:
 
     def _statement(self, draft: Draft, parameters: tuple[Basic, ...]) -> Statement:
         return DraftReader(self.source, self.names, self.priors, self.unknowns).read(draft, parameters)
+
+
+def _names_used(draft: Draft) -> Iterator[str]:
+    """With each lag after its source."""
+    for use in draft.uses:
+        yield from [lag.source, use.name] if (lag := lag_named(use.name)) else [use.name]
 
 
 class _EntryReader(ModelReader):

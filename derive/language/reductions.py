@@ -65,6 +65,7 @@ class _Limits:
 
 
 class ReductionReader(MentionReader):
+    counts_first_rows = False  # whether a sum over a series starts at 2, so that n is its whole length
     rows_counted: Expr | None = None  # the number at which a sum over the rows ends
 
     def read_call(self, node: Tree) -> Expr:
@@ -155,6 +156,8 @@ class ReductionReader(MentionReader):
         bounds = self._limits(lower, upper)
         body = self._take_reach(name, bounds.letter, rest)
         with self.scope(bounds.letter) as scope:
+            order = self.vocabulary.model.samples[0].order
+            scope.ahead = order if order and upper is not None and spelt(upper).endswith(f"-{order}") else 0
             term, after = self.product(body), S.One
             if _STATISTICS[name] is Product and len(body) > 1 and term.is_Mul and varies(term):
                 # In ∏xᵢ·exp(−θΣxᵢ) the exponential has had its product taken already.
@@ -222,6 +225,11 @@ class ReductionReader(MentionReader):
         letter = bounds.letter
         if first == 0 and last is not None and last + 1 in self.vocabulary.sample_sizes and scope.indexes_rows:
             first, last = S.One, last + 1
+        order = self.vocabulary.model.samples[0].order
+        if order and first == order + 1 - scope.ahead and (scope.indexes_rows or last in self.vocabulary.sample_sizes):
+            first, last, self.counts_first_rows = S.One, last and last + scope.ahead, True
+        elif scope.ahead and first == 0 and last is not None:
+            first, last = S.One, last + scope.ahead
         is_by_rows = scope.indexes_rows or (term.has(Quantity) and varies(term))
         if self.is_step and last is not None and last.is_Integer and is_by_rows and not scope.lengths:
             self.rows_counted, last = last, None

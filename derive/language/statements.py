@@ -12,6 +12,7 @@ from derive.language.calls import TYPED_FORMS, Call, bind
 from derive.language.declarations import DECLARATIONS
 from derive.language.equalities import is_equality
 from derive.language.equations import Definitions, Equation, key_of, keys_in, solved, with_error
+from derive.language.lags import require_observed_past, with_lags
 from derive.language.lines import model_lines
 from derive.language.listings import joined_listings, spread_over_names
 from derive.language.names import Mention, mention, mentions
@@ -61,7 +62,7 @@ def read_statements(source: Source) -> Statements:
         else:
             nodes += spread_over_names(source, joined_listings(operands(parse(source, _plain_subject(line)))))
     pairs, equations = [], []
-    nodes = with_indices(source, nodes)
+    nodes = [with_lags(source, node) for node in with_indices(source, nodes)]
     statements.listed = listed_parameters(nodes)
     for node in as_statements(source, nodes):
         relations = relations_of(node)
@@ -75,9 +76,14 @@ def read_statements(source: Source) -> Statements:
             statements.constraints.append(node)
         else:
             raise source.error(_not_a_statement(node), node)
+    described = {_only_name(source, subject, INDICES).name for subject, _ in pairs}
+    described |= {equation.about.name for equation in equations}
     pairs = _with_equations(source, statements, pairs, equations)
     pairs = [in_rows(subject, _in_own_letter(subject, call), pairs) for subject, call in pairs]
     statements.drafts = [_draft(source, subject, call, pairs) for subject, call in pairs]
+    unobserved = described - {draft.about.name for draft in statements.drafts}
+    unobserved |= {each.name for each in statements.declared["latent"]}
+    require_observed_past(source, (use for draft in statements.drafts for use in draft.uses), unobserved)
     return statements
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from lark import Tree
 
+from derive.expressions.lags import lag_named
 from derive.language.axes import name_axes
 from derive.language.names import Mention, Names, is_transpose, mention, mentions
 from derive.language.source import Node, Source
@@ -49,8 +50,21 @@ def survey(source: Source, statements: Statements, priors: list[Draft]) -> Names
         _rank_by_family(source, names, draft)
     for draft in drafts:
         _rank_by_index(names, draft)
+    _take_in_lags(source, names, drafts, priors)
     names.sizes = name_axes(names, drafts, products, [each.name for each in statements.declared["latent"]])
     return names
+
+
+def _take_in_lags(source: Source, names: Names, drafts: list[Draft], priors: list[Draft]) -> None:
+    """The source of a lag is a column, whether or not its present value is used."""
+    for use, lag in ((use, lag_named(use.name)) for draft in drafts for use in draft.uses):
+        if lag is None:
+            continue
+        if use.name not in names.columns or lag.source in (draft.about.name for draft in priors):
+            raise source.error("a lag is of a data column, under the statement's own index, as in y[t-1]", use.node)
+        if names.ranks.get(use.name) or names.ranks.get(lag.source):
+            raise source.error("a lag is of one number or label; give each entry a column of its own", use.node)
+        names.columns.add(lag.source)
 
 
 def ordinary_names(statements: Statements) -> Iterator[str]:

@@ -8,6 +8,7 @@ from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
 
 from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
+from derive.expressions.lags import lag_of
 from derive.families import Family
 from derive.language.spelling import GREEK_NAMES
 from derive.model import Mixture, Model, Named, Table
@@ -26,7 +27,8 @@ class Vocabulary:
         named = {**{name.name: value for name, value in model.definitions.items()}, **defined, **self.own}
         # X_i is x_i, and the page shows both beta0 and beta_0 as β₀.
         other_case = {name.swapcase(): value for name, value in named.items() if value in self.sizes and len(name) == 1}
-        self.spellings = {name.replace("_", ""): value for name, value in named.items()} | other_case | named
+        past = {f"{lag.source}_-{lag.steps}": column for column in self.sizes if (lag := lag_of(column))}  # y₋₁
+        self.spellings = {name.replace("_", ""): value for name, value in named.items()} | other_case | past | named
 
     def get(self, name: str) -> Basic | None:
         joined = name.replace("_", "")
@@ -77,7 +79,8 @@ class Vocabulary:
         observed = {
             each.subject for each in self.model.observations if isinstance(each.law, Named) and each.law.family.labelled
         }
-        return {pick for pick in picks if isinstance(pick, Column)} | observed
+        sources = {Column(lag.source) for lag in map(lag_of, picks) if lag}
+        return {pick for pick in picks if isinstance(pick, Column)} | observed | sources
 
     @cached_property
     def outcome_columns(self) -> set[Basic]:

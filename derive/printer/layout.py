@@ -10,6 +10,7 @@ from sympy.core.symbol import Str
 
 from derive import expressions as ex
 from derive.expressions.labels import Member, Subsample
+from derive.expressions.lags import lag_of
 from derive.expressions.single import without_sums
 from derive.printer import boxes, notation
 from derive.printer.boxes import (
@@ -101,6 +102,8 @@ class Layout:
                 return _CONSTANTS[node]._replace(style="word")  # upright, beside a parameter of the same name
             case _ if node in _CONSTANTS:
                 return _CONSTANTS[node]
+            case ex.Column() if lag := lag_of(node):
+                return lowered(name_box(lag.source), row(Glyph(self.index), Glyph("−", "mark"), number_box(lag.steps)))
             case ex.Column():
                 return lowered(name_box(node.name), Glyph(self.index))
             case sp.Symbol():
@@ -191,7 +194,11 @@ class Layout:
         if isinstance(node, Subsample):
             return lowered(self.lay(node.size), self.lay(node.index))
         if is_bar(node):
-            mean = accented(name_box(node.term.name, "array" if node.is_Matrix else "name"), "bar")
+            lag = lag_of(node.term)
+            mean = accented(
+                name_box(lag.source if lag else node.term.name, "array" if node.is_Matrix else "name"), "bar"
+            )
+            mean = lowered(mean, number_box(-lag.steps)) if lag else mean
             return lowered(mean, self.lay(node.size.index)) if isinstance(node.size, Subsample) else mean
         if isinstance(node, ex.Mean):
             return self._unsigned(node)
@@ -222,6 +229,8 @@ class Layout:
 
     def _stacked(self, term: Expr) -> Box:
         """All the rows at once: the vector y for yᵢ, and the design matrix X for Xᵢ."""
+        if lag := lag_of(term):
+            return lowered(name_box(lag.source, "array"), number_box(-lag.steps))
         if isinstance(term, ex.Column | ex.VectorColumn) or term == 1:
             return Glyph("1", "array") if term == 1 else name_box(term.name, "array")
         return Scripts(Fence(self.lay(term)), Glyph(self.index))

@@ -9,7 +9,7 @@ from derive.printer.boxes import Box
 from derive.printer.names import is_name
 
 _RAISED = dict(zip("0123456789+−n⊤()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀ⁽⁾", strict=True))
-_LOWERED = dict(zip("0123456789ijklmn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ", strict=True))
+_LOWERED = dict(zip("0123456789ijklmn−", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ₋", strict=True))
 _ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
 _LETTER = "[A-Za-z가-힣]"
 _SIGNS = {",": ", ", ";": "; ", ":": ": ", "∼": "~", "∣": "|", b.INDEX_COMMA.text: ""}

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from derive.errors import DataError
-from derive.runtime.data.inputs import FLOAT, Array
+from derive.runtime.data.inputs import FLOAT, Array, require_one_length
 from derive.runtime.data.scattered import ByCode
 from derive.runtime.floats import LEAST_WEIGHT, TINY
 from derive.runtime.outcome import Outcome
@@ -86,9 +86,7 @@ class Observations:
         self.count = count = self.columns[0].shape[-1] if batch else len(self.columns[0])
         if len(columns) > 1 or weights is not None:
             named = columns if weights is None else {**columns, "weights": weights}
-            lengths = {name: column.shape[-1 if batch else 0] for name, column in named.items()}
-            if len(set(lengths.values())) > 1:
-                raise DataError("the lengths differ: " + ", ".join(f"{k} has {n}" for k, n in lengths.items()))
+            require_one_length({name: column.shape[-1 if batch else 0] for name, column in named.items()})
         if not count:
             raise DataError(f"{self.names[0]} is empty")
         self.size = np.float64(count) if weights is None else self.weigh(weights)

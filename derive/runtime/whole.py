@@ -20,6 +20,12 @@ def counted_rows(weights: np.typing.ArrayLike | None, *columns: np.typing.ArrayL
     return [each[arrays[0] > 0] for each in arrays]
 
 
+def stepped_back(series: Any, lag: int, order: int) -> Any:
+    """For each row after the first `order`, the value `lag` rows before it."""
+    rows = slice(order - lag, max(len(series) - lag, 0))
+    return np.ma.atleast_1d(series)[rows] if lag else getattr(series, "iloc", series)[rows]
+
+
 def numbered(labels: Any) -> Any:
     """The rows' places, to stand in for a column that is not of numbers. Those of a pandas column keep its index."""
     places = np.arange(len(labels))

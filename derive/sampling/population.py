@@ -82,8 +82,9 @@ class Population:
 
     @property
     def is_specified(self) -> bool:
-        """Whether the statements give the law of what is seen. They do not say how censoring comes about."""
-        return not self.model.latent and not any(isinstance(each.law, Censored) for each in self.model.observations)
+        """Whether the statements give the law of each row that is seen. They do not say how censoring comes about."""
+        is_censored = any(isinstance(each.law, Censored) for each in self.model.observations)
+        return not (self.model.latent or self.model.dependence or is_censored)
 
     def is_random(self, expression: Basic) -> bool:
         return expression.has(*self.random)

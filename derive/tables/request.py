@@ -41,7 +41,9 @@ def request_for(model: Model, headers: Mapping[str, str], given: Collection[str]
     """The model's columns but those `given` elsewhere. `headers` may also hold `WEIGHTS` and `BY`."""
     vocabulary, wanted = Vocabulary(model, {}), []
     for number, sample in enumerate(model.samples):
-        for column in (column for column in sample.columns if column.name not in given):
+        if sample.lags and options.get("drop_missing"):
+            raise DataError("rows cannot be dropped from a series, since the rows around a gap would be paired")
+        for column in (column for column in sample.given if column.name not in given):
             kind: Literal["number", "matrix", "label", "outcome"] = "matrix" if column.is_Matrix else "number"
             if column in vocabulary.label_columns:
                 kind = "label"

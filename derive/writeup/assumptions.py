@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from sympy import Basic, Eq, Mul, S, log
+from sympy import Basic, Mul, S, Tuple
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in, restated
 from derive.domains import POSITIVE, REALS
-from derive.expressions import Entry, Member, Quantity
+from derive.expressions import Entry, Member, Quantity, Subscripted, symbol
 from derive.expressions.single import One
 from derive.integrals import support
 from derive.model import Censored, Flat, Model, Named, Sample, Statement, Table, Typed
@@ -17,6 +18,8 @@ from derive.solver.narration.parts import unit_of
 from derive.solver.pose.pooling import label_index
 from derive.writeup.naming import with_definitions
 from derive.writeup.single import for_single_observations
+
+MOST_LISTED = 3
 
 
 def assumption_steps(problem: Problem) -> list[Step]:
@@ -39,11 +42,16 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     latent = problem.model.latent
     subjects = [statement.subject for statement in sample.statements]
     laws = [each.law.base if isinstance(each.law, Censored) else each.law for each in sample.statements]
-    typed = laws[0] if len(laws) == 1 and not latent and isinstance(laws[0], Typed) else None
+    typed = laws[0] if len(laws) == 1 and not (latent or sample.order) and isinstance(laws[0], Typed) else None
     lines = tuple(line for statement in (*latent, *sample.statements) for line in _lines(statement, problem))
     kind, tail = _typed_function(typed, subjects[0], problem) if typed else ("sample", ())
     is_single, is_further = isinstance(sample.size, One), sample != problem.model.samples[0]
-    yield _said(kind, tail or lines, size=sample.size, single=is_single, more=is_further)
+    if sample.order:
+        first = _first_rows(sample)
+        yield Step("assumptions", "series.sample", lines, {"size": sample.size})
+        yield Step("assumptions", "series.start", values={"first": first, "order": max(len(first), sample.order)})
+    else:
+        yield _said(kind, tail or lines, size=sample.size, single=is_single, more=is_further)
     if supports := tuple(filter(None, map(_support, sample.statements))):
         yield _said("for" if typed else "support", supports=supports)
     if tail:
@@ -61,7 +69,7 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         if isinstance(law, Censored):
             marks.append(law.upper if law.event is None else law.event)
             yield _said(f"censored_{'between' if law.event is None else law.side}", value=subject, mark=marks[-1])
-    given = [column for column in sample.columns if column not in subjects and column not in marks]
+    given = [column for column in sample.given if column not in subjects and column not in marks]
     if labels := tuple(column for column in given if column in problem.model.label_counts):
         counts = tuple(problem.model.label_counts[label] for label in labels)
         yield from (_said("groups", label=label, count=count) for label, count in zip(labels, counts, strict=True))
@@ -72,6 +80,20 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     for cause, forced in Facts.of(problem).forced_zeros():
         if forced in sample.columns:
             yield _said("forced_zero", cause=Eq(cause, 0), forced=Eq(forced, 0))
+
+
+def _first_rows(sample: Sample) -> tuple[Basic, ...]:
+    """y₋₁ and y₀, which come before the rows that are counted from 1. Of a long run, it gives the ends."""
+    orders = {lag.source: lag.steps for lag in sorted(sample.lags.values())}
+    return tuple(
+        shown
+        for source, order in orders.items()
+        for shown in (
+            [Subscripted(symbol(source), S(row)) for row in range(1 - order, 1)]
+            if order <= MOST_LISTED
+            else [Tuple(Subscripted(symbol(source), S(1 - order)), symbol("…"), Subscripted(symbol(source), S.Zero))]
+        )
+    )
 
 
 def _lines(statement: Statement, problem: Problem) -> list[object]:

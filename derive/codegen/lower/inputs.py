@@ -242,8 +242,7 @@ def screened_pass(each: Pass, validation: Validate, problem: Problem, live: set[
 
     def shows_anyway(column: Basic) -> bool:
         """A value that is not finite would, in a sum of the column or against its two bounds."""
-        domain = problem.domains.get(column, REALS)
-        is_bounded = bool(domain.outcomes) or not (domain.lower.is_infinite or domain.upper.is_infinite)
+        is_bounded = problem.domains.get(column, REALS).is_bounded
         return is_bounded or any(part.proof is not None and column in part.terms for part in parts)
 
     tests = [

@@ -65,7 +65,7 @@ class Opening:
     def is_bounded(self) -> bool:
         """Whether the data and the parameters all have bounded ranges, so that nothing can overflow."""
         columns = [column.symbol for table in self.tables for column in table.columns if column.kind == "numbers"]
-        return all(_is_bounded(self.problem.domains.get(name, REALS)) for name in (*columns, *self.model.parameters))
+        return all(self.problem.domains.get(name, REALS).is_bounded for name in (*columns, *self.model.parameters))
 
     def _table(self, sample: Sample, is_weighted: bool) -> Table:
         count = Dummy("rows", integer=True) if is_weighted else sample.size
@@ -138,7 +138,7 @@ class Opening:
         """Each with its words for the message. `_check_array` tests a matrix."""
         domain = self.problem.domains.get(name, REALS)
         if len(self.problem.block(name).axes) < 2:
-            if not _is_bounded(domain):
+            if not domain.is_bounded:
                 yield IsFinite(Entries(name) if name.is_Matrix else name), ""
             for test, be in domain_tests(name, domain).items():
                 yield test, be.removeprefix("satisfy ").replace("be ", f"{name.name} ", be.startswith("be "))
@@ -166,7 +166,7 @@ class Opening:
             rule
             for rule in row_rules(replace(self.problem, domains=domains), sample, self.readers)
             if isinstance(rule.test, Basic)
-            and not (isinstance(rule.test, IsFinite) and _is_bounded(domains.get(rule.value, REALS)))
+            and not (isinstance(rule.test, IsFinite) and domains.get(rule.value, REALS).is_bounded)
         ]
         facts, names = Facts.of(self.problem), [column.name for column in sample.columns]
         rules.sort(key=lambda rule: names.index(rule.column))
@@ -176,10 +176,6 @@ class Opening:
             writer.require(
                 test, DataError, f"every row of {column} must {in_words(rule.demand for rule in own)}".format()
             )
-
-
-def _is_bounded(domain: Domain) -> bool:
-    return bool(domain.outcomes) or not (domain.lower.is_infinite or domain.upper.is_infinite)
 
 
 def _as_tested(domain: Domain) -> Domain:

@@ -20,6 +20,8 @@ from derive.codegen.short.nodes import (
     array_of,
 )
 from derive.errors import ModelError
+from derive.expressions import Column
+from derive.expressions.lags import lag_of
 
 
 class NoShortForm(ModelError):
@@ -76,6 +78,18 @@ class Table:
     columns: tuple[Input, ...]
     weights: Basic | None = None
 
+    @property
+    def order(self) -> int:
+        """How many first rows the caller passes that are only the past of the others."""
+        return max((lag.steps for each in self.columns if (lag := lag_of(each.symbol))), default=0)
+
+    @property
+    def shifts(self) -> list[tuple[Input, Basic, int]]:
+        """Each column of a series, the given one that it is cut from, and its lag. The lagged ones come first."""
+        lags = [(each, lag_of(each.symbol)) for each in self.columns] if self.order else []
+        past = [(each, Column(lag.source), lag.steps) for each, lag in lags if lag]
+        return [*past, *((each, each.symbol, 0) for each, lag in lags if not lag)]
+
 
 @dataclass(frozen=True)
 class ShortProgram:
@@ -95,6 +109,11 @@ class ShortProgram:
     @property
     def inputs(self) -> tuple[Input, ...]:
         return (*(column for table in self.tables for column in table.columns), *self.constants)
+
+    @property
+    def arguments(self) -> tuple[Input, ...]:
+        """The inputs that the caller passes."""
+        return tuple(each for each in self.inputs if not lag_of(each.symbol))
 
 
 def walk(block: Iterable[Statement]) -> Iterator[Statement]:

@@ -40,6 +40,12 @@ def require_one_index(columns: Mapping[str, Any]) -> None:
             )
 
 
+def require_one_length(lengths: Mapping[str, int]) -> int:
+    if len({*lengths.values()}) > 1:
+        raise DataError("the lengths differ: " + ", ".join(f"{name} has {count}" for name, count in lengths.items()))
+    return max(lengths.values())
+
+
 def as_array(name: str, values: Any) -> Array:
     """A masked value becomes None. Text stays as objects, since NumPy would pad all of it to the longest."""
     dtype: Any = None

@@ -230,3 +230,8 @@ def concatenated(name: str, parts: Sequence[Factor]) -> Factor:
         levels = including(name, categories, levels)
     codes = [np.append(places_among(levels, part.levels), MISSING)[part.codes] for part in parts]
     return Factor(levels, np.concatenate(codes), categories is not None)
+
+
+def joined(name: str, parts: Sequence[Any]) -> Any:
+    """Runs of rows, of labels or of numbers, as one column."""
+    return concatenated(name, parts) if isinstance(parts[0], Factor) else np.concatenate(parts)

@@ -49,11 +49,11 @@ def _likelihood(problem: Problem) -> list[Step]:
     at, parameters = tuple(problem.units.values()), problem.parameters
     product = Mul(*(Product(density, size) for size, density in problem.densities.items()))
     powers = Mul(*(Product(row, size) if varies(row) else row**size for size, row in problem.densities.items()))
-    steps = [
-        Step(
-            "likelihood", f"likelihood.{_kind(problem)}", tuple(chain_of(Quantity("likelihood", *at), product, powers))
-        )
-    ]
+    lines = tuple(chain_of(Quantity("likelihood", *at), product, powers))
+    if problem.model.has_lags:
+        steps = [Step("likelihood", "series.likelihood", lines, {"is_discrete": _kind(problem) == "masses"})]
+    else:
+        steps = [Step("likelihood", f"likelihood.{_kind(problem)}", lines)]
     if moving := tuple(relation for relation in problem.constraints if varies(relation)):
         limited = tuple(name for name in parameters if any(depends_on(relation, [name]) for relation in moving))
         steps.append(Step("likelihood", "likelihood.support", (), {"conditions": moving, "parameters": limited}))

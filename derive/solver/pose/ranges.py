@@ -13,7 +13,7 @@ from derive.algebra.monotone import isolate
 from derive.algebra.totals import depends_on
 from derive.domains import POSITIVE, POSITIVE_INTEGERS, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
-from derive.expressions import varies
+from derive.expressions import Column, varies
 from derive.model import Censored, Flat, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
 from derive.solver.pose.region import Region, as_relation, end_of, with_end
 
@@ -34,6 +34,10 @@ def region_of(model: Model, positive: set[Symbol], narrowed: bool) -> Region:
         implied += _requirements(statement.law, region)
     for statement in data:
         implied += _support(statement, region)
+    for lag in (lag for sample in model.samples for lag in sample.lags.values()):
+        domain = region.domains.get(Column(lag.source), REALS)
+        if not varies(Tuple(domain.lower, domain.upper)):
+            region.set_domain(Column(lag.name), domain)
     region.require([*(model.constraints if narrowed else ()), *implied])
     if narrowed:
         for statement in model.priors:

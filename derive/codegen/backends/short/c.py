@@ -23,11 +23,12 @@ from derive.codegen.short.nodes import (
     Index,
     OfArrays,
     Summed,
+    Table,
     array_of,
     is_definite,
     median,
 )
-from derive.codegen.short.program import Block, For, If, Input, ShortProgram, reads, writes
+from derive.codegen.short.program import Block, For, If, Input, ShortProgram, Table, reads, writes
 from derive.codegen.short.routines import Definition
 from derive.errors import DataError
 from derive.expressions import Label
@@ -210,15 +211,28 @@ class CPrinter(LoopPrinter, Braces):
 
     def estimate(self) -> list[str]:
         program, self.results = self.program, {*self.program.outputs.values()}
-        parameters = [*(f"size_t {self.place(size)}" for size in program.sizes), *map(self.parameter, program.inputs)]
+        parameters = [
+            *(f"size_t {self.place(size)}" for size in program.sizes),
+            *map(self.parameter, program.arguments),
+        ]
         head = self.line("int estimate(", ", ".join([*parameters, "double *out"]), ")")
         with self.deeper():
             body = self.block(program.body)
             return [*head, "{", *self.opening(), *self.allocation(), *body, *self.results_lines(), *self.ending(), "}"]
 
     def opening(self) -> list[str]:
-        empty = " || ".join(f"{self.place(size)} == 0" for size in self.program.sizes)
-        return [*self.line("if (", empty, ") {"), f"{self.margin}{self.INDENT}return BAD_DATA;", self.margin + "}"]
+        series = [table for table in self.program.tables if table.order]
+        too_few = {table.count: f"<= {table.order}" for table in series}
+        empty = " || ".join(f"{self.place(size)} {too_few.get(size, '== 0')}" for size in self.program.sizes)
+        refusal = [*self.line("if (", empty, ") {"), f"{self.margin}{self.INDENT}return BAD_DATA;", self.margin + "}"]
+        return [*refusal, *(line for table in series for line in self.series(table))]
+
+    def series(self, table: Table) -> Iterator[str]:
+        for each, source, lag in table.shifts:
+            skipped = self.place(Mul(table.order - lag, *each.shape[1:]))
+            target = self.parameter(each) if lag else self.names.of(source)
+            yield from self.line(f"{target} = ", f"{self.names.of(source)} + {skipped}", ";")
+        yield f"{self.margin}{self.place(table.count)} -= {table.order};"
 
     def allocation(self) -> Iterator[str]:
         if not self.made:
@@ -254,7 +268,7 @@ class CPrinter(LoopPrinter, Braces):
             shape = self.shapes.get(name, ())
             return self.names.of(name) + "".join(f"[{self.place(length)}]" for length in shape)
 
-        arrays = [each for each in self.program.inputs if each.shape]
+        arrays = [each for each in self.program.arguments if each.shape]
         takes = ", ".join(shaped(each.symbol) for each in arrays)
         gives = ", ".join(map(shaped, self.program.outputs.values()))
         words = f"estimate() takes {takes}, with each array stored row by row."

@@ -28,7 +28,7 @@ from derive.codegen.short.nodes import (
     SummedLogs,
     array_of,
 )
-from derive.codegen.short.program import For, Input
+from derive.codegen.short.program import For, Input, Table
 from derive.errors import DataError, NoEstimate
 from derive.extras import import_extra
 from derive.solution import Solution
@@ -141,15 +141,21 @@ class NumbaPrinter(LoopPrinter):
 
     def module(self) -> str:
         program, self.bound = self.program, set[Basic]()
-        head = self.line("def estimate(", ", ".join(self.name(each.symbol) for each in program.inputs), "):")
+        head = self.line("def estimate(", ", ".join(self.name(each.symbol) for each in program.arguments), "):")
         body = self.body(program.body, f"Estimates({', '.join(map(self.name, program.outputs.values()))})")
         with self.deeper():
-            opening = [line for each in program.inputs for line in self.read(each)]
+            opening = [line for table in program.tables for line in self.series(table)]
+            opening += [line for each in program.inputs for line in self.read(each)]
             for name, shape in self.arrays().items():
                 kind = "np.int64" if name.is_integer else "np.float64"
                 opening += self.line(f"{self.name(name)} = ", f"np.empty({self.shape(shape)}, {kind})")
         routines = (f"@jit.inlined\n{text}" for text in self.routine_texts())
         return "\n\n\n".join(["\n".join(["@jit.compiled", *head, *opening, *body]), *routines])
+
+    def series(self, table: Table) -> Iterator[str]:
+        for each, source, lag in table.shifts:
+            rows = f"{table.order - lag}:{-lag or ''}"
+            yield from self.line(f"{self.name(each.symbol)} = ", f"np.asarray({self.name(source)})[{rows}]")
 
     def shape(self, lengths: Iterable[Basic]) -> str:
         return f"({', '.join(map(self.text, lengths))},)"

@@ -68,7 +68,8 @@ class ModulePrinter(NumPyPrinter):
         constants = [each for each in program.constants if not parameters or each.symbol in reads(*statements)]
         self.inputs = [*(each for table in program.tables for each in table.columns), *constants]
         self.weights, self.bound = self.name(WEIGHTS if others else first.weights), set[Basic]()
-        arguments = map(self.name, (*(each.symbol for each in self.inputs), *parameters))
+        given = (each.symbol for each in self.inputs if each in program.arguments)
+        arguments = map(self.name, (*given, *parameters))
         head = self.line(f"def {name}(", ", ".join([*arguments, f"{self.weights}=None"]), "):")
 
         # The body comes first, as the opening binds only the sizes that it mentions.
@@ -105,6 +106,9 @@ class ModulePrinter(NumPyPrinter):
         return next((Text(f"len({self.name(column)})") for column in counted), None) or super().name(symbol)
 
     def read_table(self, table: Table) -> Iterator[str]:
+        for each, source, lag in table.shifts:
+            cut = f"{self.use(whole.stepped_back)}({self.name(source)}, lag={lag}, order={table.order})"
+            yield from self.line(f"{self.name(each.symbol)} = ", cut)
         given, kept, decodings = zip(*map(self.read_column, table.columns), strict=True)
         ranks = tuple(len(each.shape) for each in table.columns)
         arguments = ", ".join([self.weights, *given, *([f"ndim={ranks}"] if ranks != (1,) else [])])

@@ -32,7 +32,7 @@ class ScriptPrinter(RPrinter):
     def estimate(self) -> list[str]:
         program = self.program
         self.weights = self.name(WEIGHTS if program.tables[1:] else program.tables[0].weights)
-        arguments = ", ".join([*(self.name(each.symbol) for each in program.inputs), f"{self.weights} = NULL"])
+        arguments = ", ".join([*(self.name(each.symbol) for each in program.arguments), f"{self.weights} = NULL"])
         results = ", ".join(f"{self.key(name)} = {self.name(each)}" for name, each in program.outputs.items())
         head = self.line("estimate <- function(", arguments, ") {")
         with self.deeper():
@@ -49,6 +49,10 @@ class ScriptPrinter(RPrinter):
 
     def read_table(self, table: Table) -> Iterator[str]:
         weights, columns = self.name(table.weights), {self.name(each.symbol): each for each in table.columns}
+        for each, source, lag in table.shifts:
+            earlier = f"utils::head({self.name(source)}, -{lag})" if lag else self.name(source)
+            cut = f"utils::tail({earlier}, -{table.order - lag})" if lag < table.order else earlier
+            yield from self.line(f"{self.name(each.symbol)} <- ", cut)
         for name, each in columns.items():
             if each.kind == "numbers":
                 shaping = "rbind" if each.is_one_row else "as.matrix" if each.shape[1:] else "drop"

@@ -44,6 +44,8 @@ def sql_query(solution: Solution, by: str | None = None) -> str:
     problem = solution.problem
     if not solution.is_closed_form:
         raise NoShortForm("it has no closed form, and a SELECT cannot iterate")
+    if problem.model.has_lags:
+        raise NoShortForm("its rows have an order, and those of a table have none")
     opening = Opening(problem)
     if not opening.is_in_numbers:
         raise NoShortForm("it has vectors or labels, and a SELECT has one column for each number; for groups, use by")
