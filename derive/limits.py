@@ -12,6 +12,8 @@ DIGITS = 4_000
 ARGUMENT_DIGITS = 150
 TERMS = 1_000_000
 SEARCHED = 3_000  # numbers; each Newton step costs their cube
+NODES = 20_000  # of the quadrature over one group's effects
+SPLITS = 5_000  # of the rows by a change point, where each takes a fit of its own
 CYCLES = 1_000_000  # over the span of the data, at the highest frequency that is scanned
 
 # For `derive serve`. A file travels as Base64, which takes a third more room.

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sympy import Basic, Eq, Expr, ImmutableMatrix, MatrixSymbol, S, Symbol, Tuple, default_sort_key, oo
+from sympy import Basic, Eq, Expr, ImmutableMatrix, MatrixSymbol, Piecewise, Rel, S, Symbol, Tuple, default_sort_key, oo
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import BINARY, Domain
+from derive.expressions import Entry
 from derive.expressions.lags import Lag, lag_of
 from derive.expressions.single import One
 from derive.families.family import Family, Moments
@@ -146,6 +147,8 @@ class Model:
     estimands: tuple[Expr, ...] = ()  # functions of the parameters that are listed under `estimate`
     reserved: tuple[Basic, ...] = ()  # in a part of a model, the names of the whole
     equalities: tuple[Eq, ...] = ()  # each is linear in the entries of one vector
+    effects: tuple[Statement, ...] = ()  # unobserved numbers of each row or group, which are integrated out
+    hierarchy: "Model | None" = None  # the model as it was typed, where its effects are already in the rows' law
     definitions: Mapping[Basic, Expr] = field(default_factory=dict)  # for the page only: the statements spell them out
 
     @property
@@ -154,7 +157,7 @@ class Model:
 
     @property
     def statements(self) -> list[Statement]:
-        return [*self.latent, *self.observations, *self.priors]
+        return [*self.latent, *self.observations, *self.effects, *self.priors]
 
     @property
     def listed_lengths(self) -> dict[Expr, int]:
@@ -196,7 +199,26 @@ class Model:
     @property
     def dependence(self) -> str | None:
         """What keeps the rows from being independent draws of laws that are smooth in the parameters."""
-        return "lags" if self.has_lags else None
+        return "change" if self.changes else "effects" if self.effects else "lags" if self.has_lags else None
+
+    @property
+    def as_typed(self) -> "Model":
+        return self.hierarchy or self
+
+    @property
+    def grouping(self) -> Basic | None:
+        """The column of labels that picks the effects, unless each row has its own."""
+        counts = {each.subject.array.rows for each in self.effects if isinstance(each.subject, Entry)}
+        return next((label for label, count in self.label_counts.items() if count in counts), None)
+
+    @property
+    def changes(self) -> list[Boolean]:
+        """The inequalities between the data and a parameter, at which the law of a row changes."""
+        indicators = (
+            each for statement in self.observations for each in Tuple(*typed_parts(statement.law)).atoms(Piecewise)
+        )
+        relations = {relation for each in indicators for relation in each.atoms(Rel)}
+        return sorted((each for each in relations if not each.free_symbols.isdisjoint(self.parameters)), key=str)
 
     @property
     def observed_names(self) -> tuple[str, ...]:
@@ -248,3 +270,21 @@ def moments_of(law: Named) -> Moments:
     """Those of a law of arrays."""
     assert law.family.moments
     return law.family.moments
+
+
+def typed_parts(law: Law) -> list[Basic]:
+    """The expressions that a law was written with."""
+    match law:
+        case Named(_, arguments):
+            return list(arguments.values())
+        case Typed(_, density, support):
+            return [density, support.lower, support.upper]
+        case Table(probabilities):
+            return list(probabilities.values())
+        case Truncated(base, lower, upper):
+            return [*typed_parts(base), lower, upper]
+        case Censored(base):
+            return typed_parts(base)
+        case Mixture(weights, components):
+            return [*weights, *(part for component in components for part in typed_parts(component))]
+    return []

@@ -60,7 +60,7 @@ def picks(record: Any) -> list[Entry | Member]:
 def unused(model: Model, *wishes: str, besides: Iterable[Basic] = ()) -> Symbol:
     """The first of these names that the model leaves free."""
     columns = [column for sample in model.samples for column in (sample.size, *sample.columns)]
-    latent = (statement.subject for statement in model.latent)
+    latent = (getattr(each.subject, "array", each.subject) for each in (*model.latent, *model.as_typed.effects))
     taken = {name.name for name in (*model.parameters, *model.constants, *columns, *latent, *model.reserved, *besides)}
     taken |= {str(name.rows) for name in (*model.parameters, *model.constants, *columns) if name.is_Matrix}
     taken |= {column.name.swapcase() for column in columns}  # a formula may write X for x, and x for a row of X

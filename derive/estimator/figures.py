@@ -12,7 +12,7 @@ from derive import printer
 from derive.errors import ModelError
 from derive.estimator.data_figures import BLUE, GREY, ORANGE, Fit, Panel, data_panels
 from derive.estimator.direct import compute
-from derive.expressions import Quantity
+from derive.expressions import Quantity, symbol
 from derive.extras import import_extra
 from derive.runtime.data.inputs import Array
 
@@ -38,12 +38,27 @@ def png(panel: Panel) -> bytes:
 def panels(fit: Fit) -> dict[str, Panel]:
     """What can be drawn, by the key of its caption."""
     model, found = fit.solution.problem.model, dict[str, Panel]()
+    if model.changes:
+        return {"splits": partial(_splits, fit)} | data_panels(fit)
     is_scalar = all(isinstance(name, Symbol) for name in model.parameters)
     if is_scalar and len(model.parameters) == 1:
         found["posterior" if model.priors else "likelihood"] = partial(_curves, fit)
     if is_scalar and len(model.parameters) == 2:
         found["posterior_contours" if model.priors else "contours"] = partial(_contours, fit)
     return found | data_panels(fit)
+
+
+def _splits(fit: Fit, axes: Any) -> None:
+    splits = fit.outcome.splits
+    axes.stairs(
+        np.where(np.isfinite(splits.profile), splits.profile, np.nan),
+        [*splits.lower, splits.upper[-1]],
+        baseline=None,
+        color=BLUE,
+    )
+    axes.axvline(fit[splits.name], color=GREY, linestyle=":")
+    axes.set_xlabel(printer.text(symbol(splits.name)), parse_math=False)
+    axes.set_ylabel("ℓ")
 
 
 def _figure(drawings: list[Panel]) -> Any:

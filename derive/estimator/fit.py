@@ -88,6 +88,10 @@ class Fit(Fitted):
         if method not in (None, "exact", "profile"):
             raise DeriveError(f"unknown method {method!r}; choose from exact, profile")
         expression = self.expression(name)
+        if method != "exact" and self.solution.problem.model.changes:
+            from derive.estimator.uncertainty.changes import change_interval
+
+            return Interval(change_interval(self, expression, level), "profile")
         if method != "profile" and (ends := exact_interval(self, expression, level)):
             return Interval(ends, "exact")
         if method == "exact":
@@ -112,6 +116,14 @@ class Fit(Fitted):
         from derive.estimator.uncertainty.posterior import has_proper_prior
 
         return self.posterior.log_evidence if has_proper_prior(self) else None
+
+    @cached_property
+    def latent(self) -> dict[str, Any]:
+        """Each random effect's posterior means at the estimates: for each label in their order, or for each row."""
+        from derive.estimator.prediction import row_effects
+
+        with np.errstate(all="ignore"):
+            return row_effects(self) if self.solution.problem.model.hierarchy else self._outcome.effects()
 
     def predict(self, data: Any = None, /, **values: Any) -> Any:
         """The mean of the response at new covariates, which are given as the data were."""

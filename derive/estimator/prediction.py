@@ -17,6 +17,7 @@ from derive.expressions import Column, Dot, Entry, Member, symbol, varies
 from derive.integrals.functionals import mean
 from derive.model import Named, Statement, probabilities_of
 from derive.runtime.data.inputs import Array, as_array, as_column, as_matrix
+from derive.solver.pose.effects import Hierarchy
 
 
 def predict(fit: Fitted, given: Mapping[str, Any]) -> Any:
@@ -27,6 +28,14 @@ def predict(fit: Fitted, given: Mapping[str, Any]) -> Any:
     responses = [each for each in model.observations if each.subject.name not in given or each.subject not in used]
     means = {each.subject.name: _Rows(fit, given).mean_of(each) for each in responses}
     return means if len(means) > 1 else means.popitem()[1]
+
+
+def row_effects(fit: Fitted) -> dict[str, Array]:
+    """The posterior mean of each row's own effect, where that has a closed form."""
+    hierarchy = Hierarchy(fit.solution.problem.model.as_typed)
+    assert hierarchy.integrated
+    fit.program.names.require(fit.inputs, fit.program.names.columns)
+    return {hierarchy.effects[0].name: _Rows(fit, fit.inputs).number(hierarchy.integrated.mean)}
 
 
 def _with_past(fit: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,7 +55,8 @@ def _with_past(fit: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
 class _Rows:
     def __init__(self, fit: Fitted, given: Mapping[str, Any]) -> None:
         self.fit, self.given, self.problem = fit, given, fit.solution.problem
-        self.values = fit.constants | fit.estimates | dict(given)
+        effects = fit.outcome.effects() if self.problem.model.effects else {}
+        self.values = fit.constants | fit.estimates | effects | dict(given)
 
     def mean_of(self, statement: Statement) -> Any:
         """Of a label, that is the probability of each."""
@@ -59,7 +69,7 @@ class _Rows:
             return self._array(probabilities_of(law))
         if subject.is_Matrix:
             raise ModelError(f"a prediction is of one number or label, but {subject.name} is a vector")
-        found = self._number(mean(subject, subject, law, Facts.of(self.problem)))
+        found = self.number(mean(subject, subject, law, Facts.of(self.problem)))
         if not np.isfinite(found).all():
             raise NoEstimate(f"the fitted law of {subject.name} has no finite mean at these covariates")
         rows = max((len(self._column(name)) for name in covariates if np.ndim(self.given[name.name])), default=0)
@@ -84,7 +94,7 @@ class _Rows:
             raise DataError(f"the new {column.name} has {matrix.shape[1]} columns, but the fit has {width}")
         return matrix
 
-    def _number(self, expression: Basic) -> Any:
+    def number(self, expression: Basic) -> Any:
         parts: dict[Basic, Basic] = {}
         for node in (walk := preorder_traversal(expression)):
             if isinstance(node, Dot | Entry):

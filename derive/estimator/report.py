@@ -16,7 +16,8 @@ WIDEST_COLUMN = 60  # characters; one very long label must not pad every line
 
 
 def title_of(model: Model) -> str:
-    return f"{'MAP' if model.priors else 'Maximum-likelihood'} estimates for {'; '.join(map(text, model.statements))}"
+    statements = "; ".join(map(text, model.as_typed.statements))
+    return f"{'MAP' if model.priors else 'Maximum-likelihood'} estimates for {statements}"
 
 
 def label_name(label: Any) -> str:

@@ -30,6 +30,7 @@ from derive.language import spelt_name
 MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
 ROUNDING = 1e-8  # a smaller statistic is taken for the 0 that it is half of the time at a boundary
 WILKS_FAILS = {
+    "change": "the likelihood jumps in the change point, which is unidentified where there is no change",
     "series": "the series is not shown to be stationary under the null, and at a unit root the law is not χ²",
     "support": "the support of the data depends on a parameter",
     "integer": "a parameter is a whole number",
@@ -72,6 +73,7 @@ Pair = tuple[Expr, Expr]
 def likelihood_ratio_test(fit: Fitted, null: str) -> Test:
     if fit.solution.problem.model.priors:
         raise ModelError("a test rests on the likelihood alone: fit the model without its prior")
+    _require_wilks("change" if fit.solution.problem.model.changes else None)
     relations, entries = split_null(null), dict[str, Any]()
     pairs = [pair for left, _, right in relations for pair in _in_entries(fit, left, right, entries)]
     sign, scope = relations[0][1], Scope(fit, entries, *(side for pair in pairs for side in pair))

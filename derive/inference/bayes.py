@@ -39,7 +39,8 @@ Found = Bayes | ArrayBayes | Conjugate
 
 def bayes_of(solution: Solution) -> Found | None:
     """By the first rule that applies; None without priors, or if only a numeric approximation is left."""
-    if not solution.problem.model.priors or solution.problem.model.equalities:
+    model = solution.problem.model
+    if not model.priors or model.equalities or model.effects or model.changes:
         return None
     return next(filter(None, (rule(solution) for rule in RULES)), None)
 

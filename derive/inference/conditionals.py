@@ -37,7 +37,7 @@ def given_the_others(problem: Problem, name: Basic) -> Problem:
 def conditionals(problem: Problem) -> Conditionals:
     if not problem.model.priors:
         return Conditionals(steps=(said("bayes.no_prior"),))
-    if problem.model.latent:
+    if problem.model.latent or problem.model.effects or problem.model.changes:
         return Conditionals(steps=(said("conditional.latent"),))
     laws, steps = dict[str, Law](), [said("conditional.opening", is_alone=len(problem.parameters) == 1)]
     for name in problem.parameters:

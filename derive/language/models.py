@@ -18,6 +18,7 @@ from derive.language.ambiguities import require_one_reading
 from derive.language.axes import describes_arrays
 from derive.language.calls import bind
 from derive.language.drafts import DraftReader
+from derive.language.effects import require_one_grouping
 from derive.language.equalities import EqualityReader
 from derive.language.laws import LawReader
 from derive.language.lines import model_lines
@@ -65,12 +66,16 @@ class _ModelBuilder:
         self.priors = [draft for draft in self.drafts if is_prior(draft, self.drafts)]
         self.rows = [draft for draft in self.drafts if draft not in self.priors]
         self.names = survey(source, self.statements, self.priors)
-        self.unknowns = [n for n in self.mentioned if n not in self.names.columns and not self.names.is_constant(n)]
+        unobserved = self.names.columns | {each.name for each in self.statements.declared["latent"]}
+        self.unknowns = [name for name in self.mentioned if name not in unobserved and not self.names.is_constant(name)]
 
     def build(self) -> Model:
-        latent = self._latent()
+        unobserved = self._latent()
+        latent = [draft for draft in unobserved if self._has_few_outcomes(draft)]
+        effects = [draft for draft in unobserved if draft not in latent]
         self._count_listed_labels(latent)
         counts = {name: size for (kind, name), size in self.names.sizes.items() if kind == "labels"}
+        counts = {name: size for name, size in counts.items() if name not in (each.about.name for each in effects)}
         components = [counts[draft.about.name] for draft in latent]
         listed = (each.name for node in self.statements.estimands for each in mentions(node, ("i",)))
         further = [
@@ -83,18 +88,20 @@ class _ModelBuilder:
         constants = [self.names.value(name) for name in self.unknowns if name not in estimated]
         model = Model(
             text=self.source.text,
-            samples=tuple(self._samples(latent, parameters)),
+            samples=tuple(self._samples(unobserved, parameters)),
             parameters=parameters,
             constants=(*constants, *(count for count in components if count.is_Symbol)),
-            priors=tuple(self._statement(draft, parameters) for draft in self.priors),
+            priors=tuple(self._statement(draft, parameters) for draft in self.priors if draft not in effects),
             constraints=constraints,
             latent=tuple(self._statement(draft, parameters) for draft in latent),
             label_counts={Column(name): size for name, size in counts.items()},
             stacks={self.names.value(name): size for (kind, name), size in self.names.sizes.items() if kind == "stack"},
             equalities=tuple(self._equalities(parameters)),
             estimands=tuple(self._estimands(parameters)),
+            effects=tuple(self._statement(draft, parameters) for draft in effects),
             definitions=dict(self._definitions()),
         )
+        require_one_grouping(self.source, effects, model)
         if not parameters:
             raise ModelError("the model has nothing to estimate: every argument is a number or a known constant")
         limits.require_within(len(parameters), limits.PARAMETERS, "parameters; a vector counts as one")
@@ -120,13 +127,21 @@ class _ModelBuilder:
         return self.statements.declared[word]
 
     def _latent(self) -> list[Draft]:
-        labelled = {draft.about.name: draft for draft in self.rows}
-        example = "a column of labels with a statement of its own, such as z[i] ~ Categorical(pi)"
+        labelled = {draft.about.name: draft for draft in self.drafts if draft in self.rows or draft.about.letter}
+        example = "an indexed name with a statement of its own, such as z[i] ~ Categorical(pi) or a[j] ~ Normal(0, 1)"
         found = self._declared("latent", labelled, example)
         for each in found:
-            if not any(use.name == each.name for draft in self.rows for use in draft.uses):
+            if not any(use.name == each.name for draft in self.drafts for use in draft.uses):
                 raise self.source.error(f"no observed column depends on '{each.name}'", each.node)
         return [draft for name, draft in labelled.items() if name in {each.name for each in found}]
+
+    def _has_few_outcomes(self, draft: Draft) -> bool:
+        """Such a latent name makes a mixture, and any other is an effect."""
+        law = self._statement(draft, ()).law
+        has_few = listed_chances(law) is not None or (isinstance(law, Named) and law.family.labelled)
+        if has_few and draft in self.priors:
+            raise self.source.error("a latent label belongs to each row, as in z[i] ~ Categorical(pi)", draft.subject)
+        return has_few
 
     def _count_listed_labels(self, latent: list[Draft]) -> None:
         """A law that lists its probabilities has that many labels, and a latent column that many components."""
@@ -135,9 +150,6 @@ class _ModelBuilder:
             if (chances := listed_chances(law)) is not None:
                 count = self.names.sizes[axis]
                 self.names.sizes |= {key: S(len(chances)) for key, size in self.names.sizes.items() if size == count}
-            elif not (isinstance(law, Named) and law.family.labelled):
-                message = "a latent column must have a few outcomes, as under Categorical(pi) or Bernoulli(p)"
-                raise self.source.error(message, draft.call.node)
 
     def _estimands(self, parameters: tuple[Basic, ...]) -> Iterator[Basic]:
         """The functions under `estimate`. Where the model itself is written in σ², that only names its parameter."""
@@ -156,7 +168,7 @@ class _ModelBuilder:
         """`further` are the constants that only a function under `estimate` holds."""
         what = "a parameter or constant of this model"
         added = {found.name for found in self._declared("estimate", self.unknowns, what)}
-        with_prior = {draft.about.name for draft in self.priors}
+        with_prior = {draft.about.name for draft in self.priors}.intersection(self.unknowns)
         covariates = sorted(self.names.columns - {draft.about.name for draft in self.rows})  # known in any case
         sizes = map(str, self.names.sizes.values())
         known = self._declared("known", [*self.unknowns, *further, *sizes, *covariates], what)

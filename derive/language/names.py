@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lark import Tree
-from sympy import Basic, E, Expr, Identity, MatrixSymbol, oo, pi
+from sympy import And, Basic, E, Expr, Identity, MatrixSymbol, Piecewise, oo, pi
 
 from derive.expressions import Column, Entry, VectorColumn, symbol, varies
 from derive.expressions.labels import Member
 from derive.language.arithmetic import Undefined
 from derive.language.reader import Reader
-from derive.language.source import Source
-from derive.language.syntax import items, kind, name_of, operands, spelt, subscript_first, unwrapped
+from derive.language.source import Node, Source
+from derive.language.supports import read_inequalities
+from derive.language.syntax import items, kind, name_of, operands, signs, spelt, subscript_first, unwrapped
 from derive.language.words import INDICES
 
 CONSTANTS = {"pi": pi, "e": E, "π": pi, "ℯ": E, "inf": oo, "oo": oo, "infinity": oo}
+BRACKETS = "({[\\{"
 
 Axis = tuple[str, str]
 """A kind and a name: the "entries" of an array, the "labels" of a column, or the "stack" of each label's array."""
@@ -90,7 +92,7 @@ class Names:
         return self.sizes.get(("entries", name), next(iter(self.sizes.values()), symbol("d")))
 
     def is_constant(self, name: str) -> bool:
-        return (name in CONSTANTS or name == "I") and name not in self.ordinary
+        return (name in CONSTANTS or name in ("I", "indicator")) and name not in self.ordinary
 
     def value(self, name: str, beside: str = "") -> Basic:
         """The identity matrix is as large as the array that it stands `beside`."""
@@ -138,6 +140,23 @@ class ModelReader(Reader):
             raise Undefined("a second index is the subject's own, as in x[i, j] ~ Poisson(rate[g[i], j])")
         is_whole = found.letter is not None and found.name not in self.names.columns  # a prior on each label's entries
         return Entry(self.names.value(found.name) if is_whole else self._picked(found), symbol(found.entry))
+
+    def take_factor(self, rest: list[Node]) -> Expr:
+        """A condition in brackets counts 1 where it holds, with or without the sign of an indicator before it."""
+        is_marked = rest[1:] and kind(rest[1]) == "group" and kind(unwrapped(rest[1], BRACKETS)) == "relation"
+        if is_marked and spelt(rest[0]) in ("1", "I", "indicator"):
+            del rest[0]
+        return super().take_factor(rest)
+
+    def read_relation(self, node: Tree) -> Expr:
+        if {"=", "≠", "~"} & {*map(str, signs(node))}:
+            return super().read_relation(node)
+        holds = And(*read_inequalities(self, node))
+        if not varies(holds) or holds.has(Column(self.subject)):
+            raise Undefined(
+                "an indicator is of a covariate, as in 1[t[i] <= k]; a support goes after a density's comma"
+            )
+        return Piecewise((1, holds), (0, True), evaluate=False)
 
     def _picked(self, found: Mention) -> Expr:
         value = self.names.value(found.name, beside=self.subject)

@@ -13,6 +13,7 @@ from derive.language import arithmetic, functions
 from derive.language.arithmetic import Undefined
 from derive.language.conditions import condition, indicator
 from derive.language.laws import is_square
+from derive.language.names import BRACKETS
 from derive.language.reach import ReachReader
 from derive.language.source import Node, tokens_of
 from derive.language.supports import read_inequalities
@@ -36,7 +37,6 @@ _INDICATORS = ("indicator", "I", "1", "ind", "chi")
 _EQUATES = ("=", "∝", "\\propto")
 _PRIMED = {"zeta": "zeta", "Gamma": "Gamma", "sigma": "logistic"}
 _SHORTEST_FAMILY = 3  # letters
-_BRACKETS = "({[\\{"
 
 
 class SpecialReader(ReachReader):
@@ -126,8 +126,8 @@ class SpecialReader(ReachReader):
         core, lower, _ = scripts(rest[0])
         if spelt(core) not in _INDICATORS or self.has_name(spelt(core)):
             return None
-        argument = rest[1] if starts_with_bracket(rest[1:], _BRACKETS) else None
-        if lower is not None and kind(unwrapped(lower, _BRACKETS)) == "relation":
+        argument = rest[1] if starts_with_bracket(rest[1:], BRACKETS) else None
+        if lower is not None and kind(unwrapped(lower, BRACKETS)) == "relation":
             is_applied = argument is not None and all(each in tokens_of(lower) for each in tokens_of(argument)[1:-1])
             del rest[: 1 + is_applied]
             return self.read(lower)

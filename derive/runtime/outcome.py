@@ -24,6 +24,8 @@ class Outcome:
     labels: dict[str, Array]  # of each column of labels, in order
     equalities: Mapping[str, Array] = {}  # for each parameter, the combinations of its entries that are held fixed
     other_modes: tuple[dict[str, Any], ...] = ()  # the searched parameters at each lower maximum
+    effects: Callable[[], dict[str, Array]] = dict  # the posterior mean of each group's
+    splits: Any = None  # those that a change point was chosen among
 
     def __init__(self, batch: tuple[int, ...] = ()) -> None:
         self.batch = batch

@@ -94,9 +94,21 @@ def leafwise(function: Callable[..., Any], *statistics: Any) -> Any:
     return first if callable(first) else function(*statistics)
 
 
-def taken(statistics: tuple, places: Array) -> tuple:
+def taken(statistics: tuple, places: Array | slice) -> tuple:
     """Of some of a batch's data sets. A lone number holds for all of them."""
     return leafwise(lambda leaf: leaf[places] if np.ndim(leaf) else leaf, statistics)
+
+
+def running(statistics: tuple) -> tuple:
+    """Of a batch whose first statistic is its sizes: each data set's merged with all before it, in linear time."""
+    count = len(statistics[0])
+    if count == 1:
+        return statistics
+    pairs = running(add(taken(statistics, slice(0, count - 1, 2)), taken(statistics, slice(1, count, 2))))
+    whole = leafwise(np.array, statistics)
+    _put(whole, slice(1, count, 2), pairs)
+    _put(whole, slice(2, count, 2), add(taken(pairs, slice((count - 1) // 2)), taken(statistics, slice(2, count, 2))))
+    return whole
 
 
 def _put(whole: tuple, places: Array | slice, part: tuple) -> None:

@@ -1,9 +1,10 @@
 """A solved model: plain immutable records that the write-up, the checker and the estimator only read."""
 
-from derive.solution.objective import Block, Component, Design, MixtureTerm, Objective, Predictor, Term
+from derive.solution.objective import Block, Component, Design, MarginalTerm, MixtureTerm, Objective, Predictor, Term
 from derive.solution.plan import (
     ArrayFormula,
     Case,
+    Change,
     Check,
     Definition,
     ForEach,
@@ -23,6 +24,7 @@ __all__ = [
     "ArrayFormula",
     "Block",
     "Case",
+    "Change",
     "Check",
     "Component",
     "Definition",
@@ -32,6 +34,7 @@ __all__ = [
     "Iterate",
     "Line",
     "LinearSolve",
+    "MarginalTerm",
     "MixtureTerm",
     "Objective",
     "Plan",

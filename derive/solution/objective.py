@@ -85,11 +85,28 @@ class MixtureTerm:
 
 
 @dataclass(frozen=True)
+class MarginalTerm:
+    """The sum over a sample's groups of log ∫ p(rows, effects). Without a `label`, each row is a group.
+
+    In closed form, the `term` runs over the groups, whose statistics are its columns, and `effects` has the posterior
+    means. Otherwise it runs over the rows, with the `nodes` as further columns: a row's share of its group, and a
+    number for each effect, of which the `effects` are functions. It `is_gaussian` if it is quadratic in those.
+    """
+
+    size: Symbol
+    label: Column | None
+    term: Term
+    effects: Mapping[str, Expr]
+    nodes: tuple[Column, ...] = ()
+    is_gaussian: bool = False
+
+
+@dataclass(frozen=True)
 class Objective:
     """The `likelihood` terms plus the `priors`, as a function of the blocks."""
 
     blocks: tuple[Block, ...]
-    likelihood: tuple[Term | MixtureTerm, ...]
+    likelihood: tuple[Term | MixtureTerm | MarginalTerm, ...]
     priors: tuple[Term, ...] = ()
 
     @property

@@ -131,9 +131,22 @@ class ForEach:
 
 
 @dataclass(frozen=True)
+class Change:
+    """The rows whose `position` is below the `parameter` are the first sample of the `sides`, and the rest its second.
+
+    Each of those has copies of the columns, in their order.
+    """
+
+    parameter: Symbol
+    position: Expr
+    sides: Solution
+
+
+@dataclass(frozen=True)
 class Search:
     """A numeric search over the objective's blocks, less those that are `profiled` out for each label.
 
+    A `change` point is searched by trying each split of the rows, with all else profiled out.
     It is `unimodal` if any stationary point was proved to be the global maximum, and `concave` if the objective was
     proved to be so in the coefficients of its predictors.
     """
@@ -142,6 +155,7 @@ class Search:
     unimodal: bool = False
     concave: bool = False
     profiled: ForEach | None = None
+    change: Change | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from sympy import Basic
 
@@ -29,3 +29,4 @@ class Step:
     lines: tuple[Line, ...] = ()
     values: Mapping[str, object] = field(default_factory=dict)
     routine: bool = False  # left out of a brief write-up
+    aside: Any = None  # the `Solution` of another problem, whose steps follow this one and are checked against it

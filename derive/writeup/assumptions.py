@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from sympy import Basic, Eq, Mul, S, log
-from sympy import Basic, Mul, S, Tuple
+from sympy import Basic, Eq, Mul, S, Tuple, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in, restated
@@ -15,6 +14,7 @@ from derive.model import Censored, Flat, Model, Named, Sample, Statement, Table,
 from derive.printer import Applied, Given, Within
 from derive.solution import Line, Problem, Step
 from derive.solver.narration.parts import unit_of
+from derive.solver.pose.effects import Hierarchy
 from derive.solver.pose.pooling import label_index
 from derive.writeup.naming import with_definitions
 from derive.writeup.single import for_single_observations
@@ -23,6 +23,7 @@ MOST_LISTED = 3
 
 
 def assumption_steps(problem: Problem) -> list[Step]:
+    problem = Hierarchy(problem.model.hierarchy).problem() if problem.model.hierarchy else problem
     model = problem.model
     steps = [step for sample in model.samples for step in _sample_steps(sample, problem)]
     if len(model.samples) > 1:
@@ -39,10 +40,12 @@ def _said(reason: str, lines: tuple = (), **values: object) -> Step:
 
 
 def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
-    latent = problem.model.latent
+    latent, effects = problem.model.latent, problem.model.effects
     subjects = [statement.subject for statement in sample.statements]
     laws = [each.law.base if isinstance(each.law, Censored) else each.law for each in sample.statements]
-    typed = laws[0] if len(laws) == 1 and not (latent or sample.order) and isinstance(laws[0], Typed) else None
+    typed = (
+        laws[0] if len(laws) == 1 and not (latent or effects or sample.order) and isinstance(laws[0], Typed) else None
+    )
     lines = tuple(line for statement in (*latent, *sample.statements) for line in _lines(statement, problem))
     kind, tail = _typed_function(typed, subjects[0], problem) if typed else ("sample", ())
     is_single, is_further = isinstance(sample.size, One), sample != problem.model.samples[0]
@@ -50,6 +53,8 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         first = _first_rows(sample)
         yield Step("assumptions", "series.sample", lines, {"size": sample.size})
         yield Step("assumptions", "series.start", values={"first": first, "order": max(len(first), sample.order)})
+    elif effects:
+        yield Step("assumptions", "effects.sample", lines, {"size": sample.size})
     else:
         yield _said(kind, tail or lines, size=sample.size, single=is_single, more=is_further)
     if supports := tuple(filter(None, map(_support, sample.statements))):
@@ -77,6 +82,11 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
         domains = {name: problem.domains.get(name, REALS) for name in covariates}
         ranges = tuple(Within(name, domain) for name, domain in domains.items() if domain != REALS)
         yield _said("covariates", names=covariates, ranges=_said("with", ranges=ranges) if ranges else "")
+    if effects:
+        values = {"by_row": problem.model.grouping is None, "many": len(effects) > 1}
+        yield Step(
+            "assumptions", "effects.law", tuple(line for each in effects for line in _lines(each, problem)), values
+        )
     for cause, forced in Facts.of(problem).forced_zeros():
         if forced in sample.columns:
             yield _said("forced_zero", cause=Eq(cause, 0), forced=Eq(forced, 0))

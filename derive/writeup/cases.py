@@ -36,7 +36,11 @@ def case_steps(solution: Solution) -> list[Step]:
 def _may_miss_a_maximum(search: Search) -> bool:
     """A search over arrays says so among its own steps, and one over listed values tries them all."""
     blocks = search.objective.blocks
-    return not any(block.axes for block in blocks) and not all(block.domain.outcomes for block in blocks)
+    return (
+        not search.change
+        and not any(block.axes for block in blocks)
+        and not all(block.domain.outcomes for block in blocks)
+    )
 
 
 def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:

@@ -111,6 +111,7 @@ def result_steps(solution: Solution) -> list[Step]:
         reason = (
             "solves" if equations else "compared" if is_compared else "em" if _found_by_em(solution) else "searched"
         )
+        reason = "split" if solution.problem.model.changes else reason
         values = {"estimates": searched, "many": len(searched) > 1, "ends": has_ends}
         steps = [Step("result", f"result.{reason}", equations, values)]
         steps += [Step("result", "result.binds", values={"constraints": binding})] if binding else []

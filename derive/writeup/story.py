@@ -53,7 +53,7 @@ def tell(
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
     fitted, solution = solution, with_plain_labels(solution)
-    told = solution.steps if detail == "full" else tuple(map(_without_working, _without_routine(solution.steps)))
+    told = _in_detail(solution.steps, detail)
     result, closing = result_steps(solution), [*case_steps(solution), *filter(_is_a_case, told)]
     told = tuple(filterfalse(_is_a_case, told))
     closing += meaning_steps(solution) if detail == "full" else []
@@ -65,7 +65,7 @@ def tell(
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))
     require_cases_true(solution.problem, closing)
-    steps = [*introduced([*result, *proof], short), *closing, *further]
+    steps = [*_with_asides(introduced([*result, *proof], short), detail), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps
 
@@ -80,6 +80,22 @@ def tell(
 def _is_a_case(step: Step) -> bool:
     """A search states its cases among its steps, but the page has them all under one heading."""
     return step.section == "cases"
+
+
+def _in_detail(steps: tuple[Step, ...], detail: str) -> tuple[Step, ...]:
+    return steps if detail == "full" else tuple(map(_without_working, _without_routine(steps)))
+
+
+def _with_asides(steps: Iterable[Step], detail: str) -> Iterator[Step]:
+    """After a step, those of the other problem that it leads to, each checked against that problem."""
+    for step in steps:
+        yield replace(step, aside=None)
+        if (aside := step.aside) is not None:
+            cases = (replace(each, section="side_cases") for each in case_steps(aside))
+            own = (*_in_detail(aside.steps, detail), *cases)
+            require_true(aside, (), own)
+            require_as_meant(aside, own)
+            yield from for_single_observations([*own], aside.problem.model)
 
 
 def _without_routine(steps: Iterable[Step]) -> Iterator[Step]:

@@ -10,6 +10,7 @@ from derive.algebra.restating import found_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.assumptions import assumption
 from derive.codegen.lower.by_label import LabelSolver
+from derive.codegen.lower.dependent import marginal_maximum, split_maximum
 from derive.codegen.lower.functions import nested_solver
 from derive.codegen.lower.inputs import has_own_value
 from derive.codegen.lower.scope import Labels, Lowering, by_name
@@ -26,11 +27,17 @@ from derive.runtime.optimize.fitting import maximise_arrays, maximise_within
 from derive.runtime.optimize.fixed_point import coordinate_ascent
 from derive.runtime.optimize.profile import maximise_profile
 from derive.runtime.optimize.result import SearchOptions
-from derive.solution import Component, Iterate, MixtureTerm, Problem, Search, Solution
+from derive.solution import Component, Iterate, MarginalTerm, MixtureTerm, Problem, Search, Solution
 
 
 def lower_array_search(lowering: Lowering, update: Search) -> None:
     scope, options = lowering.scope, _options(lowering, update.unimodal)
+    if update.change is not None:
+        _take(lowering, split_maximum(lowering, update.change))
+        return
+    if isinstance(term := update.objective.likelihood[0], MarginalTerm):
+        _take(lowering, marginal_maximum(lowering, update.objective, term, options))
+        return
     if update.profiled is None:
         objective = scope.let("objective", objective_code(lowering, update.objective))
         arguments = OUTCOME, objective, options, update.concave

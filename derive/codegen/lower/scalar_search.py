@@ -37,6 +37,7 @@ def is_scalar_search(update: Update) -> bool:
     """Whether it is one expression in statistics of the rows."""
     if (
         not isinstance(update, Search)
+        or update.change
         or update.objective.priors
         or any(block.axes for block in update.objective.blocks)
     ):

@@ -30,27 +30,33 @@ from derive.runtime.optimize import designs, mixture, parameters, terms
 from derive.runtime.optimize.arrays import ArrayObjective
 from derive.runtime.optimize.mixture import each_label
 from derive.runtime.optimize.terms import entry_rows
-from derive.solution import Block, Component, Design, MixtureTerm, Objective, Term
+from derive.solution import Block, Component, Design, MarginalTerm, MixtureTerm, Objective, Term
 from derive.solver.pose.predictors import holds_arrays
 
 
 def objective_code(
-    lowering: Lowering, objective: Objective, last: Collection[Basic] = (), kind: type = ArrayObjective, **options: Code
+    lowering: Lowering,
+    objective: Objective,
+    last: Collection[Basic] = (),
+    kind: type = ArrayObjective,
+    likelihood: Sequence[Code] = (),
+    **options: Code,
 ) -> Call:
-    """The blocks that come `last` are profiled out."""
+    """The blocks that come `last` are profiled out. The `likelihood` is the code of its terms, if that is written."""
     columns = _coefficient_columns(objective)
     blocks = sorted(objective.blocks, key=lambda block: block.symbol in last)
     layout = (block_code(lowering, each, columns.get(each.symbol, "")) for each in blocks)
-    likelihood, priors = (
-        [term_code(lowering, objective, term) for term in own] for own in (objective.likelihood, objective.priors)
-    )
+    plain = (term for term in objective.likelihood if not isinstance(term, MarginalTerm))
+    likelihood = [*likelihood, *(term_code(lowering, objective, term) for term in plain)]
+    priors = [term_code(lowering, objective, term) for term in objective.priors]
     return call(kind, call(parameters.Parameters, *layout), likelihood, *([priors] if priors else []), **options)
 
 
 def _coefficient_columns(objective: Objective) -> dict[Basic, str]:
     """What each block multiplies, in the predictors that hold columns of data."""
     found: dict[Basic, str] = {}
-    for term in (term for term in objective.likelihood if isinstance(term, Term) and not term.columns):
+    terms = (term.term if isinstance(term, MarginalTerm) else term for term in objective.likelihood)
+    for term in (term for term in terms if isinstance(term, Term) and not term.columns):
         for predictor in term.predictors:
             if any(varies(design.column) for design in predictor.designs.values()):
                 found = {name: _design_name(name, design) for name, design in predictor.designs.items()} | found
@@ -106,7 +112,7 @@ def term_code(lowering: Lowering, objective: Objective, term: Term | MixtureTerm
         rows, columns = each.rows, each.columns
     else:
         rows, columns = _entry_rows(lowering, term)
-    writer = _BodyWriter(lowering, objective, term, columns)
+    writer = BodyWriter(lowering, objective, term, columns)
     slacks = slacks_of(term.support)
     kinds = [[*slacks], [slack for slack, is_closed in slacks.items() if not is_closed]]
     barriers = [writer.body(Add(*map(barrier, own)), hint="barrier") if own else None for own in kinds]
@@ -144,7 +150,7 @@ def _mixture_code(lowering: Lowering, objective: Objective, term: MixtureTerm) -
 
 
 def _component_code(lowering: Lowering, objective: Objective, part: Component, columns: tuple[Basic, ...]) -> Call:
-    writer = _BodyWriter(lowering, objective, replace(part.term, support=(part.inside,)), columns)
+    writer = BodyWriter(lowering, objective, replace(part.term, support=(part.inside,)), columns)
     fixed = And(*(each for each in And.make_args(part.inside) if not depends_on(each, writer.variables)))
     options: dict[str, Code] = {"is_continuous": part.is_continuous, "may_collapse": part.may_collapse}
     if fixed is not true:
@@ -153,11 +159,21 @@ def _component_code(lowering: Lowering, objective: Objective, part: Component, c
     return call(mixture.Component, writer.body(part.term.body, part.inside, hint="component"), weighing, **options)
 
 
-class _BodyWriter:
-    """A body's `variables` are its predictors and scalar parameters. If it holds arrays whole, it has no predictors."""
+class BodyWriter:
+    """A body's `variables` are its predictors and scalar parameters. If it holds arrays whole, it has no predictors.
 
-    def __init__(self, lowering: Lowering, objective: Objective, term: Term, columns: tuple[Basic, ...]) -> None:
-        self.lowering, self.names, self.columns = lowering, lowering.names, columns
+    The `nodes` are those of its columns that a quadrature moves.
+    """
+
+    def __init__(
+        self,
+        lowering: Lowering,
+        objective: Objective,
+        term: Term,
+        columns: tuple[Basic, ...],
+        nodes: Sequence[Basic] = (),
+    ) -> None:
+        self.lowering, self.names, self.columns, self.nodes = lowering, lowering.names, columns, nodes
         whole, self.blocks = Tuple(term.body, *term.support), {block.symbol: block for block in objective.blocks}
         held = [name for name in objective.parameters if depends_on(whole, [name])]
         self.has_whole_arrays = holds_arrays(whole, held)
@@ -208,7 +224,8 @@ class _BodyWriter:
 
     def _apart(self, expression: Expr, has_constant: bool) -> tuple[Expr, Expr]:
         """The terms that the search needs, and the constant that it can do without."""
-        constant = Add(*(term for term in Add.make_args(expression) if not depends_on(term, self.variables)))
+        moving = (*self.variables, *self.nodes)
+        constant = Add(*(term for term in Add.make_args(expression) if not depends_on(term, moving)))
         return (expression - constant, constant) if has_constant else (expression, S.Zero)
 
     def _is_sum(self, variable: Basic) -> bool:

@@ -36,6 +36,8 @@ def short_program(solution: Solution, opening: Opening, is_quick: bool = False, 
 
 def short_loglik(solution: Solution, opening: Opening) -> ShortProgram:
     """It reads the parameters as well as the inputs, and refuses only data of the wrong shape."""
+    if solution.problem.model.effects:
+        raise NoShortForm("its likelihood is an integral over the effects")
     writer = opening.writer()
     loglik = write_loglik(writer, solution.problem, opening.is_possible)
     return replace(opening.program(writer, {"loglik": loglik}), checks=tuple(opening.size_checks))

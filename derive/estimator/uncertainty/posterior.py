@@ -21,6 +21,8 @@ def posterior_of(fit: Fitted) -> FittedPosterior:
     problem = fit.solution.problem
     if not problem.model.priors:
         raise ModelError("the model has no prior, so it has no posterior; add one, such as Flat() or Jeffreys()")
+    if problem.model.changes:
+        raise ModelError("the change point has no prior, so the model has no joint posterior")
     with np.errstate(all="ignore"):
         numeric = approximation_of(fit)
         posterior = _recognised(fit, numeric) or numeric.posterior()
@@ -39,8 +41,9 @@ def approximation_of(fit: Fitted) -> Approximation:
 
 
 def has_proper_prior(fit: Fitted) -> bool:
+    model = fit.solution.problem.model
     with np.errstate(all="ignore"):
-        return bool(fit.solution.problem.model.priors) and approximation_of(fit).log_prior_mass is not None
+        return bool(model.priors) and not model.changes and approximation_of(fit).log_prior_mass is not None
 
 
 def _recognised(fit: Fitted, numeric: Approximation) -> FittedPosterior | None:

@@ -12,6 +12,7 @@ from derive.runtime.gram import exceeds
 from derive.runtime.messages import in_words
 from derive.runtime.observations import Observations, total
 from derive.runtime.optimize.equalities import Equalities
+from derive.runtime.optimize.marginal import MarginalTerm
 from derive.runtime.optimize.mixture import MixtureTerm, row_scores
 from derive.runtime.optimize.objective import NO_WIDTH, Derivatives, NewtonStep, Objective
 from derive.runtime.optimize.parameters import Parameters
@@ -30,13 +31,14 @@ class ArrayObjective(Objective):
     """The `likelihood` terms plus the `priors`. Its ranges are set by `centred_at`."""
 
     parameters: Parameters
-    likelihood: Sequence[Term | MixtureTerm]
+    likelihood: Sequence[Term | MixtureTerm | MarginalTerm]
     priors: Sequence[Term] = ()
     ranges: list[Range] = field(default_factory=list)
     guesses: Sequence[Array] = ()
     widths: Array | None = None
     borrowed: Array | None = None  # a Hessian that steps use in place of their own
     equalities: Equalities | None = None
+    is_costly: bool = False
 
     def __post_init__(self) -> None:
         self.terms = [*self.likelihood, *self.priors]
@@ -181,7 +183,7 @@ class ArrayObjective(Objective):
         return ""
 
 
-def _squared_scores(term: Term | MixtureTerm, at: Position) -> Array:
+def _squared_scores(term: Term | MixtureTerm | MarginalTerm, at: Position) -> Array:
     """For each coordinate, the sum over the rows of its squared score per unit."""
     *columns, weights = term.rows.subsample(SCALING_ROWS).block()
     if any(isinstance(body, ArrayBody) for body, _ in term.bodies):

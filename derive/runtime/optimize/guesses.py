@@ -43,6 +43,15 @@ def guessed_points(objective: ArrayObjective, is_concave: bool) -> Array:
     return points[np.isfinite(objective.value(points))]
 
 
+def rescaled(objective: ArrayObjective, points: Array) -> Array:
+    """Those that are feasible once each block with an end, such as a spread, has taken its best trial value."""
+    parameters = objective.parameters
+    blocks = (places for name, places in parameters.places.items() if parameters.blocks[name].space != "simplex")
+    scanned = [places for places in blocks if np.isfinite([parameters.lower[places], parameters.upper[places]]).any()]
+    points = _ranked(objective, points, _trial_values(parameters), scanned)
+    return points[np.isfinite(objective.value(points))]
+
+
 def _trial_values(parameters: Parameters) -> Array:
     """For each coordinate, values of every size within its range; the middle one is the most ordinary."""
     lower, upper, sizes = parameters.lower, parameters.upper, DECADES[:, None]

@@ -28,7 +28,9 @@ from derive.solver.scalar.section import differentiate
 
 
 def opening_steps(problem: Problem) -> tuple[Step, ...]:
-    return mapped((*_likelihood(problem), *(_posterior(problem) if problem.model.priors else ())), _with_scales_outside)
+    return mapped(
+        (*_likelihood(problem), *(posterior_steps(problem) if problem.model.priors else ())), _with_scales_outside
+    )
 
 
 def _with_scales_outside(expression: Basic) -> Basic:
@@ -106,7 +108,7 @@ def _information(problem: Problem, subject: Basic) -> list[Step]:
     ]
 
 
-def _posterior(problem: Problem) -> list[Step]:
+def posterior_steps(problem: Problem) -> list[Step]:
     at, laws = tuple(problem.units.values()), [statement.law for statement in problem.model.priors]
     if isinstance(laws[0], Table) and len(at) == 1:
         product = Quantity("prior", *at) * Quantity("likelihood", *at)

@@ -2,13 +2,19 @@
 
 from derive.model import Model
 from derive.solution import Problem
+from derive.solver.pose.changes import Sides
 from derive.solver.pose.densities import Densities
+from derive.solver.pose.effects import Hierarchy
 from derive.solver.pose.labels import pose_labelled
 from derive.solver.pose.latent import complete_model, summed_out
 from derive.solver.pose.pooling import picked_labels
 
 
 def pose(model: Model) -> Problem:
+    if model.changes:
+        return Sides(model).problem()
+    if model.effects:
+        return Hierarchy(model).problem()
     if model.latent:
         return summed_out(pose(complete_model(model)), model)
     return pose_labelled(model) if picked_labels(model) else Densities(model).problem()

@@ -14,7 +14,16 @@ from derive.algebra.totals import depends_on
 from derive.domains import POSITIVE, POSITIVE_INTEGERS, PROBABILITY, REALS, Domain, closed
 from derive.errors import ModelError
 from derive.expressions import Column, varies
-from derive.model import Censored, Flat, Jeffreys, Law, Mixture, Model, Named, Statement, Table, Truncated, Typed
+from derive.model import (
+    Flat,
+    Jeffreys,
+    Law,
+    Mixture,
+    Model,
+    Named,
+    Statement,
+    typed_parts,
+)
 from derive.solver.pose.region import Region, as_relation, end_of, with_end
 
 
@@ -172,7 +181,7 @@ def only_squared(model: Model) -> set[Symbol]:
     statements = [*model.observations, *model.latent, *model.priors]
     bare, squared = set(), set()
     for statement in statements:
-        walk = preorder_traversal(Tuple(*_typed_parts(statement.law)))
+        walk = preorder_traversal(Tuple(*typed_parts(statement.law)))
         for node in walk:
             if node == statement.subject:  # a typed prior's own variable
                 walk.skip()
@@ -195,22 +204,5 @@ def _scales(model: Model) -> set[Basic]:
     """The names in arguments that must be positive, and in typed densities, where any may be a scale."""
     laws = [statement.law for statement in model.statements]
     needs = (need for law in laws for need in integrals.requirements(law) if isinstance(need, tuple))
-    typed = (part for each in model.observations if not isinstance(each.law, Named) for part in _typed_parts(each.law))
+    typed = (part for each in model.observations if not isinstance(each.law, Named) for part in typed_parts(each.law))
     return Tuple(*(argument for argument, domain in needs if domain == POSITIVE), *typed).free_symbols
-
-
-def _typed_parts(law: Law) -> list[Basic]:
-    match law:
-        case Named(_, arguments):
-            return list(arguments.values())
-        case Typed(_, density, support):
-            return [density, support.lower, support.upper]
-        case Table(probabilities):
-            return list(probabilities.values())
-        case Truncated(base, lower, upper):
-            return [*_typed_parts(base), lower, upper]
-        case Censored(base):
-            return _typed_parts(base)
-        case Mixture(weights, components):
-            return [*weights, *(part for component in components for part in _typed_parts(component))]
-    return []

@@ -27,11 +27,11 @@ from derive.expressions import (
     symbol,
     varies,
 )
-from derive.solution import Design, MixtureTerm, Objective, Predictor, Problem, Term
+from derive.solution import Design, MarginalTerm, MixtureTerm, Objective, Predictor, Problem, Term
 from derive.solver.pose.predictors import holds_arrays, row_terms
 
 
-def objective_of(problem: Problem, likelihood: Iterable[Term | MixtureTerm] | None = None) -> Objective:
+def objective_of(problem: Problem, likelihood: Iterable[Term | MixtureTerm | MarginalTerm] | None = None) -> Objective:
     """The `likelihood` is that of the rows, unless it is given."""
     parameters = problem.parameters
     if likelihood is None:

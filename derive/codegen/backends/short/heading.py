@@ -21,7 +21,7 @@ def heading(solution: Solution) -> list[str]:
     """Lines with nothing in a user's label that could end a comment or a docstring."""
     problem, model = solution.problem, solution.problem.model
     kind = "Maximum a posteriori" if model.priors else "Maximum-likelihood"
-    statements = "; ".join(map(text, (*model.statements, *model.constraints)))
+    statements = "; ".join(map(text, (*model.as_typed.statements, *model.as_typed.constraints)))
     densities = " and ".join(map(_shown, problem.densities.values()))
     conventions = "; ".join(dict.fromkeys(words for each in model.observations for words in _conventions(each.law)))
     formulas = [_stated(name, formula) for name, formula in solution.estimates.items()]

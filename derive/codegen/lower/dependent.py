@@ -1,0 +1,106 @@
+"""Searches over a change point, and over a likelihood whose random effects are integrated out."""
+
+from collections.abc import Mapping
+
+from sympy import And, Basic, S, Symbol, ordered
+
+from derive.codegen.lower.functions import solver_function, summariser
+from derive.codegen.lower.loglik import log_prior_function
+from derive.codegen.lower.scope import Lowering
+from derive.codegen.lower.terms import BodyWriter, objective_code
+from derive.codegen.passes.polish import without_zero_logs
+from derive.codegen.passes.sharing import stable
+from derive.codegen.program import OUTCOME, Call, Code, Field, Item, Lambda, Let, call
+from derive.expressions import Column, Mean, Statistic
+from derive.runtime.data.clusters import Clusters, group_totals, per_row
+from derive.runtime.observations import Observations
+from derive.runtime.optimize import marginal, terms
+from derive.runtime.optimize.effects import by_code, maximise_marginal
+from derive.runtime.optimize.fitting import maximise_arrays
+from derive.runtime.splits import Splits, maximise_split
+from derive.solution import Change, MarginalTerm, Objective
+
+
+def split_maximum(lowering: Lowering, change: Change) -> Call:
+    scope, problem, (first,) = lowering.scope, change.sides.problem, lowering.first.values()
+    inner = scope.nested(problem, is_bare=False)
+    sides = Lowering(inner, change.sides)
+    scope.lower(sides)
+    inner.add(Let(Field(OUTCOME, "log_prior"), log_prior_function(sides)))
+    solver, rows = solver_function(sides, "solve_sides"), [each.rows for each in inner.first.values()]
+    found = [summariser(inner, solver, each) for each in rows]
+    has_statistics = inner.is_batched and all(found) and not any(name.is_Matrix for name in problem.model.constants)
+    summarise = [scope.define(each) for each in found if each and has_statistics]
+    solve = Lambda(tuple(rows), call(scope.define(solver), *rows, *problem.model.constants))
+    domain, position = lowering.problem.domains[change.parameter], Lambda(first.columns, change.position)
+    splits = call(Splits, change.parameter.name, first.rows, position, (domain.lower, domain.upper), solve, summarise)
+    return call(maximise_split, OUTCOME, splits)
+
+
+def marginal_maximum(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
+    """It also leaves the effects' posterior means to be worked out on request."""
+    lowering.scope.labels.require_codes(lowering.first[term.size].columns)
+    return (_by_quadrature if term.nodes else _in_closed_form)(lowering, objective, term, options)
+
+
+def _place_of_codes(lowering: Lowering, term: MarginalTerm) -> int | None:
+    columns, codes = lowering.first[term.size].columns, lowering.scope.labels.codes
+    return None if term.label is None else columns.index(codes[term.label])
+
+
+def _in_closed_form(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
+    scope, totals = lowering.scope, _GroupTotals(lowering, term)
+    arrays = {column: totals.of(statistic) for column, statistic in term.term.columns.items()}
+    body = BodyWriter(lowering, objective, term.term, tuple(arrays)).body(term.term.body, has_constant=True)
+    rows = call(Observations, {column.name: array for column, array in arrays.items()})
+    code = objective_code(lowering, objective, likelihood=[call(terms.Term, rows, body)])
+    means = {name: mean.xreplace(arrays) for name, mean in term.effects.items()}
+    maximum = scope.let("maximum", call(maximise_arrays, OUTCOME, code, options, False))
+    estimates = (Item(Field(maximum, "estimates"), name.name) for name in objective.parameters)
+    _offer_effects(lowering, call(scope.let("posterior_means", Lambda(objective.parameters, means)), *estimates))
+    return maximum
+
+
+def _offer_effects(lowering: Lowering, means: Code) -> None:
+    if not lowering.scope.is_bare:
+        lowering.scope.add(Let(Field(OUTCOME, "effects"), Lambda((), means)))
+
+
+class _GroupTotals:
+    """The array over the groups for each statistic. One inside another is worked out first."""
+
+    def __init__(self, lowering: Lowering, term: MarginalTerm) -> None:
+        self.lowering, self.first = lowering, lowering.first[term.size]
+        self.arguments = self.first.rows, _place_of_codes(lowering, term), *term.term.axes
+        self.found: dict[Basic, Symbol] = {term.size: self._summed(S.One, {})}
+
+    def of(self, statistic: Basic) -> Symbol:
+        if statistic not in self.found:
+            inner = {node: self.of(node) for node in ordered(statistic.term.atoms(Statistic))}
+            summed, sizes = self._summed(statistic.term, inner), self.found[statistic.size]
+            is_mean = isinstance(statistic, Mean)
+            self.found[statistic] = (
+                self.lowering.scope.let("means", call(per_row, summed, sizes)) if is_mean else summed
+            )
+        return self.found[statistic]
+
+    def _summed(self, term: Basic, inner: Mapping[Basic, Symbol]) -> Symbol:
+        facts, names = self.lowering.facts, {node: Column(f"group mean {place}") for place, node in enumerate(inner)}
+        value = stable(without_zero_logs(term.xreplace(names), facts), facts)
+        function = Lambda((*self.first.columns, *names.values()), value)
+        return self.lowering.scope.let("totals", call(group_totals, *self.arguments, function, *inner.values()))
+
+
+def _by_quadrature(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
+    scope, first, row = lowering.scope, lowering.first[term.size], term.term
+    writer = BodyWriter(lowering, objective, row, (*first.columns, *term.nodes), term.nodes)
+    body = writer.body(row.body, And(*row.support), has_constant=True)
+    rows = scope.let("clusters", call(Field(Clusters, "of"), first.rows, _place_of_codes(lowering, term)))
+    own = call(marginal.MarginalTerm, rows, body, len(term.effects), term.is_gaussian)
+    code = objective_code(lowering, objective, likelihood=[own])
+    found = scope.let("found", call(maximise_marginal, OUTCOME, code, options))
+    effects = Lambda((*writer.columns, *writer.variables), tuple(term.effects.values()))
+    count = Field(first.rows, "count") if term.label is None else lowering.problem.model.label_counts[term.label]
+    means = call(by_code, [*term.effects], call(Item(found, 1), effects), Field(rows, "codes"), count)
+    _offer_effects(lowering, means)
+    return Item(found, 0)

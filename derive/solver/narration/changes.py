@@ -1,0 +1,42 @@
+"""The steps for a change point: the likelihood, the two sides as two samples, and the profile over the splits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from derive.algebra.arrays import hat
+from derive.expressions import Product, Quantity
+from derive.solution import Line, Problem, Solution, Step
+from derive.solver.narration.opening import opening_steps
+from derive.solver.narration.parts import in_entries
+from derive.solver.pose.changes import Sides
+
+
+def change_steps(problem: Problem, sides: Sides, solution: Solution) -> Iterator[Step]:
+    name, (before, after) = sides.parameter, sides.model.samples
+    at, (density,) = tuple(problem.units.values()), problem.densities.values()
+    lines = (
+        Line(Quantity("likelihood", *at), Product(density, sides.sample.size)),
+        Line(Quantity("loglik", *at), problem.log_likelihood),
+    )
+    yield Step("likelihood", "change.likelihood", lines, {"name": name, "has_lags": problem.model.has_lags})
+    if solution.plan:
+        values = {
+            "name": name,
+            "before": sides.position <= name,
+            "sizes": (before.size, after.size),
+            "copies": tuple(sample.statements[0].subject for sample in (before, after)),
+            "has_covariates": len(before.given) > 2,
+        }
+        steps = (*opening_steps(solution.problem)[1:], *solution.steps, *_result(solution))
+        yield Step("sides", "change.sides", (), values, aside=replace(solution, steps=steps))
+    values = {"name": name, "position": sides.position, "estimate": hat(name), "is_alone": not solution.plan}
+    yield Step("splits", "change.profile", (), values)
+    if solution.is_closed_form and solution.plan:
+        yield Step("splits", "change.running", routine=True)
+
+
+def _result(solution: Solution) -> Iterator[Step]:
+    problem = solution.problem
+    pairs = [in_entries(problem, name, solution.estimates[name.name]) for name in problem.parameters]
+    if solution.is_closed_form and len(problem.parameters) > 1:
+        yield Step("joint", "change.best", tuple(Line(hat(unit), formula) for unit, formula in pairs), routine=True)
