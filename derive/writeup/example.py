@@ -30,7 +30,7 @@ from derive.writeup.example_checks import require_numbers_true
 from derive.writeup.result import formulas
 from derive.writeup.weighing import likelihood_solution
 
-MOST_ENTRIES = 36
+MOST_ENTRIES, MOST_EFFECTS = 36, 8
 
 
 def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) -> list[Step]:
@@ -94,14 +94,26 @@ def _estimate_steps(fit: Fit, known: Mapping[str, Any]) -> Iterator[Step]:
     searched = [unit for unit in found if unit not in explicit and not solution.is_closed_form]
     if searched:
         is_compared = all(solution.problem.domains[name].discrete for name in solution.problem.parameters)
-        yield _said("compared" if is_compared else "searched", *(line for unit in searched for line in found.pop(unit)))
+        reason = "split" if solution.problem.model.changes else "compared" if is_compared else "searched"
+        yield _said(reason, *(line for unit in searched for line in found.pop(unit)))
     if found:
         is_other = any(_breaks(condition, known) for condition in solution.conditions)
         reason = "other" if is_other else "substituted" if any(working.values()) else "computed"
         yield _said(reason, *(line for lines in found.values() for line in lines))
+    if effects := [_line(hat(symbol(name)), means) for name, means in _effects(fit).items()]:
+        yield _said("effects", *effects, by_row=solution.problem.model.grouping is None)
     for name, labels in fit.labels.items():
         if _fits(labels):
             yield _said("labels", name=symbol(name), labels=tuple(spell(label).strip("'") for label in labels))
+
+
+def _effects(fit: Fit) -> dict[str, Any]:
+    """Each as a row of numbers, if they are few and every group has one."""
+    return {
+        name: means[None]
+        for name, means in fit.latent.items()
+        if len(means) <= MOST_EFFECTS and np.isfinite(means).all()
+    }
 
 
 def _lines(unit: Basic, shown: Substituted | None, value: Any) -> list[Line]:

@@ -93,8 +93,11 @@ def _with_asides(steps: Iterable[Step], detail: str) -> Iterator[Step]:
         if (aside := step.aside) is not None:
             cases = (replace(each, section="side_cases") for each in case_steps(aside))
             own = (*_in_detail(aside.steps, detail), *cases)
-            require_true(aside, (), own)
-            require_as_meant(aside, own)
+            if aside.estimates:
+                require_true(aside, (), own)
+                require_as_meant(aside, own)
+            else:  # a posterior's integrals
+                require_sections_true(aside, own)
             yield from for_single_observations([*own], aside.problem.model)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from derive.algebra.arrays import hat
+from derive.algebra.shapes import join_logs
 from derive.expressions import Product, Quantity
 from derive.solution import Line, Problem, Solution, Step
-from derive.solver.narration.opening import opening_steps
+from derive.solver.narration.opening import posterior_steps
 from derive.solver.narration.parts import in_entries
 from derive.solver.pose.changes import Sides
 
@@ -27,7 +28,12 @@ def change_steps(problem: Problem, sides: Sides, solution: Solution) -> Iterator
             "copies": tuple(sample.statements[0].subject for sample in (before, after)),
             "has_covariates": len(before.given) > 2,
         }
-        steps = (*opening_steps(solution.problem)[1:], *solution.steps, *_result(solution))
+        loglik = Line(
+            Quantity("loglik", *solution.problem.units.values()),
+            join_logs(solution.problem.log_likelihood, solution.problem.parameters),
+        )
+        bayes = posterior_steps(solution.problem) if problem.model.priors else ()
+        steps = (Step("sides", "change.loglik", (loglik,)), *bayes, *solution.steps, *_result(solution))
         yield Step("sides", "change.sides", (), values, aside=replace(solution, steps=steps))
     values = {"name": name, "position": sides.position, "estimate": hat(name), "is_alone": not solution.plan}
     yield Step("splits", "change.profile", (), values)

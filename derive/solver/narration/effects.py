@@ -24,7 +24,7 @@ def compound_steps(problem: Problem) -> Iterator[Step]:
         hierarchy = Hierarchy(problem.model.hierarchy)
         assert hierarchy.integrated
         yield _one_group(hierarchy, hierarchy.integrated)
-        yield Step("integral", "effects.compound", tuple(problem.model.observations))  # type: ignore[arg-type]
+        yield Step("integral", "effects.compound", (), {"law": problem.model.observations[0]})
 
 
 def effect_steps(hierarchy: Hierarchy, problem: Problem) -> Iterator[Step]:
@@ -81,9 +81,9 @@ def _one_group(hierarchy: Hierarchy, integrated: Integrated) -> Step:
             (Line(log(joint, evaluate=False), join_logs(shown.log_joint, [effect])),),
             values,
         ),
-        Step("integral", "effects.kernel", (Statement(effect, shown.posterior),), values),
+        Step("integral", "effects.kernel", (), {**values, "law": Statement(effect, shown.posterior)}),
+        Step("integral", "effects.shrinkage", (Line(Quantity("postmean", effect), shown.mean),), values),
         Step("integral", "effects.marginal", (Line(log(Quantity("evidence")), shown.log_marginal),), values),
-        Step("shrinkage", "effects.shrinkage", (Line(Quantity("postmean", effect), shown.mean),), values),
     )
     return Step("integral", "effects.one_group", (), values, aside=Solution(pose(model), (), {}, (), steps))
 

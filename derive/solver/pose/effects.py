@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sympy import Add, Basic, Dummy, Expr, Integral, Mul, S, Symbol, log, preorder_traversal
+from sympy import Abs, Add, Basic, Dummy, Expr, Integral, Mul, Pow, S, Symbol, log, preorder_traversal
 
 from derive import integrals, printer
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma, expand_log, log_of
 from derive.algebra.rational import simplest
 from derive.algebra.restating import names_in, restated, unused
-from derive.algebra.shapes import gather, without_constants
+from derive.algebra.shapes import gather, join_logs, without_constants
 from derive.algebra.totals import total
 from derive.domains import Domain
 from derive.errors import ModelError
@@ -114,8 +114,13 @@ class Hierarchy:
             return None
         assert isinstance(match.law, Named)
         average = self._neat(mean(effect, effect, match.law, self.facts))
-        log_marginal = gather(fixed + self._tidy(match.log_integral), self.model.parameters)
-        found = Integrated(fixed + moving + self.log_prior, match.law, average, log_marginal)
+        squares = {log(name): log(unit) / 2 for name, unit in self.complete.units.items() if unit != name}
+        squares |= {node: log(node.args[0] ** 2) / 2 for node in self.row.atoms(log) if isinstance(node.args[0], Abs)}
+        log_marginal = gather((fixed + self._tidy(match.log_integral)).xreplace(squares), self.model.parameters)
+        posterior = named(match.law.family, [min(each, self._neat(each), key=_fractions) for each in match.law.values])
+        found = Integrated(
+            fixed + moving + self.log_prior, posterior, average, join_logs(log_marginal, self.model.parameters)
+        )
         return restated(found, hidden)
 
     def _summed_rows(self, effect: Symbol) -> tuple[Expr, Expr | None]:
@@ -202,6 +207,10 @@ class Hierarchy:
             domains={name: each for name, each in complete.domains.items() if name not in self.effects} | closed,
             natural={**complete.natural, **closed},
         )
+
+
+def _fractions(expression: Expr) -> int:
+    return sum(bool(power.exp.is_negative) for power in expression.atoms(Pow))
 
 
 def _hidden(expression: Expr) -> tuple[Expr, dict[Basic, Basic]]:
