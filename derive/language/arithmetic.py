@@ -8,6 +8,7 @@ from sympy import (
     Add,
     Basic,
     Expr,
+    Float,
     Identity,
     Inverse,
     MatMul,
@@ -24,6 +25,8 @@ from sympy import (
 from derive import limits
 from derive.errors import ModelError
 from derive.expressions import Dot, OverRows, VectorColumn, varies
+
+HIGHEST_EXACT_ROOT, ROOT_DIGITS = 1000, 80  # SymPy tests huge numbers for primality to simplify a higher one
 
 
 class Undefined(ModelError):
@@ -145,6 +148,8 @@ def power(base: Expr, exponent: Expr) -> Expr:
     limits.require_within(weight * sum(map(_digits, _numeric_factors(base))), *_DIGITS)
     if not exponent.is_Integer:  # a root is sought by factorising
         limits.require_within(sum(map(_digits, _numeric_factors(base))), limits.ARGUMENT_DIGITS, "digits under a root")
+    if base.is_Rational and base > 0 and exponent.is_Rational and exponent.q > HIGHEST_EXACT_ROOT:
+        return Float(base, ROOT_DIGITS) ** exponent
     result = base**exponent
     for factor in Mul.make_args(result):
         limits.require_within(_numeric_size(factor.exp) if factor.is_Pow else 0, limits.EXPONENT, "for an exponent")

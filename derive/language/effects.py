@@ -23,6 +23,9 @@ def require_one_grouping(source: Source, drafts: Sequence[Draft], model: Model) 
             raise source.error("an effect needs a named distribution or a density", draft.call.node)
         if model.latent or model.samples[1:] or model.single_columns:
             raise source.error("effects belong to one sample of several rows, with no latent labels", draft.subject)
+        if model.has_lags and isinstance(effect.subject, Entry):
+            message = "a lag could be the row before in the table or in the group; give the earlier values a column"
+            raise source.error(message, draft.subject)
         for grouping in _groupings(effect.subject, model):
             groupings.setdefault(grouping, name)
         subjects = {each.subject for each in model.effects}

@@ -51,7 +51,10 @@ class ReachReader(SlopeReader):
 
     def _has_stray_row(self, term: Node) -> bool:
         leaves = tokens_of(term)
-        return not any(leaf in _REDUCING for leaf in leaves) and any(map(self._is_column, leaves))
+        is_of_all_rows = self.stacked and "T" in leaves and "i" not in leaves  # as Xᵀy is
+        return (
+            not is_of_all_rows and not any(leaf in _REDUCING for leaf in leaves) and any(map(self._is_column, leaves))
+        )
 
 
 def _bracketed(factors: list[Node], later: list[Node], operator: int, count: int) -> list[Node]:

@@ -31,6 +31,8 @@ def require_true(solution: Solution, definitions: Iterable[Line], steps: Iterabl
     """Each displayed line is tried against the model, and so is each equation that a closing remark states."""
     stated = (line for step in steps for line in (*step.lines, *_remarked(step)))
     lines = (*definitions, *(line for line in stated if isinstance(line, Line)))
+    # An integral over random effects defines the likelihood, so there is nothing else to try it against.
+    lines = tuple(line for line in lines if not (solution.problem.model.effects and line.right.has(Integral)))
     solution, lines = _with_plain_labels(solution, lines)
     observed = solution.problem.model.observed_names
     for marked in check_lines(solution, [printer.latex(line, observed) for line in lines]).lines:

@@ -12,6 +12,7 @@ import pytest
 from scipy import optimize
 
 import derive
+from tests.estimator.drawn_dependence import draw_dependent
 from tests.estimator.drawn_models import FAMILIES, draw_model
 from tests.estimator.uncertainty_checks import check_intervals, check_posterior
 
@@ -97,6 +98,21 @@ def test_no_optimiser_finds_a_higher_objective(seed):
         if all(unknown.prior for unknown in draw.unknowns) and len(point) <= 2 and draw.family != "VonMises":
             with suppress(derive.LimitExceeded):  # as where an end of the support cuts across the grid
                 check_posterior(draw, fit)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
+def test_nor_where_the_rows_depend_on_each_other(seed):
+    draw = draw_dependent(seed)
+    try:
+        fit = derive.solve(draw.model).fit(draw.data)
+    except derive.NoEstimate as refusal:
+        _, point = draw.best_from(draw.truth)
+        assert abs(point).max() > FAR / 2, f"{draw.model} has a maximum at {point}, but: {refusal}"
+        return
+    assert fit.loglik == pytest.approx(draw.loglik_of(fit), abs=1e-6), draw.model
+    for start in (draw.truth, draw.point_of(fit)):
+        value, point = draw.best_from(start)
+        assert value < fit.loglik + 1e-6, f"{draw.model}: {value} at {point} beats {fit}"
 
 
 def check_curvature(draw, point, errors):

@@ -1,8 +1,6 @@
 """Searches over a change point, and over a likelihood whose random effects are integrated out."""
 
-from collections.abc import Mapping
-
-from sympy import And, Basic, S, Symbol, ordered
+from sympy import And, Basic, Symbol, ordered
 
 from derive.codegen.lower.functions import solver_function, summariser
 from derive.codegen.lower.loglik import log_prior_function
@@ -12,7 +10,8 @@ from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import stable
 from derive.codegen.program import OUTCOME, Call, Code, Field, Item, Lambda, Let, call
 from derive.expressions import Column, Mean, Statistic
-from derive.runtime.data.clusters import Clusters, group_totals, per_row
+from derive.runtime.by_label import label_sizes
+from derive.runtime.data.clusters import Clusters, group_means, group_totals
 from derive.runtime.observations import Observations
 from derive.runtime.optimize import marginal, terms
 from derive.runtime.optimize.effects import by_code, maximise_marginal
@@ -49,8 +48,8 @@ def _place_of_codes(lowering: Lowering, term: MarginalTerm) -> int | None:
 
 
 def _in_closed_form(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
-    scope, totals = lowering.scope, _GroupTotals(lowering, term)
-    arrays = {column: totals.of(statistic) for column, statistic in term.term.columns.items()}
+    scope, statistics = lowering.scope, _GroupStatistics(lowering, term)
+    arrays = {column: statistics.of(statistic) for column, statistic in term.term.columns.items()}
     body = BodyWriter(lowering, objective, term.term, tuple(arrays)).body(term.term.body, has_constant=True)
     rows = call(Observations, {column.name: array for column, array in arrays.items()})
     code = objective_code(lowering, objective, likelihood=[call(terms.Term, rows, body)])
@@ -66,29 +65,26 @@ def _offer_effects(lowering: Lowering, means: Code) -> None:
         lowering.scope.add(Let(Field(OUTCOME, "effects"), Lambda((), means)))
 
 
-class _GroupTotals:
+class _GroupStatistics:
     """The array over the groups for each statistic. One inside another is worked out first."""
 
     def __init__(self, lowering: Lowering, term: MarginalTerm) -> None:
-        self.lowering, self.first = lowering, lowering.first[term.size]
-        self.arguments = self.first.rows, _place_of_codes(lowering, term), *term.term.axes
-        self.found: dict[Basic, Symbol] = {term.size: self._summed(S.One, {})}
+        self.scope, self.facts, first = lowering.scope, lowering.facts, lowering.first[term.size]
+        self.columns, self.rows, (self.count,) = first.columns, first.rows, term.term.axes
+        self.place = _place_of_codes(lowering, term)
+        self.sizes = self.scope.let("sizes", call(label_sizes, self.rows, self.place, self.count))
+        self.found: dict[Basic, Symbol] = {term.size: self.sizes}
 
     def of(self, statistic: Basic) -> Symbol:
         if statistic not in self.found:
             inner = {node: self.of(node) for node in ordered(statistic.term.atoms(Statistic))}
-            summed, sizes = self._summed(statistic.term, inner), self.found[statistic.size]
-            is_mean = isinstance(statistic, Mean)
-            self.found[statistic] = (
-                self.lowering.scope.let("means", call(per_row, summed, sizes)) if is_mean else summed
-            )
+            names = {node: Column(f"group mean {place}") for place, node in enumerate(inner)}
+            value = stable(without_zero_logs(statistic.term.xreplace(names), self.facts), self.facts)
+            function, extent = (group_means, self.sizes) if isinstance(statistic, Mean) else (group_totals, self.count)
+            term = Lambda((*self.columns, *names.values()), value)
+            found = call(function, self.rows, self.place, extent, term, *inner.values())
+            self.found[statistic] = self.scope.let("statistic", found)
         return self.found[statistic]
-
-    def _summed(self, term: Basic, inner: Mapping[Basic, Symbol]) -> Symbol:
-        facts, names = self.lowering.facts, {node: Column(f"group mean {place}") for place, node in enumerate(inner)}
-        value = stable(without_zero_logs(term.xreplace(names), facts), facts)
-        function = Lambda((*self.first.columns, *names.values()), value)
-        return self.lowering.scope.let("totals", call(group_totals, *self.arguments, function, *inner.values()))
 
 
 def _by_quadrature(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:

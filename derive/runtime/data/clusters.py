@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,9 +25,15 @@ def _block_totals(*block: Any, place: int, count: int, term: Callable[..., Any],
     return (np.bincount(codes, np.broadcast_to(values, codes.shape), count),)
 
 
-def per_row(totals: Array, sizes: Array) -> Array:
-    """A group with no rows has the mean 0, which its size then cancels."""
-    return totals / np.where(sizes > 0, sizes, 1)
+def group_means(rows: Observations, place: int, sizes: Array, term: Callable[..., Any], *known: Array) -> Array:
+    """Corrected by a second pass, so that equal values have no spread. A group with no rows has the mean 0."""
+    divisors = np.where(sizes > 0, sizes, 1)
+    rough = group_totals(rows, place, len(sizes), term, *known) / divisors
+    return rough + group_totals(rows, place, len(sizes), partial(_less_last, term), *known, rough) / divisors
+
+
+def _less_last(term: Callable[..., Any], *arguments: Any) -> Any:
+    return term(*arguments[:-1]) - arguments[-1]
 
 
 class Clusters(Observations):

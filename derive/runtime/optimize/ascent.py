@@ -61,7 +61,9 @@ def with_ends(results: list[SearchResult], objective: Objective, options: Search
         point, frozen = result.point.copy(), result.frozen.copy()
         for k, side in () if result.is_maximum else options.closed:
             own = objective.ranges[k]
-            if not frozen[k] and abs(point[k] - own.end(side)) < NEAR_END * abs(own.centre - own.end(side)):
+            is_near = abs(point[k] - own.end(side)) < NEAR_END * abs(own.centre - own.end(side))
+            is_heading_there = result.status is Status.UNATTAINED and result.direction[k] == side
+            if not frozen[k] and (is_near or (is_heading_there and np.count_nonzero(result.direction) == 1)):
                 point[k], frozen[k] = own.beside_end(side, point[k]), True
         if (frozen == result.frozen).all():
             rest.append(result)

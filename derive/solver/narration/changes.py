@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from derive.algebra.arrays import hat
-from derive.algebra.shapes import join_logs
+from derive.algebra.shapes import join_logs, length
 from derive.expressions import Product, Quantity
 from derive.solution import Line, Problem, Solution, Step
 from derive.solver.narration.opening import posterior_steps
 from derive.solver.narration.parts import in_entries
 from derive.solver.pose.changes import Sides
+
+LONGEST_SHOWN = 40  # of a formula that is stated again once the working has found it
 
 
 def change_steps(problem: Problem, sides: Sides, solution: Solution) -> Iterator[Step]:
@@ -37,12 +39,12 @@ def change_steps(problem: Problem, sides: Sides, solution: Solution) -> Iterator
         yield Step("sides", "change.sides", (), values, aside=replace(solution, steps=steps))
     values = {"name": name, "position": sides.position, "estimate": hat(name), "is_alone": not solution.plan}
     yield Step("splits", "change.profile", (), values)
-    if solution.is_closed_form and solution.plan:
+    if solution.is_closed_form and solution.plan and not any(each.is_Matrix for each in sides.sample.columns):
         yield Step("splits", "change.running", routine=True)
 
 
 def _result(solution: Solution) -> Iterator[Step]:
     problem = solution.problem
     pairs = [in_entries(problem, name, solution.estimates[name.name]) for name in problem.parameters]
-    if solution.is_closed_form and len(problem.parameters) > 1:
+    if solution.is_closed_form and pairs[1:] and all(length(formula) <= LONGEST_SHOWN for _, formula in pairs):
         yield Step("joint", "change.best", tuple(Line(hat(unit), formula) for unit, formula in pairs), routine=True)

@@ -19,7 +19,7 @@ from derive.expressions.lags import lag_of
 from derive.model import Model, Sample, flattened
 from derive.solution import Problem
 from derive.solver.pose.densities import Densities
-from derive.solver.pose.region import Region
+from derive.solver.pose.region import Region, is_inequality
 
 
 def indicator_of(condition: Boolean) -> Expr:
@@ -91,6 +91,13 @@ class Sides:
     def indicators(self) -> tuple[Expr, Expr]:
         return indicator_of(self.position <= self.parameter), indicator_of(self.position > self.parameter)
 
+    def _on_its_side(self, constraint: Boolean) -> Boolean:
+        """A condition on one side's rows, as one on all the rows."""
+        for own, indicator in zip(self.originals, self.indicators, strict=True):
+            if constraint.has(*own) and is_inequality(constraint):
+                return indicator * slack(constraint)[0].xreplace(own) >= 0
+        return true if varies(constraint) else constraint
+
     def problem(self) -> Problem:
         sides, size, name = Densities(self.model).problem(), self.sample.size, self.parameter
         originals = {copy: column for own in self.originals for copy, column in own.items()}
@@ -113,7 +120,7 @@ class Sides:
             domains=region.domains,
             natural={**sides.natural, name: REALS},
             checks=tuple(dict.fromkeys(restated(sides.checks, originals))),
-            constraints=tuple(each for each in sides.constraints if not varies(each)),
+            constraints=tuple(map(self._on_its_side, sides.constraints)),
             units={each: sides.units.get(each, each) for each in self.whole.parameters},
             unproved=(),
         )

@@ -3,9 +3,10 @@
 from sympy import Basic, Expr
 
 from derive.algebra.arrays import hat, hatted
+from derive.algebra.shapes import length
 from derive.expressions import Mean, OverRows, Statistic, Total
 from derive.solution import Change, Objective, Problem, Search, Solution
-from derive.solver.narration.changes import change_steps
+from derive.solver.narration.changes import LONGEST_SHOWN, change_steps
 from derive.solver.pose import pose
 from derive.solver.pose.changes import Sides
 from derive.solver.rules.rule import Maximise
@@ -25,8 +26,10 @@ def split_at_change(problem: Problem, maximise: Maximise) -> Solution | None:
 
 
 def _on_its_side(formula: Basic, sides: Sides) -> Basic | None:
-    """In sums over all the rows, each weighted by its side's indicator. It is None if there are other statistics."""
-    if any(type(node) not in (Total, Mean) for node in formula.atoms(Statistic, OverRows)):
+    """In sums over all the rows, weighted by each side's indicator; None if it is long or has other statistics."""
+    if length(formula) > LONGEST_SHOWN or any(
+        type(node) not in (Total, Mean) for node in formula.atoms(Statistic, OverRows)
+    ):
         return None
     size, weights = sides.sample.size, dict[Basic, Expr]()
     for sample, indicator in zip(sides.model.samples, sides.indicators, strict=True):
@@ -36,6 +39,6 @@ def _on_its_side(formula: Basic, sides: Sides) -> Basic | None:
         summed = Total(weights[node.size] * node.term, size)
         return summed / node.size if isinstance(node, Mean) else summed
 
-    formula = formula.replace(lambda node: isinstance(node, Total | Mean), weighted)
+    formula = formula.replace(lambda node: isinstance(node, Total | Mean) and node.size in weights, weighted)
     counts = {own: Total(weight, size) for own, weight in weights.items()}
     return formula.xreplace({**sides.originals[0], **sides.originals[1], **counts})

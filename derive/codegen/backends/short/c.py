@@ -23,7 +23,6 @@ from derive.codegen.short.nodes import (
     Index,
     OfArrays,
     Summed,
-    Table,
     array_of,
     is_definite,
     median,
