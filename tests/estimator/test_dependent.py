@@ -62,12 +62,11 @@ def test_a_stream_carries_its_last_rows_through_any_chunks_and_through_storage()
         stream.merge(solved(AR2).accumulator())
 
 
-def test_a_chain_in_chunks_counts_every_transition():
-    states = random.choice(["a", "b", "c"], 50)
-    counts, stream = pd.crosstab(states[:-1], states[1:]).to_numpy(), solved(MARKOV).accumulator()
-    for chunk in np.split(states, [1, 20, 21]):
-        stream = pickle.loads(pickle.dumps(stream.update(chunk)))
-    assert stream.fit()["P"] == pytest.approx(counts / counts.sum(1, keepdims=True))
+def test_a_chain_counts_every_transition_in_the_order_of_its_categories():
+    states = pd.Categorical(random.choice(["a", "b", "c"], 50), ["c", "a", "b"])
+    counts = pd.crosstab(states[:-1], states[1:]).to_numpy()
+    for estimates in (solved(MARKOV).fit(x=states), exported(MARKOV)(states)):
+        assert estimates["P"] == pytest.approx(counts / counts.sum(1, keepdims=True))
 
 
 def test_series_that_are_interleaved_or_stacked_stay_apart():
