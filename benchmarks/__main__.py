@@ -6,12 +6,12 @@ import platform
 import warnings
 from fnmatch import fnmatch
 
-from benchmarks import arrays, distributions, processes
+from benchmarks import arrays, dependence, distributions, processes
 from benchmarks.catalogue import print_catalogue
 from benchmarks.figures import print_table, ratio, seconds
 from benchmarks.race import Result
 
-TABLES = [distributions.WORKLOADS, arrays.WORKLOADS, processes.WORKLOADS]
+TABLES = [distributions.WORKLOADS, arrays.WORKLOADS, dependence.WORKLOADS, processes.WORKLOADS]
 COLUMNS = ["workload", "derive", "fastest peer", "its time", "speed-up", "compiled", "accuracy", "also"]
 
 

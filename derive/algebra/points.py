@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, Literal
 
-from sympy import Basic, Ge, Gt, Le, Lt, MatrixBase, MatrixSymbol, S, Symbol, Tuple, default_sort_key
+from sympy import Basic, Ge, Gt, Integral, Le, Lt, MatrixBase, MatrixSymbol, S, Symbol, Tuple, default_sort_key
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.evaluate import Evaluation, Point, evaluate, holds
@@ -83,6 +83,8 @@ class Sampler:
                         self.sums[statement.subject] = law.values[0]
 
     def draw(self, style: Style, rows: int) -> Point | None:
+        if self.problem.model.effects and self.problem.log_likelihood.has(Integral):
+            return None  # a quadrature for each group, at this precision, would take minutes
         self.style = style
         for _ in range(ATTEMPTS):
             self.scale = mp.mpf(10) ** self.random.randint(-2, 2) if style == "wide" else mp.one
@@ -129,6 +131,7 @@ class Sampler:
         own = {name.name for name in (*self.names, *self.columns)}
         point: dict[str, Any] = as_value({letter: place for letter, place in INDICES.items() if letter not in own})
         shapes = [size for name in (*self.names, *self.columns) if name.is_Matrix for size in name.shape]
+        shapes += [each.subject.array.rows for each in self.problem.model.effects if isinstance(each.subject, Entry)]
         dimensions = {size for size in shapes if size.is_Symbol}
         for dimension in sorted(dimensions, key=default_sort_key):
             point[dimension.name] = mp.mpf(self.length or (self.random.choice((2, 3)) if self.style == "wide" else 2))
@@ -156,12 +159,16 @@ class Sampler:
 
     def _row(self, point: Point, sample: Sample, conditions: list[Boolean], place: int, past: Point) -> Point:
         for _ in range(ATTEMPTS):
-            row = dict(point)
+            row, pace = dict(point), 2 if sample.order else 1
             for column in reversed(sample.columns):  # covariates first, since a support may depend on them
-                if column in self.labels:
-                    row[column.name] = [mp.mpf(1 + place % int(evaluate(S(self.labels[column]), row)))]
+                if column.name in past:
+                    row[column.name] = past[column.name]
+                elif column in self.labels:
+                    # Each column of labels turns at half the pace of the last, so that all their pairs occur.
+                    turn, pace = place // pace, 2 * pace
+                    row[column.name] = [mp.mpf(1 + turn % int(evaluate(S(self.labels[column]), row)))]
                 else:
-                    row[column.name] = past.get(column.name) or [self._value(column, row)]
+                    row[column.name] = [self._value(column, row)]
             with suppress(Unknown):
                 if not all(map(Evaluation(row).run, conditions)):
                     continue

@@ -77,7 +77,9 @@ class Names:
                 )
 
     def _offered(self, data: Any) -> dict[str, Any]:
-        return {self._spelt(key): key for key in keys_of(data) if isinstance(key, str)}
+        """A name that is spelt as in the model goes before any other spelling."""
+        keys = sorted((key for key in keys_of(data) if isinstance(key, str)), key=lambda key: key in self.inputs)
+        return {self._spelt(key): key for key in keys}
 
     def _spelt(self, key: str) -> str:
         """θ is theta, and lambda_ is lambda."""

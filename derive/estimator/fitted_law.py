@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sympy import Basic, Expr, Max, Symbol, sqrt
+from sympy import Basic, Expr, Max, Piecewise, Rel, Symbol, Tuple, false, sqrt, true
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import mapped, names_in, restated
@@ -15,8 +15,9 @@ from derive.expressions import Column, Entry, Label, Rows, symbol, varies
 from derive.integrals import support
 from derive.integrals.functionals import exactly, mean, quantile, tail
 from derive.language import Formula, read_formula, spelt_name
-from derive.model import Censored, Law, Mixture, Named, Statement, listed_chances, probabilities_of
+from derive.model import Censored, Law, Mixture, Named, Statement, listed_chances, probabilities_of, typed_parts
 from derive.solution import Problem
+from derive.solver.pose.changes import indicator_of
 from derive.solver.pose.latent import at_outcome
 
 _OPENING = re.compile(r"(?<![\w\\])(quantile|E|Var|var|SD|sd|P|Pr)\s*[(\[]")
@@ -35,7 +36,18 @@ def law_of(statement: Statement, problem: Problem, constants: Mapping[str, Any])
         weights = listed.values() if listed else (Entry(probabilities_of(latent.law), place + 1) for place in places)
         parts = (mapped(law, partial(at_outcome, label=latent.subject, place=place)) for place in places)
         law = Mixture(tuple(weights), tuple(parts))
-    return law
+    return _side_by_side(law)
+
+
+def _side_by_side(law: Law) -> Law:
+    """A law with an indicator, as those where its condition holds and fails, each weighted by 1 or 0."""
+    steps = (each for each in Tuple(*typed_parts(law)).atoms(Piecewise) if varies(each))
+    relations = [relation for each in steps for relation in each.atoms(Rel)]
+    if not relations or isinstance(law, Mixture):
+        return law
+    holds = min(relations, key=str)
+    laws = (restated(law, {holds: truth, holds.negated: ~truth}) for truth in (true, false))
+    return Mixture((indicator_of(holds), indicator_of(holds.negated)), tuple(map(_side_by_side, laws)))
 
 
 class LawReader:
@@ -114,6 +126,8 @@ class LawReader:
         column, *others = names_in(tuple(sides)) & {*self.statements} or [None]
         if others or not isinstance(column, Column):
             raise ModelError("a function of the fitted law is about one observed column of numbers or labels")
+        if self.model.effects:
+            raise ModelError(f"the law of {column} depends on effects that are not observed; see latent and predict")
         law = restated(law_of(self.statements[column], self.problem, self.constants), covariates)
         if missing := sorted(name.name for name in names_in(law) if varies(name) and name != column):
             raise ModelError(

@@ -35,6 +35,14 @@ ENTRIES = [
     ("logistic", "Logistic regression", "y[i] ~ Bernoulli(logistic(X[i] @ w))", {}),
     ("multivariate-normal", "A covariance matrix", "x ~ MultivariateNormal(mu, Sigma)", {}),
     ("mixture", "A Gaussian mixture", "z[i] ~ Categorical(pi); x[i] ~ Normal(mu[z[i]], sigma[z[i]]^2); latent z", {}),
+    ("autoregression", "A lag", "y[t] ~ Normal(c + phi*y[t-1], sigma^2)", {}),
+    ("change-point", "A change point", "y[i] ~ Poisson(a*1[t[i] <= k] + b*1[t[i] > k])", {}),
+    (
+        "random-intercepts",
+        "Random effects",
+        "y[i] ~ Normal(mu + a[g[i]], sigma^2); a[j] ~ Normal(0, tau^2); latent a",
+        {},
+    ),
     (
         "question-density",
         "A whole question on a density",

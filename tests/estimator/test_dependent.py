@@ -106,6 +106,30 @@ def test_a_formula_may_count_the_rows_of_a_series_either_way(formula, verdict):
     assert solved("y[t] ~ Normal(phi*y[t-1], sigma^2)").check(formula).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("model", "formula", "verdict"),
+    [
+        (MARKOV, "P_{jk} = n_{jk}/n_j", "correct"),
+        (MARKOV, "P_{jk} = n_{kj}/n_j", "wrong"),
+        (SHIFT, r"\hat a = \frac{\sum y_i 1[t_i \le k]}{\sum 1[t_i \le k]}", "correct"),
+        (SHIFT, r"\hat a = \bar y", "wrong"),
+        (
+            "y[i] ~ Poisson(a*1[t[i] <= k] + b*1[t[i] > k])",
+            r"\ell = \sum_i 1[t_i \le k](y_i \log a - a) + \sum_i 1[t_i > k](y_i \log b - b)",
+            "correct",
+        ),
+        (
+            ONE_WAY,
+            r"\frac{\partial\ell}{\partial\mu} = \sum_j \frac{n_j(\bar y_j - \mu)}{\sigma^2 + n_j\tau^2}",
+            "correct",
+        ),
+        (ONE_WAY, r"\frac{\partial\ell}{\partial\mu} = \sum_j \frac{n_j(\bar y_j - \mu)}{\sigma^2 + \tau^2}", "wrong"),
+    ],
+)
+def test_hand_formulas_are_judged(model, formula, verdict):
+    assert solved(model).check(formula).verdict == verdict
+
+
 def profile_of_splits():
     sides = [[SHIFTED[last >= TIMES], SHIFTED[last < TIMES]] for last in range(29)]
     squares = np.array([sum(len(side) * side.var() for side in pair) for pair in sides])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sympy import Basic
+from sympy import Basic, Dummy
 
 from derive.algebra.points import INDICES
 from derive.check.claims.hats import bare, held, substituted
@@ -21,6 +21,12 @@ def generic_index(solution: Solution, formula: Basic) -> Basic | None:
     model = solution.problem.model
     names = formula.free_symbols - {*model.constants, *model.parameters} - row_columns(formula)
     return min((each for each in names if str(each) in INDICES), key=str, default=None)
+
+
+def entry_index(solution: Solution, formula: Basic) -> Basic | None:
+    """The k of a formula for the entry k of the array that the label j has."""
+    first = generic_index(solution, formula)
+    return None if first is None or formula.is_Matrix else generic_index(solution, formula.xreplace({first: Dummy()}))
 
 
 def _by_label(expression: Basic, array: Basic, index: Basic) -> Basic:
@@ -45,6 +51,11 @@ def with_formulas(expression: Basic, solution: Solution, names: Collection[Basic
         formula = bare(solution.estimates.get(name.name, name))
         if (index := generic_index(solution, formula)) is not None and name not in searched:
             expression = _by_label(expression, name, index)
+            if (inner := entry_index(solution, formula)) is not None:
+                cells = (each for each in expression.atoms(Entry) if getattr(each.array, "array", None) == name)
+                places = {each: {index: each.array.index, inner: each.index} for each in cells if not varies(each)}
+                expression = expression.xreplace({each: formula.xreplace(place) for each, place in places.items()})
+                continue
             picks = (pick for pick in expression.atoms(Entry, Member) if pick.array == name and not varies(pick.index))
             expression = expression.xreplace({pick: formula.subs(index, pick.index) for pick in picks})
         elif name not in searched and name.is_Matrix == formula.is_Matrix:

@@ -8,7 +8,7 @@ from derive.solution import Problem
 
 def with_closed_ends(side: Basic, problem: Problem) -> Basic:
     """For continuous data, 0 < x < θ and 0 ≤ x ≤ θ give the same distribution."""
-    columns = [column for sample in problem.model.samples for column in sample.columns]
+    columns = [statement.subject for statement in problem.model.observations]
     continuous = [each for each in columns if each in problem.domains and not problem.domains[each].discrete]
     strict = (each for each in side.atoms(Lt, Gt) if each.has(*continuous))
     return side.xreplace({each: Le(each.lts, each.gts, evaluate=False) for each in strict})

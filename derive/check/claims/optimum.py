@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from sympy import Basic
 
 from derive.algebra.evaluate import Point, evaluate, holds
 from derive.algebra.numbers import Undefined, Value, is_matrix, mp, size
 from derive.algebra.points import Sampler
-from derive.check.claims.estimates import generic_index, iterated
+from derive.check.claims.estimates import entry_index, generic_index, iterated
 from derive.check.claims.hats import held
-from derive.solution import Solution
+from derive.expressions import Rows
+from derive.solution import Change, Search, Solution
 
 STEP = mp.mpf(2) ** -60
 CONVERGED = mp.mpf("1e-17")  # the step after one this small leaves an error of its square
@@ -45,13 +46,22 @@ def _filled(solution: Solution, point: Point, parameters: Collection[Basic]) -> 
         if isinstance(old, dict):
             count = point.get(str(solution.problem.model.stacks.get(parameter)), len(old))
             labels = (label for label in old if label <= count)  # any further label has no rows
-            point[parameter.name] = {label: evaluate(formula, {**point, index: label}) for label in labels}
+            point[parameter.name] = {
+                label: _of_label(solution, formula, {**point, index: label}, old[label]) for label in labels
+            }
         elif is_matrix(old) and not formula.is_Matrix:
             entries = [evaluate(formula, {**point, index: 1 + place}) for place in range(old.rows)]
             point[parameter.name] = mp.matrix(entries)
         else:
             point[parameter.name] = evaluate(formula, point)
     return point
+
+
+def _of_label(solution: Solution, formula: Basic, point: Point, old: Value) -> Value:
+    """A label's own array, from a formula for all of it or for its generic entry."""
+    if (index := entry_index(solution, formula)) is None:
+        return evaluate(formula, point)
+    return mp.matrix([evaluate(formula, {**point, str(index): 1 + place}) for place in range(old.rows)])
 
 
 def _searched(solution: Solution, sampler: Sampler, start: Point, free: list[Basic], closed: list[Basic]) -> Point:
@@ -75,6 +85,8 @@ def _searched(solution: Solution, sampler: Sampler, start: Point, free: list[Bas
     vector = mp.matrix(
         [cell for each in free for cell in mp.matrix([start[each.name]] if not each.is_Matrix else start[each.name])]
     )
+    if changes := [each.change for each in solution.updates(Search) if each.change]:
+        return placed(_best_split(height, changes[0], free, start, solution))
     if any(getattr(solution.problem.domains.get(each), "integer", False) for each in free):
         return placed(_walked(height, vector))
     peak = _climbed(height, vector)
@@ -82,6 +94,18 @@ def _searched(solution: Solution, sampler: Sampler, start: Point, free: list[Bas
     if any(mp.isinf(height(peak + way * move)) for move in _moves(peak, CLEARANCE) for way in (1, -1)):
         raise Undefined("at the edge of the range")
     return placed(peak)
+
+
+def _best_split(
+    height: Callable[..., Value], change: Change, free: list[Basic], point: Point, solution: Solution
+) -> Value:
+    if free != [change.parameter]:
+        raise Undefined("a change point is searched for only if all else has a formula")
+    positions = sorted({*evaluate(Rows(change.position, solution.problem.model.samples[0].size), point)})
+    midpoints = [mp.matrix([(lower + upper) / 2]) for lower, upper in pairwise(positions)]
+    if not midpoints or mp.isinf(height(best := max(midpoints, key=height))):
+        raise Undefined("no split has an estimate")
+    return best
 
 
 def _walked(height: Callable[..., Value], vector: Value) -> Value:

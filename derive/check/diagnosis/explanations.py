@@ -62,6 +62,7 @@ def concluded(trials: Trials, claim: Claim, target: Target | None, remark: Note 
         finding.counterexample.right
     ):
         return replace(finding, explanations=(Note("shape"),) if claim.given != 0 else ())
+    remark = remark if remark and remark.key == "wrong-constant" else None  # constants that are left out are no mistake
     is_arithmetic = claim.given.is_number and claim.right.is_number
     has_long_numbers = any(abs(each.p) > 10**6 for each in Tuple(claim.given, claim.right).atoms(Integer))
     if is_arithmetic or has_long_numbers or size(claim.given) > LONGEST_FORMULA:
