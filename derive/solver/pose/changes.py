@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Basic, Expr, Max, Mul, Piecewise, Symbol, Tuple, false, sign, true
+from sympy import Add, Basic, Expr, Max, Mul, Piecewise, Symbol, Tuple, false, sign, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -11,7 +11,7 @@ from derive.algebra.monotone import isolate, slack
 from derive.algebra.rational import simplest
 from derive.algebra.restating import found_in, mapped, names_in, restated, unused
 from derive.algebra.shapes import without_constants
-from derive.algebra.totals import depends_on
+from derive.algebra.totals import depends_on, total
 from derive.domains import REALS
 from derive.errors import ModelError
 from derive.expressions import Column, Total, VectorColumn, varies
@@ -106,15 +106,16 @@ class Sides:
         if first != second or checks[0] != checks[1]:
             raise ModelError("the rows on the two sides of a change point must have the same possible values")
         densities, logs = (restated((*own.values(),), originals) for own in (sides.densities, sides.log_densities))
-        weighted = [indicator * row for indicator, row in zip(self.indicators, logs, strict=True)]
-        log_likelihood = Total(weighted[0], size) + Total(weighted[1], size)
+        shared = Add(*({*Add.make_args(logs[0])} & {*Add.make_args(logs[1])}))
+        weighted = [indicator * (row - shared) for indicator, row in zip(self.indicators, logs, strict=True)]
+        log_likelihood = Total(weighted[0], size) + Total(weighted[1], size) + total(shared, size)
         region = Region([name], restated(dict(sides.domains), originals) | {name: REALS})
         region.require(self.own)
         return replace(
             sides,
             model=self.whole,
             densities={size: densities[0] ** self.indicators[0] * densities[1] ** self.indicators[1]},
-            log_densities={size: weighted[0] + weighted[1]},
+            log_densities={size: Add(*weighted, shared)},
             log_likelihood=log_likelihood,
             objective=without_constants(log_likelihood + sides.log_prior, self.whole.parameters),
             domains=region.domains,

@@ -75,7 +75,8 @@ class FloatPrinter(NumPyPrinter):
 
     def __init__(self, program: ShortProgram) -> None:
         checks = (rewritten(each, lambda part: part.replace(Every, by_statistics)) for each in program.checks)
-        super().__init__(replace(program, checks=(), body=hoisted((*checks, *program.body), {})))
+        body = hoisted((*checks, *program.body), shapes := dict(program.shapes))
+        super().__init__(replace(program, checks=(), body=body, shapes=shapes))
         self.ones = {table.count: Dummy("ones") for table in program.tables}
 
     def native(self, name: str, *arguments: Basic) -> Text:
