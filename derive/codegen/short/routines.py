@@ -68,7 +68,8 @@ def routine(define: Callable[..., Any], name: str = "") -> Any:
 @cache
 def definition(kind: Any) -> Definition:
     parameters = tuple(Dummy(name, real=True) for name in signature(kind.define).parameters)
-    result, body = kind.define(*parameters), []
+    result = kind.define(*parameters)
+    body: list[Any] = []
     while isgenerator(result):
         try:
             body.append(next(result))

@@ -271,7 +271,8 @@ class CPrinter(LoopPrinter, Braces):
         takes = ", ".join(shaped(each.symbol) for each in arrays)
         gives = ", ".join(map(shaped, self.program.outputs.values()))
         words = f"estimate() takes {takes}, with each array stored row by row."
-        for each in (each for each in arrays if each.levels is not None):
-            words += f" {self.names.of(each.symbol)} holds codes from 0 to {self.place(each.levels - 1)}."
+        for each in arrays:
+            if each.levels is not None:
+                words += f" {self.names.of(each.symbol)} holds codes from 0 to {self.place(each.levels - 1)}."
         words += f" It writes {gives} to out and returns 0, or else leaves out as it was and returns a status below."
         return wrap(words, COLUMNS - 3)

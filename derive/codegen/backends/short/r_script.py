@@ -64,7 +64,7 @@ class ScriptPrinter(RPrinter):
         if table.count in self.mentioned:
             yield from self.line(f"{self.name(table.count)} <- ", f"length({weights})")
 
-    def read_weights(self, weights: str, columns: dict[str, Input]) -> Iterator[str]:
+    def read_weights(self, weights: str, columns: dict[Text, Input]) -> Iterator[str]:
         ones, given = f"rep(1, NROW({next(iter(columns))}))", f'as_numbers("weights", {self.weights})'
         yield from self.line(f"{weights} <- ", f"if (is.null({self.weights})) {ones} else {given}")
         lengths = [f"{'nrow' if each.shape[1:] else 'length'}({name})" for name, each in columns.items()]

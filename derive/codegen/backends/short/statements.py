@@ -59,8 +59,9 @@ class StatementPrinter(ExpressionPrinter):
         return False
 
     def routine(self, node: Any) -> Text:
-        self.routines[type(node)] = self.routines.get(type(node), False) or self.takes_arrays(node)
-        name = self.global_names.of(definition(type(node)).name)
+        kind = node.func
+        self.routines[kind] = self.routines.get(kind, False) or self.takes_arrays(node)
+        name = self.global_names.of(definition(kind).name)
         return self.filled(name, *map(self.text, node.args))
 
     def routine_texts(self) -> list[str]:
