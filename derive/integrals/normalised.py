@@ -80,7 +80,7 @@ def _require_one(total: Expr, facts: Facts, lead: str) -> None:
     bare = _with_plain_names(total)
     problem = _bare_problem(bare, facts)
     for point, factor in product(valid_points(problem, sizes=SOME_POINTS), SCALES):
-        scaled = point | {name.name: point[name.name] * factor for name in problem.parameters}
+        scaled = dict(point) | {name.name: point[name.name] * factor for name in problem.parameters}
         with suppress(Undefined):
             if Sampler(problem).in_range(scaled) and abs(evaluate(bare, scaled) - 1) > EXACTLY:
                 raise ModelError(f"{lead} {printer.text(reduced(total, facts))}, not to 1")

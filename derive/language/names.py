@@ -143,7 +143,8 @@ class ModelReader(Reader):
 
     def take_factor(self, rest: list[Node]) -> Expr:
         """A condition in brackets counts 1 where it holds, with or without the sign of an indicator before it."""
-        is_marked = rest[1:] and kind(rest[1]) == "group" and kind(unwrapped(rest[1], BRACKETS)) == "relation"
+        groups = [each for each in rest[1:2] if isinstance(each, Tree) and kind(each) == "group"]
+        is_marked = any(kind(unwrapped(each, BRACKETS)) == "relation" for each in groups)
         if is_marked and spelt(rest[0]) in ("1", "I", "indicator"):
             del rest[0]
         return super().take_factor(rest)

@@ -30,8 +30,10 @@ def loggamma_curve(t: Any) -> tuple[Any, Any, Any]:
 
 def above_tangent(curve: Curve, centre: Any, step: Any, point: Any) -> Any:
     """T(point) − T(centre) − T′(centre)·step. For a short step it is ∫(point − t)·T″(t) dt, by Gauss's rule."""
-    value, derivative, _ = curve(centre)
     ratio = step / centre
+    if not np.any(ratio):  # as for data sets of one row each
+        return ratio
+    value, derivative, _ = curve(centre)
     near = 0.0
     for node, weight in zip(*np.polynomial.legendre.leggauss(4), strict=True):
         stretch = 1 + ratio * (1 + node) / 2

@@ -13,6 +13,7 @@ import numpy as np
 from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import TINY
+from derive.runtime.observations import row_dot
 
 SAFE_EIGENVALUE = 1e-5  # of a matrix with a unit diagonal: plain arithmetic then keeps 11 digits
 EXACT_ROWS = 2048  # at a time, to keep the pieces in cache
@@ -145,7 +146,8 @@ class Gram:
 
 def side_by_side(columns: Sequence[Any], count: int) -> list[Array]:
     """Numbers, columns and matrices, each as a matrix of `count` rows."""
-    return [part if np.ndim(part) == 2 else (np.zeros(count) + part)[:, None] for part in columns]
+    filled = (np.asarray(part, float) if np.ndim(part) else np.full(count, part, float) for part in columns)
+    return [part if part.ndim == 2 else part[:, None] for part in filled]
 
 
 def gram(columns: Sequence[Any], weights: Any = None) -> Gram:
@@ -175,7 +177,9 @@ def plain_gram(parts: list[Array]) -> Gram | None:
     matrix = np.empty((ends[-1], ends[-1]))
     for i, left in enumerate(parts):
         for k, right in enumerate(parts[: i + 1]):
-            matrix[ends[i] : ends[i + 1], ends[k] : ends[k + 1]] = block = left.T @ right
+            are_columns = left.shape[1] == right.shape[1] == 1  # whose product as matrices is five times as slow
+            block = row_dot(left[:, 0], right[:, 0]) if are_columns else left.T @ right
+            matrix[ends[i] : ends[i + 1], ends[k] : ends[k + 1]] = block
             matrix[ends[k] : ends[k + 1], ends[i] : ends[i + 1]] = block.T
     tiny = matrix.diagonal() < UNDERFLOWING
     underflows = tiny.any() and np.hstack(parts)[:, tiny].any()

@@ -1,6 +1,7 @@
 """What is observed, what is known and what is to be estimated."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from sympy import Basic, Eq, Mul, S, Tuple, log
 
@@ -106,7 +107,7 @@ def _first_rows(sample: Sample) -> tuple[Basic, ...]:
     )
 
 
-def _lines(statement: Statement, problem: Problem) -> list[object]:
+def _lines(statement: Statement, problem: Problem) -> list[Any]:
     """A typed density or table is shown as the function that it is."""
     subject, law = statement.subject, statement.law.base if isinstance(statement.law, Censored) else statement.law
     if isinstance(law, Table):

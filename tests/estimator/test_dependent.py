@@ -273,4 +273,4 @@ def test_what_is_out_of_reach_is_refused_with_the_reason(model, reason):
 )
 def test_data_with_no_estimate_are_refused(model, data, reason):
     with pytest.raises(derive.DeriveError, match=reason):
-        solved(model).fit(data)
+        solved(model).fit(**data)

@@ -57,7 +57,7 @@ class Profile:
         """Along each coordinate. One that a constraint blocks on both sides is measured from a point further in."""
         axes = np.eye(self.unconstrained.size)
         widths = np.array([width(self.drop, axis) for axis in axes])
-        inside = sum(min(step / 2, -step / 2, key=self.drop) for step in axes * widths) / len(axes)
+        inside = np.mean([min(step / 2, -step / 2, key=self.drop) for step in axes * widths], 0)
         for k in np.flatnonzero([min(self.drop(4 * step), self.drop(-4 * step)) == DEEPEST for step in axes * widths]):
             widths[k] = max(widths[k], width(lambda step: self.drop(inside + step) - self.drop(inside), axes[k]))
         return widths

@@ -10,7 +10,7 @@ from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.gram import exceeds
 from derive.runtime.messages import in_words
-from derive.runtime.observations import Observations, total
+from derive.runtime.observations import total
 from derive.runtime.optimize.equalities import Equalities
 from derive.runtime.optimize.marginal import MarginalTerm
 from derive.runtime.optimize.mixture import MixtureTerm, row_scores
@@ -112,7 +112,7 @@ class ArrayObjective(Objective):
     def with_curvature_of(self, rough: SearchResult) -> Self:
         return replace(self, borrowed=rough.hessian / rough.unit / rough.unit[:, None])
 
-    def with_rows(self, change: Callable[[Observations], Observations]) -> Self:
+    def with_rows(self, change: Callable[[Any], Any]) -> Self:
         """With other rows for the likelihood, weighted up to stand for those that it has."""
         terms = [replace(term, rows=change(term.rows)) for term in self.likelihood]
         pairs = zip(terms, self.likelihood, strict=True)

@@ -11,7 +11,7 @@ from derive.runtime.optimize.designs import dense
 from derive.runtime.optimize.parameters import Parameters
 from derive.runtime.optimize.terms import ArrayBody
 
-GUESSING_ROWS = 4096
+GUESSING_ROWS, FEW_GUESSING_ROWS = 4096, 512  # for arrays, whose every entry needs rows, and for numbers alone
 SUBSETS = 24  # exact fits to a few rows, one of which is likely to miss every outlier
 DECADES = 10.0 ** (np.arange(-12, 13) + 0.03)  # not round, so that round data put no start exactly on a constraint
 PER_DECADE = 0.1  # nats that a trial value must gain for each decade from the most ordinary one
@@ -21,7 +21,8 @@ MOST_RANKED = 12
 def guessed_points(objective: ArrayObjective, is_concave: bool) -> Array:
     """Feasible points, best first: plain guesses at each predictor in turn, each with the other blocks that suit it."""
     parameters = objective.parameters
-    objective = objective.subsample(max(GUESSING_ROWS, 4 * parameters.size))
+    has_arrays = any(block.shape for block in parameters.blocks.values())
+    objective = objective.subsample(max(GUESSING_ROWS, 4 * parameters.size) if has_arrays else FEW_GUESSING_ROWS)
     grid = _trial_values(parameters)
     points, guesses = grid[None, len(grid) // 2].copy(), list(_guesses(objective, 0 if is_concave else SUBSETS))
     guessed = np.concatenate([np.zeros(0, int), *(places for places, _ in guesses)])

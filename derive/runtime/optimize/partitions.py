@@ -102,7 +102,7 @@ def short_runs(rows: int, width: int) -> Array:
     return (offsets >= 0) & (offsets < width)
 
 
-def crowded_runs(values: Array, weights: Array, densities: Array) -> Array:
+def crowded_runs(values: Array, weights: Any, densities: Array) -> Array:
     """Masks of the runs of sorted values that hold far more weight than the densities expect: one of each width."""
     seen = np.cumsum(weights) - weights / 2
     expected = weights.sum() * np.r_[0, np.cumsum(np.diff(values) * (densities[1:] + densities[:-1]) / 2)]

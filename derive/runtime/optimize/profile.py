@@ -194,9 +194,8 @@ def _pooled(objective: ArrayObjective, groups: Groups, label: int | None = None)
         else block
         for block in objective.parameters.blocks.values()
     ]
-    terms = [
-        replace(term, rows=groups.pooled(label)) if term.rows is groups.rows else term for term in objective.likelihood
-    ]
+    pooled: Any = groups.pooled(label)
+    terms = [replace(term, rows=pooled) if term.rows is groups.rows else term for term in objective.likelihood]
     priors = [term for term in objective.priors if _blocks_of(term).isdisjoint(groups.own)]
     return ArrayObjective(Parameters(*blocks), terms, priors)
 

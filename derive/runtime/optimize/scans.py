@@ -62,7 +62,7 @@ def frequency_trials(own: Range, times: Array, power: float, signal: Array, coun
     wanted = np.flatnonzero((frequencies > lowest) & (frequencies <= highest))
     best = frequencies[wanted[np.argsort(-heights[wanted])[:count]]]
     # A wave that is squared, or whose overtone is the stronger, shows at twice its frequency.
-    halves = best / 2 if len(best) < len(wanted) else []
+    halves = best / 2 if len(best) < len(wanted) else best[:0]
     values = np.r_[best, halves, frequencies[wanted[:LOWEST_FREQUENCIES]]] ** (1 / power)
     return _inside(own, np.r_[values, -values] if is_signed or own.upper <= 0 else values)
 
