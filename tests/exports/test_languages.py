@@ -31,6 +31,17 @@ def test_names_and_labels_stay_text(target):
     assert RUNNERS[target]([*AWKWARD]) == [pytest.approx(expected) for expected in AWKWARD.values()]
 
 
+@pytest.mark.parametrize("target", QUICK)
+def test_a_regression_with_named_coefficients(target):
+    model = "y[i] ~ Normal(a + b*x[i] + c*z[i], s^2)"
+    x, z, y = np.random.default_rng(1).normal(size=(3, 12))
+    coefficients, (squares,), *_ = np.linalg.lstsq(np.column_stack([np.ones(12), x + 1000, z]), y, rcond=None)
+    expected = dict(zip("abcs", [*coefficients, np.sqrt(squares / 12)], strict=True))
+    jobs = [Job(model, {"y": y.tolist(), "x": (x + 1000).tolist(), "z": each.tolist()}) for each in (z, 2 * x + 1)]
+    assert RUNNERS[target](jobs) == [pytest.approx(expected), None]
+    assert dict(solved(model).fit(**jobs[0].data)) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("database", [each for each in QUICK if getattr(each, "values", [each])[0] in DATABASES])
 def test_each_group_has_its_estimate_or_null(database):
     groups = {"a": [1e9 + 1, 1e9 + 2, 1e9 + 6], "b": [0.1, 0.1, 0.1], "c": [1, None, 2], "d": [1, -1, 2]}
@@ -57,6 +68,7 @@ def test_each_group_has_its_estimate_or_null(database):
     ("model", "language", "reason"),
     [
         ("x ~ Cauchy(m, s)", "r", "only a numeric search"),
+        ("x[t] ~ Categorical(P[x[t-1]])", "c", "share their labels"),
         ("x ~ Mixture([w, 1 - w], [Constant(0), Poisson(r)])", "c", "only a numeric search"),
         ("x ~ Gamma(a, b)", "sql", "no closed form"),
         ("x ~ Categorical(p)", "sql", "vectors or labels"),

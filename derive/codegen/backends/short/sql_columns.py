@@ -23,6 +23,7 @@ from derive.codegen.short.nodes import (
 from derive.codegen.short.portable import in_simpler_terms
 from derive.codegen.short.program import ShortProgram
 from derive.codegen.short.routines import Definition, Routine, definition
+from derive.codegen.short.unrolled import Unroller
 from derive.expressions.scalar import Scalar
 from derive.runtime.floats import TIED_WEIGHTS
 
@@ -39,11 +40,11 @@ class Columns:
         self.current: dict[Basic, Basic] = {}  # the column that holds each name's latest value
         self.lets: list[Let] = []
         demands = []
-        for statement in (*program.checks, *program.body):
+        for statement in Unroller().statements((*program.checks, *program.body)):
             if isinstance(statement, Require):
                 unless = self.plain(statement.unless)
                 demands.append(unless.args[0] if isinstance(unless, Fails) else Not(unless))
-            elif isinstance(statement, Let):
+            else:
                 name = array_of(statement.target)
                 self.current[name] = array_of(self.named(name.name, self.plain(statement.value), name))
         self.has_estimate = self.named("has_estimate", And(*demands), Flag("has_estimate"))
