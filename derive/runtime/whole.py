@@ -23,7 +23,7 @@ def counted_rows(weights: np.typing.ArrayLike | None, *columns: np.typing.ArrayL
 def stepped_back(series: Any, lag: int, order: int) -> Any:
     """For each row after the first `order`, the value `lag` rows before it."""
     rows = slice(order - lag, max(len(series) - lag, 0))
-    return np.ma.atleast_1d(series)[rows] if lag else getattr(series, "iloc", series)[rows]
+    return series.iloc[rows].set_axis(series.index[order:]) if hasattr(series, "iloc") else series[rows]
 
 
 def numbered(labels: Any) -> Any:
@@ -40,13 +40,19 @@ def labels_at(labels: Any, places: np.ndarray) -> np.ndarray:
     return np.array(found, object)
 
 
-def coded(labels: Any, places: np.ndarray) -> tuple[np.ndarray, int]:
-    """Some rows' labels as codes from 0, and the number of labels. They are sorted, unless the column declares them."""
-    labels = labels.to_pandas() if type(labels).__module__.startswith("pyarrow") else labels
-    is_declared = type(getattr(labels, "dtype", None)).__name__ in ("CategoricalDtype", "Enum")
-    found = labels_at(labels, places)
-    codes = {label: code for code, label in enumerate(labels.dtype.categories if is_declared else sorted({*found}))}
-    return np.array([codes[label] for label in found]), len(codes)
+def coded(*columns: tuple[Any, np.ndarray]) -> tuple:
+    """Each column's labels at some places as codes from 0, and their number. They are sorted, unless declared."""
+    found, declared = [], []
+    for labels, places in columns:
+        labels = labels.to_pandas() if type(labels).__module__.startswith("pyarrow") else labels
+        found.append(labels_at(labels, places))
+        if type(getattr(labels, "dtype", None)).__name__ in ("CategoricalDtype", "Enum"):
+            declared.append([*labels.dtype.categories])
+    seen = set().union(*found)
+    codes = {label: code for code, label in enumerate(declared[0] if declared else sorted(seen))}
+    if any(each != declared[0] for each in declared) or not seen <= codes.keys():
+        raise ValueError("columns that share their labels must declare the same categories")
+    return *(np.array([codes[label] for label in each]) for each in found), len(codes)
 
 
 def by_position(name: str, values: Any, shape: tuple) -> np.ndarray:

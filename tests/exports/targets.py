@@ -23,6 +23,7 @@ import numpy as np
 import pytest
 
 from derive.codegen.lower.inputs import has_own_value
+from derive.expressions.lags import lag_of
 from tests.reference import solved
 
 STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1", "-fPIC"]
@@ -43,7 +44,7 @@ class Job:
 
     @property
     def columns(self):
-        return [column for sample in self.problem.model.samples for column in sample.columns]
+        return [column for sample in self.problem.model.samples for column in sample.columns if not lag_of(column)]
 
     @property
     def inputs(self):
@@ -302,7 +303,8 @@ def serves(target, job):
     language = "sql" if target in DATABASES else {"Numba": "c"}.get(target, target)
     if any(name.name not in job.data for name in job.inputs) or not attempt(source, job.model, language):
         return False
-    together = [job.columns] if language == "sql" else [sample.columns for sample in job.problem.model.samples]
+    samples = [{*sample.columns} & {*job.columns} for sample in job.problem.model.samples]
+    together = [job.columns] if language == "sql" else samples
     return target in ("Python", "R", "Numba") or all(
         len({np.size(job.data[each.name], 0) if np.ndim(job.data[each.name]) else 1 for each in own}) == 1
         for own in together

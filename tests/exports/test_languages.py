@@ -42,6 +42,12 @@ def test_a_regression_with_named_coefficients(target):
     assert dict(solved(model).fit(**jobs[0].data)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("target", [each for each in QUICK if getattr(each, "values", [each])[0] not in DATABASES])
+def test_a_chain_that_never_returns_to_its_first_state(target):
+    (found,) = RUNNERS[target]([Job("x[t] ~ Categorical(P[x[t-1]])", {"x": [*"abccbcb"]})])
+    assert found["P"] == pytest.approx(np.array([[0, 1, 0], [0, 0, 1], [0, 2 / 3, 1 / 3]]))
+
+
 @pytest.mark.parametrize("database", [each for each in QUICK if getattr(each, "values", [each])[0] in DATABASES])
 def test_each_group_has_its_estimate_or_null(database):
     groups = {"a": [1e9 + 1, 1e9 + 2, 1e9 + 6], "b": [0.1, 0.1, 0.1], "c": [1, None, 2], "d": [1, -1, 2]}
@@ -68,7 +74,6 @@ def test_each_group_has_its_estimate_or_null(database):
     ("model", "language", "reason"),
     [
         ("x ~ Cauchy(m, s)", "r", "only a numeric search"),
-        ("x[t] ~ Categorical(P[x[t-1]])", "c", "share their labels"),
         ("x ~ Mixture([w, 1 - w], [Constant(0), Poisson(r)])", "c", "only a numeric search"),
         ("x ~ Gamma(a, b)", "sql", "no closed form"),
         ("x ~ Categorical(p)", "sql", "vectors or labels"),

@@ -79,6 +79,15 @@ class Table:
     weights: Basic | None = None
 
     @property
+    def labelled(self) -> dict[Expr, list[Input]]:
+        """The columns that have codes, by their number of labels. Those that share it are coded together."""
+        found: dict[Expr, list[Input]] = {}
+        for each in self.columns:
+            if each.levels is not None:
+                found.setdefault(each.levels, []).append(each)
+        return found
+
+    @property
     def order(self) -> int:
         """How many first rows the caller passes that are only the past of the others."""
         return max((lag.steps for each in self.columns if (lag := lag_of(each.symbol))), default=0)

@@ -21,24 +21,24 @@ class Unroller:
     def __init__(self) -> None:
         self.entries: dict[tuple[Basic, ...], Basic] = {}
 
-    def statements(self, block: Iterable[Statement]) -> Iterator[Let | Require]:
+    def statements(self, block: Iterable[Statement]) -> Iterator[Statement]:
         for statement in block:
             match statement:
                 case For(counter, count, body):
                     for place in range(count):
-                        yield from self.statements(_placed(each, {counter: S(place)}) for each in body)
-                case Let(At() as target) if _fixed_places(target):
+                        yield from self.statements(_placed(each, counter, place) for each in body)
+                case Let(At() as target, value) if _fixed_places(target):
                     axes = [index for index in indices_in(target) if not index.is_row]
                     for places in product(*(range(index.length) for index in axes)):
-                        yield from self.entry(_placed(statement, dict(zip(axes, map(S, places), strict=True))))
+                        fixed = dict(zip(axes, map(S, places), strict=True))
+                        yield from self.entry(target.xreplace(fixed), self.value(value.xreplace(fixed)))
                 case Let() | Require():
                     yield rewritten(statement, self.value)
                 case _ if not isinstance(statement, Comment):
                     raise NoShortForm("it needs a branch, and a SELECT has none")
 
-    def entry(self, statement: Let) -> Iterator[Let]:
-        array, places = statement.target.array, _fixed_places(statement.target)
-        value = self.value(statement.value)
+    def entry(self, entry: At, value: Basic) -> Iterator[Let]:
+        array, places = entry.array, _fixed_places(entry)
         if not (value.is_number or value in self.entries.values()):
             name = Dummy("_".join([array.name, *map(str, places)]), real=True)
             yield Let(target := at(name, *indices_in(value)), value)
@@ -58,5 +58,5 @@ class Unroller:
         return node.func(*map(self.value, node.args)) if node.args else node
 
 
-def _placed(statement: Statement, places: dict[Basic, Basic]) -> Statement:
-    return rewritten(statement, lambda node: node.xreplace(places))
+def _placed(statement: Statement, counter: Basic, place: int) -> Statement:
+    return rewritten(statement, lambda node: node.xreplace({counter: S(place)}))

@@ -145,7 +145,10 @@ class NumbaPrinter(LoopPrinter):
         body = self.body(program.body, f"Estimates({', '.join(map(self.name, program.outputs.values()))})")
         with self.deeper():
             opening = [line for table in program.tables for line in self.series(table)]
-            opening += [line for each in program.inputs for line in self.read(each)]
+            for table in program.tables:
+                opening += [line for each in table.columns for line in self.read(each)]
+                opening += self.coding(table)
+            opening += [line for each in program.constants for line in self.read(each)]
             for name, shape in self.arrays().items():
                 kind = "np.int64" if name.is_integer else "np.float64"
                 opening += self.line(f"{self.name(name)} = ", f"np.empty({self.shape(shape)}, {kind})")
@@ -174,6 +177,13 @@ class NumbaPrinter(LoopPrinter):
                 yield from self.line(f"{self.name(size)} = ", f"{name}.shape[{axis}]")
         yield from self.line("if ", f"{name}.shape != {shape} or {name}.size == 0", ":")
         yield from self.refusal(DataError, f"{name} is empty, or its shape does not fit the other inputs")
-        if each.codes is not None:
-            self.bound.add(each.levels)
-            yield from self.line(f"{self.name(each.codes)}, {self.text(each.levels)} = ", f"jit.coded({name})")
+
+    def coding(self, table: Table) -> Iterator[str]:
+        for levels, columns in table.labelled.items():
+            self.bound.add(levels)
+            names = ", ".join(self.name(each.symbol) for each in columns)
+            codes, rows = self.name(Dummy("codes")), self.text(table.count)
+            together = f"np.concatenate(({names}))" if columns[1:] else names
+            yield from self.line(f"{codes}, {self.text(levels)} = ", f"jit.coded({together})")
+            for place, each in enumerate(columns):
+                yield from self.line(f"{self.name(each.codes)} = ", f"{codes}.reshape(-1, {rows})[{place}]")

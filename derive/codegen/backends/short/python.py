@@ -115,25 +115,29 @@ class ModulePrinter(NumPyPrinter):
         targets = ", ".join([self.name(table.weights), *kept])
         yield from self.line(f"{targets} = {self.use(whole.counted_rows)}(", arguments, ")")
         yield from chain(*decodings)
+        places = dict(zip(table.columns, kept, strict=True))
+        for levels, columns in table.labelled.items():
+            yield from self.coding(levels, {each: places[each] for each in columns})
 
     def read_column(self, column: Input) -> tuple[str, str, list[str]]:
         """The numbers to pick rows from, the name of those picked, and the lines that then decode them."""
         name = self.name(column.symbol)
         if column.kind == "numbers":
             decoding = self.sized(column.shape[1], f"{name}.shape[1]", name) if column.shape[1:] else []
-            if column.codes is not None:
-                decoding += self.coding(column, f"np.arange(len({name}))")
             return f"np.atleast_2d({name})" if column.is_one_row else name, name, decoding
         given, places = f"{self.use(whole.numbered)}({name})", self.names.of(Symbol(f"{name}_places"))
         if column.kind == "text":
             return given, places, self.line(f"{name} = ", f"{self.use(whole.labels_at)}({name}, {places})")
-        return given, places, self.coding(column, places)
+        return given, places, []
 
-    def coding(self, column: Input, places: str) -> list[str]:
-        self.bound.add(column.levels)
-        found = f"{self.use(whole.coded)}({self.name(column.symbol)}, {places})"
-        count = self.text(column.levels) if self.is_read(column.levels) else "_"
-        return self.line(f"{self.name(column.codes)}, {count} = ", found)
+    def coding(self, levels: Basic, kept: Mapping[Input, str]) -> list[str]:
+        self.bound.add(levels)
+        pairs = (
+            f"({self.name(column.symbol)}, {f'np.arange(len({name}))' if column.kind == 'numbers' else name})"
+            for column, name in kept.items()
+        )
+        targets = [*(self.name(column.codes) for column in kept), self.text(levels) if self.is_read(levels) else "_"]
+        return self.line(f"{', '.join(targets)} = {self.use(whole.coded)}(", ", ".join(pairs), ")")
 
     def is_read(self, size: Basic) -> bool:
         return size in self.mentioned or sum(size in (*each.shape, each.levels) for each in self.inputs) > 1

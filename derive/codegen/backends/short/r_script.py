@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sympy import Dummy
+
 from derive.codegen.backends.short.expressions import Text
 from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.r import WRITTEN_OUT, RPrinter
@@ -60,6 +62,8 @@ class ScriptPrinter(RPrinter):
         yield from self.read_weights(weights, columns)
         for name, each in columns.items():
             yield from self.read_column(name, each, f"{weights} > 0")
+        for levels, labelled in table.labelled.items():
+            yield from self.coding(levels, labelled)
         yield from self.line(f"{weights} <- ", f"{weights}[{weights} > 0]")
         if table.count in self.mentioned:
             yield from self.line(f"{self.name(table.count)} <- ", f"length({weights})")
@@ -80,11 +84,19 @@ class ScriptPrinter(RPrinter):
         yield from self.line(f"{name} <- ", f"{name}[{is_counted}{', , drop = FALSE' if column.shape[1:] else ''}]")
         if column.shape[1:]:
             yield from self.sized(column.shape[1], f"ncol({name})", name)
-        if column.codes is not None:
-            codes = self.name(column.codes)
-            yield from self.line(f"{codes} <- ", self.filled("as_labels", Text(f'"{name}"'), Text(name)))
-            yield from self.sized(column.levels, f"nlevels({codes})", name)
-            yield from self.line(f"{codes} <- ", f"as.integer({codes})")
+
+    def coding(self, levels: Any, columns: list[Input]) -> Iterator[str]:
+        names, factor = [self.name(each.symbol) for each in columns], self.name(Dummy("factor"))
+        first, *others = names
+        if others:
+            differ = " || ".join(f"!identical(levels({first}), levels({other}))" for other in others)
+            yield from self.stopping(differ, f"{in_words(names)} must be factors with the same levels, or no factors")
+        together = Text(f"unlist(list({', '.join(names)}))") if others else first
+        yield from self.line(f"{factor} <- ", self.filled("as_labels", Text(f'"{first}"'), together))
+        yield from self.sized(levels, f"nlevels({factor})", first)
+        for place, each in enumerate(columns, 1):
+            own = f"matrix(as.integer({factor}), ncol = {len(columns)})[, {place}]"
+            yield from self.line(f"{self.name(each.codes)} <- ", own if others else f"as.integer({factor})")
 
     def sized(self, size: Any, found: str, name: str) -> list[str]:
         if size.is_Symbol and size not in self.bound:

@@ -44,7 +44,7 @@ class Columns:
             if isinstance(statement, Require):
                 unless = self.plain(statement.unless)
                 demands.append(unless.args[0] if isinstance(unless, Fails) else Not(unless))
-            else:
+            elif isinstance(statement, Let):
                 name = array_of(statement.target)
                 self.current[name] = array_of(self.named(name.name, self.plain(statement.value), name))
         self.has_estimate = self.named("has_estimate", And(*demands), Flag("has_estimate"))
