@@ -12,7 +12,7 @@ from derive.algebra.facts import Facts
 from derive.check.asking import asked_for, in_its_setting, targets
 from derive.check.claims.constants import compared
 from derive.check.claims.derivatives import differentiated
-from derive.check.claims.estimates import generic_index
+from derive.check.claims.estimates import entry_index, generic_index
 from derive.check.claims.givens import Givens
 from derive.check.claims.hats import bare, hatted, held
 from derive.check.claims.indicators import in_every_row, with_closed_ends
@@ -251,6 +251,8 @@ def _for_one_entry(solution: Solution, target: Target, given: Basic) -> Target:
     index = generic_index(solution, given) or generic_index(solution, formula)
     if not subject.is_Matrix or index is None or (given.is_Matrix and target.kind == "score"):
         return target
+    if not given.is_Matrix and (inner := entry_index(solution, formula)) is not None:
+        return Target(target.kind, (Entry(Member(subject, generic_index(solution, formula)), inner),))
     is_member = formula.is_Matrix and given.is_Matrix
     return (
         Target(target.kind, ((Member if is_member else Entry)(subject, index),))

@@ -143,7 +143,8 @@ class Fit(Fitted):
     def as_dict(self, also: Iterable[str] = (), level: float | None = None) -> dict[str, Any]:
         """Plain values, with None for what does not exist. With `also` or a `level`, it has intervals too."""
         names = [*self, *also]
-        extras = {"labels": self.labels, "notes": self.notes}
+        has_effects = bool(self.solution.problem.model.grouping)
+        extras = {"latent": self.latent if has_effects else {}, "labels": self.labels, "notes": self.notes}
         estimates, errors = ({name: values[name] for name in names} for values in (self, self.se))
         core = {"estimates": estimates, "se": errors, "loglik": self.loglik, "n": self.n}
         if level is not None or len(names) > len(self):

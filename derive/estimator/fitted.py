@@ -141,7 +141,11 @@ class Fitted(ByName):
     @property
     def labels(self) -> dict[str, Array]:
         """What the entries of each vector stand for, where they stand for labels."""
-        return first_axes(self.entry_labels, [*self])
+        model = self.solution.problem.model
+        effects = [each.subject.array.name for each in model.effects if model.grouping]
+        return first_axes(self.entry_labels, [*self]) | {
+            name: self._outcome.labels[str(model.grouping)] for name in effects
+        }
 
     @cached_property
     def entry_labels(self) -> EntryLabels:

@@ -13,6 +13,7 @@ def require_one_reading(source: Source, statements: Statements) -> None:
     _require_plain_effects(source, statements)
     _require_indexed_covariate(source, statements)
     _require_plain_rows(source, statements)
+    _require_column_of_times(source, statements)
     _require_plain_mean(source, statements)
 
 
@@ -60,6 +61,16 @@ def _require_plain_rows(source: Source, statements: Statements) -> None:
             groups = f"{draft.about.name}_ij with {use.name}_i"
             message = f"{use.name}[i] would be a column of data; for groups write {groups}, or else use a Latin letter"
             raise source.error(message, use.node)
+
+
+def _require_column_of_times(source: Source, statements: Statements) -> None:
+    """The t of yₜ ~ N(a + bt, σ²) is meant to count the rows, and would be one more parameter."""
+    declared = {each.name for listed in statements.declared.values() for each in listed}
+    declared |= {draft.about.name for draft in statements.drafts}
+    for draft in (each for each in statements.drafts if each.about.letter in {"i", "t"} - declared):
+        for use in (each for each in draft.uses if each.name == draft.about.letter and each.index is None):
+            advice = f"for the row's number or time write a column, such as time[{use.name}], and pass it as 1, 2, …"
+            raise source.error(f"'{use.name}' is the index, which has no value; {advice}", use.node)
 
 
 def _is_hyperparameter(name: str, statements: Statements) -> bool:

@@ -17,7 +17,7 @@ def require_one_grouping(source: Source, drafts: Sequence[Draft], model: Model) 
     for draft, effect in zip(drafts, model.effects, strict=True):
         name = draft.about.name
         if not isinstance(effect.subject, Column | Entry) or not _is_one_number(effect.subject, model):
-            example = f"{name}[j] ~ Normal(0, tau^2); a second one can depend on it, as b[j] ~ Normal(r*{name}[j], s^2)"
+            example = "a[j] ~ Normal(0, tau^2); a second one can depend on it, as b[j] ~ Normal(r*a[j], s^2)"
             raise source.error(f"an effect is one number for each group or row, as in {example}", draft.subject)
         if not isinstance(effect.law, Named | Typed):
             raise source.error("an effect needs a named distribution or a density", draft.call.node)

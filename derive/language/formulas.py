@@ -187,7 +187,8 @@ def _in_rows_with_a_past(reader: FormulaReader, value: Basic) -> Basic:
     sample = reader.vocabulary.model.samples[0]
     if not sample.order or not value.has(sample.size):
         return value
-    if not (reader.counts_first_rows or (reader.is_step and reader.choose("first rows", [False, True]))):
+    is_open = reader.is_step and not reader.first_rows
+    if not (sample.order + 1 in reader.first_rows or (is_open and reader.choose("first rows", [False, True]))):
         return value
     sums = {node: node for node in value.atoms(Statistic, OverRows)}
     return value.xreplace({sample.size: sample.size + sample.order} | sums)

@@ -58,6 +58,7 @@ class MentionReader(Reader):
         self.stacked = stacked  # a bare column is all its rows at once
         self.scopes: list[Scope] = []
         self.lengths: dict[str, Expr] = {}
+        self.first_rows: set[Expr] = set()  # at which the sums over a series start
         self.indexes_rows = False  # whether any column has carried a row's index
 
     @contextmanager

@@ -46,7 +46,7 @@ def mention(node: Tree, indices: tuple[str, ...] = INDICES) -> Mention | None:
         return None
     base, script = operands(node)
     named, script = mention(base, ()), unwrapped(script, "{[")
-    if named is None or named.index is not None:
+    if named is None or named.index is not None or kind(script) == "relation":
         return None
     if kind(node) == "index" and kind(script) == "group" and len(items(script)) == 2 and name_of(items(script)[1]):
         return Mention(named.name, node, items(script)[0], name_of(items(script)[1]))
@@ -68,6 +68,11 @@ def mentions(node: Tree, indices: tuple[str, ...]) -> Iterator[Mention]:
         children = [base] if is_transpose(node) else [base, exponent]
     for child in children:
         yield from mentions(child, indices)
+
+
+def _is_indicator(sign: Node, bracket: Node) -> bool:
+    is_condition = isinstance(bracket, Tree) and kind(unwrapped(bracket, BRACKETS)) == "relation"
+    return is_condition and spelt(sign) in ("1", "I", "indicator")
 
 
 def is_transpose(node: Tree) -> bool:
@@ -130,6 +135,8 @@ class ModelReader(Reader):
 
     def read_name(self, node: Tree) -> Expr:
         found = mention(node, self.indices)
+        if found is None and _is_indicator(*operands(node)[:2]):
+            return self.read(operands(node)[1])
         if found is None:
             raise Undefined("only a name can take a subscript")
         if found.name in ("...", "indicator"):
@@ -143,9 +150,7 @@ class ModelReader(Reader):
 
     def take_factor(self, rest: list[Node]) -> Expr:
         """A condition in brackets counts 1 where it holds, with or without the sign of an indicator before it."""
-        groups = [each for each in rest[1:2] if isinstance(each, Tree) and kind(each) == "group"]
-        is_marked = any(kind(unwrapped(each, BRACKETS)) == "relation" for each in groups)
-        if is_marked and spelt(rest[0]) in ("1", "I", "indicator"):
+        if rest[1:] and _is_indicator(*rest[:2]):
             del rest[0]
         return super().take_factor(rest)
 

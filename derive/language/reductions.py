@@ -65,7 +65,6 @@ class _Limits:
 
 
 class ReductionReader(MentionReader):
-    counts_first_rows = False  # whether a sum over a series starts at 2, so that n is its whole length
     rows_counted: Expr | None = None  # the number at which a sum over the rows ends
 
     def read_call(self, node: Tree) -> Expr:
@@ -223,13 +222,10 @@ class ReductionReader(MentionReader):
         statistic = _STATISTICS[name]
         first, last = (None if end is None else self._outside(end) for end in (bounds.first, bounds.last))
         letter = bounds.letter
-        if first == 0 and last is not None and last + 1 in self.vocabulary.sample_sizes and scope.indexes_rows:
+        if self.vocabulary.model.has_lags and (scope.indexes_rows or last in self.vocabulary.sample_sizes):
+            first, last = self._limits_in_a_series(first, last, scope.ahead)
+        elif first == 0 and last is not None and last + 1 in self.vocabulary.sample_sizes and scope.indexes_rows:
             first, last = S.One, last + 1
-        order = self.vocabulary.model.samples[0].order
-        if order and first == order + 1 - scope.ahead and (scope.indexes_rows or last in self.vocabulary.sample_sizes):
-            first, last, self.counts_first_rows = S.One, last and last + scope.ahead, True
-        elif scope.ahead and first == 0 and last is not None:
-            first, last = S.One, last + scope.ahead
         is_by_rows = scope.indexes_rows or (term.has(Quantity) and varies(term))
         if self.is_step and last is not None and last.is_Integer and is_by_rows and not scope.lengths:
             self.rows_counted, last = last, None
@@ -255,6 +251,16 @@ class ReductionReader(MentionReader):
         if bounds.among is not None:
             size = Subsample(indicator(condition(self, bounds.among)), size)
         return self.reduce(statistic, term, size)
+
+    def _limits_in_a_series(self, first: Expr | None, last: Expr | None, ahead: int) -> tuple[Expr | None, Expr | None]:
+        """As those of the rows that have a past. All the sums of one formula must count the rows alike."""
+        if first is None or last is None:
+            return first, last and last + ahead
+        order, first = self.vocabulary.model.samples[0].order, first + ahead
+        self.first_rows.add(first)
+        if {1, order + 1} <= self.first_rows:
+            raise Undefined("one sum here takes in the first rows of the series, and another leaves them out")
+        return S.One if first == order + 1 else first, last + ahead
 
     def _outside(self, node: Tree) -> Expr:
         scope = self.scopes.pop()

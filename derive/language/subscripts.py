@@ -55,8 +55,8 @@ class _Rewriter:
         self.source, self.labels, self.rows, self.is_matrix = source, labels, rows, is_matrix
 
     def statement(self, node: Tree) -> Tree:
-        subject = _subscripted(operands(node)[0]) if relations_of(node) else None
-        return self._rewritten(node, is_of_rows=subject is not None and subject[1] == self.labels)
+        on_the_left = _all_subscripted(operands(node)[0]) if relations_of(node) else ()
+        return self._rewritten(node, is_of_rows=any(script == self.labels for _, script in on_the_left))
 
     def _rewritten(self, node: Tree, is_of_rows: bool) -> Tree:
         if (found := _subscripted(node)) and (indexed := self._indexed(node, *found, is_of_rows)):

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 
-from sympy import Basic, Expr, Integer, MatrixSymbol, Symbol
+from sympy import Basic, Expr, Integer, MatrixSymbol, Piecewise, Symbol
 
-from derive.expressions import Column, Entry, Indicator, Label, VectorColumn, row_columns, symbol
+from derive.algebra.facts import Facts
+from derive.algebra.monotone import isolate
+from derive.expressions import Column, Entry, Indicator, Label, Total, VectorColumn, row_columns, symbol
 from derive.expressions.labels import Member, Subsample
 from derive.expressions.lags import lag_of
 from derive.families import Family
@@ -24,7 +26,8 @@ class Vocabulary:
         self.dimensions = list(dict.fromkeys(array.rows for array in own if array.is_Matrix and array.rows.is_Symbol))
         counts = (count for count in model.label_counts.values() if count.is_Symbol)
         self.own = {value.name: value for value in (*self.dimensions, *own, *counts)}
-        named = {**{name.name: value for name, value in model.definitions.items()}, **defined, **self.own}
+        definitions = {name.name: value for name, value in model.definitions.items()}
+        named = {**_of_the_sides(model), **definitions, **defined, **self.own}
         # X_i is x_i, and the page shows both beta0 and beta_0 as β₀.
         other_case = {name.swapcase(): value for name, value in named.items() if value in self.sizes and len(name) == 1}
         past = {f"{lag.source}_-{lag.steps}": column for column in self.sizes if (lag := lag_of(column))}  # y₋₁
@@ -115,6 +118,20 @@ class Vocabulary:
         if first is None or (others and not self.label_columns):
             return None
         return Subsample(Indicator(first, index), self.sizes[first])
+
+
+def _of_the_sides(model: Model) -> dict[str, Basic]:
+    """n₁ and ȳ₁ for the rows before a change point, and n₂ and ȳ₂ for those after it."""
+    found: dict[str, Basic] = {}
+    for relation in model.changes[:1]:
+        name, sample = next(each for each in model.parameters if relation.has(each)), model.samples[0]
+        bound = isolate(relation, name, Facts({}))
+        for number, holds in enumerate((bound.value <= name, bound.value > name) if bound else (), 1):
+            inside = Piecewise((1, holds), (0, True))
+            found[f"{sample.size}_{number}"] = count = Total(inside, sample.size)
+            columns = (each for each in sample.given if not each.is_Matrix)
+            found |= {f"{each}_{number}_bar": Total(inside * each, sample.size) / count for each in columns}
+    return found
 
 
 def _expressions(record: object) -> Iterator[Basic]:

@@ -48,9 +48,14 @@ class Groups:
         """Labels with no rows have only their prior, for which one row of no weight stands in."""
         if len(places) and rows is None:
             unseen = spell(self.labels[places[0]])
+            is_lagged = not self.label.isidentifier()
+            advice = (
+                "leave out the last row, or add a prior"
+                if is_lagged
+                else f"remove it from the categories of {self.label}"
+            )
             raise NoEstimate(
-                f"no row has {self.label} = {unseen}, so the data say nothing of that label's parameters;"
-                f" remove it from the categories of {self.label}"
+                f"no row has {self.label} = {unseen}, so the data say nothing of that label's parameters; {advice}"
             )
         self.pieces += [(place, rows) for place in places.tolist()]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from derive.runtime.outcome import Outcome
 from derive.runtime.tally import Tally, running, taken
 
 TIED = 1e-12  # as a share of the objective
+CLIMBED = 1e-6  # nats
 LEVEL = "every value from {} to {} splits the rows alike, and the change point is their midpoint"
 LEFT_OUT = "at {} of the {} splits the other parameters have no estimate; this is the best of the rest"
 JUST_AS_HIGH = "the objective is just as high with the change point at {}"
@@ -36,6 +38,7 @@ class Splits:
     ends: tuple[Any, Any]  # of the change point's range
     solve: Callable[[Any, Any], Outcome]
     summarise: Sequence[Callable[[Observations], Any]] = ()
+    is_climbable: bool = False  # whether the rows are discrete, and the sides can be solved as a batch
 
     def __post_init__(self) -> None:
         rows = self.rows.in_memory()
@@ -79,6 +82,33 @@ class Splits:
             self.refusals[split] = refusal
             return -np.inf
 
+    def higher_refusal(self, best: int) -> int | None:
+        """A split with no estimate where the objective climbs above the best. One beside the best is taken to.
+
+        A density is unbounded wherever a side is small enough to fit exactly, so only probabilities are climbed.
+        """
+        borders = [each for each in sorted(self.refusals) if self._valid_neighbours(each)]
+        beside = (each for each in borders if best in self._valid_neighbours(each))
+        climbed = (
+            each for each in borders if self.is_climbable and self._supremum(each) > self.profile[best] + CLIMBED
+        )
+        return next(chain(beside, climbed), None)
+
+    def _valid_neighbours(self, split: int) -> list[int]:
+        return [each for each in (split - 1, split + 1) if 0 <= each < len(self.places) and each not in self.refusals]
+
+    def _supremum(self, split: int) -> float:
+        """From a neighbour's estimates. As a batch of one, the split is refused with no exception."""
+        from scipy import optimize  # whose import takes longer than most fits
+
+        start = [*self.solve(*self.sides(self._valid_neighbours(split)[0])).estimates.values()]
+        there = self.solve(*(rows.taking(lambda column: column[None], (1,)) for rows in self.sides(split)))
+
+        def loss(point: Array) -> float:
+            return -float(np.nan_to_num(np.sum(there.loglik(*point) + there.log_prior(*point)), nan=-np.inf))
+
+        return -optimize.minimize(loss, start, method="Nelder-Mead").fun
+
     def _summary(self, summarise: Callable[[Observations], Any], direction: int) -> Summary:
         """Of one side, as a batch over the splits. The totals run from the first position, or back from the last."""
         codes, columns = np.cumsum(self.is_first) - 1, dict(zip(self.rows.names, self.rows.columns, strict=True))
@@ -103,6 +133,10 @@ def maximise_split(outcome: Outcome, splits: Splits) -> Maximum:
         middle = count // 2
         reason = splits.refusals.get(middle, "the data are impossible")
         raise NoEstimate(f"no split of the rows has an estimate; at {name} = {midpoints[middle]:.15g}, {reason}")
+    if (rival := splits.higher_refusal(best)) is not None:
+        raise NoEstimate(
+            f"the best split, at {name} = {midpoints[rival]:.15g}, has no estimate: {splits.refusals[rival]}"
+        )
     sides = outcome.including(splits.solve(*splits.sides(best)))
     outcome.splits, outcome.other_modes = splits, ()
     outcome.note(True, LEVEL, splits.lower[best], splits.upper[best])

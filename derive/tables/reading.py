@@ -16,7 +16,7 @@ from derive.tables.formats import open_sheets
 from derive.tables.header import find_layout, is_content
 from derive.tables.opening import guess_note, naming_guess
 from derive.tables.places import INTERCEPT
-from derive.tables.request import Request, Wanted
+from derive.tables.request import BY, Request, Wanted
 from derive.tables.totals import RunningSum, summary_row
 
 
@@ -106,18 +106,29 @@ class TableReader:
     def _coded_chunks(self) -> Iterator[Chunk]:
         sheet, has_data = self.layout.sheet, False
         latest: list[Block] = []
+        last_lines = np.zeros(0, int)
         for block in chain([sheet.head], sheet.rest({place for _, place in self._converters})):
             latest = [*latest[-1:], block]
             self.on_block()
             chunk = self._assembled(*((block is not sheet.head and self._in_bulk(block)) or self._cell_by_cell(block)))
             if any(map(len, chunk.columns.values())):
                 has_data = True
+                if self.request.is_series and BY not in chunk.columns:
+                    last_lines = self._unbroken(np.r_[last_lines, next(iter(chunk.lines.values()))])
                 for name, running in self._sums.items():
                     running.add(chunk.columns[name])
                 yield chunk
         if not has_data:
             raise DataError("every row has a missing value" if self.dropped else "there are no data under the header")
         self._refuse_total_at_foot(latest)
+
+    def _unbroken(self, lines: Array) -> Array:
+        """The last two lines of a series, once they are all seen to be evenly spaced."""
+        steps = np.diff(lines)
+        for place in np.flatnonzero(steps > steps.min(initial=lines[-1]))[:1]:
+            gap = f"{self.unit} {lines[place] + 1} is blank, which would make neighbours of the rows around it"
+            raise DataError(f"{gap}; fill it in, delete it, or split the series there")
+        return lines[-2:]
 
     def _refuse_total_at_foot(self, latest: list[Block]) -> None:
         tail = self._data_rows(chain.from_iterable(block.last_rows(self.layout.separator) for block in latest))
@@ -193,7 +204,10 @@ class TableReader:
             value = converter.of_cell(cell, self._mark)
             if value != value and not self.request.drop_missing and (cell or len(self._samples) == 1):
                 cause = "a spreadsheet error" if cells.is_error(cell) else "a missing value"
-                raise BadCell(f"is {cause}; mend it, or give --drop-missing to leave out such rows")
+                otherwise = (
+                    "split the series there" if self.request.is_series else "give --drop-missing to leave out such rows"
+                )
+                raise BadCell(f"is {cause}; mend it, or {otherwise}")
         except BadCell as error:
             title, shown = self.layout.header.cells[place] or name, repr(cell[:60]) if cell else "empty"
             raise DataError(f"{self.unit} {row.line}: {title} is {shown}, which {error}") from None

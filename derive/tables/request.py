@@ -31,6 +31,7 @@ class Request:
     encoding: str | None = None
     exact_labels: bool = False
     outcomes: Collection[str] = ()
+    is_series: bool = False  # so that no row may be left out
 
     @property
     def samples(self) -> list[int]:
@@ -64,4 +65,5 @@ def request_for(model: Model, headers: Mapping[str, str], given: Collection[str]
     extras = (
         Wanted(name, headers[name], "label" if name == BY else "number") for name in (WEIGHTS, BY) if name in headers
     )
-    return Request((*wanted, *extras), outcomes={label.name for label in vocabulary.labels.values()}, **options)
+    outcomes = {label.name for label in vocabulary.labels.values()}
+    return Request((*wanted, *extras), outcomes=outcomes, is_series=model.has_lags, **options)

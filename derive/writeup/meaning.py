@@ -61,7 +61,7 @@ def _summary(formula: Basic, problem: Problem) -> tuple[str, dict[str, Basic]]:
         return "reciprocal", {}
     for total in () if formula.is_Matrix else formula.atoms(Total):
         if formula == total / total.size and isinstance(total, Subsample):
-            return "frequency", {}
+            return "share_within" if isinstance(total.size, Subsample) else "frequency", {}
         if formula == total / total.size and (deviation := _squared(total.term)) is not None:
             is_centred = any(deviation in (mean.term - mean, mean - mean.term) for mean in total.atoms(Mean))
             return "variance" if is_centred else "deviation", {"size": total.size, "less": total.size - 1}

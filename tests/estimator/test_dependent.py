@@ -10,11 +10,14 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import derive
+from derive.tables.fitting import fit_bytes
+from derive.tables.request import request_for
 from tests.reference import solved
 
 AR2 = "y_t = c + phi_1*y_{t-1} + phi_2*y_{t-2} + e_t; e_t ~ N(0, sigma^2)"
 MARKOV = "x[t] ~ Categorical(P[x[t-1]])"
 SHIFT = "y[i] ~ Normal(a*1[t[i] <= k] + b*1[t[i] > k], sigma^2)"
+LOG_SHIFT = "y[i] ~ Poisson(exp(a + b*1[t[i] > k]))"
 NORMAL_EFFECT = "a[j] ~ Normal(0, tau^2); latent a"
 ONE_WAY = f"y[i] ~ Normal(mu + a[g[i]], sigma^2); {NORMAL_EFFECT}"
 
@@ -113,6 +116,10 @@ def test_a_formula_may_count_the_rows_of_a_series_either_way(formula, verdict):
         (MARKOV, "P_{jk} = n_{kj}/n_j", "wrong"),
         (SHIFT, r"\hat a = \frac{\sum y_i 1[t_i \le k]}{\sum 1[t_i \le k]}", "correct"),
         (SHIFT, r"\hat a = \bar y", "wrong"),
+        (SHIFT, r"\hat b = \bar y_2", "correct"),
+        (SHIFT, r"\hat a = \frac{\sum y_i 1[t_i \le k]}{n_1}", "correct"),
+        (MARKOV, "n_{jk}/n_j", "correct"),
+        ("z[t] ~ Poisson(m*z[t-1])", r"\frac{\sum_{t=1}^n z_t}{\sum_{t=0}^{n-1} z_t}", "correct"),
         (
             "y[i] ~ Poisson(a*1[t[i] <= k] + b*1[t[i] > k])",
             r"\ell = \sum_i 1[t_i \le k](y_i \log a - a) + \sum_i 1[t_i > k](y_i \log b - b)",
@@ -128,6 +135,30 @@ def test_a_formula_may_count_the_rows_of_a_series_either_way(formula, verdict):
 )
 def test_hand_formulas_are_judged(model, formula, verdict):
     assert solved(model).check(formula).verdict == verdict
+
+
+def test_sums_that_count_the_rows_differently_are_not_taken_for_the_same():
+    with pytest.raises(derive.ModelError, match="first rows"):
+        solved("z[t] ~ Poisson(m*z[t-1])").check(r"\frac{\sum_{t=1}^n z_t}{\sum_{t=1}^{n-1} z_t}")
+
+
+def test_a_blank_line_in_a_file_is_a_gap_unless_every_row_has_one():
+    def fitted(content):
+        request = request_for(solved(AR2).solution.problem.model, {})
+        return fit_bytes(content.encode(), request, solved(AR2).fit, {}).fit
+
+    rows = ["y", *map(str, SERIES)]
+    assert [*fitted("\n\n".join(rows)).values()] == pytest.approx(least_squares(SERIES))
+    with pytest.raises(derive.DataError, match="line 5 is blank"):
+        fitted("\n".join([*rows[:4], "", *rows[4:]]))
+
+
+def test_a_link_may_be_written_as_a_book_does():
+    data = {"y": GROUPED > 3, "i": GROUPS}
+    book = derive.solve("y_ij ~ Bernoulli(p_ij); logit(p_ij) = b + u_i; u_i ~ N(0, tau^2); latent u").fit(data)
+    inline = solved(f"y[i] ~ Bernoulli(logistic(mu + a[g[i]])); {NORMAL_EFFECT}").fit(y=data["y"], g=GROUPS)
+    assert book.latent["u"] == pytest.approx(inline.latent["a"])
+    assert book.as_dict()["labels"] == {"u": [*range(8)]}
 
 
 def profile_of_splits():
@@ -249,6 +280,7 @@ def test_a_prediction_is_at_its_group_s_shrinkage_estimate():
     ("model", "reason"),
     [
         ("y_t = mu + e_t + b*e_{t-1}; e_t ~ N(0, s^2)", "only a column of the data has a past"),
+        ("y_t = a + b t + phi y_{t-1} + e_t; e_t ~ N(0, s^2)", "'t' is the index"),
         ("y[t] ~ Normal(b*y[t+1], 1)", "only on earlier rows"),
         ("y[i] ~ Poisson(a*1[t[i] <= k] + b*1[t[i] > m])", "one change point"),
         ("y[i] ~ Normal(k*1[t[i] <= k], 1)", "only in its indicators"),
@@ -267,6 +299,13 @@ def test_what_is_out_of_reach_is_refused_with_the_reason(model, reason):
     [
         (AR2, {"y": SERIES, "weights": np.ones(60)}, "rows have an order"),
         (SHIFT, {"y": [1, 2, 3], "t": [5, 5, 5]}, "rows on both sides"),
+        (SHIFT, {"y": [10, 10, 10, 10, 12, 12, 12], "t": range(7)}, "k = 3.5, has no estimate"),
+        (LOG_SHIFT, {"y": [4, 5, 3, 6, 4, 5, 4, 0, 0, 0, 0, 0, 0], "t": range(13)}, "k = 6.5, has no estimate"),
+        (
+            LOG_SHIFT,
+            {"y": [0, 0, 0, 9, 2, 2, 1, 2, 2, 2, 1, 2, 5, 5, 4, 5], "t": range(16)},
+            "k = 2.5, has no estimate",
+        ),
         (ONE_WAY, {"y": SERIES[:8], "g": range(8)}, "not identified"),
         (ONE_WAY, {"y": SERIES[GROUPS], "g": GROUPS}, "without bound"),
     ],

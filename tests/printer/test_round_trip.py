@@ -89,7 +89,7 @@ def test_random_expressions_read_back_with_their_value(spell):
 
 
 def statements(model):
-    return [*model.latent, *model.observations, *model.priors]
+    return model.statements
 
 
 def test_printed_statements_are_the_same_model():

@@ -18,6 +18,7 @@ from derive.runtime.optimize.effects import by_code, maximise_marginal
 from derive.runtime.optimize.fitting import maximise_arrays
 from derive.runtime.splits import Splits, maximise_split
 from derive.solution import Change, MarginalTerm, Objective
+from derive.solver.pose.ranges import is_discrete
 
 
 def split_maximum(lowering: Lowering, change: Change) -> Call:
@@ -28,11 +29,13 @@ def split_maximum(lowering: Lowering, change: Change) -> Call:
     inner.add(Let(Field(OUTCOME, "log_prior"), log_prior_function(sides)))
     solver, rows = solver_function(sides, "solve_sides"), [each.rows for each in inner.first.values()]
     found = [summariser(inner, solver, each) for each in rows]
-    has_statistics = inner.is_batched and all(found) and not any(name.is_Matrix for name in problem.model.constants)
-    summarise = [scope.define(each) for each in found if each and has_statistics]
+    is_batched = inner.is_batched and not any(name.is_Matrix for name in problem.model.constants)
+    summarise = [scope.define(each) for each in found if each and is_batched and all(found)]
     solve = Lambda(tuple(rows), call(scope.define(solver), *rows, *problem.model.constants))
     domain, position = lowering.problem.domains[change.parameter], Lambda(first.columns, change.position)
-    splits = call(Splits, change.parameter.name, first.rows, position, (domain.lower, domain.upper), solve, summarise)
+    is_climbable = is_batched and all(is_discrete(each.law) for each in problem.model.observations)
+    ends = domain.lower, domain.upper
+    splits = call(Splits, change.parameter.name, first.rows, position, ends, solve, summarise, is_climbable)
     return call(maximise_split, OUTCOME, splits)
 
 
