@@ -28,6 +28,7 @@ BESIDE = np.r_[0, np.outer([-1, 1], 10.0 ** np.arange(-6, 1)).ravel()]  # for an
 HOMEWARD = 1e-3  # nats for each unit from 0, which settles a tie between level places
 ON_END = 2e-15  # of an end: a node that is nearer may round onto it
 BESIDE_END = 1e-11  # of an end: a search holds a mode that is on it so near
+ABOVE_MODE = 1e3  # nats: a density that is so far above its mode is what rounding left of a vanishing normaliser
 ROUGH_ENOUGH = 1e-3  # the relative error that is accepted once refining would cost too much
 
 
@@ -58,6 +59,8 @@ class Grid:
         is_proper: bool = False,
     ) -> None:
         self.log_density, self.axes = log_density, axes
+        at_mode = np.max(log_density(*(np.array([axis.start]) for axis in axes))) if covariance is not None else np.nan
+        self.ceiling = at_mode + ABOVE_MODE if np.isfinite(at_mode) else np.inf
         self.stretches = [_widened(axis) for axis in axes]
         self.centre = np.array(
             [each.coordinate(_onto_end(axis.start, each)) for each, axis in zip(self.stretches, axes, strict=True)]
@@ -84,9 +87,9 @@ class Grid:
             )
             for at in range(0, flat[0].size, CHUNK)
         ]
-        log_density = np.concatenate(pieces) + sum(
-            s.log_jacobian(each) for s, each in zip(self.stretches, flat, strict=True)
-        )
+        log_density = np.concatenate(pieces, dtype=float)
+        log_density[log_density > self.ceiling] = -np.inf
+        log_density += sum(stretch.log_jacobian(each) for stretch, each in zip(self.stretches, flat, strict=True))
         return np.where(np.isfinite(log_density), log_density, -np.inf).reshape(np.broadcast_shapes(*map(np.shape, z)))
 
     def _locate(self) -> Array:
@@ -104,7 +107,8 @@ class Grid:
         if not np.isfinite([*self.centre, *covariance.flat]).all():
             return None
         scale, shear = np.sqrt(covariance.diagonal()), 0.0
-        if len(scale) == 2 and abs(tie := covariance[0, 1] / scale.prod()) > 0.8:
+        is_cut_off = any(not each.is_line and own > WIDEST for each, own in zip(self.stretches, scale, strict=True))
+        if len(scale) == 2 and not is_cut_off and abs(tie := covariance[0, 1] / scale.prod()) > 0.8:
             shear, scale[1] = covariance[0, 1] / covariance[0, 0], scale[1] * np.sqrt(1 - tie**2)
         ways = np.diag(scale)
         ways[0, 1:] = shear * scale[0]

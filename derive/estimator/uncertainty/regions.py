@@ -20,6 +20,7 @@ FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here n
 REACHES = (12, 24, 48, 96, 192, 384)  # in e-folds. Formulas lose their digits far out, so each is tried only if need be
 LEVELLED = 0.02  # nats over the last quarter of the way
 OFF_END, NEAR_WALL = 0.2, 1e-2  # in standard errors
+NEARLY_OUT, SHARES = 4, (0, 0.5, 0.8, 0.95)  # e-folds, and how much of the other coordinates is kept beyond them
 ROUND = 1.5  # the factor by which the rim of a regular region may lie from where the curvature puts it
 BARRIERS = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7)
 RAYS, MOST_IRREGULAR = 12, 4  # for each coordinate, and the most coordinates for which an irregular region is searched
@@ -87,6 +88,7 @@ class Profile:
             best = self._along_rim(scaled_gain, self._rim(origin, ray / np.linalg.norm(ray)))
             if self._is_irregular(best):
                 best = max(best, self._along_rim(scaled_gain, self._from_inside(scaled_gain, best)), key=gain)
+            best = max(best, *self._run_out(best), key=gain) if self._is_logarithm.any() else best
             if not self._is_still_falling(best):
                 break
         if not (running := self._has_run_off(best)).any():
@@ -103,6 +105,14 @@ class Profile:
                 break
             best = slid
         return best
+
+    def _run_out(self, w: Array) -> list[Array]:
+        """This point, and any in the region with a logarithm out of reach: a slide gains too little near an end."""
+        found, z = [w], self.axes @ w
+        for k in np.flatnonzero(self._is_logarithm & (abs(z) > NEARLY_OUT) & (abs(z) < self.reach)):
+            far = (np.where(np.arange(len(z)) == k, np.sign(z) * 1.01 * self.reach, share * z) for share in SHARES)
+            found += [each for each in (np.linalg.solve(self.axes, one) for one in far) if self.drop(each) <= self.fall]
+        return found
 
     def _is_irregular(self, w: Array) -> bool:
         """Whether a slide may have stopped short: at an end or a constraint, or on a rim that is far from round."""
