@@ -264,6 +264,31 @@ def test_a_rate_for_each_group_is_shrunk_by_its_exposure():
     )
 
 
+def test_an_effect_may_have_heavy_tails():
+    fit = derive.solve("y[i] ~ Normal(mu + a[g[i]], sigma^2); a[j] ~ StudentT(4, 0, tau); latent a").fit(
+        y=GROUPED, g=GROUPS
+    )
+    grid = np.linspace(-12, 12, 481)
+
+    def loglik(mu, sigma, tau):
+        groups = stats.norm.logpdf(GROUPED, mu + grid[:, None], sigma) @ (GROUPS[:, None] == np.arange(8))
+        return special.logsumexp(groups.T + stats.t.logpdf(grid, 4, 0, tau), 1, b=grid[1] - grid[0]).sum()
+
+    found = optimize.minimize(lambda point: -loglik(*point), [3, 1, 1])
+    assert [*fit.values(), fit.loglik] == pytest.approx([*found.x, -found.fun], rel=1e-4)
+
+
+def test_a_variance_that_is_integrated_out_has_a_mean_only_if_its_tail_allows():
+    page = solved("y[i] ~ Normal(mu, var=v[g[i]]); v[j] ~ InverseGamma(alpha, beta); latent v").render()
+    assert "∞" in page.partition("E[v | y]")[2].partition("The known")[0]
+
+
+def test_bounds_on_coefficients_hold_when_each_row_s_effect_is_integrated_out():
+    model = "y[i] ~ Normal(u[i], 1); u[i] ~ Normal(X[i] @ w, tau^2); latent u; w >= 0"
+    fit = derive.solve(model).fit(y=GROUPED, X=np.c_[np.ones(60), -GROUPED])
+    assert [*fit["w"], fit["tau"]] == pytest.approx([GROUPED.mean(), 0, np.sqrt(GROUPED.var() - 1)], abs=1e-7)
+
+
 def test_a_prediction_is_at_its_group_s_shrinkage_estimate():
     counts = random.poisson(np.exp(1 + random.normal(size=8)[GROUPS]))
     fit = solved(f"y[i] ~ Poisson(exp(mu + a[g[i]])); {NORMAL_EFFECT}").fit(y=counts, g=GROUPS)

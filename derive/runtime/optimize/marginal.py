@@ -21,7 +21,7 @@ from derive.runtime.optimize.terms import Body, Jets, Position, add_gradient, ad
 
 MOST_VALUES = 1 << 17  # nodes × points × rows in one pass
 SPACING = 0.5  # of the differences that find a mode, in units of its width
-MOST_STEPS, CENTRED = 40, 0.03  # towards a mode, and the last of them in those units
+MOST_STEPS, CENTRED, LOST = 40, 0.03, 0.7  # towards a mode; and a last one, in those units, that is short or long
 MOST_WIDENING, MOST_NARROWING = 5.0, 100.0  # of a width in one step, unless the integrand is Gaussian
 RETREAT = 0.25  # what is kept of a step that fell
 
@@ -122,7 +122,9 @@ class Integrals:
             change = np.maximum(abs(step).max(-1), abs(np.linalg.norm(scaling, axis=-2) - 1).max(-1))
             if np.all((highest == -np.inf) | (is_smooth & ~has_fallen & (change < CENTRED))):
                 break
-        return centres, roots
+        # Nodes that are spread around a far narrower peak would overstate it, so such a point has no value.
+        is_lost = (has_fallen | (change > LOST)) & (not is_gaussian)
+        return np.where(is_lost[..., None], np.nan, centres), roots
 
     def _at_nodes(self, order: int) -> tuple[tuple, Jets, Array, Array]:
         """The body's arguments and jets at the nodes, each group's log-integral, and the nodes' shares of it."""

@@ -1,9 +1,9 @@
 """Groups of equal size, for which one variance component has the closed form of the analysis of variance."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from sympy import Basic, Expr, S, exp, log
+from sympy import Basic, Expr, S, Symbol, exp, log
 
 from derive.algebra.arrays import hat, hatted
 from derive.algebra.monotone import linear_in
@@ -14,63 +14,68 @@ from derive.domains import NON_NEGATIVE, POSITIVE, POSITIVE_INTEGERS, REALS, clo
 from derive.expressions import Column, Mean, Quantity, Total
 from derive.model import Model, Sample, Statement, Typed
 from derive.solution import Line, Problem, Solution, Step
+from derive.solver.narration.parts import in_entries
 from derive.solver.pose.effects import Hierarchy, Integrated
 from derive.solver.scalar.chain import solve_chain
 
 
+@dataclass(frozen=True)
+class Balanced:
+    """Groups of so many `rows` each. `whole` names the one `bracket` that holds the `spread` of the effects.
+
+    `free` maximises with that as a parameter, and `pooled` with no spread.
+    """
+
+    rows: Symbol
+    spread: Symbol
+    whole: Symbol
+    bracket: Expr
+    free: Solution
+    pooled: Solution
+
+
 def balanced_steps(hierarchy: Hierarchy, integrated: Integrated, problem: Problem) -> Iterator[Step]:
-    """If every group has m rows, the one bracket that holds the effect's variance is a parameter of its own."""
+    if (found := _balanced(hierarchy, integrated, problem)) is None:
+        return
+    free, unit = found.free, problem.units[found.spread]
+    (sample,), loglik = free.problem.model.samples, Quantity("loglik", *free.problem.units.values())
+    (means, squares), named = sample.columns, Line(found.whole, found.bracket)
+    opening = Step("balanced", "balanced.loglik", (Line(loglik, free.problem.log_likelihood),))
+    values = {"rows": found.rows, "count": sample.size, "means": means, "squares": squares, "bracket": named}
+    yield Step("balanced", "balanced.named", (), values, aside=replace(free, steps=(opening, *free.steps), plan=()))
+
+    offset = found.bracket.xreplace({unit: S.Zero})
+    variance = (found.whole - offset) * unit / (found.bracket - offset)
+    yield Step("anova", "balanced.back", (), {"estimate": Line(hat(unit), hatted(variance, free.problem.parameters))})
+
+    pairs = (in_entries(problem, name, found.pooled.estimates[name.name]) for name in found.pooled.problem.parameters)
+    result = Step("anova", "balanced.pooled", tuple(Line(hat(own), formula) for own, formula in pairs))
+    pooled = replace(found.pooled, steps=(result,), plan=())
+    yield Step("anova", "balanced.zero", (), {"estimate": Line(hat(unit), S.Zero)}, aside=pooled)
+
+
+def _balanced(hierarchy: Hierarchy, integrated: Integrated, problem: Problem) -> Balanced | None:
+    """None unless a group is known by its mean and its sum of squares, and both maxima have formulas."""
     model, (response, *others), size = problem.model, hierarchy.sample.columns, hierarchy.sample.size
     if model.priors or model.constraints or len(others) > 1 or len(hierarchy.vanishing) != 1:
-        return
+        return None
     (spread,), rows, whole = hierarchy.vanishing, unused(model, "m", "r"), unused(model, "v", "u")
-    centre = Mean(response, size)
     means, squares = (Column(unused(model, *wishes).name) for wishes in (("z", "w"), ("S", "W")))
-    group = integrated.log_marginal.xreplace(
-        {Total((response - centre) ** 2, size): squares, centre: means, size: rows}
-    )
+    centre = Mean(response, size)
+    statistics = {Total((response - centre) ** 2, size): squares, centre: means, size: rows}
+    group = integrated.log_marginal.xreplace(statistics)
     brackets = {each.args[0] for each in group.atoms(log) if each.has(spread) and each.args[0].is_Add}
-    if len(brackets) != 1 or (pooled := group.xreplace({spread: S.Zero})).has(S.NaN, S.ComplexInfinity):
-        return
-    (bracket,), unit = brackets, problem.units[spread]
+    if len(brackets) != 1:
+        return None
+    (bracket,) = brackets
     renamed = group.xreplace({bracket: whole})
-    if renamed.has(spread, response) or (line := linear_in(bracket.xreplace({unit: spread}), spread)) is None:
-        return
-    sample = Sample(hierarchy.count, (), (means, squares))
-    rest = tuple(name for name in problem.parameters if name != spread)
-    free, at_zero = (
-        _solved(renamed, sample, (*rest, whole), rows, problem),
-        _solved(pooled, sample, rest, rows, problem),
-    )
-    if not (free.is_closed_form and at_zero.is_closed_form):
-        return
-    values = {
-        "rows": rows,
-        "count": hierarchy.count,
-        "means": means,
-        "squares": squares,
-        "bracket": Line(whole, bracket),
-    }
-    opening = Step(
-        "balanced",
-        "balanced.loglik",
-        (Line(Quantity("loglik", *free.problem.units.values()), free.problem.log_likelihood),),
-    )
-    yield Step("balanced", "balanced.named", (), values, aside=replace(free, steps=(opening, *free.steps), plan=()))
-    slope, offset = line
-    estimate = Line(hat(unit), hatted((whole - offset) / slope, [whole, *rest]))
-    yield Step("anova", "balanced.back", (), {"estimate": estimate})
-    lines = tuple(
-        Line(hat(problem.units[name]), problem.units[name].xreplace({name: at_zero.estimates[name.name]}))
-        for name in rest
-    )
-    zero = Step("anova", "balanced.pooled", lines)
-    yield Step(
-        "anova",
-        "balanced.zero",
-        (),
-        {"estimate": Line(hat(unit), S.Zero)},
-        aside=replace(at_zero, steps=(zero,), plan=()),
+    if renamed.has(spread, response) or not linear_in(bracket.xreplace({problem.units[spread]: spread}), spread):
+        return None
+    sample, rest = Sample(hierarchy.count, (), (means, squares)), [name for name in model.parameters if name != spread]
+    free = _solved(renamed, sample, (*rest, whole), rows, problem)
+    pooled = _solved(group.xreplace({spread: S.Zero}), sample, tuple(rest), rows, problem)
+    return (
+        Balanced(rows, spread, whole, bracket, free, pooled) if free.is_closed_form and pooled.is_closed_form else None
     )
 
 

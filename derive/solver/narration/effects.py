@@ -50,10 +50,8 @@ def effect_steps(hierarchy: Hierarchy, problem: Problem) -> Iterator[Step]:
         )
         yield Step("iteration", "iterate.score", tuple(scores), {"parameters": tuple(problem.units.values())})
     yield Step("iteration", "effects.newton", (), {"parameters": tuple(problem.units.values())})
-    if hierarchy.vanishing:
-        yield Step(
-            "iteration", "effects.boundary", (), {"spreads": tuple(problem.units[n] for n in hierarchy.vanishing)}
-        )
+    if spreads := tuple(problem.units[name] for name in hierarchy.vanishing):
+        yield Step("iteration", "effects.boundary", (), {"spreads": spreads})
     if integrated and hierarchy.label is not None:
         yield from balanced_steps(hierarchy, integrated, problem)
 
@@ -65,22 +63,14 @@ def _score(log_marginal: Expr, name: Basic, unit: Expr) -> Expr:
 def _one_group(hierarchy: Hierarchy, integrated: Integrated) -> Step:
     """For one group this is Bayes' theorem, with the effect's law as the prior, and is checked as that."""
     (effect,), model = hierarchy.effects, _model_of_one_group(hierarchy)
-    plain = {
-        column: observation(column) for column in hierarchy.sample.columns if column not in model.samples[0].columns
-    }
-    shown = restated(integrated, {hierarchy.sample.size: model.samples[0].size})
-    if hierarchy.label is None:
-        subjects = {column: Total(column, model.samples[0].size) for column in model.samples[0].columns}
-        shown = restated(shown, plain | subjects)
-    joint = Quantity("likelihood", effect) * Quantity("prior", effect)
+    (own,), shown = model.samples, integrated
+    if hierarchy.label is None:  # its covariates are constants, and its one observation is a sum of one term
+        covariates = {column: observation(column) for column in hierarchy.sample.columns}
+        shown = restated(integrated, covariates | {column: Total(column, own.size) for column in own.columns})
+    joint = log(Quantity("likelihood", effect) * Quantity("prior", effect), evaluate=False)
     values = {"effect": effect, "by_row": hierarchy.label is None, "size": hierarchy.sample.size}
     steps = (
-        Step(
-            "integral",
-            "effects.joint",
-            (Line(log(joint, evaluate=False), join_logs(shown.log_joint, [effect])),),
-            values,
-        ),
+        Step("integral", "effects.joint", (Line(joint, join_logs(shown.log_joint, [effect])),), values),
         Step("integral", "effects.kernel", (), {**values, "law": Statement(effect, shown.posterior)}),
         Step("integral", "effects.shrinkage", (Line(Quantity("postmean", effect), shown.mean),), values),
         Step("integral", "effects.marginal", (Line(log(Quantity("evidence")), shown.log_marginal),), values),

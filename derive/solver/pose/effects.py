@@ -113,7 +113,8 @@ class Hierarchy:
         if (match := match_kernel(kernel, effect, self.domain(effect), self.facts)) is None or match.conditions:
             return None
         assert isinstance(match.law, Named)
-        average = self._neat(mean(effect, effect, match.law, self.facts))
+        average = mean(effect, effect, match.law, self.facts)
+        average = average.xreplace({S.NaN: S.Infinity}) if average.has(S.NaN) else self._neat(average)  # a heavy tail
         squares = {log(name): log(unit) / 2 for name, unit in self.complete.units.items() if unit != name}
         squares |= {node: log(node.args[0] ** 2) / 2 for node in self.row.atoms(log) if isinstance(node.args[0], Abs)}
         log_marginal = gather((fixed + self._tidy(match.log_integral)).xreplace(squares), self.model.parameters)
@@ -138,8 +139,8 @@ class Hierarchy:
         residual, weight = square
         if varies(weight):
             return S.Zero, None
-        centre = total(residual, size).replace(Total, lambda term, count: count * Mean(term, count)) / size
-        centre = Add(*(term / size for term in Add.make_args(centre * size)))
+        summed = total(residual, size).replace(Total, lambda term, count: count * Mean(term, count))
+        centre = Add(*(term / size for term in Add.make_args(summed)))
         rest = total(self.row.xreplace({effect: residual}), size)
         within = Total(gather(residual - centre, self.model.parameters) ** 2, size)
         return rest - weight * within / 2, -size * weight * (effect - centre) ** 2 / 2
@@ -243,6 +244,6 @@ def compounded(model: Model) -> Model:
     scalars = (name for name in (*model.parameters, *model.constants, *hierarchy.sample.columns) if name.is_Symbol)
     ranges = [each for name in scalars if name != subject for each in domains[name].relations(name)]
     checks = (each for each in hierarchy.complete.checks if each.is_Relational)
-    conditions = (*ranges, *checks, *hierarchy.complete.constraints)
+    conditions = (*model.constraints, *ranges, *checks, *hierarchy.complete.constraints)
     sample = replace(hierarchy.sample, statements=(Statement(subject, law),))
     return replace(model, samples=(sample,), effects=(), constraints=conditions, hierarchy=model)
