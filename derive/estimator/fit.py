@@ -182,7 +182,8 @@ class Fit(Fitted):
                 value, np.nan if self.se[name] is None else self.se[name], *ends
             )
             for at, entry in np.ndenumerate(entries):
-                cells = [digits(entry, errors[at], 7), digits(errors[at], least=4)]
+                spread = ends[1][at] - ends[0][at] if ends and np.isnan(errors[at]) else errors[at]
+                cells = [digits(entry, spread, 7), digits(errors[at], least=4)]
                 cells += [digits(end[at], ends[1][at] - ends[0][at], 4) for end in ends]
                 cells += [intervals[name].method if name in intervals else "–"] if intervals else []
                 rows.append([entry_name(name, at, self.entry_labels.get(name, ())), *cells])

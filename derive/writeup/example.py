@@ -108,11 +108,9 @@ def _estimate_steps(fit: Fit, known: Mapping[str, Any]) -> Iterator[Step]:
 
 
 def _effects(fit: Fit) -> dict[str, Any]:
-    """Each as a row of numbers, if they are few and every group has one."""
+    """Those that are few, if every group has one."""
     return {
-        name: means[None]
-        for name, means in fit.latent.items()
-        if len(means) <= MOST_EFFECTS and np.isfinite(means).all()
+        name: means for name, means in fit.latent.items() if len(means) <= MOST_EFFECTS and np.isfinite(means).all()
     }
 
 

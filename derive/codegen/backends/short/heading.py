@@ -25,7 +25,7 @@ def heading(solution: Solution) -> list[str]:
     densities = " and ".join(map(_shown, problem.densities.values()))
     conventions = "; ".join(dict.fromkeys(words for each in model.observations for words in _conventions(each.law)))
     formulas = [_stated(name, formula) for name, formula in solution.estimates.items()]
-    provided = " and ".join(map(_shown, solution.conditions))
+    provided = "they exist" if any(map(_is_long, solution.conditions)) else " and ".join(map(text, solution.conditions))
     paragraphs = [
         f"{kind} estimates for {statements}. Written by derive {__version__}.",
         "",
@@ -63,7 +63,9 @@ def _shown(formula: Basic) -> str:
 
 def _stated(name: str, formula: Basic) -> str:
     is_iterated = isinstance(formula, Hat) or getattr(formula, "name", "") == f"{name}_hat"
-    return f"{name} by iteration" if is_iterated else f"{name} = {_shown(formula)}"
+    if is_iterated:
+        return f"{name} by iteration"
+    return f"{name} by a long formula" if _is_long(formula) else f"{name} = {text(formula)}"
 
 
 def harmless(words: str) -> str:
