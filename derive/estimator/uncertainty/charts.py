@@ -78,7 +78,7 @@ class Entries(Chart):
         stepped = np.clip(self.estimate.ravel() + self.inward * distance, self.stretch.lower, self.stretch.upper)
         # The round trip through a logarithm could leave an estimate that is on a constraint just outside it.
         moved = np.where(z == 0, self.estimate.ravel(), self.stretch.value(self.origin + z))
-        return np.where(self.inward, stepped, moved).reshape(self.estimate.shape)
+        return np.where(self.inward, stepped, moved).reshape(z.shape[:-1] + self.estimate.shape)
 
 
 class Subspace(Chart):

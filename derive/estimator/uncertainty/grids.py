@@ -18,6 +18,7 @@ WIDEST = 1.5  # the scale of a logarithm or a logit
 NEGLIGIBLE = 30.0  # in the logarithm of the density
 # Of a grid against one of twice its step. An integral's error is about the square of that, but a quantile's is not.
 TOLERANCES = (1e-7, 1e-5)
+REACHES = (22.0, 34.0, 130.0)  # in e-folds. At the second a Cauchy tail is negligible, and a sum still has a digit
 MOST_NODES = 1 << 19
 MOST_WORK = 4e8  # nodes times rows, past which a grid that is good to 1e-3 is kept
 MOST_WIDENINGS = 6
@@ -148,11 +149,11 @@ class Grid:
             nodes = [np.concatenate([-NEAR[::-1], [0.0], NEAR])] * 2
             if _is_enclosed(log_densities := self._log_densities(nodes), 2 * NEGLIGIBLE):
                 return nodes, log_densities
-        for reach in (22.0, 130.0):
+        for reach in REACHES:
             log_densities = self._log_densities(nodes := [self._scan(place, reach) for place in range(len(self.axes))])
             for axis, margin in zip(self.axes, _margins(log_densities), strict=True):
                 for side, end in ((0, axis.stretch.lower), (-1, axis.stretch.upper)):
-                    is_cut_short = reach > 100 and margin[side] > margin.max() - 11
+                    is_cut_short = reach == REACHES[-1] and margin[side] > margin.max() - 11
                     if is_cut_short or (not is_proper and _stays_up(margin, side)):
                         raise Improper(limit_of(axis.name, end))
             if _is_enclosed(log_densities, NEGLIGIBLE):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -16,7 +16,7 @@ from derive.algebra.numbers import Undefined, Unknown, is_matrix, mp
 from derive.errors import DataError, ModelError, NoEstimate
 from derive.estimator.entries import Expression
 from derive.estimator.fitted import Fitted
-from derive.estimator.uncertainty.regions import Profile
+from derive.estimator.uncertainty.lobes import Region
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.expressions import Quantile, Statistic, varies
 from derive.runtime.data.inputs import Array
@@ -119,30 +119,23 @@ def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -
         held = [place for place, name in enumerate(function.names) if name in function.used]
         # Twice the fall is χ² with one degree of freedom, but with two for each end of the support that is estimated.
         freedom = 2 * len(held) if held and all(map(unconstrained.is_on_data, held)) else 1
-        floor = unconstrained.top - special.chdtri(freedom, tail) / 2
-        first, *others = unconstrained.modes
-        profiles = [Profile(mode, mode.top - floor) for mode in (first, *(each for each in others if each.top > floor))]
+        region = Region(unconstrained, special.chdtri(freedom, tail) / 2)
         if expression.value in unconstrained.parameters:
-            return _entry_ends(profiles, held[0])
+            return _entry_ends(region, held[0])
         if np.ndim(function_value(fit, expression)):
             raise DataError(f"{printer.text(expression.value)} is not one number; ask for the interval of one entry")
-        return _end(profiles, function, -1), _end(profiles, function, 1)
-
-
-def _end(profiles: Sequence[Profile], function: Callable[[Sequence[Array]], float], side: int) -> float:
-    """The outermost, of the regions around all the peaks."""
-    return side * max(side * profile.end(function, side) for profile in profiles)
+        return region.end(function, -1), region.end(function, 1)
 
 
 def _entry(place: int, at: tuple[int, ...], point: Sequence[Array]) -> float:
     return float(point[place][at])
 
 
-def _entry_ends(profiles: Sequence[Profile], place: int) -> tuple[Any, Any]:
-    unconstrained = profiles[0].unconstrained
+def _entry_ends(region: Region, place: int) -> tuple[Any, Any]:
+    unconstrained = region.unconstrained
     shape = unconstrained.estimates[place].shape
     lower, upper = (
-        np.reshape([_end(profiles, partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
+        np.reshape([region.end(partial(_entry, place, at), side) for at in np.ndindex(shape)], shape)
         for side in (-1, 1)
     )
     estimate = unconstrained.fit.estimates[unconstrained.names[place]]  # which rounding may leave just outside

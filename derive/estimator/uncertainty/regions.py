@@ -1,6 +1,7 @@
 """The region around a peak where the objective is high enough, and how far a function reaches over it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -30,6 +31,15 @@ LEAST_STEP = 1e-5  # standard errors for a central difference, where rounding is
 DEEPEST = 1e6  # nats: stands for an infinite fall, which would stop SciPy's searches
 
 
+@dataclass(frozen=True)
+class End:
+    """How far a function reaches, and where. On a rim that is far from round, the search may have stopped short."""
+
+    value: float
+    point: Sequence[Array]
+    is_doubtful: bool = False
+
+
 class Profile:
     """The region where the objective is within `fall` of its maximum, in coordinates that make it nearly round."""
 
@@ -49,6 +59,7 @@ class Profile:
             self.axes = scale[:, None] * vectors * np.sqrt(np.maximum(values, EPSILON))
         else:
             self.axes = np.diag(self._widths())
+        self.errors = np.linalg.norm(self.axes, axis=1)
         flat = np.concatenate([estimate.ravel() for estimate in unconstrained.estimates])
         moves = [np.concatenate([each.ravel() for each in unconstrained.point(way)]) - flat for way in self.axes.T]
         spacing = np.spacing(abs(flat)) / np.maximum(np.abs(moves).max(0), np.spacing(abs(flat)))
@@ -67,7 +78,7 @@ class Profile:
         fallen = self.unconstrained.drop(self.axes @ w)
         return float(fallen) if abs(fallen) < DEEPEST else DEEPEST
 
-    def end(self, function: Callable[[Sequence[Array]], float], side: int) -> float:
+    def end(self, function: Callable[[Sequence[Array]], float], side: int, least_reach: float = 0.0) -> End:
         """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
         unconstrained, origin = self.unconstrained, np.zeros(self.unconstrained.size)
         centre = function(unconstrained.estimates)
@@ -78,23 +89,24 @@ class Profile:
         rises = np.nan_to_num([[gain(way * 0.1 * axis) for axis in np.eye(unconstrained.size)] for way in (1, -1)])
         ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
         if not ray.any():
-            return float(centre)
+            return End(float(centre), unconstrained.estimates)
         scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
 
         def scaled_gain(w: Array) -> float:
             return np.arcsinh(np.nan_to_num(gain(w) / scale))
 
-        for self.reach in REACHES:
+        for self.reach in (each for each in REACHES if each >= min(least_reach, REACHES[-1])):
             best = self._along_rim(scaled_gain, self._rim(origin, ray / np.linalg.norm(ray)))
             if self._is_irregular(best):
                 best = max(best, self._along_rim(scaled_gain, self._from_inside(scaled_gain, best)), key=gain)
-            best = max(best, *self._run_out(best), key=gain) if self._is_logarithm.any() else best
+            best = max(best, *self._run_out(best), key=gain) if self.is_logarithm.any() else best
             if not self._is_still_falling(best):
                 break
+        point = unconstrained.point(self.axes @ best)
         if not (running := self._has_run_off(best)).any():
-            return float(function(unconstrained.point(self.axes @ best)))
+            return End(float(function(point)), point, best.size <= MOST_IRREGULAR and self._is_irregular(best))
         limit = function(unconstrained.point(self.axes @ best * np.where(running, 4.0, 1.0)))
-        return float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf
+        return End(float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf, point)
 
     def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
         for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):
@@ -109,7 +121,7 @@ class Profile:
     def _run_out(self, w: Array) -> list[Array]:
         """This point, and any in the region with a logarithm out of reach: a slide gains too little near an end."""
         found, z = [w], self.axes @ w
-        for k in np.flatnonzero(self._is_logarithm & (abs(z) > NEARLY_OUT) & (abs(z) < self.reach)):
+        for k in np.flatnonzero(self.is_logarithm & (abs(z) > NEARLY_OUT) & (abs(z) < self.reach)):
             far = (np.where(np.arange(len(z)) == k, np.sign(z) * 1.01 * self.reach, share * z) for share in SHARES)
             found += [each for each in (np.linalg.solve(self.axes, one) for one in far) if self.drop(each) <= self.fall]
         return found
@@ -143,13 +155,12 @@ class Profile:
 
     def _is_still_falling(self, w: Array) -> bool:
         """Whether the profile of a logarithm that has gone out of reach has yet to level off."""
-        running = self._has_run_off(w) & self._is_logarithm
+        running = self._has_run_off(w) & self.is_logarithm
         if not running.any():
             return False
-        errors = np.linalg.norm(self.axes, axis=1)
-        if (errors[running] > self.reach).any():  # it has not gone one standard error yet
+        if (self.errors[running] > self.reach).any():  # it has not gone one standard error yet
             return True
-        others = np.diag(errors)[~running]
+        others = np.diag(self.errors)[~running]
 
         def least_drop(z: Array) -> float:
             def drop(moves: Array) -> float:
@@ -177,18 +188,17 @@ class Profile:
         return np.concatenate([*sides]) != 0
 
     @cached_property
-    def _is_logarithm(self) -> Array:
+    def is_logarithm(self) -> Array:
         is_stretched = [isinstance(chart, Entries) and not chart.stretch.is_line for chart in self._charts]
         return np.repeat(is_stretched, [chart.size for chart in self._charts]) & ~self._is_on_end
 
     def _stride(self, way: Array) -> float:
         """The longest step that changes no logarithm by more than 4, since formulas lose their digits far out."""
-        return 4 / abs(self.axes @ way)[self._is_logarithm].max(initial=TINY)
+        return 4 / abs(self.axes @ way)[self.is_logarithm].max(initial=TINY)
 
     def _has_run_off(self, w: Array) -> Array:
         """The coordinates that have gone so far that only rounding could change the objective."""
-        far = FARTHEST * np.linalg.norm(self.axes, axis=1)
-        return abs(self.axes @ w) > np.where(self._is_logarithm, self.reach, far)
+        return abs(self.axes @ w) > np.where(self.is_logarithm, self.reach, FARTHEST * self.errors)
 
     def _slide(self, gain: Callable[[Array], float], start: Array) -> Array:
         def loss(w: Array) -> float:
@@ -210,6 +220,6 @@ class Profile:
 
     def _gradient(self, function: Callable[[Array], float], w: Array) -> Array:
         """Central differences, over a step that rounding cannot swamp. It grows with the size of a parameter."""
-        growth = np.exp(abs(self.axes @ w)[self._is_logarithm].max(initial=0) / 2)
+        growth = np.exp(abs(self.axes @ w)[self.is_logarithm].max(initial=0) / 2)
         step = min(max(self.noise ** (1 / 3), LEAST_STEP) * growth, 0.1)
         return np.array([function(w + way) - function(w - way) for way in step * np.eye(w.size)]) / (2 * step)

@@ -40,7 +40,7 @@ class UnconstrainedObjective:
         self.is_at_estimate = mode is None
         self.estimates = [np.asarray(each, float) for each in mode or map(fit.estimates.get, self.names)]
         self.domains, unsolved = _domains_given_data(self.problem)
-        self.angles = [self.domains[name].upper - self.domains[name].lower == 2 * pi for name in self.parameters]
+        self.angles = [self._is_angle(place) for place in range(len(self.parameters))]
         self.stretches = [
             Stretch(float(estimate - np.pi), float(estimate + np.pi)) if is_angle else self.stretch(self.domains[name])
             for name, estimate, is_angle in zip(self.parameters, self.estimates, self.angles, strict=True)
@@ -53,6 +53,16 @@ class UnconstrainedObjective:
             self.charts = [self._chart(place) for place in range(len(self.parameters))]
         self.stops = np.cumsum([chart.size for chart in self.charts])
         self.size = int(self.stops[-1])
+
+    def _is_angle(self, place: int) -> bool:
+        """Whether its range is a whole turn, whose two ends the prior does not tell apart."""
+        domain = self.domains[self.parameters[place]]
+        is_turn = domain.upper - domain.lower == 2 * pi
+        if not (is_turn and self.problem.model.priors):
+            return is_turn
+        before, after = self.estimates[:place], self.estimates[place + 1 :]
+        ends = (self.estimates[place] * 0 + float(end) for end in (domain.lower, domain.upper))
+        return bool(np.isclose(*(self.outcome.log_prior(*before, end, *after) for end in ends)))
 
     def stretch(self, domain: Domain) -> Stretch:
         return Stretch(*(float(end if end.is_number else self.statistic(end)) for end in (domain.lower, domain.upper)))
@@ -105,7 +115,7 @@ class UnconstrainedObjective:
         return int(np.searchsorted(self.stops, axis, side="right"))
 
     def point(self, z: Array) -> list[Array]:
-        return [chart.value(part) for chart, part in zip(self.charts, np.split(z, self.stops[:-1]), strict=True)]
+        return [chart.value(part) for chart, part in zip(self.charts, np.split(z, self.stops[:-1], -1), strict=True)]
 
     def wrapped(self, point: Sequence[Any]) -> list[Any]:
         """With each angle brought back into its own turn."""
