@@ -23,6 +23,16 @@ class Kumaraswamy(stats.rv_continuous):
         return (1 - (1 - q) ** (1 / b)) ** (1 / a)
 
 
+class LogLogistic(type(stats.fisk)):
+    """SciPy's upper tail is 1 less the lower, which is rounding far out."""
+
+    def _sf(self, x, c):
+        return special.expit(-c * np.log(x))
+
+    def _logsf(self, x, c):
+        return special.log_expit(-c * np.log(x))
+
+
 class Blend:
     """Two laws in equal parts, as a prior with two peaks."""
 
@@ -58,7 +68,7 @@ FAMILIES = {
     "HalfCauchy": ("scale", "{}", stats.halfcauchy, lambda s: (0, s)),
     "Weibull": ("shape scale", "{}, {}", stats.weibull_min, lambda k, s: (k, 0, s)),
     "Frechet": ("shape scale", "{}, {}", stats.invweibull, lambda k, s: (k, 0, s)),
-    "LogLogistic": ("shape scale", "{}, {}", stats.fisk, lambda k, s: (k, 0, s)),
+    "LogLogistic": ("shape scale", "{}, {}", LogLogistic(a=0), lambda k, s: (k, 0, s)),
     "Rayleigh": ("scale", "{}", stats.rayleigh, lambda s: (0, s)),
     "Maxwell": ("scale", "{}", stats.maxwell, lambda s: (0, s)),
     "InverseGaussian": ("scale scale", "{}, {}", stats.invgauss, lambda m, k: (m / k, 0, k)),
@@ -151,6 +161,8 @@ class Draw:
             rows = np.where(x == self.data["u"], rows, np.log(mass(law, shapes, x, self.data["u"])))
         elif self.view != "plain":
             rows = np.where(self.data["d"], rows, (law.logsf if self.view == "right" else law.logcdf)(x, *shapes))
+        if self.family == "VonMises":  # its location has one turn for a range
+            rows = np.where(abs(shapes[1]) <= np.pi, rows, -np.inf)
         total = rows.sum(-1) + sum(u.prior.logpdf(at) for u, at in zip(self.unknowns, point, strict=True) if u.prior)
         return np.where(total == total, total, -np.inf)[()]
 

@@ -18,6 +18,14 @@ from tests.estimator.uncertainty_checks import check_intervals, check_posterior
 
 FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", len(FAMILIES))))
+AWKWARD = {
+    "a ridge that bends": 778,
+    "a lobe with no peak": 2762,
+    "a level top in a corner": 4197,
+    "a level top with one smooth edge": 2001,
+    "a moving support beside rows with no upper limit": 4305,
+    "a Cauchy prior on a likelihood that levels off": 4995,
+}
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -65,11 +73,11 @@ def is_regular_maximum(draw, value, chart):
     return all(profile(place, step) < value - 1e-3 for place in range(len(chart)) for step in (-4, -0.5, 0.5, 4))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *(pytest.param(seed, id=name) for name, seed in AWKWARD.items())])
 def test_no_optimiser_finds_a_higher_objective(seed):
     draw = draw_model(seed)
-    derivation = derive.solve(draw.model)
     try:
+        derivation = derive.solve(draw.model)
         fit = derivation.fit(draw.data)
     except (derive.NoEstimate, derive.DataError) as refusal:
         truth = draw.chart_of([unknown.truth for unknown in draw.unknowns])
@@ -89,7 +97,7 @@ def test_no_optimiser_finds_a_higher_objective(seed):
         better = value > reached + 1e-7 * (1 + abs(value)) and not has_collapsed(draw, chart)
         assert not better, f"{draw.model}: {value} at {draw.point_at(chart)} beats {reached} at {point}"
     errors = [fit.se[unknown.name] for unknown in draw.unknowns]
-    if None not in errors and "Laplace" not in draw.model:
+    if None not in errors and "Laplace" not in draw.model and abs(draw.chart_of(point)).max() < 1.5 * FAR:
         check_curvature(draw, np.array(point), np.array(errors))
     if draw.plain:
         check_units(draw, derivation, point)

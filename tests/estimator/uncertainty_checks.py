@@ -41,9 +41,10 @@ def check_intervals(draw, fit, point, top):
             if abs(at) <= REACH and unknown.limits[0] < end < unknown.limits[1] and (end - point[place]) * side > 0:
                 floor = top - FALLS[int(fit.se[unknown.name] is None)] - 1e-3
                 starts = [draw.chart_of(point), *charts.T[np.argsort(3 * abs(charts[place] - at) - values)[:12]]]
-                if len(point) == 2:  # the other unknown can be scanned whole
-                    line = np.insert([grid_axes(draw, NODES[1])[1 - place]], place, at, 0)
-                    starts.insert(0, line[:, draw.objective(draw.point_at(line)).argmax()])
+                if len(point) > 1:  # the other unknowns can be scanned whole
+                    others = np.delete(grid_axes(draw, NODES[len(point) - 1]), place, 0)
+                    plane = np.insert(np.reshape(np.meshgrid(*others), (len(others), -1)), place, at, 0)
+                    starts.insert(0, plane[:, draw.objective(draw.point_at(plane)).argmax()])
                 is_reached = any(profile(draw, place, at, start) > floor for start in starts)
                 assert is_reached, f"{draw.model}: the profile at {unknown.name} = {end} is too low"
 
@@ -100,6 +101,8 @@ def check_posterior(draw, fit):
         if abs(axis[matters]).max() == 2 * REACH:
             return  # the tails are too heavy for this grid
         axes.append(np.linspace(axis[max(matters[0] - 1, 0)], axis[min(matters[-1] + 1, len(axis) - 1)], len(axis)))
+    if np.exp((logs := log_masses(draw, axes)) - logs.max()).sum() < 10 ** len(axes):
+        return  # the peak falls between its nodes
     ends = [each.interval(0.95) for each in marginals]
     fine, coarse = (summaries(draw, [axis[::step] for axis in axes], ends) for step in (1, 2))
     claimed = np.where(np.isinf(claimed), fine, claimed)  # no grid can show that a mean is infinite

@@ -57,7 +57,8 @@ def slacks_of(constraints: Iterable[Boolean]) -> dict[Expr, bool]:
 
 
 def barrier(slack: Expr) -> Expr:
-    return Piecewise((log(slack), slack > 0), (0, True))
+    """A row whose slack is infinite, as one with no upper limit, has none."""
+    return WherePositive(slack, WherePositive(1 / Group(slack), log(slack), 0), 0)
 
 
 def wall(condition: Boolean) -> Expr:

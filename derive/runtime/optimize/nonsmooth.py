@@ -25,6 +25,7 @@ LAGGING, AT_ZERO = 1e-7, 1e-11  # step scales: a last move that extrapolation ca
 PROBES, PROBE_CHANGE = (1e-6, 1e-5), 0.1  # two softnesses, and the change of curvature that shows a kink between them
 LEVEL_CURVATURE, LEVEL_RELATIVE = 1e-5, 1e-14  # outright and beside the greatest: an axis with less may be level
 SHORTEST_LEVEL = 1e-6  # in units; any smooth top is level to within rounding over less
+ONE_SIDE = 1e-2  # in units: over such a step, no smooth top is level
 ROUNDING = 1e-13  # of a value that is a long sum
 HIGHEST = 1e300  # stands for the value at a pole, since an infinite one marks a mode at an end
 GRID = 17  # points of each round of a search along a line
@@ -224,7 +225,7 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
     centred = result.point + (middle - result.point) / unit @ level.T @ level * unit
     if _sharp_value(objective, box, centred[None])[0] >= result.value - rounding(result.value):
         result.point = centred
-    for direction in level:
+    for direction in level if len(level) else _level_on_one_side(result, objective, box):
         back, forth = (_level_extent(objective, box, result, side * direction * unit) for side in (-1, 1))
         if np.isinf(back + forth):
             result.status = Status.NOT_IDENTIFIED if np.isinf(back) and np.isinf(forth) else Status.UNATTAINED
@@ -237,6 +238,14 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
             result.point = result.point + direction * unit * (forth - back) / 2
             result.status, result.notes = Status.MAXIMUM, (MIDPOINT,)
             result.at_kink = result.at_kink | (abs(direction) > TAKES_PART)
+
+
+def _level_on_one_side(result: SearchResult, objective: Objective, box: Range) -> Array:
+    """The coordinates in which a top is the edge of a level stretch. Its curvature is then that of the slope."""
+    axes = np.eye(len(result.point))
+    beside = result.point + ONE_SIDE * np.array([axes, -axes]) * result.unit
+    values = _sharp_value(objective, box, beside.reshape(-1, len(axes))).reshape(2, -1)
+    return axes[(abs(values - result.value) <= rounding(result.value)).any(0) & ~result.frozen]
 
 
 def _level_extent(objective: Objective, box: Range, result: SearchResult, direction: Array) -> float:
