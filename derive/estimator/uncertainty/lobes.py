@@ -62,8 +62,8 @@ class Region:
         first = self.profiles[0]
         z = BULK * first.errors * np.sinh(TAILS * (2 * even_points(SCATTERED, size) - 1))
         z = z[(abs(z[:, first.is_logarithm]) < REACHES[0]).all(1)]
-        values = np.array(unconstrained.point(z))
-        inside = values[:, unconstrained.objective(values) > self.floor + ROOM]
+        values = unconstrained.point(z)
+        inside = np.compress(unconstrained.objective(values) > self.floor + ROOM, values, axis=1)
         count = MOST_CANDIDATES // (2 * size)
         order = inside.argsort(1)
         return [[*map(np.asarray, point)] for point in inside.T[np.unique([order[:, :count], order[:, -count:]])]]
