@@ -12,8 +12,6 @@ from derive.estimator.fit import Fit
 from derive.estimator.program import Program
 from derive.runtime.data.inputs import as_column, as_constant, is_partitioned, require_one_index
 
-LARGEST_ITERATED = 1e8  # terms of this size may cancel, and only the full program counts the digits that are left
-
 with np.errstate(all="ignore"):
     QUIET = copy_context()  # running in a copy of this costs a tenth as much as `errstate`
 
@@ -47,7 +45,6 @@ class SmallFitter:
     def __init__(self, program: Program) -> None:
         self.program, self.estimate = program, float_function(program.solution)
         self.columns, self.constants = program.names.columns, program.names.constants
-        self.is_iterated = not program.solution.is_closed_form
 
     def fit(self, inputs: dict[str, Any]) -> SmallFit | None:
         arguments: list[Any] = []
@@ -63,8 +60,6 @@ class SmallFitter:
                 arguments.append(float(as_constant(name, inputs[name])))
             estimates = QUIET.copy().run(self.estimate, *arguments)
         except (ValueError, ArithmeticError, TypeError):
-            return None
-        if self.is_iterated and max(map(abs, estimates.values())) > LARGEST_ITERATED:
             return None
         return SmallFit(self.program, estimates, arguments, inputs)
 

@@ -18,6 +18,7 @@ from derive.codegen.names import Names
 from derive.codegen.passes.calls import LogRatio, Softplus, WherePositive, log1p
 from derive.codegen.passes.matrix_rules import along
 from derive.codegen.passes.polish import TimesLog
+from derive.codegen.passes.rounding import sized_terms
 from derive.expressions import Group, Mean, Total, ungroup, varies
 from derive.expressions.arrays import OverIndex
 
@@ -74,8 +75,8 @@ class Tape:
 
     def results(self, expression: Expr) -> tuple[Expr, ...]:
         """The value and its derivatives, and then the size of the terms that were added up for the value."""
-        jet = self.jet(expression)
-        return (*jet.parts, Add(*(Abs(term, evaluate=False) for term in Add.make_args(jet.value))))
+        parts, sizes = self.jet(expression).parts, sized_terms(expression, self.moving).items()
+        return (*parts, Add(*(Abs(self.jet(term).value, evaluate=False) * self._fixed(size) for term, size in sizes)))
 
     def jet(self, node: Expr) -> Jet:
         if node not in self._jets:

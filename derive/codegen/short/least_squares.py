@@ -15,7 +15,7 @@ from derive.expressions import Entry, Group
 from derive.runtime.messages import in_words
 from derive.solution import LinearSolve, Problem
 
-DEPENDENT = 1e-11  # of a column's length: with less left after the earlier columns, its coefficient has few digits
+DEPENDENT = 1e-9  # of a column's length: with less left after the earlier columns, six digits are not assured
 DEPENDENT_SQUARES = 1e-13  # the same for squares, whose own rounding allows no less
 SETTLED, MOST_SWEEPS = 1e-14, 100_000  # a sweep's greatest change in the fit, as a share of the response's length
 

@@ -17,8 +17,9 @@ from derive.codegen.short.nodes import At, Fails, Flag, Index, Matches, inverse,
 from derive.codegen.short.program import Comment, For, If, Jump
 from derive.codegen.short.writer import Writer
 from derive.domains import Domain
-from derive.errors import NoEstimate
+from derive.errors import DataError, NoEstimate
 from derive.expressions import Group
+from derive.runtime.messages import in_words
 
 MOST_STEPS = 200
 LONGEST_STEP = 2  # in units; a longer step is shortened
@@ -26,6 +27,7 @@ LAST_STEP = 1e-6  # in units: it leaves an error of about its square
 RUNAWAY_STEP = 1e-2  # in units: a step so long that gains nothing is on the way to infinity
 LEAST_GAIN, MOST_ROWS = 1e-12, 10**6  # of the objective, for each row up to so many
 CLEAR_PIVOT = 1e-12  # of its diagonal entry: less is left only on a ridge
+SPOILING = 2e-10  # of the size of the terms: with less curvature, their rounding moves the peak by a millionth
 AT_END = 1e-12  # of the way from a closed end to the start
 MOST_UNROLLED = 3  # numbers for which elimination is written out
 MOST_DAMPINGS = 30  # each ten times the last
@@ -86,10 +88,10 @@ class Coordinate:
             return self.value + self.scale * step
         return lower + gaps[-1] * exp(step) if -1 in gaps else upper - gaps[1] * exp(-step)
 
-    def length(self, step: Expr) -> Expr:
-        """On the whole line, the change that matters grows with the distance from the start."""
-        reach = 1 if self.gaps else 1 + Abs(self.value - self.start) / self.scale
-        return summed(Abs(step) / reach, *self.axes)
+    @property
+    def reach(self) -> Expr:
+        """The change that matters, in units. On the whole line it grows with the distance from the start."""
+        return S.One if self.gaps else 1 + Abs(self.value - self.start) / self.scale
 
     def is_at(self, side: int) -> Basic:
         end = self.closed_ends[side]
@@ -102,6 +104,8 @@ def _grouped(value: Expr) -> Expr:
 
 Derivatives = tuple[Sequence[Expr], Mapping[tuple[int, int], Expr]]
 """Per unit: each coordinate's first derivative, and the second for each pair, along the latter's other axes."""
+Test = Callable[[Expr, float], Basic]
+"""Whether the curvature in every direction is more than an amount plus a share of the coordinate's own."""
 
 
 class Newton:
@@ -113,24 +117,34 @@ class Newton:
         self.gain = writer.define("gain", S.Zero)
         self.negligible = writer.define("negligible", LEAST_GAIN * Min(size, MOST_ROWS))
 
-    def write(self, derivatives: Callable[[], Derivatives], refusal: str) -> None:
-        """`derivatives` writes what it needs inside the loop."""
-        writer, is_peak = self.writer, Flag("is_peak")
+    def write(self, derivatives: Callable[[], Derivatives], terms: Callable[[], Expr], title: str) -> None:
+        """Inside the loop it calls for the `derivatives`, and after it for the size of the objective's `terms`."""
+        writer, is_peak, names = self.writer, Flag("is_peak"), in_words(each.name for each in self.coordinates)
         writer.add(Let(is_peak, false))
         writer.add(Comment("Newton's method, with steps in units that keep each parameter in range."))
         with writer.block() as body:
             scores, information = self.score_and_information(*derivatives())
             self.step_back(scores)
+            self.reaches = [
+                S.One if each.gaps else writer.define(f"{each.name}_reach", each.reach, *each.axes)
+                for each in self.coordinates
+            ]
             is_unrolled = len(scores) <= MOST_UNROLLED and not any(each.axes for each in self.coordinates)
-            is_firm = (self.eliminate if is_unrolled else self.solve)(scores, information)
+            curves_more_than = (self.eliminate if is_unrolled else self.solve)(scores, information)
             length = self.step_on(scores)
             with writer.block() as last:
-                writer.add(Let(is_peak, And(length < LAST_STEP, is_firm())), Jump("break"))
+                is_firm = curves_more_than(self.noise * self.negligible, CLEAR_PIVOT)
+                writer.add(Let(is_peak, And(length < LAST_STEP, is_firm)), Jump("break"))
             runs_away = false if any(each.closed_ends for each in self.coordinates) else length > RUNAWAY_STEP
             writer.add(Comment("Stop where the steps vanish, or where long ones gain nothing and so lead to no peak."))
             writer.add(If(And(self.gain < self.negligible, Or(length < LAST_STEP, runs_away)), tuple(last)))
         writer.add(For(Dummy("iteration", integer=True), S(MOST_STEPS), tuple(body)))
-        writer.require(is_peak, NoEstimate, refusal)
+        writer.require(is_peak, NoEstimate, f"no estimate was found: the {title} keeps rising, or is level, in {names}")
+        if (size := terms()) != 0:
+            is_one_number = is_unrolled and len(scores) == 1
+            size = size if is_one_number else writer.define("size_of_terms", size)
+            message = f"the {title}'s terms cancel so nearly that rounding would spoil {names}"
+            writer.require(curves_more_than(SPOILING * Group(size), 0), DataError, message)
         for each in self.coordinates:
             for side, end in each.closed_ends.items():
                 writer.add(Let(each.value, Where(each.is_at(side), end, each.value)))
@@ -168,15 +182,15 @@ class Newton:
         writer.add(If(Fails(self.along_step(scores) >= -self.gain / 2), tuple(body)))
 
     def step_on(self, scores: Sequence[Expr]) -> Expr:
-        writer, pairs = self.writer, zip(self.coordinates, self.steps, strict=True)
-        length = writer.define("length", Add(*(each.length(step) for each, step in pairs)))
+        writer, triples = self.writer, zip(self.coordinates, self.steps, self.reaches, strict=True)
+        length = writer.define("length", Add(*(summed(Abs(step) / reach, *each.axes) for each, step, reach in triples)))
         writer.add(If(length > LONGEST_STEP, tuple(Let(step, LONGEST_STEP * step / length) for step in self.steps)))
         writer.add(Let(self.gain, self.along_step(scores)))
         self.move(1)
         return length
 
-    def eliminate(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Callable[[], Basic]:
-        """Gaussian elimination with each pivot made positive, so that the step climbs. Gives the test for a peak."""
+    def eliminate(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Test:
+        """Gaussian elimination with each pivot made positive, so that the step climbs."""
         writer, names, count = self.writer, [each.name for each in self.coordinates], len(scores)
         entries = {
             (j, k): writer.define("_".join([*dict.fromkeys((names[j], names[k])), "information"]), value)
@@ -194,14 +208,18 @@ class Newton:
         for j in reversed(range(count)):
             others = Add(*(ratios[j, k] * self.steps[k] for k in range(j + 1, count)))
             writer.add(Let(self.steps[j], rights[j] / Abs(entries[j, j]) - others))
-        floors = [self.noise * self.negligible + (CLEAR_PIVOT * diagonal[j] if j else 0) for j in range(count)]
-        return lambda: And(*(entries[j, j] > floors[j] for j in range(count)))
 
-    def solve(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Callable[[], Basic]:
+        def curves_more_than(least: Expr, share: float) -> Basic:
+            floors = (least / reach**2 + (share * diagonal[j] if j else 0) for j, reach in enumerate(self.reaches))
+            return And(*(entries[j, j] > floor for j, floor in enumerate(floors)))
+
+        return curves_more_than
+
+    def solve(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Test:
         """With Levenberg's damping where the information is not positive definite."""
         writer, (*offsets, size) = self.writer, accumulate((each.size for each in self.coordinates), initial=S.Zero)
         j, k = Index(size), Index(size)
-        score, matrix = self.assembled(scores, information, offsets, size)
+        score, matrix = self.joined("score", scores, offsets, size), self.assembled(information, offsets, size)
         damped, damping = writer.define("damped", At(matrix, j, k), j, k), writer.define("damping", self.negligible)
         attempt = (
             If(is_definite(damped.array), (Jump("break"),)),
@@ -212,24 +230,31 @@ class Newton:
         covariance = writer.define("covariance", inverse(damped.array), j, k)
         for each, offset, step in zip(self.coordinates, offsets, self.steps, strict=True):
             writer.add(Let(step, summed(At(covariance.array, offset + sum(each.axes), k) * At(score, k), k)))
-        margin = self.noise * self.negligible + CLEAR_PIVOT * At(matrix, j, j)
-        return lambda: writer.is_definite(At(matrix, j, k), j, k, margin)
 
-    def assembled(
-        self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr], offsets: list[Expr], size: Expr
-    ) -> tuple[Basic, Basic]:
-        """The names of the score and the information of all the coordinates together."""
+        def curves_more_than(least: Expr, share: float) -> Basic:
+            reach = S.One if set(self.reaches) == {1} else At(self.joined("reach", self.reaches, offsets, size), j)
+            return writer.is_definite(At(matrix, j, k), j, k, least / reach**2 + share * At(matrix, j, j))
+
+        return curves_more_than
+
+    def joined(self, hint: str, parts: Sequence[Expr], offsets: list[Expr], size: Expr) -> Basic:
+        """The name of one vector for all the coordinates."""
+        if len(parts) == 1:
+            return parts[0].array
+        vector = self.writer.define(hint, S.Zero, Index(size)).array
+        for each, offset, part in zip(self.coordinates, offsets, parts, strict=True):
+            self.writer.add(Let(At(vector, offset + sum(each.axes)), part))
+        return vector
+
+    def assembled(self, information: Mapping[tuple[int, int], Expr], offsets: list[Expr], size: Expr) -> Basic:
+        """The name of the information matrix of all the coordinates."""
         writer, (first, *others) = self.writer, self.coordinates
         if not others:
-            only = writer.define("information", information[0, 0], *first.axes, *first.other_axes)
-            return scores[0].array, only.array
-        score = writer.define("score", S.Zero, Index(size)).array
+            return writer.define("information", information[0, 0], *first.axes, *first.other_axes).array
         matrix = writer.define("information", S.Zero, Index(size), Index(size)).array
-        for each, offset, own in zip(self.coordinates, offsets, scores, strict=True):
-            writer.add(Let(At(score, offset + sum(each.axes)), own))
         for (j, k), value in information.items():
             row, column = offsets[j] + sum(self.coordinates[j].axes), offsets[k] + sum(self.coordinates[k].other_axes)
             writer.add(Let(At(matrix, row, column), value))
             if j != k:
                 writer.add(Let(At(matrix, column, row), At(matrix, row, column)))
-        return score, matrix
+        return matrix

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
 
-from sympy import Add, Basic, Dummy, Expr, S, Symbol
+from sympy import Abs, Add, Basic, Dummy, Expr, Function, S, Symbol
 
 from derive.algebra.logs import as_loggamma
 from derive.algebra.totals import depends_on
@@ -16,6 +16,7 @@ from derive.codegen.lower.target import Target
 from derive.codegen.passes.calls import LogTail
 from derive.codegen.passes.differentiate import Tape, per_unit
 from derive.codegen.passes.gathering import through_zero, with_stirling
+from derive.codegen.passes.rounding import sized_terms
 from derive.codegen.passes.sharing import stable
 from derive.codegen.passes.smoothing import rounded
 from derive.codegen.short.newton import Coordinate, Derivatives, Newton
@@ -24,8 +25,7 @@ from derive.codegen.short.program import NoShortForm
 from derive.codegen.short.starts import Starts
 from derive.codegen.short.tape_lines import TapeLines
 from derive.codegen.short.writer import Writer
-from derive.expressions import Column
-from derive.runtime.messages import in_words
+from derive.expressions import Column, Statistic
 from derive.solution import Design, Search, Term
 from derive.solver.pose.predictors import holds_arrays
 
@@ -60,7 +60,8 @@ def write_scalar_search(part: Part, update: Search) -> None:
         firsts, seconds = lines.write()
         return firsts, dict(zip(tape.pairs, seconds, strict=True))
 
-    _climb(part, coordinates, derivatives, STENCIL_NOISE if target.objective.has(LogTail) else TERMS_NOISE)
+    newton = _newton(part, coordinates, STENCIL_NOISE if target.objective.has(LogTail) else TERMS_NOISE)
+    newton.write(derivatives, lambda: _size_of_terms(writer, target.objective, names), part.title)
     originals = {name: part.sums.condition(value) for name, value in target.intercepts.items()}
     for name, value in originals.items():
         writer.let(name, stable(value, part.facts))
@@ -79,11 +80,15 @@ def _bind_units(writer: Writer, units: Mapping[Symbol, Expr], coordinates: Seque
             writer.let(unit, each.unit)
 
 
-def _climb(part: Part, coordinates: Sequence[Coordinate], derivatives: Callable[[], Derivatives], noise: int) -> None:
-    rows = part.writer.scalar(Add(*part.problem.densities))
-    names = in_words(each.name for each in coordinates)
-    refusal = f"no estimate was found: the {part.title} keeps rising, or is level, in {names}"
-    Newton(part.writer, coordinates, rows, noise).write(derivatives, refusal)
+def _newton(part: Part, coordinates: Sequence[Coordinate], noise: int) -> Newton:
+    return Newton(part.writer, coordinates, part.writer.scalar(Add(*part.problem.densities)), noise)
+
+
+def _size_of_terms(writer: Writer, objective: Expr, names: Sequence[Basic]) -> Expr:
+    """Of those that are plain arithmetic. A logarithm or a sum over the rows is large only beside one of these."""
+    sizes = sized_terms(objective, names).items()
+    plain = (size * Abs(term) for term, size in sizes if not term.is_number and not term.has(Function, Statistic))
+    return writer.scalar(Add(*plain))
 
 
 def write_array_search(part: Part, update: Search) -> None:
@@ -109,7 +114,8 @@ def write_array_search(part: Part, update: Search) -> None:
         return [firsts[j] for j in places], {(j, k): seconds[j, k] for j in places for k in places if j <= k}
 
     has_stencil = any(each.body.has(LogTail) for each in sums)
-    _climb(part, [*coordinates.values()], derivatives, STENCIL_NOISE if has_stencil else ROWS_NOISE)
+    newton = _newton(part, [*coordinates.values()], STENCIL_NOISE if has_stencil else ROWS_NOISE)
+    newton.write(derivatives, lambda: Add(*(each.size_of_terms() for each in sums)), part.title)
 
 
 class TermSums:
@@ -184,6 +190,11 @@ class TermSums:
                 pairs = product(self._jacobian(variables[left], False), self._jacobian(variables[right], True))
                 for (j, row), (k, column) in pairs:
                     seconds[j, k] += summed(self.weight * curvature * row * column, *self.axes)
+
+    def size_of_terms(self) -> Expr:
+        if any(index.is_row for index in self.axes):
+            return S.Zero
+        return summed(_size_of_terms(self.writer, self.body, [*self.tape.moving]), *self.axes)
 
     def _jacobian(self, variable: Basic, is_across: bool) -> Iterator[tuple[int, Expr]]:
         """How a variable changes per unit of each coordinate, with that coordinate's place."""

@@ -67,7 +67,8 @@ class Starts:
         if clue.kind == "location":
             scale = self.magnitude(clue.values - self.centres[name])
         else:
-            scale = self.magnitude(clue.beside) / self.magnitude(clue.values)
+            beside = self.magnitude(clue.beside)
+            scale = (beside or S.One) / self.magnitude(clue.values)
         self.scales[name] = writer.named(f"{name.name}_spread", scale)
 
     def coordinate(self, block: Block, ends: Sequence[Expr]) -> Coordinate:
