@@ -12,8 +12,9 @@ from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.scans import even_points
 
 SCATTERED, MOST_ROWS = 8192, 50  # points, and the rows beyond which a region has no lobe without a peak of its own
-BULK, TAILS = 2.0, 3.2  # points lie evenly within so many standard errors, and thin out over so many e-folds beyond
+BULK, TAILS = 2.0, 4.2  # points lie evenly within so many standard errors, and thin out over so many e-folds beyond
 MOST_CANDIDATES = 64  # of the scattered points, the outermost in each coordinate stand for all
+NEAR_MISS = 0.5  # nats: a point that is no further outside may lie beside a thin lobe
 MOST_RESTARTS = 30
 ROOM = 1e-4  # nats: a point that is so far inside the region shows that it goes on
 
@@ -41,10 +42,11 @@ class Region:
 
         best = max((profile.end(function, side) for profile in self.profiles), key=lambda end: side * end.value)
         outermost = max(self._scattered, key=outwards, default=None)
-        if outermost and outwards(outermost) > side * best.value and not self._leads_to_twin(outermost):
-            best = end_from(outermost)
+        if outermost and outwards(outermost) > side * best.value:
+            inside = self._inside_beyond(outermost, outwards, side * best.value)
+            best = end_from(inside) if inside and not self._leads_to_twin(inside) else best
         for _ in range(MOST_RESTARTS):
-            if not best.is_doubtful or not (inside := self._inside_beyond(best.point, outwards)):
+            if not best.is_doubtful or not (inside := self._inside_beyond(best.point, outwards, side * best.value)):
                 break
             further = end_from(inside)
             if not side * further.value > side * best.value:
@@ -54,7 +56,7 @@ class Region:
 
     @cached_property
     def _scattered(self) -> list[list[Array]]:
-        """Points in the region, from a scatter over all scales around the estimate."""
+        """Points in or near the region, from a scatter over all scales around the estimate."""
         unconstrained, size = self.unconstrained, self.unconstrained.size
         is_costly = unconstrained.fit.n > MOST_ROWS or unconstrained.problem.model.effects
         if is_costly or any(each.ndim for each in unconstrained.estimates) or not 1 < size <= MOST_IRREGULAR:
@@ -63,7 +65,7 @@ class Region:
         z = BULK * first.errors * np.sinh(TAILS * (2 * even_points(SCATTERED, size) - 1))
         z = z[(abs(z[:, first.is_logarithm]) < REACHES[0]).all(1)]
         values = unconstrained.point(z)
-        inside = np.compress(unconstrained.objective(values) > self.floor + ROOM, values, axis=1)
+        inside = np.compress(unconstrained.objective(values) > self.floor - NEAR_MISS, values, axis=1)
         count = MOST_CANDIDATES // (2 * size)
         order = inside.argsort(1)
         return [[*map(np.asarray, point)] for point in inside.T[np.unique([order[:, :count], order[:, -count:]])]]
@@ -76,10 +78,11 @@ class Region:
         between = [(own + other) / 2 for own, other in zip(self.unconstrained.estimates, reached, strict=True)]
         return not abs(self.unconstrained.objective(between) - self.unconstrained.top) < 2 * ROOM
 
-    def _inside_beyond(self, end: Sequence[Array], outwards: Callable[[Sequence[Array]], float]) -> list[Array] | None:
+    def _inside_beyond(
+        self, start: Sequence[Array], outwards: Callable[[Sequence[Array]], float], end: float
+    ) -> list[Array] | None:
         """A point that is as far out as an end but well inside the region. There is none if the end is right."""
-        limit = outwards(end)
-        reached = self._climb(end, lambda point: outwards(point) >= limit)
+        reached = self._climb(start, lambda point: outwards(point) >= end)
         return reached if self.floor + ROOM < self.unconstrained.objective(reached) < self.unconstrained.top else None
 
     def _climb(self, start: Sequence[Array], is_allowed: Callable[[Sequence[Array]], bool]) -> list[Array]:

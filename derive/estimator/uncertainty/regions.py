@@ -105,8 +105,11 @@ class Profile:
         point = unconstrained.point(self.axes @ best)
         if not (running := self._has_run_off(best)).any():
             return End(float(function(point)), point, best.size <= MOST_IRREGULAR and self._is_irregular(best))
-        limit = function(unconstrained.point(self.axes @ best * np.where(running, 4.0, 1.0)))
-        return End(float(limit) if side * (limit - centre) < 2 * gain(best) else side * np.inf, point)
+        factors = (4.0, np.where(self.is_logarithm, np.inf, 4.0))
+        far, limit = (function(unconstrained.point(self.axes @ best * np.where(running, by, 1.0))) for by in factors)
+        if not side * (far - centre) < 2 * gain(best):
+            return End(side * np.inf, point)
+        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point)
 
     def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
         for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):
