@@ -161,7 +161,7 @@ class Draw:
             rows = np.where(x == self.data["u"], rows, np.log(mass(law, shapes, x, self.data["u"])))
         elif self.view != "plain":
             rows = np.where(self.data["d"], rows, (law.logsf if self.view == "right" else law.logcdf)(x, *shapes))
-        if self.family == "VonMises":  # its location has one turn for a range
+        if self.family == "VonMises" and not self.plain:  # a prior or a limit tells its turns apart
             rows = np.where(abs(shapes[1]) <= np.pi, rows, -np.inf)
         total = rows.sum(-1) + sum(u.prior.logpdf(at) for u, at in zip(self.unknowns, point, strict=True) if u.prior)
         return np.where(total == total, total, -np.inf)[()]
@@ -175,6 +175,8 @@ class Draw:
 
 
 def mass(law, shapes, lower, upper):
+    if isinstance(law, stats.rv_discrete) and np.all(upper - lower < 20):  # a difference of tails would cancel
+        return sum(law.pmf(count, *shapes) for count in np.arange(lower, upper) + 1)
     below = law.cdf(lower, *shapes)
     between = np.where(below < 0.5, law.cdf(upper, *shapes) - below, law.sf(lower, *shapes) - law.sf(upper, *shapes))
     return np.where(between > 1e-7 * np.minimum(below, 1 - below) + 1e-250, between, np.nan)

@@ -25,6 +25,9 @@ AWKWARD = {
     "a level top with one smooth edge": 2001,
     "a moving support beside rows with no upper limit": 4305,
     "a Cauchy prior on a likelihood that levels off": 4995,
+    "a rise that is only rounding": 5125,
+    "a closed end within the level": 5867,
+    "a prior's kink far sharper than the data": 5907,
 }
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 

@@ -13,7 +13,7 @@ from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchResult, Status
 
 SMOOTHEST, SHARPEST = 1e-1, 1e-9  # each stage is ten times sharper; the limit is extrapolated from the last two
-LESS_SMOOTH = (1e-3, 1e-5)
+LESS_SMOOTH, LEAST_SHARPENING = (1e-3, 1e-5), 1e-4  # first stages, and the factor from one to the last
 WIDEST = 1e-2  # of a step scale: a kink that is any rounder hides the modes beside it
 AT_WALL, ON_WALL = 1e6, 1e7  # of `push`
 RISE, RISE_RELATIVE = (
@@ -60,8 +60,10 @@ def _smoothed_climbs(objective: Objective, starts: Array, ends: Array, box: Rang
     """Follow climbs from their starts. Smoothing may drive one far off, or to somewhere lower than where it `ends`
     without any, and then less of it is tried from there.
     """
-    results, reached = _follow(objective, starts, box, frozen), _sharp_value(objective, box, ends)
-    for smoothing in LESS_SMOOTH:
+    reached = _sharp_value(objective, box, ends)
+    first = _first_smoothing(objective, box, ends[reached.argmax()])
+    results = _follow(objective, starts, box, frozen, first)
+    for smoothing in (each for each in LESS_SMOOTH if each < first):
         best = max(results, key=lambda result: result.value)
         again = np.flatnonzero((reached > best.value + SHARP_FALL * rounding(best.value)) | _has_run_off(best, box))
         if not len(again):
@@ -70,6 +72,12 @@ def _smoothed_climbs(objective: Objective, starts: Array, ends: Array, box: Rang
         for k, result in zip(again, _follow(objective, inside, box, frozen[again], smoothing), strict=True):
             results[k] = max(result, results[k], key=lambda each: each.value)
     return results
+
+
+def _first_smoothing(objective: Objective, box: Range, point: Array) -> float:
+    """It must change a good point's value by under a nat a row. A prior's kink may be far sharper than the data's."""
+    blur = abs(objective.rounded(WIDEST * box.step_scale).value(point) - objective.value(point)) / (1 + objective.size)
+    return max(WIDEST / blur, SHARPEST) if 1 < blur < np.inf else SMOOTHEST
 
 
 def _has_run_off(result: SearchResult, box: Range) -> bool:
@@ -112,12 +120,10 @@ def smoothed(objective: Objective, box: Range, smoothing: float) -> Callable[[Ar
     return with_barrier
 
 
-def _follow(
-    objective: Objective, starts: Array, box: Range, frozen: Array, smoothing: float = SMOOTHEST
-) -> list[SearchResult]:
+def _follow(objective: Objective, starts: Array, box: Range, frozen: Array, smoothing: float) -> list[SearchResult]:
     """The maximum moves in proportion to the softness, which foretells each next one and, at last, the limit."""
     resolved = 100 * EPSILON * (abs(box.centre) / box.step_scale).max()
-    sharpest = np.clip(resolved, SHARPEST, WIDEST / 10)
+    sharpest = np.clip(resolved, min(SHARPEST, smoothing * LEAST_SHARPENING), WIDEST / 10)
     results: dict[int, SearchResult] = {}
     alive, middle, here, ahead = [*range(len(starts))], starts.copy(), starts, starts
     while alive:

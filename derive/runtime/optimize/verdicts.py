@@ -26,6 +26,7 @@ LEAST_FALL = 0.04  # of the fall that the curvature foretells over one unit
 CLEAR_FALL = 100  # roundings
 NOISE_STEPS = (-0.1, -0.03, 0.03, 0.1)  # in standard errors
 LOOK_BACK = 4.0  # units along the way that a climb ran off
+LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may have few digits left there
 
 
 def unit_at(result: SearchResult, box: Range) -> Array:
@@ -102,14 +103,23 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
     ):
         _stall(result, objective)
     elif not result.frozen[place]:
-        own, at = objective.ranges[place], result.point[place]
-        towards_centre = own.centre + (at - own.centre) / np.exp(LOOK_BACK)
-        earlier = towards_centre if own.free else own.move(at, -LOOK_BACK * np.sign(at - own.centre))
-        rise = result.value - _profile(result, place, np.array([earlier]), objective, options)
+        rise = result.value - _looking_back(result, place, LOOK_BACK, objective, options)
         if rise < -QUIET:
             _stall(result, objective)
         elif rise < STEEP_GAIN * LOOK_BACK:
             result.status = Status.UNATTAINED
+        elif distance[place] > LOSING_DIGITS:
+            nearer, nearest = (_looking_back(result, place, k * LOOK_BACK, objective, options) for k in (2, 3))
+            if abs(nearer - nearest) < STEEP_GAIN * LOOK_BACK:  # it had levelled off, and then rose by rounding
+                result.status, result.value = Status.UNATTAINED, nearer
+
+
+def _looking_back(result: SearchResult, place: int, way: float, objective: Objective, options: SearchOptions) -> float:
+    """The profile so many e-folds nearer to the centre."""
+    own, at = objective.ranges[place], result.point[place]
+    towards_centre = own.centre + (at - own.centre) / np.exp(way)
+    earlier = towards_centre if own.free else own.move(at, -way * np.sign(at - own.centre))
+    return _profile(result, place, np.array([earlier]), objective, options)
 
 
 def _stall(result: SearchResult, objective: Objective) -> None:
