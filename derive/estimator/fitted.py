@@ -18,6 +18,7 @@ from derive.estimator.axes import EntryLabels, entry_labels, first_axes
 from derive.estimator.entries import EntryReader, Expression
 from derive.estimator.program import Program
 from derive.runtime.data.inputs import Array
+from derive.runtime.observations import Summary
 from derive.runtime.optimize.given import starting_at
 from derive.runtime.outcome import Outcome
 from derive.solution import Solution
@@ -97,6 +98,14 @@ class Fitted(ByName):
         """From the estimates too, which only the caller's start may have led to."""
         with starting_at(self.estimates):
             return self._program.solve(*samples, *self._constants)
+
+    def refitted(self, program: Program) -> "Fitted":
+        """Another model of the same columns, on the same rows."""
+        if any(isinstance(rows, Summary) for rows in self._samples):
+            raise DataError("this needs a second fit to the rows, and only their statistics were kept: use fit")
+        constants = [self.constants[name] for name in program.names.constants]
+        outcome = program.solve(*self._samples, *constants)
+        return Fitted(program, outcome, self._samples, constants, self._inputs, self._named)
 
     def expression(self, text: str) -> Expression:
         """A function of the parameters, with entries named as the printed table names them."""

@@ -1,26 +1,28 @@
-"""The largest likelihood under the constraints of a null hypothesis, in numbers."""
+"""A local maximum of the likelihood under the constraints of a null hypothesis, in numbers."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, special
 from sympy import Expr
 
 from derive.domains import Domain
-from derive.errors import ModelError, NoEstimate
+from derive.errors import NoEstimate
 from derive.estimator.entries import Expression, Place
 from derive.estimator.fitted import Fitted
 from derive.estimator.uncertainty.charts import Entries
 from derive.estimator.uncertainty.intervals import Function
 from derive.estimator.uncertainty.regions import DEEPEST, MOST_PROFILED
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
+from derive.inference.null_models import require_possible
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
+from derive.runtime.optimize.scans import even_points
 
 STAGES = (0.25, 0.5, 0.75, 1.0)  # of the way from the estimate to the null; each starts from the one before
 MOST_RESTARTS = 8
+SCATTERED_STARTS = 8
 SETTLED = 1e-10  # nats that a restart may still gain
 MET = 1e-7  # of a constraint's standard error
 INDEPENDENT = 1e-9  # of the largest singular value of the constraints' gradients
@@ -57,16 +59,15 @@ class Gaps:
         return float(scaled @ inverse @ scaled), int(rank)
 
 
-def require_possible(is_possible: Any) -> None:
-    if not is_possible:
-        raise ModelError("the null contradicts itself or the range of a parameter, or else restricts nothing")
-
-
 class Restricted:
-    """A constraint that gives one number its value pins it, even at an end of its range. A search keeps the rest."""
+    """A peak of the likelihood under the null. It starts at the centre of the objective's coordinates.
 
-    def __init__(self, fit: Fitted, gaps: Gaps) -> None:
-        self.objective, self.gaps = UnconstrainedObjective(fit), gaps
+    A constraint that gives one number its value pins it, even at an end of its range. The others are `loose`, and a
+    search over the `free` coordinates keeps them.
+    """
+
+    def __init__(self, objective: UnconstrainedObjective, gaps: Gaps) -> None:
+        self.objective, self.gaps = objective, gaps
         self.estimates = self.objective.estimates
         require_within(self.objective.size, MOST_PROFILED, "free parameters in a test with no pivot")
         self.pins: dict[tuple[int, Place], float] = {}
@@ -154,22 +155,37 @@ class Restricted:
     def rank(self) -> int:
         return len(self.pins) + len(self._combinations)
 
-    def fall(self) -> float:
-        """How far the log-likelihood's maximum under the null lies below its maximum."""
-        if not len(self.free):
-            require_possible((abs(self.gaps(self.point(self.best))[self.loose]) <= SETTLED).all())
-            return self.drop(self.best)
-        for stage in STAGES:
-            self.best = self._descend(self.best, stage)
+    @property
+    def loglik(self) -> float:
+        return float(self.objective.objective(self.point(self.best)))
+
+    def follow(self) -> None:
+        """Move the constraints from where the start meets them to the null, and keep to the peak on the way."""
+        if len(self.free):
+            for stage in STAGES:
+                self.best = self._descend(self.best, stage)
+            self._settle()
+        require_possible(self._meets_the_null(self.best))
+
+    def look_around(self) -> None:
+        """Start again from points that are spread over the region in which a higher peak could lie."""
+        radius = np.sqrt(2 * max(self.drop(self.best), 0))
+        for ray in special.ndtri(even_points(SCATTERED_STARTS, len(self.free))):
+            end = self._descend(radius * ray, 1.0)
+            if self.drop(end) < self.drop(self.best) - LEAST_FALL and self._meets_the_null(end):
+                self.best = end
+                self._settle()
+
+    def _settle(self) -> None:
         for _ in range(MOST_RESTARTS):
             last, self.best = self.drop(self.best), self._descend(self.best, 1.0)
             if not abs(self.drop(self.best) - last) > SETTLED * (1 + abs(last)):
-                break
-        else:
-            raise NoEstimate("no maximum of the likelihood was found under the null")
-        errors = np.linalg.norm(self._slopes(self.best), axis=1)
-        require_possible((abs(self.gaps(self.point(self.best))[self.loose]) <= MET * errors).all())
-        return self.drop(self.best)
+                return
+        raise NoEstimate("no maximum of the likelihood was found under the null")
+
+    def _meets_the_null(self, w: Array) -> bool:
+        tolerance = MET * np.linalg.norm(self._slopes(w), axis=1) if len(w) else SETTLED
+        return bool((abs(self.gaps(self.point(w))[self.loose]) <= tolerance).all())
 
     def _descend(self, start: Array, stage: float) -> Array:
         def drop(w: Array) -> float:
@@ -188,8 +204,7 @@ class Restricted:
 
     def is_certain(self) -> bool:
         """Whether the null makes the data impossible, or certain."""
-        loglik = self.objective.objective(self.point(self.best))
-        return bool(loglik == -np.inf or (loglik == 0 and self.is_at_an_end))
+        return self.loglik == -np.inf or (self.loglik == 0 and self.is_at_an_end)
 
     def is_regular(self) -> bool:
         """Whether what the null leaves free has a peak of its own, inside its range."""

@@ -16,12 +16,15 @@ from derive.algebra.numbers import Undefined
 from derive.errors import ModelError, NoEstimate
 from derive.estimator.entries import Expression
 from derive.estimator.fitted import Fitted
+from derive.estimator.null_search import highest_peak, program_without_prior
 from derive.estimator.pivots import FittedPivot, Scope, Table, entry_expression
 from derive.estimator.report import plain
 from derive.estimator.restricted import Gaps, Restricted
 from derive.estimator.stationarity import is_stationary
-from derive.inference.hypotheses import Sign, has_rival_components, split_null
+from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
+from derive.inference.hypotheses import MIRRORED, SIDES, Sign, split_null
 from derive.inference.information import IRREGULAR
+from derive.inference.null_models import has_rival_components
 from derive.inference.pivotal import PIVOT, VALUE
 from derive.inference.testing import located
 from derive.integrals.information import obstacle
@@ -29,6 +32,7 @@ from derive.language import spelt_name
 
 MOST_DOUBLINGS = 2000  # enough to cross the range of floating point
 ROUNDING = 1e-8  # a smaller statistic is taken for the 0 that it is half of the time at a boundary
+HALF_CHI_SQUARED = "half of χ²(1), as at a boundary"
 WILKS_FAILS = {
     "change": "the likelihood jumps in the change point, which is unidentified where there is no change",
     "series": "the series is not shown to be stationary under the null, and at a unit root the law is not χ²",
@@ -71,8 +75,9 @@ Pair = tuple[Expr, Expr]
 
 
 def likelihood_ratio_test(fit: Fitted, null: str) -> Test:
+    """Of the likelihood alone, so any prior is set aside."""
     if fit.solution.problem.model.priors:
-        raise ModelError("a test rests on the likelihood alone: fit the model without its prior")
+        fit = fit.refitted(program_without_prior(fit.program))
     _require_wilks("change" if fit.solution.problem.model.changes else None)
     relations, entries = split_null(null), dict[str, Any]()
     pairs = [pair for left, _, right in relations for pair in _in_entries(fit, left, right, entries)]
@@ -122,7 +127,7 @@ def _numbers(fit: Fitted, expression: Expression, entries: dict[str, Any]) -> li
 def _by_pivot(scope: Scope, pairs: list[Pair], sign: Sign) -> Result | None:
     ((left, right), *others), found = pairs, dict[str, FittedPivot]()
     if not left.has(*scope.owners):
-        left, right, sign = right, left, {"=": "=", "≤": "≥", "≥": "≤"}[sign]  # type: ignore[assignment]
+        left, right, sign = right, left, MIRRORED[sign]
 
     def find(core: Expr) -> Any:
         fitted = scope.pivot(core)
@@ -135,7 +140,7 @@ def _by_pivot(scope: Scope, pairs: list[Pair], sign: Sign) -> Result | None:
         value = FittedPivot(pivot, scope.point).value(value)
         domain = pivot.facts.bounds(VALUE)
         if fitted.value(domain.lower) < value < fitted.value(domain.upper):
-            return _referred(fitted, value, {"=": 0, "≤": 1, "≥": -1}[sign] * way)
+            return _referred(fitted, value, SIDES[sign] * way)
     return None
 
 
@@ -194,25 +199,32 @@ def _by_sums_of_squares(scope: Scope, gaps: Gaps, sign: Sign) -> Result | None:
     return Result(size * log1p(wald / size), table.above(wald * freedom / (size * rank)), True, _law_name(table))
 
 
+@np.errstate(all="ignore")
 def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
     """On a boundary, whether the null's own or that of the range, the statistic is 0 half of the time."""
-    problem = fit.solution.problem
-    with np.errstate(all="ignore"):
-        restricted = Restricted(fit, gaps)
-        reason = obstacle(problem.model, problem.parameters, fit.inference.sampling.facts, arrays=True)
-        _require_wilks("components" if has_rival_components(fit.solution) else reason if reason in IRREGULAR else None)
-        is_inside = sign != "=" and (gaps(restricted.estimates)[0] <= 0) == (sign == "≤")
-        statistic = 0.0 if is_inside else 2 * restricted.fall()
-        if restricted.is_certain():
-            return Result(statistic, float(statistic < inf), True, "a null that allows one outcome")
-        _require_wilks(None if is_stationary(problem, fit.constants | restricted.values) else "series")
-        _require_wilks("corner" if restricted.is_at_an_end and gaps.pairs[1:] else None)
-        _require_wilks(None if is_inside or restricted.is_regular() else "nuisance")
-    table = Table("chi2", (restricted.rank,))
-    if sign == "=" and not restricted.is_at_an_end:
+    problem, objective = fit.solution.problem, UnconstrainedObjective(fit)
+    peak = Restricted(objective, gaps)
+    reason = obstacle(problem.model, problem.parameters, fit.inference.sampling.facts, arrays=True)
+    _require_wilks("components" if has_rival_components(fit.solution) else reason if reason in IRREGULAR else None)
+    inside = [mode for mode in objective.modes if sign != "=" and SIDES[sign] * gaps(mode.estimates)[0] <= 0]
+    if objective in inside:
+        _require_wilks(None if is_stationary(problem, fit.constants | peak.values) else "series")
+        return Result(0.0, 1.0, False, HALF_CHI_SQUARED)
+    peak.follow()
+    if peak.is_certain():
+        return Result(2 * (objective.top - peak.loglik), float(peak.loglik == 0), True, "a null that allows one outcome")
+    try:
+        peak = highest_peak(fit, gaps, peak)
+    except NoEstimate:
+        _require_wilks("nuisance")
+    _require_wilks(None if is_stationary(problem, fit.constants | peak.values) else "series")
+    _require_wilks("corner" if peak.is_at_an_end and gaps.pairs[1:] else None)
+    _require_wilks(None if peak.is_regular() else "nuisance")
+    statistic = 2 * (objective.top - max([peak.loglik, *(mode.top for mode in inside)]))
+    table = Table("chi2", (peak.rank,))
+    if sign == "=" and not peak.is_at_an_end:
         return Result(statistic, table.above(statistic), False, f"{_law_name(table)}, by Wilks' theorem")
-    p_value = table.above(statistic) / 2 if statistic > ROUNDING else 1.0
-    return Result(statistic, p_value, False, "half of χ²(1), as at a boundary")
+    return Result(statistic, table.above(statistic) / 2 if statistic > ROUNDING else 1.0, False, HALF_CHI_SQUARED)
 
 
 def _require_wilks(reason: str | None) -> None:

@@ -1,25 +1,20 @@
-"""A null hypothesis: reading it, and the model that it leaves."""
+"""A null hypothesis, as it is read from text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from sympy import Basic, MatrixSymbol, Tuple, ZeroMatrix
+from sympy import Basic, MatrixSymbol, Tuple, ZeroMatrix, ordered
 
 from derive import limits
-from derive.algebra.facts import Facts
-from derive.algebra.monotone import undo
-from derive.algebra.restating import names_in, restated
 from derive.algebra.totals import depends_on
-from derive.errors import DeriveError, ModelError
+from derive.errors import ModelError
 from derive.expressions import Entry, Statistic, symbol, varies
-from derive.integrals.terms import isolate
 from derive.language import UnknownName, read_formula
-from derive.model import Model, flattened
-from derive.solution import Line, Problem, Solution
-from derive.solver import solve_model
+from derive.model import Model
+from derive.solution import Line, Problem
 
 Sign = Literal["=", "≤", "≥"]
 
@@ -29,6 +24,8 @@ SIGNS: dict[str, Sign] = {
     **dict.fromkeys((">=", "≥", ">", r"\geq", r"\ge"), "≥"),
 }
 OPPOSITES = {"=": "≠", "≤": ">", "≥": "<"}
+MIRRORED: dict[Sign, Sign] = {"=": "=", "≤": "≥", "≥": "≤"}
+SIDES = {"=": 0, "≤": 1, "≥": -1}  # the sign of left − right under the alternative
 MOST_CONSTRAINTS = 200
 _PIECES = re.compile(r""""[^"]*"|'[^']*'|!=|≠|\\neq?\b|[<>=]=|\\[lg]eq?(?![a-z])|\band\b|.""", re.S)
 _LABEL = re.compile(r"^\s*H_?\{?[0₀]\}?\s*:")
@@ -38,6 +35,12 @@ class Constraint(NamedTuple):
     left: Basic
     sign: Sign
     right: Basic
+
+    @property
+    def indices(self) -> tuple[Basic, ...]:
+        """The letters that stand for every entry, as in μⱼ = μₖ."""
+        sides = Tuple(self.left, self.right)
+        return tuple(ordered({pick.index for pick in sides.atoms(Entry)} & sides.free_symbols))
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def read_null(text: str, model: Model) -> Null:
         left = _side(left_text, model, names, None)
         right = _side(right_text, model, names, left)
         if not depends_on(left, model.parameters):
-            left, sign, right = right, {"=": "=", "≤": "≥", "≥": "≤"}[sign], left  # type: ignore[assignment]
+            left, sign, right = right, MIRRORED[sign], left
         right = ZeroMatrix(*left.shape) if left.is_Matrix and right == 0 else right
         if not depends_on(left, model.parameters):
             choices = ", ".join(map(str, model.parameters))
@@ -140,45 +143,3 @@ def with_constants(problem: Problem, null: Null) -> Problem:
         }
     model = replace(problem.model, constants=(*problem.model.constants, *null.constants))
     return replace(problem, model=model, domains=domains)
-
-
-def fixed_by(problem: Problem, null: Null) -> dict[Basic, Basic] | None:
-    """Each equation solved for one parameter, the last that it holds; None if one cannot be."""
-    fixed: dict[Basic, Basic] = {}
-    facts = Facts.of(problem)
-    for constraint in null.constraints:
-        left, right = (side.xreplace(fixed) for side in (constraint.left, constraint.right))
-        names = [name for name in problem.parameters if depends_on(Tuple(left, right), [name])]
-        if not names or Tuple(left, right).has(Entry) or (names[-1].is_Matrix and left != names[-1]):
-            return None
-        if (value := right if left == names[-1] else _solved(left, right, names[-1], facts)) is None:
-            return None
-        fixed = {name: each.xreplace({names[-1]: value}) for name, each in fixed.items()} | {names[-1]: value}
-    return fixed
-
-
-def _solved(left: Basic, right: Basic, name: Basic, facts: Facts) -> Basic | None:
-    solved = undo(left - right, 0 * name, name, facts, attained=True)
-    value = solved[0] if solved else isolate(left - right, 0 * name, name)
-    return None if value is None else facts.tidy(value)
-
-
-def restricted(problem: Problem, fixed: Mapping[Basic, Basic]) -> Solution | None:
-    """The model with these values put in, solved for the parameters that are left."""
-    model = problem.model
-    free = tuple(name for name in model.parameters if name not in fixed)
-    constraints = tuple(each for each in restated(model.constraints, fixed) if each.free_symbols)
-    try:
-        return solve_model(
-            replace(model, parameters=free, samples=restated(model.samples, fixed), constraints=constraints)
-        )
-    except DeriveError:
-        return None
-
-
-def has_rival_components(solution: Solution) -> bool:
-    """Whether a mixture has two components with parameters. A null can then merge them, or leave one unidentified."""
-    model = solution.problem.model
-    mixtures = (flattened(statement.law).components for statement in model.observations)
-    moving = (sum(not names_in(part).isdisjoint(model.parameters) for part in parts) for parts in mixtures)
-    return bool(model.latent) or max(moving) > 1

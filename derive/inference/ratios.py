@@ -14,8 +14,9 @@ from derive.algebra.shapes import as_means, join_log_totals, length, without_con
 from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Group, Total
 from derive.inference.estimands import large_sample_variance
-from derive.inference.hypotheses import Null, fixed_by, restricted
+from derive.inference.hypotheses import SIDES, Null
 from derive.inference.moments import tilde
+from derive.inference.null_models import fixed_by, solved_under
 from derive.inference.records import Information
 from derive.inference.sufficiency import limits_on_parameters
 from derive.sampling.population import Population
@@ -44,7 +45,7 @@ def restriction(population: Population, null: Null) -> Restriction | None:
         return None
     free: dict[Basic, Basic] = {}
     if len(fixed) < len(problem.parameters):
-        if (solution := restricted(problem, fixed)) is None or not solution.is_closed_form:
+        if (solution := solved_under(problem, fixed)) is None or not solution.is_closed_form:
             return None
         free = {name: Population(solution).estimator(name) for name in solution.problem.parameters}
     return Restriction({**free, **{name: value.xreplace(free) for name, value in fixed.items()}}, fixed)
@@ -121,7 +122,7 @@ def support_under(population: Population, null: Null, best: Restriction) -> tupl
     conditions = []
     for limit in (each for each in limits if depends_on(each, best.fixed)):
         is_at_estimate = sign != "=" and limit.lhs.is_Symbol and population.estimator(limit.lhs) == limit.rhs
-        slope = (left - right).diff(limit.lhs) * (1 if sign == "≤" else -1) if is_at_estimate else S.Zero
+        slope = (left - right).diff(limit.lhs) * SIDES[sign] if is_at_estimate else S.Zero
         outward = slope if isinstance(limit, GreaterThan) else -slope
         if population.facts.is_positive(outward):
             return (false,)

@@ -13,7 +13,8 @@ from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.errors import DeriveError
 from derive.expressions import Group, Hat, Quantity, Total, ungroup
-from derive.inference.hypotheses import OPPOSITES, Null, has_rival_components
+from derive.inference.hypotheses import OPPOSITES, SIDES, Null
+from derive.inference.null_models import dimension_lost, has_one_peak, has_rival_components
 from derive.inference.information import IRREGULAR, LONGEST_SHOWN
 from derive.inference.intervals import quantile_gloss, tail_name
 from derive.inference.linear_tests import ARRAY_TESTS
