@@ -74,6 +74,48 @@ def test_a_null_on_the_boundary_halves_the_tail():
     assert test.p_value == approx(stats.norm.sf(np.mean(X - 1.2) * 12**0.5))
 
 
+NEAR, FAR = np.array([-0.1, 0, 0.1, 0.05, -0.05]), 8 + X
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "null"),
+    [
+        ("x ~ Normal(a, s^2); y ~ Normal(b, t^2)", {"x": NEAR, "y": FAR}, "a = b"),
+        ("y[i] ~ Normal(mu[g[i]], s[g[i]]^2)", {"y": [*NEAR, *FAR], "g": [*"a" * 5, *"b" * 12]}, "mu[a] = mu[b]"),
+    ],
+)
+def test_a_common_mean_is_sought_near_each_sample(model, data, null):
+    means = np.linspace(-1, 12, 100_001)
+    statistics = sum(len(each) * np.log1p((each.mean() - means) ** 2 / each.var()) for each in (NEAR, FAR))
+    assert solved(model).fit(data).test(null).statistic == approx(statistics.min())
+
+
+def test_the_peak_under_the_null_may_be_far_from_the_estimate():
+    t = np.linspace(0, 10, 40)
+    y = np.sin(2 * t) + np.random.default_rng(1).normal(0, 0.3, 40)
+    fit = solved("y[i] ~ Normal(a*sin(w*t[i]), s^2); 0.1 <= w <= 5").fit(y=y, t=t)
+    squares = ((y + np.sin(np.linspace(0.1, 5, 50_001)[:, None] * t) / 2) ** 2).mean(1)
+    assert fit.test("a = -0.5").statistic == approx(40 * np.log(squares.min() / fit["s^2"]))
+
+
+def test_a_lower_peak_inside_a_one_sided_null_counts():
+    x = np.array([-5.1, -5, -4.9, 5.9, 6, 6.1, 6.2])
+    fit, inside = solved("x ~ Cauchy(m, 1)").fit(x=x), np.linspace(-6, 0, 60_001)[:, None]
+    assert fit.test("m <= 0").statistic == approx(2 * (fit.loglik - stats.cauchy.logpdf(x, inside).sum(1).max()))
+
+
+def test_a_null_with_two_branches_is_sought_on_both():
+    fit = solved("y[i] ~ Normal(mu[g[i]], 1)").fit(y=[-3, 1.5, 1.5, 1.5], g=[*"abbb"])
+    first = np.linspace(-5, 5, 200_000)
+    least = ((first + 3) ** 2 + 3 * (1 / first - 1.5) ** 2).min()
+    assert fit.test("mu[a]*mu[b] = 1").statistic == approx(least)
+
+
+def test_a_prior_is_set_aside():
+    fit = solved("x ~ Normal(mu, s^2); mu ~ Normal(m, 1); m ~ Normal(0, c^2); s ~ HalfCauchy(1)").fit(x=X, c=2)
+    assert_exact(fit.test("mu = 2"), stats.ttest_1samp(X, 2).pvalue)
+
+
 def test_an_estimate_inside_a_one_sided_null_is_no_evidence():
     test = solved("x ~ Poisson(a)").fit(x=COUNTS).test("a >= 1")
     assert (test.statistic, test.p_value) == (0, 1)

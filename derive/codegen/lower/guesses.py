@@ -61,6 +61,7 @@ class Guesses:
                 ends = [self.sums.condition(end) for end in (domains[name].lower, domains[name].upper)]
                 driver, values = self.source(found.get(name))
                 hints = tuple(self.sums.condition(hint) for hint in prior_marks(problem, name))
+                hints += tuple(self.other_centres(found[name], ends)) if name in found else ()
                 if not (values or hints or Tuple(*ends).free_symbols):
                     driver = unguided
                 self.ranges = {name: call(driver, *ends, *values, **({"hints": hints} if hints else {}))} | self.ranges
@@ -82,6 +83,17 @@ class Guesses:
         if Tuple(*values).has(Statistic):
             return near, []
         return near if clue.kind == "location" else DRIVERS[clue.kind], values
+
+    def other_centres(self, chosen: Clue, ends: Sequence[Expr]) -> Iterator[Field]:
+        """A location that several samples share may have a mode at each of them."""
+        problem = self.lowering.problem
+        for sample in problem.model.samples if chosen.kind == "location" else ():
+            if not depends_on(chosen.values, sample.columns):
+                brackets = filter(varies, _brackets(problem.densities[sample.size]))
+                found = (clue for node in brackets for clue in _linear_clue(node, chosen.name))
+                plain = (clue for clue in found if clue.kind == "location" and not clue.values.has(*self.unknown))
+                driver, values = self.source(next(plain, None))
+                yield from [Field(call(driver, *ends, *values), "centre")] if values else []
 
     def function(self) -> Define:
         names = self.lowering.names
