@@ -137,7 +137,7 @@ class Scope:
         if any(name.is_Matrix for name in names) or not all(is_affine(each, names) for each in contrasts):
             return None
         if model := self.inference.pivots.linear_model(owners):
-            counts = (model.size, model.size - model.rank) if model.spread is not None else ()
+            counts = (model.size, model.freedom) if model.spread is not None else ()
             return tuple(
                 float(evaluate(count, {name.name: self.point[name.name] for name in count.free_symbols}))
                 for count in counts

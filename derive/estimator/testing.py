@@ -26,7 +26,7 @@ from derive.inference.hypotheses import MIRRORED, SIDES, Sign, split_null
 from derive.inference.information import IRREGULAR
 from derive.inference.null_models import has_rival_components
 from derive.inference.pivotal import PIVOT, VALUE
-from derive.inference.testing import located
+from derive.inference.rejection import located
 from derive.integrals.information import obstacle
 from derive.language import spelt_name
 
@@ -212,7 +212,9 @@ def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
         return Result(0.0, 1.0, False, HALF_CHI_SQUARED)
     peak.follow()
     if peak.is_certain():
-        return Result(2 * (objective.top - peak.loglik), float(peak.loglik == 0), True, "a null that allows one outcome")
+        return Result(
+            2 * (objective.top - peak.loglik), float(peak.loglik == 0), True, "a null that allows one outcome"
+        )
     try:
         peak = highest_peak(fit, gaps, peak)
     except NoEstimate:

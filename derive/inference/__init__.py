@@ -18,6 +18,7 @@ from derive.inference.hypotheses import read_null, with_constants
 from derive.inference.information import information
 from derive.inference.intervals import intervals
 from derive.inference.moments import method_of_moments
+from derive.inference.null_models import without_prior
 from derive.inference.pivots import Pivots
 from derive.inference.records import (
     Bias,
@@ -32,7 +33,7 @@ from derive.inference.records import (
     Sufficiency,
 )
 from derive.inference.sufficiency import sufficiency
-from derive.inference.testing import HypothesisTest
+from derive.inference.testing import HypothesisTest, prior_set_aside
 from derive.inference.umvue import umvues
 from derive.sampling.population import SamplingLaw, borrowed, said
 from derive.sampling.statistics import Sampling
@@ -125,10 +126,16 @@ class Inference:
         problem = replace(self.problem, model=replace(self.problem.model, estimands=(function,)))
         return Inference.of(replace(self.solution, problem=problem))
 
+    @cached_property
+    def by_likelihood(self) -> "Inference":
+        """The same model without its prior."""
+        return Inference.of(without_prior(self.solution)) if self.problem.model.priors else self
+
     def under(self, null: str) -> "Inference":
-        """The same model, with the names that a null hypothesis brings as further constants."""
-        problem = with_constants(self.problem, read_null(null, self.problem.model))
-        return Inference.of(replace(self.solution, problem=problem))
+        """The model that a test is made in: with no prior, and with the names that the null brings as constants."""
+        solution = self.by_likelihood.solution
+        problem = with_constants(solution.problem, read_null(null, solution.problem.model))
+        return Inference.of(replace(solution, problem=problem))
 
     def given_the_others(self, name: Basic) -> "Inference":
         """The same model, with every parameter but one as a constant."""
@@ -137,7 +144,9 @@ class Inference:
     def test(self, null: str) -> LikelihoodRatio:
         """`null` is some equations or one inequality, such as "mu = mu_0"."""
         own = self.under(null)
-        return HypothesisTest(own.pivots, own.information, read_null(null, self.problem.model)).derived()
+        found = HypothesisTest(own.pivots, own.information, read_null(null, self.by_likelihood.problem.model)).derived()
+        opening = [prior_set_aside(own.sampling)] if self.problem.model.priors else []
+        return replace(found, steps=(*opening, *found.steps))
 
     def posterior_mean(self, parameter: Basic) -> Basic | None:
         """Of what the parameter's prior is on: σ² under a prior on σ²."""
@@ -196,9 +205,11 @@ def _told_once(parts: Mapping[str, Sequence[Step]]) -> Iterator[Step]:
     """A law that was found earlier is recalled in one sentence. Every section keeps its last step."""
     told: list[Step] = []
     for name, steps in parts.items():
+        start = len(told)
         for place, step in enumerate(steps, 1):
             (plain,), section = borrowed([step]), step.section or name
-            if plain not in told or place == len(steps) or {"asks", "opens"} & step.values.keys():
+            is_closing = place == len(steps) and plain not in told[start:]
+            if plain not in told or is_closing or {"asks", "opens"} & step.values.keys():
                 yield replace(step, section=section)
             elif isinstance(law := step.values.get("recalls"), SamplingLaw):
                 values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}

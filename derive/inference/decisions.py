@@ -12,7 +12,7 @@ from derive.algebra.rational import TooLarge, simplest, vanishes
 from derive.domains import OPEN_UNIT, REALS, closed
 from derive.expressions import Group, Quantity, ungroup
 from derive.inference.bias import bias_of
-from derive.inference.intervals import quantile_gloss, tail_name
+from derive.inference.intervals import tail_name
 from derive.inference.pivotal import root
 from derive.inference.posterior import has_whole_priors
 from derive.inference.records import Decisions, Intervals, Posterior
@@ -77,7 +77,7 @@ def _median(sampling: Sampling, subject: Basic, own: Posterior) -> Result:
     if (median := quantile(own.law, S.Half, facts)) is not None:
         return median[0], [
             said("bayes.median", Line(name, median[0]), **values),
-            *(quantile_gloss(median[1], S.Half) if median[1] else ()),
+            *(median[1].gloss(S.Half) if median[1] else ()),
         ]
     variable = sampling.name("t", "u", "v")
     area = Integral(density(own.law, variable, facts), (variable, support(own.law).lower, name))
@@ -166,6 +166,6 @@ def credible_intervals(sampling: Sampling, posterior: Posterior | None) -> Inter
         ends[name.name] = ungroup(lower), ungroup(upper)
         steps += [
             said("interval.credible", Within(subject, closed(lower, upper)), **values, **asked),
-            *(quantile_gloss(table, tail / 2) if table else ()),
+            *(table.gloss(tail / 2) if table else ()),
         ]
     return Intervals(tail, ends, dict.fromkeys(ends, True), tuple(steps))

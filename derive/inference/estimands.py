@@ -1,9 +1,9 @@
 """What is estimated: each parameter as the page shows it, and each function that the model asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from sympy import Add, Basic, Expr
+from sympy import Basic, Expr, Matrix
 
 from derive.algebra.arrays import hat, hatted
 from derive.algebra.restating import unused
@@ -11,7 +11,7 @@ from derive.expressions import Group, Ordered, Quantity
 from derive.inference.information import IRREGULAR
 from derive.inference.records import Derived, Information
 from derive.sampling.population import Population, chain, said
-from derive.solution import Line, Step
+from derive.solution import Line, Problem, Step
 from derive.solver.narration.parts import in_entries
 
 
@@ -41,14 +41,17 @@ def functions(population: Population) -> list[Estimand]:
     return found
 
 
+def gradients(problem: Problem, functions: Iterable[Expr]) -> Matrix:
+    """One row for each function, with respect to the units of the page: σ² where the model only squares σ."""
+    return Matrix([[each.diff(name) / unit.diff(name) for name, unit in problem.units.items()] for each in functions])
+
+
 def large_sample_variance(population: Population, information: Information, function: Basic) -> Expr | None:
     """∇gᵀI⁻¹∇g, which is both the delta method's variance and the Cramér–Rao bound for g."""
-    names = population.problem.parameters
     if information.bound is None or function.is_Matrix:
         return None
-    slopes = [function.diff(name) / unit.diff(name) for name, unit in zip(names, information.units, strict=True)]
-    terms = (one * information.bound[j, k] * other for j, one in enumerate(slopes) for k, other in enumerate(slopes))
-    return population.neat(Add(*terms))
+    slopes = gradients(population.problem, [function])
+    return population.neat((slopes * information.bound * slopes.T)[0])
 
 
 def function_estimate(population: Population, information: Information, estimand: Estimand) -> Derived:
@@ -73,8 +76,8 @@ def function_estimate(population: Population, information: Information, estimand
 
 
 def _delta_step(population: Population, information: Information, estimand: Estimand, variance: Expr) -> Step:
-    (name, *others), (unit, *_) = population.problem.parameters, information.units
-    slope = population.neat(estimand.subject.diff(name) / unit.diff(name))
+    first_slope, *others = gradients(population.problem, [estimand.subject])
+    slope = population.neat(first_slope)
     working = None if others or information.bound is None else Ordered(Group(slope) ** 2, information.bound[0])
     first, *rest = chain(Quantity("variance", estimand.estimate), working, variance)
     lines = (Line(first.left, first.right, "≈"), *rest)

@@ -55,6 +55,10 @@ class Null:
         return self.constraints[0].sign
 
     @property
+    def indices(self) -> tuple[Basic, ...]:
+        return tuple(dict.fromkeys(index for each in self.constraints for index in each.indices))
+
+    @property
     def lines(self) -> tuple[Line, ...]:
         return tuple(Line(left, right, sign) for left, sign, right in self.constraints)
 

@@ -8,13 +8,13 @@ from derive.algebra.arrays import hatted
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.domains import closed
-from derive.expressions import Entry, Group, Ordered, Subscripted, symbol, ungroup
+from derive.expressions import Entry, Group, Ordered, symbol, ungroup
 from derive.inference.estimands import Estimand, estimands, large_sample_variance
 from derive.inference.information import IRREGULAR, LONGEST_SHOWN
 from derive.inference.pivotal import PIVOT, VALUE, Pivot, direction_of, outer_and_core, root
 from derive.inference.pivots import Pivots
 from derive.inference.records import Information, Intervals
-from derive.inference.references import NORMAL, Reference
+from derive.inference.references import NORMAL
 from derive.printer import Applied, PlusOrMinus, Within
 from derive.sampling.population import Population, SamplingLaw, in_turn, said
 from derive.solution import Line, Step
@@ -55,11 +55,6 @@ def _one_number(subject: Basic) -> Expr | None:
     return Entry(subject, symbol("j")) if subject.cols == 1 else None
 
 
-def quantile_gloss(law: Reference, tail: Expr) -> list[Step]:
-    point = law.upper(tail)
-    return [said("interval.quantile", point=point, tail=tail, law=law.shown)] if isinstance(point, Subscripted) else []
-
-
 def _by_pivot(pivots: Pivots, subject: Expr, tail: Symbol) -> tuple[Ends, list[Step]] | None:
     outer, core = outer_and_core(subject, pivots.parameters)
     pivot = pivots.of(core)
@@ -72,7 +67,7 @@ def _by_pivot(pivots: Pivots, subject: Expr, tail: Symbol) -> tuple[Ends, list[S
     is_mapped = outer != VALUE and subject not in pivots.sampling.problem.units.values()
     values = {"subject": subject, "core": core if is_mapped else subject, "level": 1 - tail, "is_mapped": is_mapped}
     shown = _shown(subject, lower, upper, points[1] if outer == VALUE and pivot.law.is_symmetric else None)
-    steps = [*pivot.steps, said("interval.cover", Line(event, 1 - tail)), *quantile_gloss(pivot.law, tail / 2)]
+    steps = [*pivot.steps, said("interval.cover", Line(event, 1 - tail)), *pivot.law.gloss(tail / 2)]
     steps.append(said("interval.exact", shown, asks="interval", about=subject, **values))
     meanings = meanings_in(pivot.steps)
     return (ungroup(lower).xreplace(meanings), ungroup(upper).xreplace(meanings)), steps
@@ -105,4 +100,4 @@ def _for_a_large_sample(
     ends = (Group(estimate) - point * error, Group(estimate) + point * error)
     values |= {"estimate": estimate, "variance": variance}
     step = said("interval.large", _shown(estimand.subject, *ends, point), asks="large_interval", **values)
-    return (ungroup(ends[0]), ungroup(ends[1])), [step, *quantile_gloss(NORMAL, tail / 2)]
+    return (ungroup(ends[0]), ungroup(ends[1])), [step, *NORMAL.gloss(tail / 2)]

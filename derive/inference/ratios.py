@@ -4,21 +4,23 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sympy import Add, Basic, Expr, GreaterThan, Mul, Piecewise, S, exp, false, log
+from sympy import Add, Basic, Expr, GreaterThan, Integral, Matrix, Mul, Piecewise, S, exp, false, log
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat, hatted
 from derive.algebra.facts import Facts
-from derive.algebra.rational import TooLarge, simplest
-from derive.algebra.shapes import as_means, join_log_totals, length, without_constants
+from derive.algebra.rational import TooLarge, cancel, simplest
+from derive.algebra.shapes import as_means, join_log_totals, length, with_sizes, without_constants
 from derive.algebra.totals import depends_on, split_factors
-from derive.expressions import Group, Total
-from derive.inference.estimands import large_sample_variance
+from derive.domains import Domain
+from derive.expressions import Group
+from derive.inference.estimands import gradients, large_sample_variance
 from derive.inference.hypotheses import SIDES, Null
 from derive.inference.moments import tilde
 from derive.inference.null_models import fixed_by, solved_under
 from derive.inference.records import Information
 from derive.inference.sufficiency import limits_on_parameters
+from derive.integrals.rules import integrate
 from derive.sampling.population import Population
 
 
@@ -30,10 +32,22 @@ class Restriction:
     fixed: dict[Basic, Basic]
 
     @property
+    def free(self) -> list[Basic]:
+        return [name for name in self.values if name not in self.fixed]
+
+    @property
     def named(self) -> dict[Basic, Basic]:
         """The same values, with θ̃ for each that is estimated."""
-        free = {name: tilde(name) for name in self.values if name not in self.fixed}
+        free = {name: tilde(name) for name in self.free}
         return free | {name: value.xreplace(free) for name, value in self.fixed.items()}
+
+    def abbreviated(self, formula: Expr, but: Basic | None = None) -> Expr:
+        """With θ̃ in place of the formula for each other estimate, unless that is only a mean."""
+        long = [name for name in self.free if name != but and length(self.values[name]) > 1]
+        return formula.xreplace({self.values[name]: tilde(name) for name in long})
+
+    def spelt_out(self, formula: Expr) -> Expr:
+        return formula.xreplace({tilde(name): self.values[name] for name in self.free})
 
 
 def restriction(population: Population, null: Null) -> Restriction | None:
@@ -107,6 +121,7 @@ def _spread(expression: Expr) -> Expr:
 def _short(population: Population, expression: Expr, facts: Facts) -> Expr:
     """Signs are not counted, so that 1 − p is not turned into p − 1."""
     forms = (expression, simplest(expression), simplest(as_means(expression)), population.neat(expression, facts))
+    forms += (with_sizes(expression, facts, cancel),)
     return min(forms, key=lambda form: length(form.xreplace({S.NegativeOne: S.One})))
 
 
@@ -127,7 +142,7 @@ def support_under(population: Population, null: Null, best: Restriction) -> tupl
         if population.facts.is_positive(outward):
             return (false,)
         conditions += [] if population.facts.is_negative(outward) else [limit.xreplace(best.values)]
-    return tuple(conditions)
+    return tuple(each for each in conditions if not Facts.of(population.problem).decide(each))
 
 
 def on_every_sample(population: Population, null: Null, support: tuple[Boolean, ...], ratio: Expr) -> Expr:
@@ -149,23 +164,32 @@ def wald_statistic(population: Population, information: Information, null: Null)
 
 
 def score_statistic(population: Population, information: Information, best: Restriction) -> Expr | None:
-    """UᵀI⁻¹U at the restricted estimates."""
-    problem, bound = population.problem, information.bound
-    if bound is None:
+    """UᵀI⁻¹U at the restricted estimates, of which one may stay as θ̃ if that is shorter.
+
+    U is at right angles to the null, so U = GᵀV for the gradients G of the constraints θₖ = …, and the scores V of
+    those θₖ. That leaves Vᵀ(GI⁻¹Gᵀ)V.
+    """
+    problem, facts = population.problem, Facts.of(population.problem)
+    if information.bound is None:
         return None
-    facts, names = Facts.of(problem), problem.parameters
-    slopes = (problem.log_likelihood.diff(name) / problem.units[name].diff(name) for name in names)
-    with suppress(TooLarge):
-        scores = [population.neat(facts.tidy(slope.xreplace(best.values))) for slope in slopes]
-        weights = facts.tidy(bound.xreplace(best.values))
-        terms = [one * weights[j, k] * other for j, one in enumerate(scores) for k, other in enumerate(scores)]
-        return _with_spreads_whole(population, Add(*terms), best)
-    return None
+    slopes = gradients(problem, [name - value for name, value in best.fixed.items()])
+    weights = (slopes * information.bound * slopes.T).xreplace(best.fixed)
+    scores = [problem.log_likelihood.diff(name).xreplace(best.fixed) for name in best.fixed]
+    forms = []
+    for kept in (None, *best.free):
+        values = {name: tilde(name) if name == kept else best.values[name] for name in best.free}
+        with suppress(TooLarge):
+            at_null = Matrix([population.neat(facts.tidy(score.xreplace(values))) for score in scores])
+            covariance = _integrated(facts.tidy(weights.xreplace(values)), facts)
+            forms.append(population.neat((at_null.T * covariance * at_null)[0]))
+    return min(forms, key=length, default=None)
 
 
-def _with_spreads_whole(population: Population, expression: Expr, best: Restriction) -> Expr:
-    """A sum of squares in the restricted estimates is not multiplied out."""
-    squares = {node: Group(node) for value in best.values.values() for node in value.atoms(Total) if node.term.is_Pow}
-    names = {node: population.name(f"square {place}") for place, node in enumerate(squares)}
-    shortest = population.neat(expression.xreplace(names)).xreplace({name: node for node, name in names.items()})
-    return min(shortest, expression, key=length)
+def _integrated(expression: Basic, facts: Facts) -> Basic:
+    """An information that stays an integral in general may have a closed form under the null."""
+    values = {}
+    for node in expression.atoms(Integral):
+        variable, lower, upper = node.limits[0]
+        found = integrate(node.function, variable, Domain(lower, upper), facts)
+        values |= {node: found.value} if found and not found.conditions else {}
+    return expression.xreplace(values)

@@ -8,6 +8,8 @@ from sympy import Expr, S
 from derive.expressions import Subscripted, symbol
 from derive.printer import Applied
 from derive.sampling.normal import CHI_SQUARED
+from derive.sampling.population import said
+from derive.solution import Step
 
 LETTERS = {"normal": symbol("z"), "t": symbol("t"), "chi2": CHI_SQUARED, "F": symbol("F")}
 
@@ -36,6 +38,12 @@ class Reference:
     def lower(self, tail: Expr) -> Expr:
         """The point with this probability below it."""
         return -self.upper(tail) if self.is_symmetric else self.upper(1 - tail)
+
+    def gloss(self, tail: Expr) -> list[Step]:
+        """What the symbol for the upper point means, unless that point is a plain formula."""
+        if self.kind == "uniform":
+            return []
+        return [said("interval.quantile", point=self.upper(tail), tail=tail, law=self.shown)]
 
 
 NORMAL, UNIFORM = Reference("normal"), Reference("uniform")

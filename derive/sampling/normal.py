@@ -1,6 +1,6 @@
 """Normal observations whose means are linear in the parameters, and the law of their sum of squares."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -48,6 +48,11 @@ class LinearModel:
     def size(self) -> Expr:
         return Add(*(each.size for each in self.rows))
 
+    @property
+    def freedom(self) -> Expr:
+        """Of the residuals."""
+        return self.size - self.rank
+
     def squares(self, values: dict[Basic, Basic]) -> Expr:
         """The weighted sum of squared residuals, with these values for the coefficients."""
         terms = (
@@ -83,7 +88,7 @@ def linear_models(population: Population) -> Iterator[LinearModel]:
         is_free = all(problem.domains.get(name, REALS) == REALS for name in coefficients)
         is_free &= spread is None or problem.domains[spread] == POSITIVE
         is_apart = not (others or more or varies(unit) or depends_on(unit, coefficients))
-        if is_free and is_apart and all(_is_linear(mean, coefficients) for mean in means):
+        if is_free and is_apart and all(is_linear_in(mean, coefficients) for mean in means):
             rank = Add(*(Mul(*problem.block(name).axes) for name in coefficients))
             rank -= sum(depends_on(equality, coefficients) for equality in model.equalities)
             yield LinearModel(tuple(rows), coefficients, rank, unit, spread)
@@ -107,7 +112,10 @@ def normal_rows(population: Population, sample: Sample) -> NormalRows | None:
     return NormalRows(sample.size, row.statistic, simplest(parabola[1] * variance), variance)
 
 
-def _is_linear(mean: Expr, coefficients: tuple[Basic, ...]) -> bool:
+def is_linear_in(mean: Basic, coefficients: Collection[Basic]) -> bool:
+    """Whether a number is a linear function of these numbers, and of the entries of these vectors."""
+    if mean.is_Matrix:
+        return not depends_on(mean, coefficients)
     picks = {node: Dummy(real=True) for node in mean.atoms(Dot, Entry) if depends_on(node, coefficients)}
     is_plain = all(any(getattr(part, "array", part) in coefficients for part in node.args) for node in picks)
     return is_plain and is_affine(mean.xreplace(picks), [*picks.values(), *(c for c in coefficients if c.is_Symbol)])
@@ -127,25 +135,22 @@ def law_of_squares(population: Population, model: LinearModel) -> SamplingLaw:
     name = population.statistic_name(sizes, "SS" if model.rank in (0, 1) else "RSS", "R")
     if not others and first.response.is_Symbol and len(first.response.name) == 1 and first.mean in model.coefficients:
         name = population.name(f"S_{first.response.name * 2}", name.name)
-    freedom, statistic = model.size - model.rank, model.squares(fitted_values(population, model))
-    found = SamplingLaw(name, statistic, gamma_law(freedom / 2, 1 / (2 * model.unit), population.facts))
-    errors = tuple(
-        ordered((each.response - each.mean) / population.facts.tidy(each.variance**S.Half) for each in model.rows)
+    statistic = model.squares(fitted_values(population, model))
+    found = SamplingLaw(name, statistic, gamma_law(model.freedom / 2, 1 / (2 * model.unit), population.facts))
+    errors = ((each.response - each.mean) / population.facts.tidy(each.variance**S.Half) for each in model.rows)
+    statement = Line(name / model.unit, Subscripted(CHI_SQUARED, model.freedom), "∼")
+    by_rank = said(
+        "law.rank",
+        statement,
+        statement=statement,
+        recalls=found,
+        errors=tuple(ordered(errors)),
+        estimates=tuple(map(hat, model.coefficients)),
+        rank=model.rank,
+        freedom=model.freedom,
+        is_fitted=model.rank != 0,
     )
-    values = {
-        "size": model.size,
-        "rank": model.rank,
-        "freedom": freedom,
-        "errors": errors,
-        "is_fitted": model.rank != 0,
-    }
-    values["estimates"] = tuple(map(hat, model.coefficients))
-    values["statement"] = Line(name / model.unit, Subscripted(CHI_SQUARED, freedom), "∼")
-    steps = (
-        said("law.squares", Line(name, statistic)),
-        said("law.rank", values["statement"], recalls=found, **values),
-    )
-    return replace(found, steps=steps)
+    return replace(found, steps=(said("law.squares", Line(name, statistic)), by_rank))
 
 
 def squares_in_data(population: Population, model: LinearModel) -> Expr:

@@ -132,7 +132,9 @@ def _inference_steps(solution: Solution, sections: Iterable[str], null: str | No
 
     inference = Inference.of(solution)
     steps = inference.steps(*names, null=null)
-    require_sections_true(solution if null is None else inference.under(null).solution, steps)
+    require_sections_true(solution, [step for step in steps if step.section != "test"])
+    if null is not None:
+        require_sections_true(inference.under(null).solution, [step for step in steps if step.section == "test"])
     return steps
 
 
