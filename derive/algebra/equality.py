@@ -31,6 +31,8 @@ def provably_equal(left: Basic, right: Basic, facts: Facts) -> bool:
         with suppress(TooLarge):
             opened = normal_form(left - right, facts) or left - right
             return matrices_equal(opened, S.Zero, partial(_vanishes, facts=facts))
+    if left.is_Pow and right.is_Pow and left.exp in (right.exp, -right.exp) and not left.exp.is_number:
+        return provably_equal(left.base, right.base ** (1 if left.exp == right.exp else -1), facts)
     rooted = any(factor.is_Pow and factor.exp == S.Half for side in (left, right) for factor in Mul.make_args(side))
     return rooted and all(map(facts.is_nonnegative, (left, right))) and _vanishes(left**2 - right**2, facts)
 

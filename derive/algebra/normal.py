@@ -23,11 +23,12 @@ from sympy import (
     factorint,
     gamma,
     log,
+    ordered,
 )
 from sympy.core.relational import Relational
 
 from derive.algebra.definitions import DEFINITIONS, entry_of, magnitude
-from derive.algebra.factors import factorise, proper_terms
+from derive.algebra.factors import factorise, is_zero, proper_terms
 from derive.algebra.facts import Facts
 from derive.algebra.rational import cancel, distribute, generators
 from derive.algebra.totals import split_factors
@@ -71,12 +72,22 @@ def in_row(term: Expr, values: Mapping[Basic, Basic]) -> Expr:
     return term.xreplace({**{inner: inner for inner in term.atoms(Statistic)}, **values})
 
 
+def _solved_for_a_statistic(zero: Expr) -> dict[Basic, Expr]:
+    """The value that one of its statistics must have, if it is a line in that."""
+    for node in ordered(zero.atoms(Statistic) & {*generators(zero)}):
+        weight = zero.coeff(node)
+        if weight.is_number and weight != 0 and not (rest := zero - weight * node).has(node):
+            return {node: -rest / weight}
+    return {}
+
+
 class Normaliser:
     """Rewrites under `facts` and the `signs` that the present case assumes of some factors."""
 
     def __init__(self, facts: Facts, signs: Mapping[Expr, int]) -> None:
         self.facts, self.signs = facts, signs
         self._forms: dict[Basic, Basic] = {}
+        self._tied = next(filter(None, (_solved_for_a_statistic(each) for each in signs if signs[each] == 0)), {})
 
     def __call__(self, node: Basic) -> Basic:
         if node.is_Atom or node.is_Matrix:
@@ -96,7 +107,7 @@ class Normaliser:
             term = node.term.xreplace({cases: self(cases) for cases in node.term.atoms(Piecewise)})
             return self._exp(self._log(node)) if self.facts.is_nonnegative(term) else node
         if isinstance(node, Statistic):
-            return self._statistic(node)
+            return self._statistic(node).xreplace(self._tied)
         if isinstance(node, Across):
             return self._across(node)
         if isinstance(node, Entry) and (opened := entry_of(*node.args)) != node:
@@ -148,7 +159,23 @@ class Normaliser:
         for way in (1, -1):
             if any(self._is_beyond(way * factor, direction * assumed) for assumed, direction in self.signs.items()):
                 return way
+        if (
+            factor.is_Add
+            and factor.has(exp)
+            and len(factor.args) == 2
+            and (sign := self._sign_by_logarithms(*factor.args))
+        ):
+            return sign
         raise Undecided(factor)
+
+    def _sign_by_logarithms(self, first: Expr, second: Expr) -> int | None:
+        """eᵘ − eᵛ has the sign of u − v."""
+        larger, smaller = (second, -first) if first.could_extract_minus_sign() else (first, -second)
+        if not (self.facts.is_positive(larger) and self.facts.is_positive(smaller)):
+            return None
+        number, factors = factorise(self._log(larger) - self._log(smaller))
+        signs = [self._sign(factor) for factor, power in factors.items() if power % 2]
+        return None if None in signs else 1 if Mul(number, *signs) > 0 else -1
 
     def _is_beyond(self, factor: Expr, nonnegative: Expr) -> bool:
         """Whether it is a non-negative multiple of what is non-negative, and something non-negative besides."""
@@ -173,13 +200,14 @@ class Normaliser:
         if (exponent := self(exponent)).is_Integer:
             return self(base) ** exponent
         if not exponent.is_Rational and not self.facts.is_nonnegative(base):
-            return cancel(self(base)) ** exponent  # it may be a whole number, and the power negative
+            power = cancel(self(base)) ** exponent  # it may be a whole number, and the power negative
+            return S.Zero if is_zero(self(base)) and self.facts.is_positive(exponent) else power
         if exponent.is_Rational:
             number, factors = factorise(self(base))
             signs = [self._sign(factor) for factor, power in factors.items() if power % 2]
             if None not in signs and Mul(number, *signs) < 0:
                 raise Vacuous
-        return S.Zero if self(base) == 0 else self._exp(exponent * self._log(base))
+        return S.Zero if is_zero(self(base)) else self._exp(exponent * self._log(base))
 
     def _log(self, inner: Expr) -> Expr:
         if inner.is_Mul:

@@ -257,15 +257,22 @@ def without_bias(sampling: Sampling, estimand: Estimand, mean: Basic) -> tuple[E
     return None
 
 
+def corrected_name(sampling: Sampling, estimate: Basic, slope: Expr, shift: Expr) -> Basic:
+    """The unbiased estimator, written in one whose mean is slope·θ + shift."""
+    scale = factored(1 / slope, sampling.facts)
+    if estimate.is_Matrix:
+        return scale * estimate
+    return estimate - shift if scale == 1 else Group(scale) * (estimate - shift)
+
+
 def _unbiased_multiple(sampling: Sampling, estimand: Estimand, found: Accuracy) -> Iterator[Step]:
     if found.mean is None or _is_nil(found.bias) or sampling.model.priors:
         return
     if line := without_bias(sampling, estimand, found.mean):
-        (scale, shift), estimate = line, estimand.estimate
-        corrected = Group(sampling.neat(1 / scale)) * estimate if shift == 0 else estimate - shift
-        corrected = sampling.neat(1 / scale) * estimate if estimate.is_Matrix else corrected
+        estimate = estimand.estimate
+        corrected = corrected_name(sampling, estimate, *line)
         has_variance = found.variance is not None and not estimate.is_Matrix
-        lines = [Line(variance_of(corrected), sampling.neat(found.variance / scale**2))] if has_variance else []
+        lines = [Line(variance_of(corrected), sampling.neat(found.variance / line[0] ** 2))] if has_variance else []
         yield said(
             "bias.corrected", *lines, corrected=corrected, has_variance=has_variance, asks="corrected", about=estimate
         )

@@ -2,23 +2,15 @@
 
 from dataclasses import replace
 
-from sympy import (
-    Basic,
-    Dummy,
-    Expr,
-    Matrix,
-    Max,
-    Min,
-    S,
-    sqrt,
-)
+from sympy import Basic, Dummy, Expr, Matrix, Max, Min, S, sqrt
 
+from derive.algebra.facts import Facts
 from derive.algebra.monotone import is_affine
 from derive.algebra.rational import vanishes
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Group, Mean, Phi, Total, ungroup
-from derive.inference.bias import estimator_on_every_sample, without_bias
+from derive.inference.bias import corrected_name, estimator_on_every_sample, without_bias
 from derive.inference.estimands import Estimand, estimands
 from derive.inference.records import Unbiased
 from derive.integrals.terms import factored
@@ -58,21 +50,20 @@ def _with_its_mean(sampling: Sampling, estimand: Estimand) -> tuple[Basic, Basic
 
 
 def _rescaled(sampling: Sampling, estimate: Basic, estimator: Basic, slope: Expr, shift: Expr) -> Unbiased:
-    scale = sampling.neat(1 / slope)
-    if estimate.is_Matrix:
-        return Unbiased(scale * estimator, scale * estimate)
-    shown = estimate - shift if scale == 1 else Group(scale) * (estimate - shift)
-    return Unbiased(_polished(sampling, scale, estimator - shift), shown)
+    scale = factored(1 / slope, sampling.facts)
+    value = scale * estimator if estimate.is_Matrix else _polished(sampling, scale, estimator - shift)
+    return Unbiased(value, corrected_name(sampling, estimate, slope, shift))
 
 
 def _polished(sampling: Sampling, scale: Expr, value: Expr) -> Expr:
-    """The product, with the scale in front unless it cancels."""
-    names = {node: Dummy(real=True) for node in sampling.statistics(value)}
-    joined = factored((scale * value).xreplace(names), sampling.facts).xreplace(
-        {name: node for node, name in names.items()}
-    )
-    sums = joined.replace(Mean, lambda term, size: Total(term, size) / size)
-    return min(scale * value if scale == 1 else Group(scale) * value, joined, sums, key=length)
+    """The product, with the scale in front unless it cancels or the value is a fraction too."""
+    names, of_data = {node: Dummy(real=True) for node in sampling.statistics(value)}, Facts.of(sampling.problem)
+    facts = sampling.facts.within({name: of_data.bounds(node) for node, name in names.items()})
+    joined = factored((scale * value).xreplace(names), facts).xreplace({name: node for node, name in names.items()})
+    forms = [joined.replace(Mean, lambda term, size: Total(term, size) / size), joined]
+    in_front = scale * value if scale == 1 else Group(scale) * value
+    is_fraction = scale != 1 and sampling.is_random(value.as_numer_denom()[1])
+    return min([*forms, in_front] if is_fraction else [in_front, *reversed(forms)], key=length)
 
 
 def _less_its_bias(
@@ -86,7 +77,7 @@ def _less_its_bias(
     other = next((each for each in estimands(sampling) if each.subject == bias and each != estimand), None)
     if not other or not (inner := by_correction(sampling, other, corrections - 1)):
         return None
-    shown = estimand.estimate - Group(factor) * inner.shown
+    shown = estimand.estimate - sampling.neat(factor * ungroup(inner.shown))
     return Unbiased(estimator - factor * ungroup(inner.value), shown, inner.steps)
 
 

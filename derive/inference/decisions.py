@@ -77,7 +77,7 @@ def _median(sampling: Sampling, subject: Basic, own: Posterior) -> Result:
     if (median := quantile(own.law, S.Half, facts)) is not None:
         return median[0], [
             said("bayes.median", Line(name, median[0]), **values),
-            *(median[1].gloss(S.Half) if median[1] else ()),
+            *_table_steps(median[1], S.Half),
         ]
     variable = sampling.name("t", "u", "v")
     area = Integral(density(own.law, variable, facts), (variable, support(own.law).lower, name))
@@ -106,6 +106,12 @@ def quantile(law: Law, below: Expr, facts: Facts) -> tuple[Expr, Reference | Non
         return Group(mean) + way * Group(root(variance, facts)), NORMAL
     solved = undo(cdf(law, x, facts), below, x, facts, attained=True)
     return solved and (reduced(solved[0], facts), None)
+
+
+def _table_steps(table: Reference | None, tail: Expr) -> list[Step]:
+    if table is None:
+        return []
+    return [*table.gloss(tail), *([said("bayes.gamma_table")] if table.kind == "chi2" else [])]
 
 
 def _mode(sampling: Sampling, name: Basic, subject: Basic) -> Result:
@@ -160,12 +166,12 @@ def credible_intervals(sampling: Sampling, posterior: Posterior | None) -> Inter
         points = [found for below in (tail / 2, 1 - tail / 2) if law and (found := quantile(law, below, facts))]
         asked = {"asks": "credible", "about": subject} if own.law is not None else {}
         if len(points) < 2:
-            steps.append(said("interval.credible_numeric", is_named=own.law is not None, **values, **asked))
+            steps.append(said("interval.credible_numeric", **values, **asked))
             continue
         (lower, table), (upper, _) = points
         ends[name.name] = ungroup(lower), ungroup(upper)
         steps += [
             said("interval.credible", Within(subject, closed(lower, upper)), **values, **asked),
-            *(table.gloss(tail / 2) if table else ()),
+            *_table_steps(table, tail / 2),
         ]
     return Intervals(tail, ends, dict.fromkeys(ends, True), tuple(steps))

@@ -5,8 +5,8 @@ from sympy import Abs, Expr, ImmutableMatrix, Integral, Sum, diag
 from derive.algebra.facts import Facts
 from derive.algebra.rational import simplest, size, vanishes
 from derive.algebra.restating import unused
-from derive.algebra.totals import depends_on
-from derive.expressions import DerivativeOf, Hat, Quantity, Statistic, symbol, varies
+from derive.algebra.totals import depends_on, total
+from derive.expressions import DerivativeOf, Hat, Quantity, Statistic, Total, symbol, varies
 from derive.inference.records import Information
 from derive.integrals.information import obstacle, row_information, summed_information
 from derive.integrals.terms import reduced
@@ -27,7 +27,7 @@ def information(problem: Problem) -> Information:
     chain = ImmutableMatrix(diag(*(1 / unit.diff(name) for name, unit in zip(parameters, units, strict=True))))
     rows = {sample.size: chain * row_information(sample, parameters, facts) * chain for sample in model.samples}
     rows = {n: row.applyfunc(lambda entry: reduced(entry, facts)) for n, row in rows.items()}
-    whole = summed_information(rows)
+    whole = summed_information(rows).applyfunc(lambda entry: min(entry, reduced(entry, facts), key=size))
     single = next(iter(rows.values())) if len(rows) == 1 else None
     per_observation = single if single is not None and not any(map(varies, single)) else None
     bound = _inverse(whole, facts)
@@ -44,7 +44,7 @@ def irregular_step(reason: str) -> Step:
 def _inverse(matrix: ImmutableMatrix, facts: Facts) -> ImmutableMatrix | None:
     if matrix.is_diagonal():
         return None if 0 in matrix.diagonal() else matrix.applyfunc(lambda entry: entry and reduced(1 / entry, facts))
-    if matrix.rows > LARGEST_INVERTED or not all(map(_is_short, matrix)):
+    if matrix.rows > LARGEST_INVERTED or not all(map(is_short, matrix)):
         return None
     determinant = matrix.det(method="laplace")
     if vanishes(determinant):
@@ -52,7 +52,7 @@ def _inverse(matrix: ImmutableMatrix, facts: Facts) -> ImmutableMatrix | None:
     return matrix.adjugate(method="laplace").applyfunc(lambda entry: reduced(entry / determinant, facts))
 
 
-def _is_short(expression: Expr) -> bool:
+def is_short(expression: Expr) -> bool:
     """Whether a lecturer would write it out."""
     return size(expression) <= LONGEST_SHOWN and not expression.has(Integral, Sum)
 
@@ -62,7 +62,7 @@ def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: Immutab
     nonsmooth = any(depends_on(node, problem.parameters) for node in problem.log_likelihood.atoms(Abs))
     if len(units) > 1:
         reason = "information_matrix_of_scores" if nonsmooth else "information_matrix"
-        if all(map(_is_short, whole)):
+        if all(map(is_short, whole)):
             return [Step(SECTION, reason, (Line(fisher, whole),), {"units": units, "asks": "information"})]
         return [Step(SECTION, f"{reason}_long", values={"information": fisher})]
     (name,), (unit,) = problem.parameters, units
@@ -71,7 +71,10 @@ def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: Immutab
     else:
         second = (problem.log_likelihood.diff(name) / unit.diff(name)).diff(name) / unit.diff(name)
         lines = [Line(fisher, -Quantity("mean", DerivativeOf(loglik, unit, unit)))]
-        if second.has(Statistic) and _is_short(second := simplest(Facts.of(problem).tidy(-second))):
+        second = simplest(
+            Facts.of(problem).tidy(-second.replace(lambda node: type(node) is Total, lambda node: total(*node.args)))
+        )
+        if second.has(Statistic) and is_short(second):
             lines.append(Line(None, Quantity("mean", second)))
     lines += [Line(None, whole[0])] if size(whole[0]) <= 2 * LONGEST_SHOWN else []
     reason = "information_of_score" if nonsmooth else "information_of_curvature"
@@ -79,7 +82,7 @@ def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: Immutab
 
 
 def _bound_steps(problem: Problem, units: tuple[Expr, ...], bound: ImmutableMatrix | None) -> list[Step]:
-    shown = bound is not None and all(map(_is_short, bound.diagonal()))
+    shown = bound is not None and all(map(is_short, bound.diagonal()))
     variances = list(bound.diagonal()) if bound is not None and shown else [1 / Quantity("fisher", *units)]
     letter = unused(problem.model, "U", "V")
     names = tuple(symbol(f"{letter}_{place}") for place in range(1, len(units) + 1)) if units[1:] else (letter,)

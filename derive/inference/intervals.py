@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from sympy import Basic, Expr, S, Symbol, sqrt
 
 from derive.algebra.arrays import hatted
-from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.domains import closed
 from derive.expressions import Entry, Group, Ordered, symbol, ungroup
 from derive.inference.estimands import Estimand, estimands, large_sample_variance
-from derive.inference.information import IRREGULAR, LONGEST_SHOWN
+from derive.inference.information import IRREGULAR, is_short
 from derive.inference.pivotal import PIVOT, VALUE, Pivot, direction_of, outer_and_core, root
 from derive.inference.pivots import Pivots
 from derive.inference.records import Information, Intervals
@@ -94,7 +93,7 @@ def _for_a_large_sample(
         return None, [said("interval.irregular", **values)]
     variance = large_sample_variance(sampling, information, estimand.subject)
     point, estimate = NORMAL.upper(tail / 2), hatted(estimand.subject, pivots.parameters)
-    if variance is None or length(variance) > LONGEST_SHOWN or not depends_on(variance, sampling.sizes):
+    if variance is None or not is_short(variance) or not depends_on(variance, sampling.sizes):
         return None, [said("interval.observed", estimate=estimate, point=point, **values)]
     error = Group(hatted(root(variance, sampling.facts), pivots.parameters))
     ends = (Group(estimate) - point * error, Group(estimate) + point * error)

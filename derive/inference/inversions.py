@@ -2,26 +2,14 @@
 
 from dataclasses import replace
 
-from sympy import (
-    Add,
-    Basic,
-    Dummy,
-    Expr,
-    Piecewise,
-    S,
-    Symbol,
-    binomial,
-    factorial,
-    gamma,
-    ordered,
-)
+from sympy import Add, Basic, Dummy, Expr, Piecewise, S, Symbol, binomial, factorial, gamma, ordered
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.monotone import undo
 from derive.algebra.rational import cancel, distribute, simplest, vanishes
-from derive.algebra.totals import depends_on
+from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Greatest, Ordered, Statistic
 from derive.inference.estimands import Estimand
 from derive.inference.records import Unbiased
@@ -143,13 +131,15 @@ def by_differentiating(sampling: Sampling, estimand: Estimand) -> Unbiased | Non
     target = estimand.subject.xreplace({name: inverse[0]})
     if law.support.discrete:
         before = t - 1 if is_largest else t + 1
-        h = (target * tail - (target * tail).xreplace({t: before})) / (tail - tail.xreplace({t: before}))
-        h = reduced(powers_apart(h, facts.assuming(t > 1)), facts)
+        own, _ = split_factors(powers_apart(tail, facts.assuming(t > 1)), lambda factor: factor.has(t))
+        weighted = reduced(target * own, facts)
+        h = (weighted - weighted.xreplace({t: before})) / (own - own.xreplace({t: before}))
     else:
         h = target + reduced(target.diff(t) / log_of(tail, facts).diff(t), facts)
     if depends_on(h, [name]):
         return None
-    shown = sampling.neat(h, facts).xreplace({t: statistic.name})
+    h = h if law.support.discrete else sampling.neat(h, facts)
+    shown = h.xreplace({t: statistic.name})
     lines = chain(mean_of(shown), unevaluated(Ordered(h, law.density), t, law.support), estimand.subject)
     values = {"estimator": shown, "parameter": name, "statistic": statistic.name, "subject": estimand.subject}
     step = said("umvue.differentiated", *lines, is_discrete=law.support.discrete, **values)

@@ -23,7 +23,7 @@ from derive.integrals.terms import exp_of, factored, isolate, polynomial
 from derive.model import Statement
 from derive.sampling.averages import mean_of, row_moment
 from derive.sampling.cumulants import Expectations, NotFound
-from derive.sampling.population import Population, chain, said
+from derive.sampling.population import Population, said
 from derive.solution import Line, Step
 
 HIGHEST_ORDER = 4
@@ -117,9 +117,20 @@ def _solution(
     about = {"about": tuple(units.values())}
     if solved is None:
         return Estimators(steps=(*steps, said("moments.numeric", asks="moment_equations", **about)))
-    lines = [line for name, unit in units.items() for line in chain(tilde(unit), solved[1][name])]
-    steps.append(said("moments.solved", *lines, asks="moments", about=tuple(map(tilde, units.values()))))
+    steps.append(_solved_step(population, solved[1], used))
     return Estimators({name.name: value for name, value in solved[1].items()}, tuple(steps))
+
+
+def _solved_step(population: Population, formulas: Mapping[Symbol, Expr], equations: list[Equation]) -> Step:
+    """A higher moment that a formula repeats gets a name."""
+    units = population.problem.units
+    higher = (each.seen for each in equations if each.seen.term.is_Pow)
+    repeated = next((seen for seen in higher if any(each.count(seen) > 1 for each in formulas.values())), None)
+    definition = repeated and Line(population.name("v", "w"), repeated)
+    names = {repeated: definition.left} if definition else {}
+    lines = (Line(tilde(unit), formulas[name].xreplace(names)) for name, unit in units.items())
+    about = tuple(map(tilde, units.values()))
+    return said("moments.solved", *lines, definition=definition, has_name=bool(names), asks="moments", about=about)
 
 
 def _about_the_mean(population: Population, equations: list[Equation]) -> list[Equation]:

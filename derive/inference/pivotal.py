@@ -93,6 +93,6 @@ def studentised(subject: Expr, estimate: Expr, error: Expr, counts: tuple[Expr, 
 
 def root(variance: Expr, facts: Facts) -> Expr:
     """σ/√n, and not √(σ²/n)."""
-    squares, rest = split_factors(variance, lambda factor: factor.as_base_exp()[1].is_even)
+    squares, rest = split_factors(variance, lambda factor: factor.as_base_exp()[1].is_even or sqrt(factor).is_Rational)
     top, bottom = split_factors(rest, lambda factor: not factor.as_base_exp()[1].is_negative)
     return facts.tidy(sqrt(squares)) * (1 / sqrt(1 / bottom) if top == 1 else sqrt(Group(rest)))

@@ -55,7 +55,7 @@ class Pivots:
 
     def domain_of(self, core: Expr) -> Domain:
         if core in self.parameters:
-            return self.sampling.problem.domains[core].interior
+            return self.sampling.facts.domains[core]
         return POSITIVE if self.sampling.facts.is_positive(core) else REALS
 
     def linear_model(self, names: Collection[Basic]) -> LinearModel | None:
@@ -85,10 +85,9 @@ class Pivots:
         if model.spread is None:
             return self._told(studentised(core, estimate, root(variance, sampling.facts), None), steps)
         squares, s = law_of_squares(sampling, model), sampling.name("s", "u")
-        freedom, error = model.size - model.rank, s * root(variance / model.unit, sampling.facts)
-        line = Line(s**2, squares.name / freedom)
+        error, line = s * root(variance / model.unit, sampling.facts), Line(s**2, squares.name / model.freedom)
         steps += [*squares.steps, said("pivot.studentise", line, unit=model.unit)]
-        return self._told(studentised(core, estimate, error, (model.size, freedom)), steps)
+        return self._told(studentised(core, estimate, error, (model.size, model.freedom)), steps)
 
     def _of_one_mean(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """One entry of each Normal vector makes a Normal sample of its own."""
@@ -166,7 +165,9 @@ class Pivots:
         if depends_on(rates := self.sampling.neat(exp_of(log_of(ratio, facts)), facts), self.parameters):
             return None
         law = Reference("F", (2 * top.shape, 2 * bottom.shape))
-        first, second = (Group(each.law.name / (2 * each.shape)) for each in scales)
+        # The 2 in each of the degrees of freedom cancels, where both have it.
+        common = 1 if all(shape.as_coeff_Mul()[0].is_Integer for shape in map(cancel, (top.shape, bottom.shape))) else 2
+        first, second = (Group(each.law.name / (common * each.shape)) for each in scales)
         over, under = (each.power / hatted(each.rate, names) / each.shape for each in scales)
         pivot = Pivot(core, rates * first / second, rates * over / under, law, _log_ratio_of_two(top, bottom), facts)
         step = said("pivot.two", variables=tuple(2 * each.rate * each.law.name for each in scales), freedom=law.freedom)

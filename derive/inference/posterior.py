@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from sympy import Add, And, Dummy, Expr, Mul, S, Symbol, exp, log, loggamma, true
+from sympy import Add, And, Dummy, Expr, Mul, S, Symbol, Tuple, exp, log, loggamma, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -13,7 +13,7 @@ from derive.algebra.logs import log_of
 from derive.algebra.rational import TooLarge, distribute, simplest
 from derive.algebra.shapes import join_logs, times
 from derive.algebra.totals import depends_on, split_factors
-from derive.expressions import CONST, Group, Product, Quantity, Total, varies
+from derive.expressions import CONST, Group, Product, Quantity, Statistic, Total, varies
 from derive.inference.elimination import Abbreviation, Factorisation, abbreviate, factorisation
 from derive.inference.records import Derived, Posterior
 from derive.inference.space import Space, prior_subjects
@@ -23,6 +23,7 @@ from derive.integrals.kernels import Match, generic, named
 from derive.integrals.rules import Found, integrate
 from derive.integrals.terms import compact, exp_of, factored, reduced, terms_in, unused_symbol
 from derive.model import Named, Statement, Truncated
+from derive.printer import Within
 from derive.solution import Line, Problem, Step
 
 SECTION = "distribution"
@@ -141,10 +142,13 @@ class Bayes:
     def _kernel_steps(self, variable: Symbol) -> list[Step]:
         terms = terms_in(self.log_kernel, variable, self.space.facts.within(self.domains or {}))
         terms.pop(S.One, None)
+        domain = (self.domains or {})[variable]
+        is_cut_by_data = Tuple(domain.lower, domain.upper).has(Statistic)
         if terms.keys() == {variable, variable**2}:
             return self._completed_square(variable, -2 * terms[variable**2], terms[variable])
         line = Line(Quantity("posterior", *self.at), self.space.shown(_product_form(terms)), "∝")
-        return [Step(SECTION, "collect_kernel", (line,), {"subject": self.at[0]})]
+        values = {"subject": self.at[0], "range": Within(self.at[0], domain), "has_range": is_cut_by_data}
+        return [Step(SECTION, "collect_kernel", (line,), values)]
 
     def _completed_square(self, variable: Symbol, precision: Expr, pull: Expr) -> list[Step]:
         """−(Aθ² − 2Bθ)/2 is −A(θ − B/A)²/2, up to a constant."""

@@ -44,7 +44,7 @@ class Restriction:
     def abbreviated(self, formula: Expr, but: Basic | None = None) -> Expr:
         """With θ̃ in place of the formula for each other estimate, unless that is only a mean."""
         long = [name for name in self.free if name != but and length(self.values[name]) > 1]
-        return formula.xreplace({self.values[name]: tilde(name) for name in long})
+        return formula.xreplace({sign * self.values[name]: sign * tilde(name) for name in long for sign in (1, -1)})
 
     def spelt_out(self, formula: Expr) -> Expr:
         return formula.xreplace({tilde(name): self.values[name] for name in self.free})

@@ -132,7 +132,7 @@ class Sufficiency:
     """The statistics through which the likelihood sees the data, and the form of the conjugate prior."""
 
     statistics: tuple[Expr, ...] = ()
-    complete: str | None = None  # the reason why they are complete: "family" or "edge"
+    complete: str | None = None  # the reason why they are complete: "family", "edge" or "edge_and_family"
     kernel: Expr | None = None
     conjugate: str | None = None  # the family's name, where the catalogue has it
     steps: tuple[Step, ...] = ()

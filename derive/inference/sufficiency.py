@@ -4,7 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sympy import Add, Basic, Dummy, Expr, Matrix, MatrixSymbol, Piecewise, S, Symbol, Trace, Tuple, ordered
+from sympy import (
+    Add,
+    Basic,
+    Dummy,
+    Expr,
+    GreaterThan,
+    Matrix,
+    MatrixSymbol,
+    Piecewise,
+    S,
+    Symbol,
+    Tuple,
+    ordered,
+)
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -19,6 +32,7 @@ from derive.expressions import (
     Entry,
     Greatest,
     Group,
+    Indicator,
     Least,
     MatrixMean,
     MatrixTotal,
@@ -56,12 +70,30 @@ def sufficiency(population: Population) -> Sufficiency:
     extremes = [node for limit in limits for node in _extremes_in(population, limit)]
     statistics = tuple(dict.fromkeys([*sums, *extremes]))
     is_full = _shapes(statistics) == _shapes(population.problem.parameters) and population.is_specified
-    found = Sufficiency(statistics, ("edge" if extremes else "family") if is_full else None)
+    is_full &= not population.model.equalities
+    found = Sufficiency(statistics, _reason_for_completeness(population, sums, limits) if is_full else None)
     steps = _factorisation_steps(population, statistics, moving, fixed, limits)
     if is_full or _is_in_numbers(population):
         steps += (said("sufficient.minimal", statistics=statistics, asks="minimal"),)
     found = replace(found, steps=steps)
     return with_conjugate(found, population.problem, moving)
+
+
+def _reason_for_completeness(population: Population, sums: list[Basic], limits: list[Boolean]) -> str | None:
+    """Each argument needs a parameter to range freely: over an interval, or over every end that a sample can have."""
+    problem, facts = population.problem, Facts.of(population.problem)
+    for limit in limits:
+        domain = problem.domains[limit.lhs]
+        is_above = isinstance(limit, GreaterThan)
+        end = domain.lower if is_above else domain.upper
+        if domain.outcomes or not (
+            end.is_infinite or facts.is_nonnegative(limit.rhs - end if is_above else end - limit.rhs)
+        ):
+            return None
+    others = {*problem.parameters} - {limit.lhs for limit in limits}
+    if any(problem.block(name).domain.discrete for name in others):
+        return None
+    return "family" if not limits else "edge_and_family" if sums else "edge"
 
 
 def _shapes(things: tuple[Basic, ...]) -> Counter[int]:
@@ -108,10 +140,8 @@ def _factorised(population: Population) -> tuple[Expr, Expr, list[Basic]]:
             _free_terms(whole, parameters).xreplace(summary.scatters),
             [*ordered(whole.atoms(MatrixMean)), *scatters],
         )
-    whole = (
-        population.opened(_with_vectors_out(population)) if _is_tabled(population) else _with_vectors_out(population)
-    )
-    whole = whole.replace(Across, _pooled)
+    whole = _with_vectors_out(population)
+    whole = (population.opened(whole) if _is_tabled(population) else whole).replace(Across, _pooled)
     sums = _sums_in(population, whole)
     if any(depends_on(node, parameters) or not isinstance(node, Statistic) for node in sums) or whole.has(Across):
         moving = without_constants(whole, parameters)
@@ -174,6 +204,7 @@ def _in_fewest_sums(population: Population, whole: Expr, sums: list[Basic]) -> t
     combined = [
         Add(*(cancel(c) * node for c, node in zip(reduced.row(k), sums, strict=True))) for k in range(len(pivots))
     ]
+    combined = [population.opened(each) if each.has(Indicator) else each for each in combined]
     terms = Add.make_args(distribute(whole.xreplace(dict.fromkeys(sums, S.Zero))))
     moving = Add(*(term for term in terms if depends_on(term, parameters)))
     for statistic, place in zip(combined, pivots, strict=True):
@@ -226,13 +257,7 @@ def _factorisation_steps(
     edges = [*_fixed_limits(population)] if limits else []
     lines = (
         Line(Quantity("likelihood", *at), InOrder(((g, h),))),
-        Line(
-            g,
-            _times_indicators(
-                population.facts.tidy((exp_of if moving.has(Group, Across, Dot, Trace) else shown_exponential)(moving)),
-                limits,
-            ),
-        ),
+        Line(g, _times_indicators(population.facts.tidy(exp_of(moving)), limits)),
         Line(h, _times_indicators(shown_exponential(fixed), edges)),
     )
     values = {"statistics": statistics, "is_one": len(statistics) == 1, "has_limits": bool(limits)}

@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat
 from derive.algebra.shapes import length
-from derive.expressions import Hat, Quantity, Statistic, Total, ungroup
+from derive.expressions import Hat, Mean, Quantity, Statistic, Total, ungroup
 from derive.inference.hypotheses import OPPOSITES, Null
 from derive.inference.information import LONGEST_SHOWN
 from derive.inference.linear_tests import ARRAY_TESTS
@@ -123,6 +123,6 @@ def prior_set_aside(population: Population) -> Step:
 
 
 def _is_readable(expression: Basic, longest: int) -> bool:
-    """Whether it is no longer than this, and has no statistic inside a sum but one such as x̄ or min x."""
+    """Whether it is no longer than this, and has no statistic inside a sum but a mean."""
     inner = (each for node in expression.atoms(Total) for each in node.term.atoms(Statistic))
-    return length(expression) <= longest and all(type(each) is not Total and each.term.is_Atom for each in inner)
+    return length(expression) <= longest and all(isinstance(each, Mean) for each in inner)

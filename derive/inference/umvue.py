@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from sympy import (
-    Basic,
-    S,
-)
+from sympy import Basic, S
 
 from derive.algebra.rational import TooLarge
 from derive.expressions import ungroup
@@ -31,12 +28,15 @@ RULES: tuple[Callable[[Sampling, Estimand], Unbiased | None], ...] = (
 
 
 def umvues(sampling: Sampling, sufficiency: Sufficiency) -> Estimators:
+    statistics = as_one(sufficiency.statistics)
     if not sufficiency.complete:
         reason = "umvue.incomplete" if sufficiency.statistics else "umvue.no_statistic"
-        return Estimators(steps=(said(reason, statistics=as_one(sufficiency.statistics)),))
+        is_larger = len(sufficiency.statistics) > len(sampling.problem.parameters)
+        return Estimators(steps=(said(reason, statistics=statistics, is_larger=is_larger),))
+    is_discrete = support(sampling.model.observations[0].law).discrete
     steps = [
         *borrowed(sufficiency.steps[:2]),
-        said(f"umvue.complete_{sufficiency.complete}", statistics=as_one(sufficiency.statistics), asks="complete"),
+        said(f"umvue.complete_{sufficiency.complete}", statistics=statistics, is_discrete=is_discrete, asks="complete"),
     ]
     estimates, parts, name = dict[str, Basic](), [], sampling.name("U", "V")
     for estimand in estimands(sampling):

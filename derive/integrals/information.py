@@ -9,7 +9,7 @@ from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, S, Symbol, Tuple, sign, 
 from derive import printer
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma, log_of
-from derive.algebra.rational import simplest
+from derive.algebra.rational import simplest, size
 from derive.algebra.totals import depends_on, split_factors, total
 from derive.errors import ModelError
 from derive.expressions import Column
@@ -93,6 +93,7 @@ def averaged(function: Expr, statement: Statement, facts: Facts) -> Expr:
         return found.value
     domain = one_turn(law)
     integrand = function * density(law, subject, facts)
+    integrand = min(integrand, factored(integrand, facts), key=size)
     variable = unused_symbol("jkl" if domain.integer else "uvw", integrand)
     return unevaluated(integrand.xreplace({subject: variable}), variable, domain)
 

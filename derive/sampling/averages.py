@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from sympy import Add, Basic, Expr, Max, Min, Symbol, ceiling, floor
+from sympy import Add, Basic, Expr, Max, Min, Mul, Symbol, ceiling, floor
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.monotone import isolate, linear_in
-from derive.algebra.rational import simplest
+from derive.algebra.rational import cancel, distribute, simplest
+from derive.algebra.shapes import length
 from derive.algebra.totals import split_factors, total
 from derive.domains import Domain
 from derive.expressions import Group, Quantity, varies
@@ -150,9 +151,21 @@ def _averaged(
         excess = (end**power - inner**power) * density(law.law, name, facts)
         value += expected.settled(integrate(excess, name, part, facts))
     value = expected.population.neat(powers_apart(value, expected.facts), expected.facts)
+    value = min(value, _as_one_power(value), key=length)
     variable = law.law.variable if isinstance(law.law, Typed) else expected.population.name("t", "u", "v")
     working = written_out(function.xreplace({name: variable}) ** power, Statement(variable, law.law), facts)
     return value, chain(left, working, value)
+
+
+def _as_one_power(product: Expr) -> Expr:
+    """σ²ᵏ(1/σ² − 1/n)ᵏ as (1 − σ²/n)ᵏ."""
+    powers = [factor.as_base_exp() for factor in Mul.make_args(product)]
+    shared = next((power for base, power in powers if base.is_Add and not power.is_number), None)
+    if shared is None:
+        return product
+    ratios = {base: ratio for base, power in powers if (ratio := cancel(power / shared)).is_Integer}
+    joined = distribute(Mul(*(base**ratio for base, ratio in ratios.items())))
+    return Mul(joined**shared, *(base**power for base, power in powers if base not in ratios))
 
 
 def _unclipped(

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from math import factorial
 
-from sympy import Add, Dummy, Expr, Mul, S, Symbol
+from sympy import Add, Dummy, Expr, Mul, S, StrictGreaterThan, Symbol
 from sympy.logic.boolalg import Boolean
 from sympy.utilities.iterables import multiset_partitions
 
 from derive.algebra.facts import Facts
-from derive.algebra.rational import simplest
+from derive.algebra.monotone import slack
+from derive.algebra.rational import cancel, simplest
 from derive.algebra.totals import raw_totals, total
 from derive.expressions import Total
 from derive.integrals.expectations import expectation
@@ -35,10 +36,27 @@ class Expectations:
     def settled(self, found: Found | None) -> Expr:
         if found is None:
             raise NotFound
-        stronger = self.population.facts.assuming(*found.conditions)
-        self.conditions = (*(each for each in self.conditions if not stronger.decide(each)), *found.conditions)
+        for new in map(self._cleared, found.conditions):
+            self.conditions = (*(old for old in self.conditions if not self._implies(new, old)), new)
         self.facts = self.facts.assuming(*found.conditions)
         return found.value
+
+    def _cleared(self, condition: Boolean) -> Boolean:
+        """1/(2σ²) > 1/(2n) as n > σ²."""
+        if not isinstance(condition, StrictGreaterThan):
+            return condition
+        top, bottom = cancel(slack(condition)[0]).as_numer_denom()
+        if bottom == 1 or not self.population.facts.is_positive(bottom):
+            return condition
+        taken = Add(*(-term for term in Add.make_args(top) if term.could_extract_minus_sign()))
+        return StrictGreaterThan(top + taken, taken, evaluate=False)
+
+    def _implies(self, stronger: Boolean, weaker: Boolean) -> bool:
+        facts = self.population.facts
+        if facts.assuming(stronger).decide(weaker):
+            return True
+        is_alike = isinstance(stronger, StrictGreaterThan) and isinstance(weaker, StrictGreaterThan)
+        return is_alike and facts.is_nonnegative(slack(weaker)[0] - slack(stronger)[0])
 
     def of_row(self, function: Expr, size: Expr) -> Expr:
         """A covariate that has a law of its own is averaged over after what depends on it."""

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sympy import Add, Expr, S
+from sympy import Add, Expr, Mul, S, exp, expand_power_exp
 
-from derive.algebra.rational import TooLarge
+from derive.algebra.rational import TooLarge, distribute
 from derive.algebra.totals import split_factors
 from derive.sampling.arrays import by_linear_map, by_mean_vector, by_scatter
-from derive.sampling.averages import Moment, by_expanding, by_law, by_linearity, mean_of
+from derive.sampling.averages import Moment, by_expanding, by_law, by_linearity, mean_of, variance_of
 from derive.sampling.cumulants import NotFound
 from derive.sampling.population import chain, said
 from derive.sampling.statistics import Sampling
+from derive.solution import Line
 
 
 @dataclass(frozen=True)
@@ -52,5 +53,37 @@ def by_terms(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Momen
     yield Moment(value, (*(step for mean in means.values() for step in mean.steps), last), conditions)
 
 
-RULES: tuple[Rule, ...] = (by_linearity, by_law, by_expanding, by_terms)
+def by_independence(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Moment]:
+    """The mean of a product of independent factors is the product of their means, and so is that of its square."""
+    product = expand_power_exp(estimator.replace(exp, lambda exponent: exp(distribute(exponent))))
+    random, weight = split_factors(product, sampling.is_random)
+    factors = Mul.make_args(random)
+    if len(factors) != 2 or not sampling.are_independent(*factors):
+        raise NotFound
+    names = (sampling.name("A", "G"), sampling.name("B", "H"))
+    definitions = tuple(map(Line, names, factors))
+    first, second = (moments(sampling, factor, name) for factor, name in zip(factors, names, strict=True))
+    if first.mean is None or second.mean is None:
+        raise NotFound
+    mean = sampling.neat(weight * first.mean.value * second.mean.value)
+    lines = chain(mean_of(shown), weight * Mul(*map(mean_of, names)), mean)
+    whole = Line(shown, weight * Mul(*names))
+    opening = said("mean.factors", *definitions, estimator=whole, is_of_two_samples=sampling.are_apart(*factors))
+    steps = (opening, *first.mean.steps, *second.mean.steps, said("mean.product", *lines))
+    yield Moment(mean, steps, (*first.mean.conditions, *second.mean.conditions))
+
+    if first.variance is None or second.variance is None:
+        raise NotFound
+    squares = (first.variance.value + first.mean.value**2) * (second.variance.value + second.mean.value**2)
+    value = sampling.neat(weight**2 * squares - mean**2)
+    named = weight**2 * Mul(*(variance_of(name) + mean_of(name) ** 2 for name in names)) - mean_of(shown) ** 2
+    steps = (
+        *first.variance.steps,
+        *second.variance.steps,
+        said("variance.product", *chain(variance_of(shown), named, value)),
+    )
+    yield Moment(value, steps, (*first.variance.conditions, *second.variance.conditions))
+
+
+RULES: tuple[Rule, ...] = (by_linearity, by_law, by_independence, by_expanding, by_terms)
 ARRAY_RULES: tuple[Rule, ...] = (by_linear_map, by_mean_vector, by_scatter)

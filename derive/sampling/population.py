@@ -4,21 +4,24 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from sympy import Add, Basic, Dummy, Expr, S, Symbol, Tuple, ordered
+from sympy import Add, Basic, Dummy, Expr, Mul, S, Symbol, Tuple, oo, ordered
 
 from derive.algebra.arrays import hat
 from derive.algebra.facts import Facts
-from derive.algebra.rational import TooLarge, cancel
+from derive.algebra.monotone import isolate
+from derive.algebra.rational import TooLarge, cancel, simplest
 from derive.algebra.restating import restated, unused
 from derive.algebra.shapes import as_means, length, upright
-from derive.algebra.totals import centred, raw_totals
-from derive.domains import closed
-from derive.expressions import Entry, Indicator, Mean, Statistic, Subsample, Total, VectorColumn, ungroup
+from derive.algebra.totals import centred, raw_totals, split_factors
+from derive.domains import REALS, Domain, closed
+from derive.expressions import Entry, Indicator, Mean, Statistic, Subsample, Total, VectorColumn, ungroup, varies
 from derive.integrals import support
-from derive.integrals.terms import factored, reduced
-from derive.model import Censored, Law, Statement
-from derive.solution import Iterate, Line, Solution, Step
+from derive.integrals.terms import factored, polynomial, reduced
+from derive.model import Censored, Law, Statement, Typed
+from derive.solution import Iterate, Line, Problem, Solution, Step
 from derive.solver.narration.parts import in_entries
+
+LONGEST_PLAIN_SUM = 4  # terms
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Population:
         self.random = tuple(statement.subject for statement in self.model.observations)
         self.sizes = tuple(sample.size for sample in self.model.samples)
         problem, domains = self.problem, self.problem.domains
-        inside = {name: domains[name].interior for name in problem.parameters if name in domains}
+        inside = {name: _range_with_a_support(problem, name) for name in problem.parameters if name in domains}
         inside |= dict.fromkeys(self.model.single_columns.values(), closed(1, 1, integer=True))
         fixed = [each for each in (*problem.checks, *problem.constraints) if not self.is_random(each)]
         self.facts = Facts({**domains, **inside}, fixed, {*self.model.label_counts.values()})
@@ -142,11 +145,7 @@ class Population:
         expression = raw_totals(expression.xreplace(fixed)).xreplace({name: node for node, name in fixed.items()})
         for sample in self.model.samples:
             for statement in sample.statements:
-                outcomes = support(statement.law).outcomes
-                counts = [Total(Indicator(statement.subject, outcome), sample.size) for outcome in outcomes]
-                expression = expression.xreplace({Subsample(*count.args): count for count in counts})
-                if counts and expression.has(counts[0]):
-                    expression = expression.xreplace({counts[0]: sample.size - Add(*counts[1:])})
+                expression = _in_fewest_counts(expression, statement, sample.size)
         return expression
 
     def is_plain_sum(self, node: Basic) -> bool:
@@ -157,7 +156,9 @@ class Population:
 
     def linear_form(self, expression: Expr) -> LinearForm | None:
         """If the expression is linear in sums over the rows."""
-        if not all(map(self.is_plain_sum, self.statistics(expression))) or expression.has(Indicator):
+        nodes = self.statistics(expression)
+        is_plain = all(self.is_plain_sum(node) and not _holds_a_constant(node.term) for node in nodes)
+        if not is_plain or expression.has(Indicator):
             expression = self.opened(expression)
         sums = {node: Dummy(real=True) for node in self.statistics(expression)}
         if not all(map(self.is_plain_sum, sums)):
@@ -176,13 +177,61 @@ class Population:
         facts = facts or self.facts
         forms = [expression]
         with suppress(TooLarge):
-            forms = [reduced(expression, facts), expression]
+            forms = [shortest := reduced(expression, facts), expression]
+            forms.append(_by_powers_of(self.sizes, shortest, facts))
             if expression.has(Total, Mean) and not expression.has(Subsample):
                 raw = cancel(raw_totals(expression))
                 top, bottom = raw.as_numer_denom()
                 opened = [centred(raw), top / centred(bottom)]
                 forms += [factored(form, facts) for form in dict.fromkeys([*map(as_means, [*opened, raw]), raw])]
         return min((upright(form, facts) for form in forms), key=_length_on_the_page)
+
+
+def _holds_a_constant(term: Expr) -> bool:
+    """Whether a row's term is a multiple of a sum with an addend that is the same in every row."""
+    return not all(map(varies, Add.make_args(split_factors(term, varies)[0])))
+
+
+def _range_with_a_support(problem: Problem, name: Basic) -> Domain:
+    """The inside of a parameter's range, where no support is empty: 0 < x < θ makes θ positive."""
+    domain = problem.domains[name].interior
+    for statement in problem.model.observations:
+        ends = support(statement.law) if isinstance(statement.law, Typed) else REALS
+        width = ends.upper - ends.lower
+        if domain == REALS and not ends.discrete and width.free_symbols == {name} and not width.has(oo):
+            bound = isolate(width > 0, name, Facts({}))
+            if bound:
+                return Domain(lower=bound.value) if bound.side < 0 else Domain(upper=bound.value)
+    return domain
+
+
+def _in_fewest_counts(expression: Expr, statement: Statement, size: Expr) -> Expr:
+    """Without the count of the first outcome; and in Σxᵢ alone, if the counts enter only through that."""
+    x, outcomes = statement.subject, support(statement.law).outcomes
+    counts = [Total(Indicator(x, outcome), size) for outcome in outcomes]
+    expression = expression.xreplace({Subsample(*count.args): count for count in counts})
+    if not expression.has(*counts):
+        return expression
+    expression = expression.xreplace({counts[0]: size - Add(*counts[1:])})
+    if len(outcomes) < 2 or not all(outcome.is_number for outcome in outcomes):
+        return expression
+    others = Add(*((outcome - outcomes[0]) * count for outcome, count in zip(outcomes[2:], counts[2:], strict=True)))
+    second = (Total(x, size) - size * outcomes[0] - others) / (outcomes[1] - outcomes[0])
+    in_values = simplest(expression.xreplace({counts[1]: second}))
+    return expression if in_values.has(*counts) else in_values
+
+
+def _by_powers_of(sizes: Collection[Expr], fraction: Expr, facts: Facts) -> Expr:
+    """With each long bracket as a polynomial in the sample's size, whose coefficients are factorised."""
+
+    def collected(bracket: Expr) -> Expr:
+        size = next((each for each in sizes if bracket.has(each)), None)
+        coefficients = polynomial(bracket, size, facts) if size is not None else None
+        if not coefficients or len(bracket.args) <= LONGEST_PLAIN_SUM:
+            return bracket
+        return Add(*(factored(each, facts) * size**power for power, each in enumerate(coefficients)))
+
+    return Mul(*(collected(factor) if factor.is_Add else factor for factor in Mul.make_args(fraction)))
 
 
 def _length_on_the_page(expression: Expr) -> int:

@@ -1,6 +1,5 @@
 """An estimator as a function of one statistic whose law can be found."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,10 +53,30 @@ class Sampling(Population):
                 self._reduced[estimator] = None
         return self._reduced[estimator]
 
+    def are_apart(self, first: Expr, second: Expr) -> bool:
+        """Whether two statistics are of different samples."""
+        samples = ([each.subject for each in sample.statements] for sample in self.model.samples)
+        return not any(first.has(*subjects) and second.has(*subjects) for subjects in samples)
+
+    def are_independent(self, first: Expr, second: Expr) -> bool:
+        """Statistics of different samples are, and so are Normal residuals and the estimates of the coefficients."""
+        if self.are_apart(first, second):
+            return True
+        for model in (each for each in self.linear_models if each.spread is not None):
+            of_fit = {node for name in model.coefficients for node in self.statistics(self.estimator(name))}
+            orders = ((first, second), (second, first))
+            if any({*self.statistics(one)} <= of_fit and self._is_of_squares(other, model) for one, other in orders):
+                return True
+        return False
+
+    def _is_of_squares(self, statistic: Expr, model: LinearModel) -> bool:
+        reduced = self.reduced(statistic)
+        return reduced is not None and reduced.statistic.statistic == law_of_squares(self, model).statistic
+
     def in_terms_of(self, law: SamplingLaw, estimator: Expr, statistic: Expr | None = None) -> Reduced | None:
         """If the estimator is a function of the statistic, which is linear in its own random parts."""
         statistic = law.statistic if statistic is None else statistic
-        for form in self._forms():
+        for form in (lambda expression: expression, self.separated):
             whole, part = form(estimator), form(statistic)
             names = {node: Dummy(real=True) for node in self.statistics(whole + Dummy() * part)}
             first = names[self.statistics(part)[0]]
@@ -67,10 +86,6 @@ class Sampling(Population):
                 if not function.has(*names.values()):
                     return Reduced(function, law)
         return None
-
-    def _forms(self) -> Iterator[Callable[[Expr], Expr]]:
-        yield lambda expression: expression
-        yield self.separated
 
     def separated(self, expression: Expr) -> Expr:
         """With Σ log(xᵢ/m) as Σ log xᵢ − n log m, and every other sum multiplied out."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -17,6 +18,8 @@ from tests.reference import solved
 NORMAL, POISSON, UNIFORM = "x ~ Normal(mu, sigma^2)", "x ~ Poisson(lambda)", "x ~ Uniform(0, theta)"
 POWER = "x ~ density(theta*x^(theta-1), 0 < x < 1); theta > 0"
 REGRESSION = "y[i] ~ Normal(X[i] @ w, sigma^2)"
+EXPONENTIAL, SHIFTED = "x ~ Exponential(lambda)", "x ~ density(exp(theta - x), x > theta)"
+THROUGH_ZERO, TWO_MEANS = "y[i] ~ Normal(b*x[i], sigma^2)", "x ~ Normal(a, 1); y ~ Normal(b, 1)"
 HIERARCHY = "x ~ Poisson(l); l ~ Gamma(a, b); b ~ Gamma(c, d)"
 
 # The textbook's answer, and one with a slip.
@@ -37,6 +40,15 @@ ANSWERS = [
     (POISSON, "score-test(lambda = 2)", "n*(xbar - 2)^2/2", "n*(xbar - 2)^2/xbar"),
     (POISSON, "wald(lambda = 2)", "n*(xbar - 2)^2/xbar", "n*(xbar - 2)^2/2"),
     ("x ~ Poisson(l); l ~ Gamma(a, b)", "bayes-risk", "a/(b*(n + b))", "a/(n + b)^2"),
+    (EXPONENTIAL, "umvue(exp(-lambda*t))", "max(1 - t/sum(x), 0)^(n - 1)", "abs(1 - t/sum(x))^(n - 1)"),
+    (SHIFTED, "likelihood-ratio(theta <= c)", "min(1, exp(n*(c - min(x))))", "max(1, exp(n*(c - min(x))))"),
+    (THROUGH_ZERO, "likelihood-ratio(b = 0)", "(1 - sum(x*y)^2/(sum(x^2)*sum(y^2)))^(n/2)", "exp(-sum(x*y)^2/2)"),
+    ("x ~ density(3*x^2/t^3, 0 < x < t)", "lower", "max(x)/(1 - alpha/2)^(1/(3*n))", "max(x)/(1 - alpha/2)^(1/n)"),
+    ("x ~ Exponential(mean=a); y ~ Exponential(mean=b)", "umvue(a/b)", "(1 - 1/n_y)*xbar/ybar", "xbar/ybar"),
+    (NORMAL, "umvue(mu/sigma^2)", "(n - 3)*xbar/sum((x - xbar)^2)", "(n - 1)*xbar/sum((x - xbar)^2)"),
+    ("x ~ pmf({0: t^2, 1: 2*t*(1 - t), 2: (1 - t)^2}); 0 < t < 1", "sufficient", "sum(x)", "max(x)"),
+    (TWO_MEANS, "score-test(a = b)", "n_x*n_y*(xbar - ybar)^2/(n_x + n_y)", "(n_x + n_y)*(xbar - ybar)^2"),
+    ("x ~ Poisson(l); l ~ Gamma(a, b)", "wald(l = 2)", "n*(xbar - 2)^2/xbar", "n*(xbar - 2)^2/2"),
     (HIERARCHY, "conditional(b)", "Gamma(a + c, l + d)", "Gamma(c, l + d)"),
 ]
 
@@ -77,6 +89,7 @@ def test_a_section_is_printed_or_says_why_not(model):
         ("x ~ Cauchy(m, 1)", "moments", "diverges"),
         ("x ~ Bernoulli(p); estimate 1/p", "umvue", "no unbiased estimator"),
         ("x ~ Uniform(t, t + 1)", "umvue", "does not apply"),
+        ("x ~ Uniform(0, t); t >= 1", "umvue", "need not be complete"),
         (POISSON, "bayes", "needs a prior"),
     ],
 )
@@ -96,6 +109,43 @@ def test_the_reason_why_a_part_has_no_answer(model, section, words):
 def test_the_usual_statistic_falls_out(model, null, statistic):
     assert statistic in " ".join(solved(model).render(null=null).split())
     assert say("section.test", "ko") in solved(model).render(lang="ko", null=null)
+
+
+@pytest.mark.parametrize(
+    ("model", "null", "freedom"),
+    [
+        ("y[i] ~ Poisson(rate[g[i]])", "rate[j] = rate[k]", "K - 1"),
+        ("x ~ MVN(mu, Sigma)", "Sigma = Sigma_0", "d*(d + 1)/2"),
+        ("x ~ Gamma(a, b)", "a = b; 2*a = 2*b", "1"),
+    ],
+)
+def test_wilks_counts_the_numbers_that_a_null_fixes(model, null, freedom):
+    (step,) = (step for step in solved(model).inference.test(null).steps if step.reason == "test.wilks")
+    assert str(step.values["law"].args[1]) == freedom
+
+
+@pytest.mark.parametrize(
+    ("model", "null"), [("x ~ Normal(mu, 1)", "mu^2 = 4"), ("x ~ Cauchy(m, 1)", "m <= 0"), (POISSON, "lambda = 0")]
+)
+def test_no_ratio_is_given_where_one_point_of_the_null_would_not_do(model, null):
+    assert "test.ratio" not in [step.reason for step in solved(model).inference.test(null).steps]
+
+
+def test_a_null_outside_the_range_is_refused():
+    with pytest.raises(derive.ModelError, match="range of a parameter"):
+        solved(NORMAL).render(null="sigma = -1")
+
+
+def test_a_test_under_a_prior_uses_the_maximum_likelihood_estimate():
+    page = solved("x ~ Poisson(l); l ~ Gamma(a, b)").render(null="l = 1")
+    assert "l̂ = x̄" in page.partition("Likelihood-ratio test")[2]
+
+
+def test_the_mean_of_a_product_of_independent_estimates():
+    found = solved("x ~ LogNormal(m, s^2); estimate exp(m + s^2/2)").inference.bias.mean["exp(m + s**2/2)"]
+    of_squares = stats.chi2(7).expect(lambda squares: np.exp(squares * 0.25 / 16), ub=400)
+    expected = stats.lognorm(0.5 / 8**0.5, scale=np.e).mean() * of_squares
+    assert float(evaluate(found, {"n": 8, "m": 1, "s": 0.5})) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("reason", ["law.change", "law.generating", "mean.by_law", "bias.biased", "bias.mse"])
