@@ -81,7 +81,7 @@ def _stated(program: Program, gaps: tuple[Expr, ...]) -> NullModel | None:
     if fixed is None or not all(map(_is_linear_in_one_vector, of_entries)):
         return None
     solution = solved_under(problem, fixed, tuple(Eq(gap, 0, evaluate=False) for gap in of_entries))
-    return solution and NullModel(fixed, Program(solution))
+    return NullModel(fixed, Program(solution)) if solution else None
 
 
 def _is_linear_in_one_vector(gap: Expr) -> bool:

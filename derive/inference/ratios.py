@@ -120,8 +120,8 @@ def _spread(expression: Expr) -> Expr:
 
 def _short(population: Population, expression: Expr, facts: Facts) -> Expr:
     """Signs are not counted, so that 1 − p is not turned into p − 1."""
-    forms = (expression, simplest(expression), simplest(as_means(expression)), population.neat(expression, facts))
-    forms += (with_sizes(expression, facts, cancel),)
+    forms = [expression, simplest(expression), simplest(as_means(expression)), population.neat(expression, facts)]
+    forms.append(with_sizes(expression, facts, cancel))
     return min(forms, key=lambda form: length(form.xreplace({S.NegativeOne: S.One})))
 
 
@@ -187,7 +187,7 @@ def score_statistic(population: Population, information: Information, best: Rest
 
 def _integrated(expression: Basic, facts: Facts) -> Basic:
     """An information that stays an integral in general may have a closed form under the null."""
-    values = {}
+    values: dict[Integral, Expr] = {}
     for node in expression.atoms(Integral):
         variable, lower, upper = node.limits[0]
         found = integrate(node.function, variable, Domain(lower, upper), facts)

@@ -226,8 +226,8 @@ def _by_powers_of(sizes: Collection[Expr], fraction: Expr, facts: Facts) -> Expr
 
     def collected(bracket: Expr) -> Expr:
         size = next((each for each in sizes if bracket.has(each)), None)
-        coefficients = polynomial(bracket, size, facts) if size is not None else None
-        if not coefficients or len(bracket.args) <= LONGEST_PLAIN_SUM:
+        is_long = len(bracket.args) > LONGEST_PLAIN_SUM
+        if size is None or not is_long or not (coefficients := polynomial(bracket, size, facts)):
             return bracket
         return Add(*(factored(each, facts) * size**power for power, each in enumerate(coefficients)))
 
