@@ -114,7 +114,7 @@ class SectionAudit:
 
     def _with_ranges(self, point: Point, step: Step) -> Point:
         """A value for each variable, such as a density's argument, whose range the step gives."""
-        ranges = (value for value in step.values.values() if isinstance(value, Within))
+        ranges = (value for value in step.values.values() if isinstance(value, Within) and value.value.is_Symbol)
         return {**point, **{each.value.name: _inside(each.domain, point) for each in ranges}}
 
 

@@ -131,6 +131,11 @@ def test_no_ratio_is_given_where_one_point_of_the_null_would_not_do(model, null)
     assert "test.ratio" not in [step.reason for step in solved(model).inference.test(null).steps]
 
 
+def test_a_posterior_says_where_it_lives_if_the_data_confine_it():
+    models = ("x ~ Uniform(0, t); t ~ Pareto(b, a)", "x ~ Normal(0, s^2); s^2 ~ InverseGamma(a, b)")
+    assert ["0 unless" in solved(model).render(sections=["posterior"]) for model in models] == [True, False]
+
+
 def test_a_null_outside_the_range_is_refused():
     with pytest.raises(derive.ModelError, match="range of a parameter"):
         solved(NORMAL).render(null="sigma = -1")
