@@ -32,7 +32,12 @@ def _inverse(matrix: MatrixExpr) -> MatrixExpr:
 
 
 def _definite(matrix: MatrixExpr) -> tuple[Boolean, ...]:
-    """What a listed matrix must satisfy: symmetry, and leading minors that are positive."""
+    """A multiple of I must be a positive one. A listed matrix must be symmetric, with positive leading minors."""
+    multiple, rest = matrix.as_coeff_mmul() if matrix.is_MatMul else (S.One, matrix)
+    if multiple.is_negative:
+        raise ModelError(f"{matrix} must be positive definite")
+    if not multiple.is_nonnegative and rest.doit().is_Identity:
+        return (Gt(multiple, 0),)
     listed = matrix.arg if isinstance(matrix, Inverse) else matrix
     if not isinstance(listed, ImmutableMatrix):
         return ()

@@ -106,6 +106,7 @@ def bind(source: Source, node: Tree) -> Call:
         choices = [*_FORMS, *(name for known in families.CATALOGUE for name in (known.name, *known.aliases))]
         hint = suggestion(name, choices) or "; `derive distributions` lists them, and density(…) takes your own"
         raise source.error(f"unknown distribution '{name}'{hint}", node.children[0])
+    typed = _with_one_list(typed, family)
     arguments, positional = _match(source, family.name, typed, [keywords_of(each) for each in family.parameters])
     for keyword in (each.keyword for each in family.parameters if each.ambiguous and each.keyword in positional):
         if (named := mention(unwrapped(arguments[keyword]))) and named.name.partition("_")[0] == "sigma":
@@ -127,6 +128,15 @@ def _family(name: str, typed: list[Tree]) -> Family | None:
     if family is None:
         return families.OF_VECTORS.get(families.find(name.rpartition("_")[0]))
     return families.OF_VECTORS.get(family, family) if any(map(_is_covariance, typed[1:])) else family
+
+
+def _with_one_list(typed: list[Tree], family: Family) -> list[Tree]:
+    """A last argument that is a vector may be spread out, as in Dirichlet(1, 1, 1)."""
+    last = len(family.parameters) - 1
+    entries = typed[last:]
+    if family.parameters[last].rank != 1 or len(entries) < 2 or any(map(relations_of, entries)):
+        return typed
+    return [*typed[:last], group_node("[", entries, entries[0])]
 
 
 def _is_covariance(argument: Tree) -> bool:

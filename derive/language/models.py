@@ -83,7 +83,7 @@ class _ModelBuilder:
         ]
         estimated = self._estimated(further)
         self.unknowns += further
-        parameters = tuple(self.names.value(name) for name in self.unknowns if name in estimated)
+        parameters = tuple(self.names.value(name) for name in _by_letter(self.unknowns) if name in estimated)
         constraints = tuple(self._constraints())
         constants = [self.names.value(name) for name in self.unknowns if name not in estimated]
         model = Model(
@@ -254,6 +254,12 @@ class _ModelBuilder:
 
     def _statement(self, draft: Draft, parameters: tuple[Basic, ...]) -> Statement:
         return DraftReader(self.source, self.names, self.priors, self.unknowns).read(draft, parameters)
+
+
+def _by_letter(names: list[str]) -> list[str]:
+    """In the order of their first mention, but with μ₂ beside μ₁."""
+    letters = [name.partition("_")[0] for name in names]
+    return sorted(names, key=lambda name: letters.index(name.partition("_")[0]))
 
 
 def _names_used(draft: Draft) -> Iterator[str]:

@@ -22,7 +22,7 @@ from derive.language.subscripts import with_indices
 from derive.language.syntax import items, kind, operands, parse, relations_of, signs, spelt
 from derive.language.tokens import token
 from derive.language.trees import name_node, renamed
-from derive.language.vectors import Pair, in_rows
+from derive.language.vectors import Pair, in_rows, with_named_vectors
 from derive.language.words import INDICES
 
 
@@ -51,6 +51,7 @@ class Statements:
     definitions: list[Equation] = field(default_factory=list)
     estimands: list[Tree] = field(default_factory=list)  # the expressions under `estimate`
     listed: list[str] = field(default_factory=list)  # the names after the bar of a printed density
+    vectors: list[Mention] = field(default_factory=list)  # the subjects that were typed entry by entry
     is_single: bool = False  # whether every sample has one observation
 
 
@@ -79,8 +80,12 @@ def read_statements(source: Source) -> Statements:
     described = {_only_name(source, subject, INDICES).name for subject, _ in pairs}
     described |= {equation.about.name for equation in equations}
     pairs = _with_equations(source, statements, pairs, equations)
+    whole = [*_expressions(pairs), *statements.constraints, *statements.estimands]
+    pairs = [(subject, with_named_vectors(call, whole)) for subject, call in pairs]
     pairs = [in_rows(subject, _in_own_letter(subject, call), pairs) for subject, call in pairs]
     statements.drafts = [_draft(source, subject, call, pairs) for subject, call in pairs]
+    used = {use.name for draft in statements.drafts for use in draft.uses}
+    statements.declared["single"] += [each for each in statements.vectors if each.name not in used]
     unobserved = described - {draft.about.name for draft in statements.drafts}
     unobserved |= {each.name for each in statements.declared["latent"]}
     require_observed_past(source, (use for draft in statements.drafts for use in draft.uses), unobserved)
@@ -103,7 +108,7 @@ def _declare(source: Source, statements: Statements, word: str, listed: list[Tok
 
 
 def _pair(source: Source, statements: Statements, subject: Tree, law: Tree) -> Pair:
-    """(x₁, x₂, x₃) under a law of vectors is the single observation x."""
+    """(x₁, x₂, x₃) under a law of vectors is the vector x, and if it is observed, the only observation."""
     call = bind(source, law)
     if kind(subject) != "group" or len(items(subject)) == 1:
         return subject, call
@@ -114,7 +119,7 @@ def _pair(source: Source, statements: Statements, subject: Tree, law: Tree) -> P
         example = "x ~ … for vectors, with `single x` if there is only one" if is_vector else "x ~ …; y ~ …"
         raise source.error(f"give the data a name of their own, as in {example}", subject)
     named = name_node(stem, subject)
-    statements.declared["single"] += [_only_name(source, named, INDICES)] if is_vector else []
+    statements.vectors += [_only_name(source, named, INDICES)] if is_vector else []
     return named, call
 
 
@@ -127,9 +132,13 @@ def _with_another_total(call: Call, stem: str) -> Call:
     return call.with_expressions(lambda node: renamed(node, stem, capital) if node is totals[0] else node)
 
 
+def _expressions(pairs: list[Pair]) -> list[Tree]:
+    return [node for subject, call in pairs for node in (subject, *call.expressions())]
+
+
 def _with_equations(source: Source, statements: Statements, pairs: list[Pair], equations: list[Equation]) -> list[Pair]:
     """An equation is a definition if another statement uses its name. If none does, it gives a size or a response."""
-    laws = [node for subject, call in pairs for node in (subject, *call.expressions())]
+    laws = _expressions(pairs)
 
     def is_used(equation: Equation) -> bool:
         values = (other.value for other in equations if other is not equation)

@@ -24,6 +24,8 @@ def with_indices(source: Source, nodes: list[Tree]) -> list[Tree]:
     everywhere = [found for node in nodes for found in _all_subscripted(node)]
     is_matrix = any("_i" in script for _, script in everywhere)  # as θ with the subscripts yᵢ and j shows
     rows = [letter for letter in _ROW_LETTERS if letter in scripts and _is_row_letter(letter, everywhere)]
+    if len(scripts) == 1 and scripts[0] in _ROW_LETTERS and [each[1] for each in everywhere].count(scripts[0]) == 1:
+        rows = scripts  # the only sample, xₙ, needs no tag
     rewriter = _Rewriter(source, labels, rows, is_matrix)
     return [rewriter.statement(node) for node in nodes]
 

@@ -1,4 +1,4 @@
-"""A regression that is written as one vector, y ~ N(Xβ, σ²I), restated for one row."""
+"""A book's vectors: (p₁, …, pₖ) is the name p, and the regression y ~ N(Xβ, σ²I) is restated for one row."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,14 +7,35 @@ from lark import Tree
 
 from derive import families
 from derive.language.calls import Call, is_identity
-from derive.language.names import mention
+from derive.language.names import mention, mentions
 from derive.language.source import Node
-from derive.language.syntax import kind, name_of
+from derive.language.syntax import items, kind, name_of, spelt
 from derive.language.trees import index_node, leaf, name_node, number_node, with_mentions
 
 Pair = tuple[Tree, Call]
 
 _OF_ENTRIES = {vectors: entries for entries, vectors in families.OF_VECTORS.items()}
+
+
+def with_named_vectors(call: Call, model: list[Tree]) -> Call:
+    """(α₁, …, αₖ) is α. So is (p₁, p₂, p₃) p, where they must sum to 1 and the model says no more of any of them."""
+    names = [found.name for node in model for found in mentions(node, ())]
+    vectors: dict[int, Tree] = {}
+    for parameter, node in call.slots():
+        if parameter.rank == 1 and (stem := _stem(node)):
+            entries = [spelt(each) for each in items(node)]
+            if "..." in entries or (parameter.simplex and all(names.count(each) == 1 for each in entries)):
+                vectors[id(node)] = name_node(stem, node)
+    return call.with_expressions(lambda node: vectors.get(id(node), node))
+
+
+def _stem(node: Tree) -> str | None:
+    """The p of a list that runs from p₁."""
+    entries = [each for each in items(node) if spelt(each) != "..."] if kind(node) == "group" else []
+    if len(entries) < 2 or not all(mention(each, ()) for each in entries):
+        return None
+    stem, *others = {spelt(each).rpartition("_")[0] for each in entries}
+    return stem if not others and spelt(entries[0]) == f"{stem}_1" else None
 
 
 def in_rows(subject: Tree, call: Call, pairs: list[Pair]) -> Pair:

@@ -35,6 +35,15 @@ TWINS = [
     (SCALED + "Inv-χ²(k, t^2)", SCALED + "ScaledInvChiSquared(k, t^2)"),
     ("(x_1, x_2) ~ Multinomial(m, (p, 1-p))", "x ~ Multinomial(m, [p, 1-p]); single x"),
     ("log y_i = a + e_i; e_i ~ N(0, sigma^2)", "ln y_i ~ N(a, sigma^2)"),
+    ("x_n ~ Bernoulli(mu)", "x ~ Bernoulli(mu)"),
+    ("(x_1, x_2) ~ Multinomial(m; p, 1-p)", "x ~ Multinomial(m, [p, 1-p]); single x"),
+    ("(x_1, ..., x_k) ~ Multinomial(m, p_1, ..., p_k)", "x ~ Multinomial(m, p); single x"),
+    ("x ~ Categorical(p); p ~ Dir(a_1, ..., a_K)", "x ~ Categorical(p); p ~ Dirichlet(a)"),
+    (
+        "(x_1, x_2, x_3) ~ Multinomial(m, (p_1, p_2, p_3)); (p_1, p_2, p_3) ~ Dirichlet(1, 2, 3)",
+        "x ~ Multinomial(m, p); p ~ Dirichlet([1, 2, 3]); single x",
+    ),
+    ("x ~ Categorical(p_1, p_2); p_2 = 1 - p_1", "x ~ Categorical([p_1, 1 - p_1])"),
 ]
 
 
@@ -77,6 +86,17 @@ def test_two_readings_are_both_offered(text, offers):
 def test_a_refusal_names_its_cause(text, cause):
     with pytest.raises(ModelError, match=cause):
         read_model(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("x ~ N(mu_1, sigma^2); y ~ N(mu_2, sigma^2)", ["mu_1", "mu_2", "sigma"]),
+        ("y ~ N(mu, sigma_n^2); sigma_n ~ HalfNormal(1); estimate mu", ["mu", "sigma_n"]),
+    ],
+)
+def test_the_parameters_are_listed_as_a_book_lists_them(text, names):
+    assert [name.name for name in read_model(text).parameters] == names
 
 
 def test_definitions_that_double_at_each_step_are_refused():
