@@ -1,7 +1,7 @@
 """The shapes in which a textbook writes an objective and an estimate."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from math import gcd, lcm
 
 from sympy import Add, Basic, Dummy, Expr, Mul, Rational, S, default_sort_key, log
@@ -10,6 +10,10 @@ from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, distribute, simplest, size
 from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Column, Group, Mean, Statistic, Subsample, Total, ungroup
+
+HIGHEST_JOINED_POWER = 4  # 10 log 2 is plainer than log 1024
+
+Logarithm = tuple[Expr, Expr]  # the z and the c of c log z
 
 
 def _is_polynomial(factor: Expr, parameters: Collection[Basic]) -> bool:
@@ -99,15 +103,46 @@ def without_constants(expression: Expr, parameters: Collection[Basic]) -> Expr:
 
 def join_logs(expression: Expr, parameters: Collection[Basic]) -> Expr:
     """Put a number back beside its neighbour: −(n/2)(log 2 + log π + log σ²) is −(n/2) log(2πσ²)."""
-    groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    others, logs = [], list[Logarithm]()
     for term in Add.make_args(expression):
         logarithm, multiple = split_factors(term, lambda factor: isinstance(factor, log))
         if isinstance(logarithm, log) and not logarithm.args[0].is_Add and not logarithm.has(Statistic):
-            groups[multiple].append(logarithm.args[0])
-    for multiple, inside in groups.items():
-        if any(part.is_number for part in inside) and sum(depends_on(part, parameters) for part in inside) <= 1:
-            expression += multiple * log(Mul(*inside)) - Add(*(multiple * log(part) for part in inside))
-    return expression
+            logs.append((logarithm.args[0], multiple))
+        else:
+            others.append(term)
+    joined = _beside_neighbours(_joined_numbers(_beside_neighbours(logs, parameters)), parameters)
+    return Add(*others, *(times(multiple, log(inside)) for inside, multiple in joined))
+
+
+def _beside_neighbours(logs: Iterable[Logarithm], parameters: Collection[Basic]) -> Iterator[Logarithm]:
+    groups: defaultdict[Expr, list[Expr]] = defaultdict(list)
+    for inside, multiple in logs:
+        groups[multiple].append(inside)
+    for multiple, parts in groups.items():
+        joins = any(part.is_number for part in parts) and sum(depends_on(part, parameters) for part in parts) <= 1
+        yield from ((inside, multiple) for inside in ([Mul(*parts)] if joins else parts))
+
+
+def _joined_numbers(logs: Iterable[Logarithm]) -> Iterator[Logarithm]:
+    """(n/2) log 2 − n log 4 − (n/2) log π is −(n/2) log(8π), and a log 2 + b log 2 is (a + b) log 2."""
+    multiples: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for inside, multiple in logs:
+        if inside.is_number:
+            multiples[inside] += multiple
+        else:
+            yield inside, multiple
+    alike: defaultdict[Expr, dict[Expr, Expr]] = defaultdict(dict)
+    for number, multiple in multiples.items():
+        share, rest = multiple.as_content_primitive()
+        turn = -1 if is_negated(rest) else 1
+        alike[turn * rest][number] = turn * share
+    for rest, shares in alike.items():
+        unit, powers = common_factor(list(shares.values()))
+        if max(map(abs, powers)) > HIGHEST_JOINED_POWER:
+            yield from ((number, share * rest) for number, share in shares.items())
+        else:
+            product = Mul(*(number**power for number, power in zip(shares, powers, strict=True)))
+            yield (1 / product, -unit * rest) if product < 1 else (product, unit * rest)
 
 
 def as_means(expression: Expr, columns: Collection[Basic] | None = None) -> Expr:

@@ -9,15 +9,17 @@ from sympy import Basic, Dummy, MatrixExpr
 
 from derive.codegen.backends.expressions import ScalarPrinter
 from derive.errors import ModelError
-from derive.expressions import Greatest, Least, Mean, Median, Statistic, Total
+from derive.expressions import Entry, Greatest, Least, Mean, Median, Statistic, Total
 from derive.runtime.data.inputs import as_array
 
 
 def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
     """`values` has columns, constants, parameters and "*weights" by name. A ModelError says that it cannot be done."""
     scope: dict[str, Any] = {"np": np, "special": special}
-    statistics = {node: Dummy() for node in expression.atoms(Statistic)}
-    known = {stand_in: node for node, stand_in in statistics.items()}
+    entries = (node for node in expression.atoms(Entry) if node.index.is_Integer and node.array.is_symbol)
+    stand_ins = {node: Dummy() for node in (*expression.atoms(Statistic), *entries)}
+    known = {stand_in: node for node, stand_in in stand_ins.items()}
+    expression = expression.xreplace(stand_ins)
     if expression.has(MatrixExpr):
         raise ModelError("a formula with arrays is not worked out here")
 
@@ -27,12 +29,19 @@ def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
         return name
 
     def name(leaf: Basic) -> str:
-        if leaf not in known and leaf.name not in values:
-            raise ModelError(f"{leaf.name} is not a number here")
-        return kept(_reduced(known[leaf], values) if leaf in known else _numeric(values[leaf.name]))
+        node = known.get(leaf, leaf)
+        return kept(_reduced(node, values) if isinstance(node, Statistic) else _given(node, values))
 
     with np.errstate(all="ignore"):
-        return eval(ScalarPrinter(name, kept).doprint(expression.xreplace(statistics)), scope)
+        return eval(ScalarPrinter(name, kept).doprint(expression), scope)
+
+
+def _given(node: Basic, values: Mapping[str, Any]) -> Any:
+    if isinstance(node, Entry):
+        return _given(node.array, values)[..., int(node.index) - 1]
+    if node.name not in values:
+        raise ModelError(f"{node.name} is not a number here")
+    return _numeric(values[node.name])
 
 
 def _numeric(given: Any) -> Any:

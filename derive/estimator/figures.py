@@ -70,13 +70,13 @@ def _figure(drawings: list[Panel]) -> Any:
     return figure
 
 
-def _values_on_grid(function: Callable[..., Any], *grids: Array) -> Array:
+def values_on_grid(function: Callable[..., Any], *grids: Array) -> Array:
     with np.errstate(all="ignore"):
         values = np.vectorize(lambda *point: float(function(*point)), otypes=[float])(*grids)
     return np.where(values < np.inf, values, -np.inf)
 
 
-def _objective(fit: Fit) -> Callable[..., Any]:
+def log_objective(fit: Fit) -> Callable[..., Any]:
     outcome = fit.outcome
     if not fit.solution.problem.model.priors:
         return outcome.loglik
@@ -86,16 +86,16 @@ def _objective(fit: Fit) -> Callable[..., Any]:
 def _reach(log_value: Callable[[float], Any], centre: float, drop: float) -> tuple[float, float]:
     """How far each way the curve stays within `drop` of its log_value at the centre, by doubling the distance."""
     distances = (abs(centre) or 1.0) * np.logspace(-9, 2, 74)
-    top = _values_on_grid(log_value, centre + np.array([0, -distances[0], distances[0]])).max()
+    top = values_on_grid(log_value, centre + np.array([0, -distances[0], distances[0]])).max()
     ends = []
     for side in (-1, 1):
-        fallen = (each for each in distances if not _values_on_grid(log_value, centre + side * each) > top - drop)
+        fallen = (each for each in distances if not values_on_grid(log_value, centre + side * each) > top - drop)
         ends.append(centre + side * next(fallen, 3 * (abs(centre) or 1.0)))
     margin = 0.04 * (ends[1] - ends[0])
     return ends[0] - margin, ends[1] + margin
 
 
-def _ends(fit: Fit, name: Symbol) -> list[float]:
+def range_of(fit: Fit, name: Symbol) -> list[float]:
     domain, constants = fit.solution.problem.domains[name], set(fit.solution.problem.model.constants)
     ends = ((domain.lower, -np.inf), (domain.upper, np.inf))
     return [float(compute(end, fit.constants)) if end.free_symbols <= constants else far for end, far in ends]
@@ -105,7 +105,7 @@ def _grid(fit: Fit, name: Symbol, lower: float, upper: float, count: int) -> Arr
     domain = fit.solution.problem.domains[name]
     if domain.outcomes:
         return np.unique([float(compute(value, fit.constants)) for value in domain.outcomes])
-    least, greatest = _ends(fit, name)
+    least, greatest = range_of(fit, name)
     grid = np.append(np.linspace(max(lower, least), min(upper, greatest), count), fit[name.name])
     return np.unique(np.round(grid) if domain.integer else grid)
 
@@ -118,15 +118,15 @@ def _curves(fit: Fit, axes: Any) -> None:
     shown = partial(_in_unit, unit, name)
     curves = {"likelihood": (outcome.loglik, BLUE, "--" if problem.model.priors else "-")}
     if problem.model.priors:
-        curves = {"prior": (outcome.log_prior, GREY, ":"), **curves, "posterior": (_objective(fit), ORANGE, "-")}
+        curves = {"prior": (outcome.log_prior, GREY, ":"), **curves, "posterior": (log_objective(fit), ORANGE, "-")}
     data = problem.model.observed_names
     for kind, (function, colour, dashes) in curves.items():
-        log_values = _values_on_grid(function, grid)
+        log_values = values_on_grid(function, grid)
         label = printer.text(Quantity(kind, unit), data)
         style = MARKERS[dashes] if problem.domains[name].outcomes else dashes
         axes.plot(shown(grid), np.exp(log_values - log_values.max()), style, color=colour, label=label)
         peak = estimate if kind == [*curves][-1] else grid[log_values.argmax()]
-        is_cut_off = log_values.argmax() in (0, len(grid) - 1) and peak not in _ends(fit, name)
+        is_cut_off = log_values.argmax() in (0, len(grid) - 1) and peak not in range_of(fit, name)
         if kind == [*curves][-1] or not (kind == "prior" or is_cut_off or problem.domains[name].outcomes):
             axes.axvline(shown(peak), color=colour, linewidth=0.8, label="MLE" if kind == "likelihood" else "MAP")
     axes.set_xlabel(printer.text(unit), parse_math=False)
@@ -137,10 +137,10 @@ def _curves(fit: Fit, axes: Any) -> None:
 def _span(fit: Fit, estimate: float) -> tuple[float, float]:
     """Wide enough for the posterior and the likelihood, and for the top of the prior if that is near."""
     outcome = fit.outcome
-    ends = [*_reach(_objective(fit), estimate, 5), *_reach(outcome.loglik, estimate, 3)]
+    ends = [*_reach(log_objective(fit), estimate, 5), *_reach(outcome.loglik, estimate, 3)]
     if fit.solution.problem.model.priors:
         around = estimate + (max(ends) - min(ends)) * np.linspace(-3, 3, 121)
-        if 0 < (top := int(_values_on_grid(outcome.log_prior, around).argmax())) < len(around) - 1:
+        if 0 < (top := int(values_on_grid(outcome.log_prior, around).argmax())) < len(around) - 1:
             ends += [around[max(top - 10, 0)], around[min(top + 10, len(around) - 1)]]
     return min(ends), max(ends)
 
@@ -150,7 +150,7 @@ def _in_unit(unit: Any, name: Symbol, values: Any) -> Any:
 
 
 def _contours(fit: Fit, axes: Any) -> None:
-    problem, objective = fit.solution.problem, _objective(fit)
+    problem, objective = fit.solution.problem, log_objective(fit)
     first, second = problem.parameters
     x, y = (float(fit[name.name]) for name in problem.parameters)
     spans = np.array(
@@ -163,7 +163,7 @@ def _contours(fit: Fit, axes: Any) -> None:
     grids = np.meshgrid(
         *(_grid(fit, name, span[0], span[1], 60) for name, span in zip(problem.parameters, spans, strict=True))
     )
-    log_values = _values_on_grid(objective, *grids)
+    log_values = values_on_grid(objective, *grids)
     across, up = (partial(_in_unit, problem.units[name], name) for name in (first, second))
     drops = np.maximum(log_values - log_values.max(), -DEEPEST)
     axes.contour(

@@ -254,14 +254,15 @@ class MentionReader(Reader):
             return self.read(body)
         if name_of(body) and (mark == "tilde" or self._is_defined(head(body), parts, mark)):
             return self.named(body, parts, mark)
+        is_one_name = bool(parts) and self.has_name(f"{spelt(body)}_{spelt(*parts)}")  # as a Pareto's xₘ is
         if mark == "hat":
             is_size = spelt(*parts) in map(str, self.vocabulary.sample_sizes)
-            if varies(self.vocabulary.get(spelt(body)) or S.One):  # ŷᵢ
+            if varies(self.vocabulary.get(spelt(body)) or S.One) and not is_one_name:  # ŷᵢ
                 raise self.unknown(f"{spelt(body)}_hat", body, "indexed")
             return self.hat(self.named(body, parts) if parts and not is_size else self.read_as("parameter", body))
         if mark == "tilde":
             raise Undefined("a tilde has no meaning here")
-        if parts and self.has_name(f"{spelt(body)}_{spelt(*parts)}"):
+        if is_one_name:
             body, parts = Tree("subscript", [body, *parts[:1]]), parts[1:]
         with self.scope():
             term = self.read_as("column", body)

@@ -273,9 +273,10 @@ class ReductionReader(MentionReader):
         scope, index = self.scopes[-1], symbol(letter)
         if statistic not in (Total, Product) or last is None or (varies(term) and scope.indexes_rows):
             raise Undefined(f"cannot tell what {letter} runs over; it may index rows, or the entries of a vector")
-        length = scope.lengths.get(letter)
-        if length is not None and (first not in (None, 1) or last not in (length, length - 1)):
-            raise Undefined(f"this must run over the entries, from 1 to {length}")
+        if (length := scope.lengths.get(letter)) is not None:
+            missed = (length - last).subs(self.vocabulary.model.listed_lengths)
+            if first not in (None, 1) or missed not in (0, 1):
+                raise Undefined(f"this must run over the entries, from 1 to {length}")
         for end in (first, last):
             limits.require_within(
                 abs(end) if end is not None and end.is_Rational else 0, limits.EXPONENT, "terms in a sum"

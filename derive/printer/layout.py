@@ -38,7 +38,7 @@ from derive.printer.boxes import (
 from derive.printer.conditions import condition_box
 from derive.printer.names import name_box, number_box
 from derive.printer.order import common_denominator, common_number, is_bar, is_subtracted, ordered_terms, undistributed
-from derive.printer.products import unsigned_product
+from derive.printer.products import is_inverse_derivative, unsigned_product
 
 _CONSTANTS = {S.Pi: Glyph("π"), S.Exp1: Glyph("e"), S.EulerGamma: Glyph("γ"), ex.CONST: Glyph("const", "word")}
 _BIG = {
@@ -176,7 +176,7 @@ class Layout:
         return Grid(tuple(cases), cases=True)
 
     def _power(self, node: sp.Pow) -> Box:
-        if node.exp in (S.Half, -S.Half) or (node.exp.is_Number and node.exp < 0):
+        if node.exp in (S.Half, -S.Half) or (node.exp.is_Number and node.exp < 0 and not is_inverse_derivative(node)):
             return self._unsigned(node)
         return raised(self.lay(node.base), self.lay(node.exp))
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from math import lcm
+from math import gcd, lcm
 
 from sympy import (
     Abs,
@@ -137,24 +137,23 @@ def common_number(total: Add) -> tuple[Expr, Expr]:
     numbers = [term.as_coeff_Mul()[0] for term in total.args]
     named = [number for number, term in zip(numbers, total.args, strict=True) if not term.is_number]
     is_negated = all(number < 0 for number in numbers) or (len(named) > 1 and all(number < 0 for number in named))
-    sizes = (
-        {abs(number) for number in numbers}
-        if common_denominator(total) == 1
-        else {Rational(1, common_denominator(total))}
-    )
+    sizes = {abs(number) for number in numbers}
+    if common_denominator(total) > 1:
+        sizes = {Rational(gcd(*(number.p for number in numbers)), common_denominator(total))}
     content = (-1 if is_negated else 1) * (sizes.pop() if len(sizes) == 1 and numbers[0].is_Rational else S.One)
     return content, total if content == 1 else Add(*(term / content for term in total.args))
 
 
 def common_denominator(total: Add) -> int:
-    """The q of (2 + θ)/q, where every term is a fraction of letters or of 1."""
+    """The q of (2 + θ)/q, where every term is a fraction of letters, of a root or of 1."""
     parts = [term.as_coeff_Mul() for term in total.args]
-    is_plain = all(
-        number.is_Rational and number.q > 1 and (rest == 1 or all(map(_is_letter, Mul.make_args(rest))))
-        for number, rest in parts
-    )
+    is_plain = all(number.is_Rational and number.q > 1 and _is_plain(rest) for number, rest in parts)
     denominator = lcm(*(number.q for number, _ in parts)) if is_plain else 1
     return denominator if denominator % 5 else 1  # fifths and tenths were typed as decimals
+
+
+def _is_plain(term: Expr) -> bool:
+    return term == 1 or (term.is_Pow and term.exp is S.Half) or all(map(_is_letter, Mul.make_args(term)))
 
 
 def _degree(term: Expr) -> int:
@@ -212,7 +211,12 @@ def _factor_rank(factor: Expr) -> int:
 
 
 def ordered_factors(factors: list[Expr]) -> list[Expr]:
-    def key(factor: Expr) -> tuple[int, tuple[int, str], tuple[int, str]]:
-        return _factor_rank(factor), spelling(factor.base if factor.is_Pow else factor), spelling(factor)
+    return sorted(factors, key=_factor_key)
 
-    return sorted(factors, key=key)
+
+def _factor_key(factor: Expr) -> tuple[object, ...]:
+    """Powers that count outcomes go in the order of the outcomes: aˣ¹ bˣ², and fᵈ before S¹⁻ᵈ."""
+    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
+    is_count = varies(exponent) or exponent.has(Entry)
+    counted = spelling(exponent.as_coeff_Mul()[1]) if is_count else ()
+    return _factor_rank(factor), counted, spelling(base), spelling(factor)

@@ -7,7 +7,7 @@ from math import prod
 
 from sympy import Add, Basic, Expr, Float, Function, Mul, Pow, Rational, S, Symbol, Trace, exp, log, loggamma
 
-from derive.expressions import Column, Dot, Group, LogDet, Mean, Statistic, Total
+from derive.expressions import Column, DerivativeOf, Dot, Group, LogDet, Mean, Statistic, Total
 from derive.expressions.labels import Subsample
 from derive.printer.boxes import Box, Call, Fraction, Root, holds, multiplied
 from derive.printer.names import DIGITS, number_box
@@ -76,7 +76,8 @@ def _unsigned(factors: Iterable[Expr], named: Callable[[Basic], bool]) -> Iterat
 def _is_decimal(number: Rational, alone: bool) -> bool:
     """Whether it was surely typed as a decimal: 1.96 and not 49/25, but x/5 and 1/4."""
     is_exact = number.q % 5 == 0 and 10**DIGITS % number.q == 0 and len(str(number * 10**DIGITS).rstrip("0")) <= DIGITS
-    return is_exact and (number.p > 9 or (alone and number.q > 5))
+    is_short = 1000 % number.q == 0 or str(number.q).rstrip("0") == "1"  # 1/1600 came from 40², and not from 0.000625
+    return is_exact and (number.p > 9 or (alone and number.q > 5 and is_short))
 
 
 def _is_root(factor: Expr) -> bool:
@@ -85,9 +86,14 @@ def _is_root(factor: Expr) -> bool:
 
 def _is_divisor(factor: Expr) -> bool:
     """x⁻² goes below the bar, and so do θ⁻ⁿ and x^(−α − 1), but (2πσ²)^(−n/2) stays."""
-    if not factor.is_Pow or not all(map(is_subtracted, Add.make_args(factor.exp))):
+    if not factor.is_Pow or is_inverse_derivative(factor) or not all(map(is_subtracted, Add.make_args(factor.exp))):
         return False
     return factor.exp.is_Number or factor.exp.as_numer_denom()[1] == 1
+
+
+def is_inverse_derivative(factor: Expr) -> bool:
+    """It keeps its exponent, since a derivative is a fraction already."""
+    return factor.is_Pow and isinstance(factor.base, DerivativeOf) and factor.exp is S.NegativeOne
 
 
 def _inverted(factor: Pow) -> Expr:

@@ -11,7 +11,7 @@ from derive.domains import POSITIVE, REALS
 from derive.expressions import Entry, Member, Quantity, Subscripted, symbol
 from derive.expressions.single import One
 from derive.integrals import support
-from derive.model import Censored, Flat, Model, Named, Sample, Statement, Table, Typed
+from derive.model import Censored, Flat, Model, Named, Sample, Statement, Table, Typed, row_sum, runs_over_entries
 from derive.printer import Applied, Given, Within
 from derive.solution import Line, Problem, Step
 from derive.solver.narration.parts import unit_of
@@ -65,9 +65,12 @@ def _sample_steps(sample: Sample, problem: Problem) -> Iterator[Step]:
     if latent:
         yield _said("latent", names=tuple(statement.subject for statement in latent))
     marks = []
-    for subject, law in ((statement.subject, statement.law) for statement in sample.statements):
+    for statement in sample.statements:
+        subject, law = statement.subject, statement.law
         if isinstance(law, Named) and law.family.simplex:
             yield _said("simplex", name=subject, each=False)
+        elif isinstance(law, Named) and runs_over_entries(statement) and not law.family.labelled:
+            yield _said("row_sum", name=subject, whole=row_sum(statement))
         if isinstance(law, Named) and law.family.entry:
             yield _said("entries", name=subject, count=subject.rows)
         if isinstance(law, Named) and law.family.logarithmic:

@@ -10,6 +10,7 @@ from derive.algebra.facts import Facts
 from derive.algebra.restating import restated
 from derive.solution import Case, Check, ForEach, Formula, Line, Problem, Search, Solution, Step, Subproblem
 from derive.solver.narration.parts import in_units, unit_of
+from derive.solver.narration.row_sums import with_row_sums
 from derive.solver.scalar.cases import compare, for_the_mean, negated
 
 
@@ -21,7 +22,7 @@ def case_steps(solution: Solution) -> list[Step]:
             case Formula():
                 steps += _other_cases(update, solution)
             case Subproblem(inner, meanings) if meanings is not None:
-                steps += restated(tuple(case_steps(inner)), meanings)
+                steps += with_row_sums(restated(tuple(case_steps(inner)), meanings), solution.problem.model)
             case ForEach() as each:
                 steps += restated(tuple(case_steps(each.body)), each.meanings)
             case Search(profiled=ForEach() as each):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Float, ImmutableMatrix, MatrixSymbol, default_sort_key, preorder_traversal
 
-from derive.algebra.arrays import hat
+from derive.algebra.arrays import hat, hatted
 from derive.algebra.single import in_observations
 from derive.domains import closed
 from derive.errors import DeriveError, ModelError
@@ -15,7 +15,7 @@ from derive.estimator import Estimator, Fit
 from derive.estimator.direct import compute
 from derive.estimator.fit import LEVEL
 from derive.estimator.uncertainty.marginals import Marginal
-from derive.expressions import Hat, Quantity, Statistic, symbol
+from derive.expressions import Entry, Hat, Quantity, Statistic, symbol
 from derive.expressions.single import One
 from derive.extras import MissingExtra
 from derive.families import find
@@ -27,6 +27,7 @@ from derive.solution import Line, Solution, Step
 from derive.solver.narration.parts import unit_of
 from derive.writeup.document import Picture
 from derive.writeup.example_checks import require_numbers_true
+from derive.writeup.posterior_checks import require_posterior_true
 from derive.writeup.result import formulas
 from derive.writeup.weighing import likelihood_solution
 
@@ -36,14 +37,11 @@ MOST_ENTRIES, MOST_EFFECTS = 36, 8
 def example_steps(solution: Solution, data: Mapping[str, Any], figures: bool) -> list[Step]:
     fit = single_fit(solution, data)
     known = {**fit.inputs, **fit.constants, **fit.estimates, **fit.sizes, "*weights": fit.weights}
-    estimates = list(_estimate_steps(fit, known))
-    require_numbers_true(solution.problem, known, estimates)
-    return [
-        *estimates,
-        *(_posterior_steps(fit) if solution.problem.model.priors else _error_steps(fit)),
-        *_likelihood_steps(fit),
-        *(_figure_steps(fit) if figures else ()),
-    ]
+    is_bayesian = bool(solution.problem.model.priors)
+    steps = [*_estimate_steps(fit, known), *(_posterior_steps(fit) if is_bayesian else _error_steps(fit))]
+    require_numbers_true(solution.problem, known, steps)
+    require_posterior_true(fit, steps)
+    return [*steps, *_function_steps(fit), *_likelihood_steps(fit), *(_figure_steps(fit) if figures else ())]
 
 
 def _figure_steps(fit: Fit) -> list[Step]:
@@ -147,7 +145,7 @@ def _unhatted(expression: Basic) -> Basic:
 
 def _outermost(formula: Basic) -> Iterator[Basic]:
     for node in (walk := preorder_traversal(formula)):
-        if node.is_Symbol or isinstance(node, Statistic | Hat):
+        if node.is_Symbol or isinstance(node, Statistic | Hat | Entry):
             walk.skip()
             yield node
 
@@ -170,10 +168,23 @@ def _line(left: Basic | None, value: Any) -> Line:
 
 
 def _error_steps(fit: Fit) -> Iterator[Step]:
-    names = [name for name in fit.solution.problem.parameters if not name.is_Matrix and fit.se[name.name] is not None]
-    errors = tuple(_said("error_of", error=float(f"{fit.se[name.name]:.3g}"), name=hat(name)) for name in names)
+    """Of the estimates as they are shown. That of σ̂² is 2σ̂ times that of σ̂."""
+    problem, errors = fit.solution.problem, []
+    for name in (name for name in problem.parameters if not name.is_Matrix and fit.se[name.name] is not None):
+        unit = unit_of(problem, name)
+        error = fit.se[name.name] * compute(unit.diff(name), fit.estimates)
+        errors.append(_said("value_for", value=float(f"{error:.3g}"), name=hat(unit)))
     if errors:
-        yield _said("errors" if errors[1:] else "error", errors=errors)
+        yield _said("errors", errors=tuple(errors))
+
+
+def _function_steps(fit: Fit) -> Iterator[Step]:
+    """The functions that the model asks for, at the estimates."""
+    problem = fit.solution.problem
+    values = {each: _worked_out(each, {**fit.constants, **fit.estimates}) for each in problem.model.estimands}
+    found = {each: value for each, value in values.items() if value is not None and np.isfinite(value)}
+    if found:
+        yield _said("functions", *(_line(hatted(each, problem.parameters), value) for each, value in found.items()))
 
 
 def _posterior_steps(fit: Fit) -> Iterator[Step]:
@@ -231,4 +242,6 @@ def _likelihood_steps(fit: Fit) -> Iterator[Step]:
     unused = {name.name for name in set(fit.solution.problem.model.constants) - set(plain.problem.model.constants)}
     with suppress(DeriveError):
         mle = single_fit(plain, {name: value for name, value in fit.inputs.items() if name not in unused})
-        yield _said("mle", estimates=tuple(_line(hat(unit), value) for unit, value in _estimates(mle).items()))
+        values = {unit: float(value) for unit, value in _estimates(mle).items()}
+        named = tuple(_said("value_for", value=value, name=unit) for unit, value in values.items())
+        yield _said("mle", estimates=named if named[1:] else tuple(values.values()))

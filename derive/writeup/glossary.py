@@ -8,6 +8,7 @@ from derive import printer
 from derive.expressions import (
     Column,
     Entry,
+    Indicator,
     Logistic,
     MatrixMean,
     MatrixTotal,
@@ -39,7 +40,10 @@ _FUNCTIONS = {
     "logistic": "logistic",
     "𝟙": "indicator",
 }
-_LOGISTIC = Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z"))))
+_EXAMPLES = {
+    "logistic": Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z")))),
+    "indicator": Indicator(symbol("a"), symbol("b")),
+}
 
 
 def with_glossary(steps: Iterable[Step]) -> tuple[Step, ...]:
@@ -77,11 +81,12 @@ def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
         if is_bar(node) and not isinstance(node.size, Subsample):
             yield node, Step("", "gloss.mean", values={"definition": Line(node, _defined(node)), "term": node.term})
         elif is_bar(node) and isinstance(node.size.term, Entry):
-            yield node.term, Step("", "gloss.weighted_mean", values={"definition": Line(node, _defined(node))})
+            key = node if node.size.index.is_Integer else node.term  # x̄ₖ defines x̄ₗ too, but x̄₁ does not x̄₂
+            yield key, Step("", "gloss.weighted_mean", values={"definition": Line(node, _defined(node))})
         elif (step.section in ("result", "each-group") or is_bar(node)) and (reason := _foretold(node)):
             yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
-        yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values={"logistic": _LOGISTIC})
+        yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values=_EXAMPLES)
     yield from _named_by_kind(sides)
 
 

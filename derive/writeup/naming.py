@@ -3,13 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from sympy import Basic, Expr, MatrixSymbol, Mul, Symbol, preorder_traversal
+from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol, Mul, Symbol, exp, preorder_traversal
 
-from derive.algebra.restating import expressions_in, found_in, restated, unused
+from derive.algebra.arrays import hatted
+from derive.algebra.restating import expressions_in, found_in, mapped, restated, unused
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
-from derive.expressions import Across, Column, DerivativeOf, Dot, Entry, Hat, Quantity, Statistic, Total, varies
+from derive.expressions import (
+    Across,
+    Column,
+    DerivativeOf,
+    Dot,
+    Entry,
+    Hat,
+    Logistic,
+    Quantity,
+    Statistic,
+    Total,
+    varies,
+)
 from derive.model import Model
 from derive.solution import Line, Solution, Step
 from derive.writeup.document import sentences
@@ -18,6 +32,7 @@ LONG_LINE = 28  # symbols; about the width of a page
 SHORTEST_NAMED, FEWEST_USES, MOST_NAMES = 4, 4, 3
 LONG_STATISTIC = 8  # symbols; Σ(xᵢ − x̄)² is shorter, and clearer than any name
 _LETTERS, _CAPITALS = ("z", "u", "v", "w", "q", "s"), ("S", "T", "V", "W")
+_VECTORS = ("alpha", "a", "c")
 
 Names = Mapping[Basic, Basic]
 
@@ -46,10 +61,33 @@ def in_names(steps: Iterable[Step], names: Names) -> list[Step]:
     """A line that gives a name to the same value is left as it is."""
 
     def named(line: Line) -> Line:
-        return line if isinstance(line, Line) and line.right in names else restated(line, names)
+        if isinstance(line, Line) and line.right in names:
+            return line
+        return mapped(restated(line, names), partial(_through_links, names=names))
 
-    sums = {value: name for value, name in names.items() if isinstance(value, Total | Across)}
+    sums = {value: name for value, name in names.items() if isinstance(value, Total | Across | ImmutableMatrix)}
     return [replace(step, lines=tuple(map(named, step.lines)), values=restated(step.values, sums)) for step in steps]
+
+
+def _through_links(expression: Basic, names: Names) -> Basic:
+    """The forms that arithmetic leaves of a name: exp(y z) is μʸ if μ = eᶻ, and eᶻ/(1 + eᶻ) is p if p = logistic z."""
+    for value, name in names.items():
+        if isinstance(value, exp):
+            expression = expression.replace(exp, partial(_as_power, logarithm=value.exp, name=name))
+        elif isinstance(value, Logistic):
+            expression = expression.replace(Mul, partial(_with_chance, odds=exp(value.args[0]), chance=name))
+    return expression
+
+
+def _as_power(exponent: Expr, logarithm: Expr, name: Basic) -> Expr:
+    return name ** (exponent / logarithm) if logarithm in Mul.make_args(exponent) else exp(exponent)
+
+
+def _with_chance(*factors: Expr, odds: Expr, chance: Basic) -> Expr:
+    for power in (1, 2):
+        if (fraction := {odds, (1 + odds) ** -power}) <= set(factors):
+            return Mul(*(set(factors) - fraction), chance, (1 - chance) ** (power - 1))
+    return Mul(*factors)
 
 
 def definitions_of(names: Names) -> list[Line]:
@@ -79,9 +117,10 @@ def introduced(steps: Iterable[Step], names: Names) -> list[Step]:
 
 def abbreviations(steps: Sequence[Step], model: Model) -> dict[Basic, Basic]:
     """Names for the parts that do most to shorten the lines that are too long."""
-    names, own = dict[Basic, Basic](), own_names(model)
+    own = own_names(model)
     taken = [*found_in(tuple(step.lines for step in steps), Symbol, MatrixSymbol), *model.definitions]
-    while len(names) < MOST_NAMES:
+    names = _at_the_estimates(own, model) | _listed_vectors(steps, model, taken)
+    for _ in range(MOST_NAMES):
         shown = in_names(steps, {**own, **names})
         sides = [side for step in shown for line in step.lines for side in (line.left, line.right) if side is not None]
         long = [side for side in sides if length(side) > LONG_LINE]
@@ -96,6 +135,23 @@ def abbreviations(steps: Sequence[Step], model: Model) -> dict[Basic, Basic]:
             names[value] = Column(_letter(value, {**own, **names}, taken, model))
         else:
             names[value] = unused(model, *_CAPITALS, besides=[*taken, *names.values()])
+    return names
+
+
+def _at_the_estimates(own: Names, model: Model) -> dict[Basic, Basic]:
+    """p̂ᵢ, where the model defines pᵢ."""
+    rows = {value: name for value, name in own.items() if varies(name) and depends_on(value, model.parameters)}
+    links = {value: name for value, name in rows.items() if isinstance(value, exp | Logistic)}
+    return {hatted(value, model.parameters): Column(f"{name.name}_hat") for value, name in links.items()}
+
+
+def _listed_vectors(steps: Sequence[Step], model: Model, taken: list[Basic]) -> dict[Basic, Basic]:
+    """A list has no k-th entry to write, until it has a name."""
+    names: dict[Basic, Basic] = {}
+    for entry in found_in(tuple(step.lines for step in steps), Entry):
+        if isinstance(listed := entry.array, ImmutableMatrix) and listed not in names:
+            letter = unused(model, *_VECTORS, besides=[*taken, *names.values()])
+            names[listed] = MatrixSymbol(letter.name, *listed.shape)
     return names
 
 

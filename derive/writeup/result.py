@@ -1,6 +1,6 @@
 """The title, and the result with its conditions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sympy import And, Basic, Ge, ImmutableMatrix, Inverse, Le, MatMul, S
 from sympy.logic.boolalg import Boolean
@@ -123,6 +123,15 @@ def result_steps(solution: Solution) -> list[Step]:
             Step("result", "result.provided" if lines else "result.needs", values={"conditions": _conditions(solution)})
         )
     return [*steps, *_ties(solution)]
+
+
+def function_results(further: Iterable[Step]) -> list[Step]:
+    """The estimate of each function that the model asks for, which a later section derives."""
+    return [
+        Step("result", "result.function", (Line(step.lines[0].left, step.lines[-1].right),), {"definition": definition})
+        for step in further
+        if step.values.get("asks") == "function" and (definition := step.values["definition"])
+    ]
 
 
 def _ties(solution: Solution) -> Iterator[Step]:

@@ -6,10 +6,11 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any
 
-from sympy import MatrixSymbol, Symbol
+from sympy import MatrixSymbol, S, Symbol
 
+from derive.algebra.restating import restated
 from derive.errors import DeriveError
-from derive.expressions import varies
+from derive.expressions import Across, Total
 from derive.solution import Line, Solution, Step
 from derive.writeup.assumptions import assumption_steps
 from derive.writeup.cases import case_steps
@@ -25,7 +26,7 @@ from derive.writeup.glossary import with_glossary
 from derive.writeup.meaning import meaning_steps
 from derive.writeup.naming import abbreviations, definitions_of, in_names, introduced, own_names, with_plain_labels
 from derive.writeup.publish import Publishable
-from derive.writeup.result import result_steps, title_step
+from derive.writeup.result import function_results, result_steps, title_step
 from derive.writeup.single import for_single_observations, observed
 
 DETAILS = ("full", "brief")
@@ -53,19 +54,20 @@ def tell(
     if detail not in DETAILS:
         raise DeriveError(f"unknown detail {detail!r}; choose from {', '.join(DETAILS)}")
     fitted, solution = solution, with_plain_labels(solution)
-    told = _in_detail(solution.steps, detail)
-    result, closing = result_steps(solution), [*case_steps(solution), *filter(_is_a_case, told)]
-    told = tuple(filterfalse(_is_a_case, told))
-    closing += meaning_steps(solution) if detail == "full" else []
     model = solution.problem.model
-    own, short = own_names(model), abbreviations([*result, *told], model)
-    of_rows = {value: name for value, name in short.items() if varies(name)}  # the result spells its statistics out
-    result, proof = in_names(result, own | of_rows), in_names(told, own | short)
+    lengths = {size: S(count) for size, count in model.listed_lengths.items()}
+    stated, told = restated((tuple(result_steps(solution)), _in_detail(solution.steps, detail)), lengths)
+    closing = [*case_steps(solution), *filter(_is_a_case, told), *(meaning_steps(solution) if detail == "full" else ())]
+    told = tuple(filterfalse(_is_a_case, told))
+    own, short = own_names(model), abbreviations([*stated, *told], model)
+    in_result = {value: name for value, name in short.items() if not isinstance(value, Total | Across)}
+    result, proof = in_names(stated, own | in_result), in_names(told, own | short)
     further = _inference_steps(solution, sections, null)
     require_true(solution, definitions_of(own | short), (*proof, *result, *closing))
     require_as_meant(solution, (*result, *proof, *closing))
     require_cases_true(solution.problem, closing)
-    steps = [*_with_asides(introduced([*result, *proof], short), detail), *closing, *further]
+    argument = introduced([*result, *function_results(further), *proof], short)
+    steps = [*_with_asides(argument, detail), *closing, *further]
     if data is not None:
         from derive.writeup.example import example_steps
 

@@ -6,9 +6,14 @@ import pytest
 from sympy import S
 
 from derive import DataError, Derivation, DeriveError
+from derive.estimator.uncertainty.marginals import Marginal
 from derive.solution import Formula
 from derive.writeup import example
 from tests.reference import solved
+
+NUMERIC_PRIOR = "y ~ N(theta, 20^2); theta ~ N(180, 40^2)"
+TWO_SAMPLES = "x ~ N(mu_1, sigma^2); y ~ N(mu_2, sigma^2)"
+LINKAGE = "(x_1, x_2, x_3, x_4) ~ Multinomial(n, (1/2 + θ/4, (1 - θ)/4, (1 - θ)/4, θ/4))"
 
 
 def page(model, **options):
@@ -47,6 +52,23 @@ def page(model, **options):
         ("x ~ Poisson(a); y ~ Poisson(a*r)", "log(n_x + n_y r) + const", "/(n_x + n_y r) + const"),
         ("f(x) = sqrt(2/(pi*t))*exp(-x^2/(2t)), x > 0", "with t > 0", "Newton"),
         ("y_i ~ N(beta_1 (x_i - 2), 1)", "estimate of β₁", "Newton"),
+        (NUMERIC_PRIOR, "(1/400) ∑(yᵢ − θ) − (θ − 180)/1600", "0.000625"),
+        (NUMERIC_PRIOR, "(n/2) log(800π)", "log 2 "),
+        (TWO_SAMPLES, "((n_x + n_y)/2) log(2πσ²)", "so σ̂²(n_x + n_y) ="),
+        (LINKAGE, "√(8n x₄ + (x₁ − 2x₂ − 2x₃ − x₄)²))/(2n), provided", "x₁ + x₂ + x₃ + x₄"),
+        (LINKAGE, "(n!/(x₁! x₂! x₃! x₄!)) ((θ + 2)/4)^x₁", "log(x₁!)"),
+        ("y_i ~ N(mu, s_i^2), s_i known", "1/√(2πsᵢ²)", "|sᵢ|"),
+        ("x ~ Gamma(alpha, beta)", "If all the xᵢ are equal", "expectation of"),
+        ("x ~ Weibull(k, s)", "If all the xᵢ are equal", "expectations"),
+        ("x ~ Categorical(p); p ~ Dirichlet(2, 3, 4)", "α = [2, 3, 4]", "]ₖ"),
+        ("x ~ pmf({0: 2t/3, 1: t/3, 2: 2(1-t)/3, 3: (1-t)/3})", "(2t/3)^(𝟙[xᵢ = 0]) (t/3)^(𝟙[xᵢ = 1])", "2 − 2t"),
+        ("x ~ N(t, var=t)", "(√(1 + (4/n) ∑xᵢ²) − 1)/2", "Over a common denominator"),
+        ("x ~ p*Poisson(a) + (1-p)*Poisson(b)", "x̄₂ = (1/n₂) ∑ rᵢ₂xᵢ is a weighted mean", "rᵢ₁ = (p"),
+        ("y_i ~ Bernoulli(p_i); logit(p_i) = a + b*x_i", "∂²ℓ/∂a² = −∑ pᵢ(1 − pᵢ)", "e^(â"),
+        ("x ~ Cauchy(m, 1)", "((xᵢ − m)² − 1)/(1 + (xᵢ − m)²)²", "/(d²ℓ"),
+        ("x ~ Pareto(x_m, alpha)", "x̂ₘ = min xᵢ", "Newton"),
+        ("x ~ Poisson(l); estimate exp(-l)", "the estimate is then τ̂ = e^(−x̄)", "Newton"),
+        ("y ~ N(X w, I); w ~ N(0, a^-1 I)", "with a > 0", "(1/a)^"),
     ],
 )
 def test_a_page_says_what_a_book_would(model, present, absent):
@@ -103,6 +125,43 @@ def test_an_estimate_that_is_no_peak_withholds_the_worked_example(monkeypatch):
     monkeypatch.setattr(example, "single_fit", lambda *_: fit)
     with pytest.raises(DeriveError, match="withheld"):
         page(model, data=data, figures=False)
+
+
+def test_a_standard_error_is_of_the_estimate_that_is_shown():
+    shown = page("x ~ Normal(mu, sigma^2)", data={"x": [1, 2, 3, 6]}, figures=False)
+    assert f"{3.5 * (2 / 4) ** 0.5:.3g} for σ̂²" in shown
+
+
+def test_a_false_standard_error_withholds_the_worked_example(monkeypatch):
+    model, data = "x ~ Gamma(alpha, beta)", {"x": [1, 2, 3, 6]}
+    fit = solved(model).fit(data)
+    fit.standard_errors["beta"] *= 1.05
+    monkeypatch.setattr(example, "single_fit", lambda *_: fit)
+    with pytest.raises(DeriveError, match=r"withheld.*standard error.*β̂"):
+        page(model, data=data, figures=False)
+
+
+@pytest.mark.parametrize("model", ["x ~ Poisson(m); m ~ Gamma(2, 1)", "x ~ N(mu, s^2); p(mu, s^2) ∝ 1/s^2"])
+def test_a_false_posterior_summary_withholds_the_worked_example(monkeypatch, model):
+    options = {"data": {"x": [1, 2, 3, 6, 2, 4, 5, 3]}, "figures": False}
+    assert "credible interval" in page(model, **options)
+    true_summary = example._summary
+    with monkeypatch.context() as patch:
+        patch.setattr(example, "_summary", lambda name, law: true_summary(name, replace(law, mean=1.1 * law.mean)))
+        with pytest.raises(DeriveError, match=r"withheld.*E\["):
+            page(model, **options)
+    monkeypatch.setattr(Marginal, "interval", lambda law, _: law.ends(0.1))
+    with pytest.raises(DeriveError, match=r"withheld.*≤"):
+        page(model, **options)
+
+
+def test_a_worked_example_puts_a_vectors_entries_into_the_formula():
+    shown = page(LINKAGE, data={"x": [[125, 18, 20, 34]], "n": 197}, figures=False)
+    assert f"/(2·197) ≈ {(15 + 53809**0.5) / 394:.6g}" in shown
+
+
+def test_each_korean_definition_is_a_sentence_of_its_own():
+    assert "입니다. ψ는 디감마 함수" in page("x ~ Gamma(alpha, beta)", lang="ko")
 
 
 def test_the_cases_of_a_formula_and_of_a_search_share_one_heading():

@@ -9,7 +9,7 @@ from sympy import Add, Basic, Expr, S, Symbol, log
 from derive.algebra.arrays import hat
 from derive.algebra.entries import at_label, summed_by_entry
 from derive.algebra.restating import expressions_in, found_in, picks, restated, unused
-from derive.algebra.shapes import join_logs
+from derive.algebra.shapes import common_factor, join_logs
 from derive.algebra.totals import total
 from derive.expressions import (
     Across,
@@ -41,12 +41,11 @@ def latent_steps(problem: Problem, complete: Problem, m_step: Solution, componen
     count = model.label_counts[label]
     weights_column, terms = responsibilities(model, count), joint_densities(complete, model)
     if count.is_Integer:
-        places, whole = [S(place + 1) for place in range(count)], Group(Add(*terms))
+        counts = tuple(Subsample(Entry(weights_column, S(place + 1)), size) for place in range(count))
+        lines = _listed_responsibilities(counts, terms)
     else:
-        other = unused(model, "l", "j", besides=[index])
-        places, whole = [index], Across(terms[0].xreplace({index: other}), other, count)
-    counts = tuple(Subsample(Entry(weights_column, place), size) for place in places)
-    lines = tuple(Line(each.term, Group(term) / whole) for each, term in zip(counts, terms, strict=True))
+        counts, other = (Subsample(Entry(weights_column, index), size),), unused(model, "l", "j", besides=[index])
+        lines = (Line(counts[0].term, Group(terms[0]) / Across(terms[0].xreplace({index: other}), other, count)),)
 
     def expected(record: Any) -> dict[Basic, Basic]:
         """What each sum over the complete data is in expectation."""
@@ -92,7 +91,7 @@ def listed_steps(
     """`terms` are the weighted densities, and `back` says what the names of each component's own sample mean."""
     (sample,), samples = problem.model.samples, complete.model.samples
     counts = tuple(back[own.size] for own in samples)
-    lines = tuple(Line(each.term, Group(term) / Group(Add(*terms))) for each, term in zip(counts, terms, strict=True))
+    lines = _listed_responsibilities(counts, terms)
     if _has_groups(problem.model):
         rows = (_weighted(complete.log_densities[own.size].xreplace(back), back[own.size], problem) for own in samples)
         return _in_general(problem, m_step, _e_steps(problem, lines, Add(*rows, problem.log_prior)), components)
@@ -106,6 +105,12 @@ def listed_steps(
         *_closing(problem, estimates, components),
     )
     return estimates, steps
+
+
+def _listed_responsibilities(counts: Sequence[Subsample], terms: Sequence[Expr]) -> tuple[Line, ...]:
+    """Each component's share of the density, less the factors that cancel."""
+    _, terms = common_factor(terms)
+    return tuple(Line(each.term, Group(term) / Group(Add(*terms))) for each, term in zip(counts, terms, strict=True))
 
 
 def _has_groups(model: Model) -> bool:

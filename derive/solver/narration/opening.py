@@ -1,17 +1,15 @@
 """The steps that every derivation begins with: the likelihood, its logarithm, and Bayes' theorem."""
 
-from sympy import Abs, Add, Basic, MatrixSymbol, Mul, S, default_sort_key, exp, log, loggamma
+from sympy import Abs, Add, Basic, MatrixSymbol, Mul, default_sort_key, log, loggamma
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import mapped
-from derive.algebra.shapes import gather, join_logs, neat, with_sizes
-from derive.algebra.totals import depends_on, split_factors
+from derive.algebra.shapes import gather, neat
+from derive.algebra.totals import depends_on
 from derive.expressions import (
     CONST,
     AcrossProduct,
     DerivativeOf,
-    Dot,
-    Group,
     Product,
     Quantity,
     Subsample,
@@ -21,6 +19,7 @@ from derive.expressions import (
 from derive.integrals.information import information_about
 from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Table, Truncated, Typed
 from derive.solution import Line, Problem, Step
+from derive.solver.narration.densities import row_logarithms, summed_logarithm, with_scales_outside, written_density
 from derive.solver.pose.pooling import picked_labels
 from derive.solver.pose.ranges import is_discrete
 from derive.solver.scalar.narration import chain_of
@@ -28,29 +27,15 @@ from derive.solver.scalar.section import differentiate
 
 
 def opening_steps(problem: Problem) -> tuple[Step, ...]:
-    return mapped(
-        (*_likelihood(problem), *(posterior_steps(problem) if problem.model.priors else ())), _with_scales_outside
-    )
-
-
-def _with_scales_outside(expression: Basic) -> Basic:
-    """A covariance τ²I leaves exp(c log τ²) and βᵀ(β/τ²) in a density."""
-
-    def form(left: Basic, right: Basic) -> Basic:
-        scale, matrix = right.as_coeff_mmul() if right.is_MatMul else (S.One, right)
-        return Dot(left, right) if scale == 1 else scale * Dot(left, matrix.doit(deep=False))
-
-    def power(exponent: Basic) -> Basic:
-        logarithm, multiple = split_factors(exponent, lambda factor: isinstance(factor, log))
-        return Group(logarithm.args[0]) ** multiple if isinstance(logarithm, log) else exp(exponent)
-
-    return expression.replace(Dot, form).replace(exp, power) if expression.has(Dot) else expression
+    steps = (*_likelihood(problem), *(posterior_steps(problem) if problem.model.priors else ()))
+    return mapped(steps, with_scales_outside)
 
 
 def _likelihood(problem: Problem) -> list[Step]:
     at, parameters = tuple(problem.units.values()), problem.parameters
-    product = Mul(*(Product(density, size) for size, density in problem.densities.items()))
-    powers = Mul(*(Product(row, size) if varies(row) else row**size for size, row in problem.densities.items()))
+    densities = {size: written_density(density, problem) for size, density in problem.densities.items()}
+    product = Mul(*(Product(density, size) for size, density in densities.items()))
+    powers = Mul(*(Product(row, size) if varies(row) else row**size for size, row in densities.items()))
     lines = tuple(chain_of(Quantity("likelihood", *at), product, powers))
     if problem.model.has_lags:
         steps = [Step("likelihood", "series.likelihood", lines, {"is_discrete": _kind(problem) == "masses"})]
@@ -70,11 +55,9 @@ def _likelihood(problem: Problem) -> list[Step]:
         return steps  # neighbours are compared by the ratio of likelihoods, which needs no logarithm
     if problem.log_likelihood == 0 and not problem.model.priors:
         return steps  # a likelihood of 1 needs none either
-    rows = Add(*(Total(join_logs(row, parameters), size) for size, row in problem.log_densities.items()))
-    forms = [rows] if any(map(varies, problem.log_densities.values())) and not counts else []
-    constant = Add(*(term for term in Add.make_args(problem.log_likelihood) if not depends_on(term, parameters)))
-    summed = problem.log_likelihood - constant + with_sizes(constant, Facts.of(problem))
-    logarithm = chain_of(Quantity("loglik", *at), *forms, join_logs(summed, parameters))
+    logarithm = chain_of(
+        Quantity("loglik", *at), *([] if counts else row_logarithms(problem)), summed_logarithm(problem)
+    )
     if all(isinstance(each.law, Mixture) for each in problem.model.observations):  # no constant comes out of the sum
         logarithm = [
             Line(Quantity("loglik", *at), Add(*(Total(log(row), size) for size, row in problem.densities.items())))

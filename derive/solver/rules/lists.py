@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-from sympy import Add, Basic, Expr, ImmutableMatrix, MatrixSymbol, Mul, S
+from sympy import Add, Basic, Expr, ImmutableMatrix, Mul, S
 
 from derive import integrals
-from derive.algebra.rational import cancel
 from derive.algebra.restating import restated, unused
-from derive.algebra.shapes import length
-from derive.algebra.totals import raw_totals, total
-from derive.expressions import Across, AcrossProduct, Column, Entry, Hat, MatrixMean, Mean, Total
+from derive.expressions import Across, AcrossProduct, Column, Entry, MatrixMean, Mean
 from derive.families.family import Family
-from derive.model import Named, Statement, Table, named_law, row_sum, runs_over_entries
-from derive.solution import Line, Problem, Solution, Step, Subproblem
+from derive.model import Named, Statement, Table, named_law, runs_over_entries
+from derive.solution import Problem, Solution, Subproblem
+from derive.solver.narration.row_sums import with_row_sums
 from derive.solver.pose import pose
 from derive.solver.rules.rule import Maximise
 
@@ -51,30 +49,12 @@ def unroll_lists(problem: Problem, maximise: Maximise) -> Solution | None:
     means = {
         Mean(column, sizes[column]): Entry(MatrixMean(e.array, sizes[column]), e.index) for column, e in back.items()
     }
-    shown = restated(replace(_with_row_sums(scalar, statements, entries), plan=()), back | means)
+    shown = restated(replace(scalar, plan=()), back | means)
+    steps, estimates, conditions = with_row_sums((shown.steps, shown.estimates, shown.conditions), model)
     domains = {**shown.problem.domains, **{vector: scalar.problem.domains[own[0]] for vector, own in entries.items()}}
     ranks = {each.subject: each.subject + 1 for each in statements if each.subject not in entries}
     plan = (Subproblem(scalar, meanings=back | means, columns=back | ranks),)
-    return replace(shown, problem=replace(shown.problem, model=model, domains=domains), plan=plan)
-
-
-def _with_row_sums(scalar: Solution, statements: list[Statement], entries: Entries) -> Solution:
-    """The scalar solver does not know what a row adds up to, which may shorten a formula."""
-    last: dict[Basic, Expr] = {}
-    for sample in scalar.problem.model.samples:
-        for each in statements:
-            *others, column = entries.get(each.subject, (None,))
-            if column in sample.columns:
-                last[Total(column, sample.size)] = total(row_sum(each) - Add(*others), sample.size)
-    estimates, lines = dict(scalar.estimates), []
-    for name in (name for name in scalar.problem.parameters if last and not estimates[name.name].has(MatrixSymbol)):
-        shorter = cancel(raw_totals(estimates[name.name]).xreplace(last))
-        if length(shorter) < length(estimates[name.name]):
-            estimates[name.name] = shorter
-            lines.append(Line(Hat(name), shorter))
-    sums = tuple(row_sum(each) for each in statements if each.subject in entries)
-    closing = [Step("joint", "row-sums", tuple(lines), {"sums": tuple(dict.fromkeys(sums))})] * bool(lines)
-    return replace(scalar, estimates=estimates, steps=(*scalar.steps, *closing))
+    return Solution(replace(shown.problem, model=model, domains=domains), plan, estimates, conditions, steps)
 
 
 def _unrolled(statement: Statement, entries: Entries) -> list[Statement]:

@@ -8,9 +8,9 @@ from derive.algebra.rational import distribute
 from derive.algebra.signs import Signs, of_product
 from derive.algebra.totals import depends_on, separate
 from derive.domains import REALS
-from derive.expressions import varies
+from derive.expressions import Mean, Total, varies
 from derive.model import Censored
-from derive.solution import Line, Step
+from derive.solution import Line, Problem, Step
 from derive.solver.pose.region import end_of
 from derive.solver.scalar.section import Stage
 
@@ -21,7 +21,7 @@ def end_steps(stage: Stage, is_unimodal: bool) -> tuple[Step, ...]:
     closed = tuple(_closed_ends(stage, is_unimodal))
     if not (is_unimodal and _is_regular(stage)):
         return closed
-    return closed + (tuple(_extreme_samples(stage)) or tuple(_escape(stage)))
+    return closed + (tuple(_extreme_samples(stage)) or tuple(_equal_samples(stage)) or tuple(_escape(stage)))
 
 
 def _closed_ends(stage: Stage, is_unimodal: bool) -> Iterator[Step]:
@@ -68,14 +68,47 @@ def _extreme_samples(stage: Stage) -> Iterator[Step]:
 def _trend(stage: Stage, name: Symbol, subject: Expr) -> Signs:
     """The signs of η′(θ)T′(x), if just one statistic T meets the parameter."""
     problem = stage.problem
-    (row,) = problem.log_densities.values()
-    terms = (term for term in Add.make_args(distribute(row)) if term.has(subject) and depends_on(term, [name]))
-    pairs = [pair for pair in separate(Add(*terms), [name]).items() if pair[0].has(subject)]
-    if len(pairs) != 1 or depends_on(pairs[0][0], [name]):
+    if len(pairs := _statistics(problem, subject)) != 1:
         return frozenset()
-    ((statistic, natural),) = pairs
+    ((statistic, natural),) = pairs.items()
     facts = stage.facts.within({name: problem.domains[name].interior})
     return of_product([facts.signs(natural.diff(name)), facts.signs(statistic.diff(subject))])
+
+
+def _statistics(problem: Problem, subject: Expr) -> dict[Expr, Expr]:
+    """Each T(x) with its η(θ), if the log-density is Σ η(θ)T(x) − A(θ) + h(x)."""
+    (row,), names = problem.log_densities.values(), problem.parameters
+    terms = (term for term in Add.make_args(distribute(row)) if term.has(subject) and depends_on(term, names))
+    pairs = {each: weight for each, weight in separate(Add(*terms), names).items() if each.has(subject)}
+    return {} if any(depends_on(each, names) for each in pairs) else pairs
+
+
+def _equal_samples(stage: Stage) -> Iterator[Step]:
+    """A continuous law with a parameter for its spread has no best fit to one repeated value."""
+    problem = stage.problem
+    subject, *covariates = problem.model.samples[0].columns
+    if covariates or len(problem.parameters) != 2 or problem.domains.get(subject, REALS).discrete:
+        return
+    if _has_no_root(stage) or _are_bent(stage, subject):
+        yield Step("cases", "case.equal_sample", (), {"column": subject})
+
+
+def _has_no_root(stage: Stage) -> bool:
+    """Whether the profile's derivative has one sign once every row is the same."""
+    name, *others = stage.parameters
+    score = stage.derivative(stage.objective, name)
+    repeated = score.replace(Total, lambda term, size: size * term).replace(Mean, lambda term, _: term)
+    facts = stage.facts.within({name: stage.problem.domains[name].interior})
+    return not others and facts.signs(distribute(repeated)) in ({1}, {-1})
+
+
+def _are_bent(stage: Stage, subject: Expr) -> bool:
+    """If T₂ is strictly convex or concave in T₁, Jensen's inequality keeps E T off the curve on which the rows lie."""
+    if len(statistics := list(_statistics(stage.problem, subject))) != 2:
+        return False
+    first, second = (each.diff(subject) for each in statistics)
+    bend = first * second.diff(subject) - second * first.diff(subject)
+    return all(stage.facts.signs(each) in ({1}, {-1}) for each in (first, bend))
 
 
 def _escape(stage: Stage) -> Iterator[Step]:

@@ -1,19 +1,20 @@
 """The last strategy: state the equations that remain, and leave them to a numeric search."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
-from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol
+from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol, fraction, powsimp, together
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import Bound
-from derive.algebra.rational import size
+from derive.algebra.rational import TooLarge, distribute, size
 from derive.algebra.shapes import length
-from derive.algebra.totals import depends_on
+from derive.algebra.totals import depends_on, total
 from derive.domains import Domain
-from derive.expressions import DerivativeOf, Product, Quantity, Statistic, varies
+from derive.expressions import DerivativeOf, Ordered, Product, Quantity, Statistic, Total, varies
 from derive.solution import Block, Line, Objective, Search, Step, Term
 from derive.solver.pose.region import at_least_zero, end_of, implies, tightened, with_end
 from derive.solver.scalar.concavity import why_unimodal
@@ -91,7 +92,7 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
     if len(units) == 1:
         (unit,) = units
         yield Step("iteration", "iterate.equation", (Line(stage.shown(scores[unit], *stage.parameters), S.Zero),))
-        update = unit - DerivativeOf(quantity, unit) / DerivativeOf(quantity, unit, unit)
+        update = unit - Ordered(1 / DerivativeOf(quantity, unit, unit), DerivativeOf(quantity, unit))
         yield Step("iteration", "iterate.newton", (Line(unit, update, "←"),))
     else:
         short = sum(map(length, scores.values())) <= 2 * LONGEST_SHOWN
@@ -100,10 +101,23 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
         yield Step("iteration", "iterate.system", (), values)
     if sum(map(length, scores.values())) <= LONGEST_SHOWN:
         pairs = combinations_with_replacement(units, 2)
-        second = {pair: stage.derivative(scores[pair[0]], pair[1]) for pair in pairs}
+        second = {pair: _combined(stage.derivative(scores[pair[0]], pair[1])) for pair in pairs}
         lines = tuple(Line(DerivativeOf(quantity, *pair), stage.shown(value)) for pair, value in second.items())
         if sum(map(length, second.values())) <= LONGEST_SHOWN:
             yield Step("iteration", "iterate.curvature" + "s" * (len(units) > 1), lines, routine=True)
+
+
+def _combined(derivative: Expr) -> Expr:
+    """The quotient rule leaves two fractions inside a sum, which may be shorter as one."""
+
+    def shortest(node: Total) -> Expr:
+        top, bottom = fraction(together(node.term))
+        forms = (total(powsimp(each / bottom), node.size, whole=True) for each in (top, distribute(top)))
+        return min(node, *forms, key=length)
+
+    with suppress(TooLarge):
+        return derivative.xreplace({node: shortest(node) for node in derivative.atoms(Total) if node.term.is_Add})
+    return derivative
 
 
 def _neighbours(stage: Stage, name: Symbol) -> tuple[Line, ...]:

@@ -79,13 +79,15 @@ def edge(section: Section, limit: Limit) -> tuple[Step, ...]:
 def root(crossing: Crossing, u_root: Expr, value: Expr, formula: Expr, when: Boolean) -> tuple[Step, ...]:
     section = crossing.section
     derivatives, product = [_shown_derivative(section)], _as_product(crossing)
-    if 3 * length(product) < 2 * length(derivatives[0]):
-        derivatives.append(ungroup(product))
-    steps = [_differentiating(section, derivatives), *_solving(crossing, derivatives[-1], u_root)]
+    if crossing.scale.is_Rational and crossing.scale.q > 1 and derivatives[0].is_Add:
+        derivatives = [product]  # numbers go over one denominator at once
+    elif 3 * length(product) < 2 * length(derivatives[0]):
+        derivatives.append(product)
+    steps = [_differentiating(section, derivatives), *_solving(crossing, ungroup(derivatives[-1]), u_root)]
     if crossing.u != section.unit:
         steps.append(_step(section, "stationary", "root.undo", _answer(section, value), function=crossing.u))
     when = when if formula == value else for_the_mean(when, polish(value, section.stage.facts), section.stage.facts)
-    return (*steps, *_why_greatest(crossing, when), *_clamping(section, value, formula))
+    return (*steps, *_why_greatest(crossing, when, derivatives[-1]), *_clamping(section, value, formula))
 
 
 def _clamping(section: Section, value: Expr, formula: Expr) -> list[Step]:
@@ -97,19 +99,29 @@ def _shown_derivative(section: Section) -> Expr:
 
 
 def _differentiating(section: Section, derivatives: list[Expr]) -> Step:
-    direct = gather(differentiate(section.objective, section.unit, whole=True), [section.parameter])
-    lines = chain_of(_derivative(section), neat(direct, section.parameter), *derivatives)
+    lines = chain_of(_derivative(section), _term_by_term(section), *derivatives)
     fixed = tuple(section.stage.problem.units[name] for name in section.others)
     return _step(section, "stationary", "root.partial" if fixed else "root.differentiate", *lines, fixed=fixed)
+
+
+def _term_by_term(section: Section) -> Expr:
+    """The derivative of −(θ − 180)²/3200 keeps its bracket, over which SymPy would spread the number."""
+    name, kept, rest = section.parameter, [], []
+    for term in Add.make_args(section.objective):
+        number, square = term.as_coeff_Mul()
+        is_square = square.is_Pow and square.exp == 2 and square.base.is_Add and square.base.diff(name).is_Number
+        if is_square and section.unit == name:
+            kept.append(2 * number * square.base.diff(name) * Group(square.base))
+        else:
+            rest.append(term)
+    return neat(gather(differentiate(Add(*rest), section.unit, whole=True), [name]), name) + Add(*kept)
 
 
 def _solving(crossing: Crossing, derivative: Expr, u_root: Expr) -> list[Step]:
     section, u = crossing.section, _hat(crossing.section, crossing.u)
     multiplier, terms = _cleared(section, derivative)
     first = Line(*(_hat(section, side) for side in _two_sides(terms)))
-    opening = _step(
-        section, "stationary", "root.zero" if multiplier == 1 else "root.cleared", first, multiplier=multiplier
-    )
+    opening = _setting_to_zero(section, first, multiplier)
     constant, *rest = (section.located(part) for part in crossing.coefficients)
     if len(rest) == 2:
         equation = Line(_polynomial([-constant, -rest[0], -rest[1]], u, section.inside), S.Zero)
@@ -120,9 +132,17 @@ def _solving(crossing: Crossing, derivative: Expr, u_root: Expr) -> list[Step]:
     collected, quotient = Line(times(-rest[0], u), constant), constant / -rest[0]
     # Σxᵢ/n is shown on the way to x̄, but a quotient whose factor has been divided out already is not.
     lines = chain_of(u, *([quotient] if quotient.has(Total) and not u_root.has(Total) else []), u_root)
-    if rest[0].is_Add and {first.left, first.right} != {collected.left, collected.right}:
+    if rest[0].is_Add and {first.left, first.right} != {_hat(section, collected.left), _hat(section, constant)}:
         lines.insert(0, collected)
     return [opening, _step(section, "stationary", "root.linear", *lines, unknown=u)]
+
+
+def _setting_to_zero(section: Section, equation: Line, multiplier: Expr) -> Step:
+    if multiplier == 1:
+        return _step(section, "stationary", "root.zero", equation)
+    top, bottom = multiplier.as_numer_denom()
+    reason, factor = ("root.divided", bottom) if top == 1 else ("root.cleared", multiplier)
+    return _step(section, "stationary", reason, equation, factor=factor, is_number=factor.is_number)
 
 
 def _polynomial(coefficients: list[Expr], u: Expr, facts: Facts) -> Expr:
@@ -154,15 +174,19 @@ def _two_sides(terms: list[Expr]) -> tuple[Expr, Expr]:
     return Add(*(term for term in terms if term not in negative)), Add(*(-term for term in negative))
 
 
-def _why_greatest(crossing: Crossing, when: Boolean) -> list[Step]:
+def _why_greatest(crossing: Crossing, when: Boolean, last_shown: Expr) -> list[Step]:
     section, name, proviso = crossing.section, crossing.section.parameter, "" if when is true else "_if"
     curvature = neat(gather(differentiate(section.derivative, section.unit), [name]), name)
     if length(curvature) <= 2 * length(section.derivative) + 2 and _all_negative(curvature, section, when):
         lines = Line(_derivative(section, 2), section.located(curvature)), Line(None, S.Zero, "<")
+        if proviso and _all_negative(curvature, section, true):
+            proviso = "_inside_if"  # the condition only keeps the root inside the range
         return [_step(section, "maximum", "root.concave" + proviso, *lines, when=when)]
+    product = _as_product(crossing)
+    is_new = product != last_shown
     return [
-        _step(section, "maximum", "root.factor", Line(_derivative(section), _as_product(crossing))),
-        _step(section, "maximum", "root.sign" + proviso, factor=_signed_factor(crossing), when=when),
+        *[_step(section, "maximum", "root.factor", Line(_derivative(section), product))] * is_new,
+        _step(section, "maximum", "root.sign" + proviso, factor=_signed_factor(crossing), when=when, is_new=is_new),
     ]
 
 
