@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sympy import Add, Basic, MatrixSymbol, S
 
+from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge
 from derive.algebra.restating import restated, unused
 from derive.algebra.shapes import without_constants
@@ -96,7 +97,7 @@ def _of_number(own: Own, whole: Problem) -> tuple[Law | None, list[Step]]:
         is_listed = bool(problem.domains[name].outcomes)
         found = factorisation(space.entered(kernel), domains, space.facts) if domains and not is_listed else None
     given = _left_side(subject, whole)
-    line = Line(Applied("pi", given), exp_of(kernel).xreplace(meanings), "∝")
+    line = Line(Applied("pi", given), Facts.of(problem).tidy(exp_of(kernel)).xreplace(meanings), "∝")
     steps = [said("conditional.kernel", line, subject=subject, asks="conditional", about=subject)]
     if found is None:
         return None, [*steps, said("conditional.unnamed")]

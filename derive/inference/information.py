@@ -32,7 +32,8 @@ def information(problem: Problem) -> Information:
     per_observation = single if single is not None and not any(map(varies, single)) else None
     bound = _inverse(whole, facts)
     steps = _expectation_steps(problem, units, whole)
-    if per_observation is not None and len(units) == 1 and size(per_observation[0]) <= LONGEST_SHOWN // 3:
+    is_worth_saying = len(units) == 1 and not model.single_columns
+    if is_worth_saying and per_observation is not None and size(per_observation[0]) <= LONGEST_SHOWN // 3:
         steps.append(Step(SECTION, "information_per_observation", values={"share": per_observation[0]}))
     return Information(units, whole, per_observation, bound, steps=(*steps, *_bound_steps(problem, units, bound)))
 

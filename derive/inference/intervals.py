@@ -22,7 +22,8 @@ Ends = tuple[Expr, Expr]
 
 
 def tail_name(population: Population) -> Symbol:
-    return population.name("alpha", "gamma", "epsilon")
+    """Never γ, which a formula may hold as Euler's constant."""
+    return population.name("alpha", "epsilon", "eta")
 
 
 def intervals(pivots: Pivots, information: Information) -> Intervals:

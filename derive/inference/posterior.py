@@ -244,12 +244,13 @@ def _product_form(terms: dict[Expr, Expr]) -> Expr:
 
 def shown_exponential(logarithm: Expr) -> Expr:
     """exp(c·Σ log g) is Π gᶜ."""
-    sums = {
-        node: log(Product(node.term.args[0], node.size))
-        for node in logarithm.atoms(Total)
-        if isinstance(node.term, log)
-    }
-    terms = Add.make_args(join_logs(distribute(logarithm), ()))
-    return exp_of(
-        Add(*(term if term.has(loggamma) or len(term.atoms(log)) > 1 else term.xreplace(sums) for term in terms))
-    )
+    products = {}
+    for node in logarithm.atoms(Total):
+        if isinstance(node.term, log | loggamma):
+            products[node] = log(Product(exp_of(node.term), node.size))
+
+    def as_product(term: Expr) -> Expr:
+        """Unless it holds a second logarithm, since it could then be a power of either."""
+        return term.xreplace(products) if len(term.atoms(log, loggamma)) == 1 else term
+
+    return exp_of(Add(*map(as_product, Add.make_args(join_logs(distribute(logarithm), ())))))

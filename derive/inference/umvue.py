@@ -1,11 +1,12 @@
 """The unbiased estimator of least variance: by Lehmann–Scheffé, any unbiased function of a complete statistic."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from sympy import Basic, S
 
+from derive.algebra.arrays import hatted
 from derive.algebra.rational import TooLarge
+from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import ungroup
 from derive.inference.corrections import by_correction, by_sharpening, by_solving
 from derive.inference.estimands import Estimand, estimands
@@ -17,14 +18,6 @@ from derive.model import Named
 from derive.sampling.population import borrowed, chain, in_turn, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Step
-
-RULES: tuple[Callable[[Sampling, Estimand], Unbiased | None], ...] = (
-    by_correction,
-    by_tilting,
-    by_differentiating,
-    by_solving,
-    by_sharpening,
-)
 
 
 def umvues(sampling: Sampling, sufficiency: Sufficiency) -> Estimators:
@@ -59,6 +52,25 @@ def unbiased(sampling: Sampling, estimand: Estimand) -> Unbiased | None:
             if found := rule(sampling, estimand):
                 return found
     return None
+
+
+def by_terms(sampling: Sampling, estimand: Estimand) -> Unbiased | None:
+    """Unbiased estimators of the terms of a sum add up to one of the sum."""
+    parameters, subject = sampling.problem.parameters, estimand.subject
+    if subject.is_Matrix or not subject.is_Add:
+        return None
+    value, shown, steps = S.Zero, S.Zero, list[Step]()
+    for term in subject.args:
+        part, weight = split_factors(term, lambda factor: depends_on(factor, parameters))
+        of_part = Estimand(str(part), part, part, hatted(part, parameters))
+        if (found := Unbiased(part, part) if part == 1 else unbiased(sampling, of_part)) is None:
+            return None
+        value, shown = value + weight * found.value, shown + weight * found.shown
+        steps += found.steps
+    return Unbiased(value, shown, (*steps, said("umvue.by_terms", subject=subject)))
+
+
+RULES = (by_correction, by_tilting, by_differentiating, by_solving, by_sharpening, by_terms)
 
 
 def _none_found(sampling: Sampling, subject: Basic) -> Step:

@@ -237,20 +237,20 @@ def _extreme_density(one: Expr, n: Expr, t: Symbol, law: Law, is_largest: bool, 
     return formula, way * Derivative(Group(one) ** n, t)
 
 
-def law_beyond_least(population: Population, term: Expr, least: Least) -> SamplingLaw | None:
-    """Σ[g(xᵢ) − g(min x)] where g(x) is exponential. Having no memory, the n − 1 excesses are exponential again."""
-    statement, n = population.statement(least.size), least.size
-    row = statement and least.term == statement.subject and law_of_term(population, term, statement)
+def law_of_excesses(population: Population, term: Expr, extreme: Statistic) -> SamplingLaw | None:
+    """Σ[g(xᵢ) − min g(x)] where g(x) is exponential. Having no memory, the n − 1 excesses are exponential again."""
+    statement, n, x = population.statement(extreme.size), extreme.size, extreme.term
+    row = statement and x == statement.subject and law_of_term(population, term, statement)
     if not row or support(row.law).discrete or support(row.law).upper != oo:
         return None
     facts = population.facts.within({row.name: POSITIVE})
     rate = simplest(-log_of(density(row.law, row.name, facts), facts).diff(row.name))
-    if varies(rate) or not facts.is_positive(row.statistic.diff(least.term).xreplace({least.term: least})):
+    inward = row.statistic.diff(x).xreplace({x: extreme}) * (1 if isinstance(extreme, Least) else -1)
+    if varies(rate) or not facts.is_positive(inward):
         return None
-    excess = simplest(
-        expand_log(row.statistic - row.statistic.xreplace({least.term: least}), Facts.of(population.problem))
-    )
-    statistic = Total(_joined_logs(excess, facts), n)
+    of_data = Facts.of(population.problem)
+    excess = simplest(expand_log(row.statistic - row.statistic.xreplace({x: extreme}), of_data))
+    statistic = Total(_joined_logs(excess, of_data), n)
     found = SamplingLaw(population.statistic_name([n], "T", "S"), statistic, gamma_law(n - 1, rate, population.facts))
-    values = {"definition": Line(found.name, statistic), "least": least, "count": n - 1, "term": row.name}
+    values = {"definition": Line(found.name, statistic), "extreme": extreme, "count": n - 1, "term": row.name}
     return replace(found, steps=(*row.steps, said("law.excesses", statement=found.statement, recalls=found, **values)))

@@ -12,7 +12,7 @@ from derive.algebra.rational import TooLarge, simplest
 from derive.algebra.totals import split_factors
 from derive.expressions import Greatest, Least, Mean, Total, varies
 from derive.integrals import support
-from derive.sampling.laws import law_beyond_least, law_of_extreme, law_of_sum
+from derive.sampling.laws import law_of_excesses, law_of_extreme, law_of_sum
 from derive.sampling.normal import LinearModel, law_of_squares, linear_models, squares_in_data
 from derive.sampling.population import Population, SamplingLaw
 from derive.solution import Solution
@@ -133,13 +133,13 @@ def _without_common_factor(rows: dict[Expr, Expr]) -> dict[Expr, Expr]:
 
 
 def by_excesses(sampling: Sampling, estimator: Expr) -> Reduced | None:
-    """A function of the total by which the rows exceed the smallest."""
+    """A function of the total distance of the rows from the smallest or the largest."""
     nodes = sampling.statistics(opened := sampling.separated(estimator))
-    sums, least = [*filter(sampling.is_plain_sum, nodes)], [node for node in nodes if isinstance(node, Least)]
-    if len(nodes) != 2 or len(sums) != 1 or len(least) != 1:
+    sums = [node for node in nodes if sampling.is_plain_sum(node)]
+    extremes = [node for node in nodes if isinstance(node, Least | Greatest)]
+    if (len(nodes), len(sums), len(extremes)) != (2, 1, 1):
         return None
-    law = law_beyond_least(sampling, sums[0].term, least[0])
-    if law is None:
+    if (law := law_of_excesses(sampling, sums[0].term, extremes[0])) is None:
         return None
     name, part = Dummy(real=True), sampling.separated(law.statistic)
     slope, rest = linear_in(part.xreplace({sums[0]: name}), name) or (S.One, S.Zero)

@@ -20,6 +20,7 @@ POWER = "x ~ density(theta*x^(theta-1), 0 < x < 1); theta > 0"
 REGRESSION = "y[i] ~ Normal(X[i] @ w, sigma^2)"
 EXPONENTIAL, SHIFTED = "x ~ Exponential(lambda)", "x ~ density(exp(theta - x), x > theta)"
 THROUGH_ZERO, TWO_MEANS = "y[i] ~ Normal(b*x[i], sigma^2)", "x ~ Normal(a, 1); y ~ Normal(b, 1)"
+SCATTER = "sum((x - xbar)^2)"
 HIERARCHY = "x ~ Poisson(l); l ~ Gamma(a, b); b ~ Gamma(c, d)"
 
 # The textbook's answer, and one with a slip.
@@ -49,6 +50,8 @@ ANSWERS = [
     ("x ~ pmf({0: t^2, 1: 2*t*(1 - t), 2: (1 - t)^2}); 0 < t < 1", "sufficient", "sum(x)", "max(x)"),
     (TWO_MEANS, "score-test(a = b)", "n_x*n_y*(xbar - ybar)^2/(n_x + n_y)", "(n_x + n_y)*(xbar - ybar)^2"),
     ("x ~ Poisson(l); l ~ Gamma(a, b)", "wald(l = 2)", "n*(xbar - 2)^2/xbar", "n*(xbar - 2)^2/2"),
+    (NORMAL, "umvue(mu + sigma)", f"xbar + sqrt({SCATTER}/2)*gamma((n - 1)/2)/gamma(n/2)", f"xbar + sqrt({SCATTER}/n)"),
+    ("x ~ density(a*x^(a - 1)/b^a, 0 < x < b); a > 0; b > 0", "bias(a)", "2*a/(n - 2)", "a/(n - 1)"),
     (HIERARCHY, "conditional(b)", "Gamma(a + c, l + d)", "Gamma(c, l + d)"),
 ]
 
