@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sympy import Basic, Expr, Tuple
 
 from derive.algebra.evaluate import evaluate
@@ -16,6 +15,7 @@ from derive.algebra.numbers import Undefined
 from derive.codegen.lower.by_label import label_key
 from derive.estimator.entries import Expression, Place
 from derive.estimator.fitted import Fitted
+from derive.estimator.standard_laws import StandardLaw
 from derive.estimator.uncertainty.intervals import function_se, function_value, tail_of
 from derive.expressions import symbol
 from derive.inference import Inference
@@ -27,41 +27,6 @@ ESTIMATE, ERROR, SIZE, FREEDOM = (symbol(f"the {name}") for name in ("estimate",
 
 
 @dataclass(frozen=True)
-class Table:
-    """A `Reference` law in numbers."""
-
-    kind: str
-    freedom: tuple[float, ...] = ()
-
-    def below(self, point: float) -> float:
-        if self.kind in ("normal", "t"):
-            return float(special.stdtr(*self.freedom, point) if self.freedom else special.ndtr(point))
-        point = max(point, 0.0)
-        return float(
-            {"chi2": special.chdtr, "F": special.fdtr, "uniform": lambda q: min(q, 1)}[self.kind](*self.freedom, point)
-        )
-
-    def above(self, point: float) -> float:
-        if self.kind in ("normal", "t"):
-            return self.below(-point)
-        point = max(point, 0.0)
-        tails = {"chi2": special.chdtrc, "F": special.fdtrc, "uniform": lambda q: max(1 - q, 0)}
-        return float(tails[self.kind](*self.freedom, point))
-
-    def central(self, tail: float) -> tuple[float, float]:
-        """The points that leave half of `tail` on each side."""
-        half = tail / 2
-        if self.kind in ("normal", "t"):
-            lower = special.stdtrit(*self.freedom, half) if self.freedom else special.ndtri(half)
-            return lower, -lower
-        if self.kind == "chi2":
-            return 2 * special.gammaincinv(self.freedom[0] / 2, half), special.chdtri(*self.freedom, half)
-        if self.kind == "F":
-            return special.fdtri(*self.freedom, half), 1 / special.fdtri(*self.freedom[::-1], half)
-        return half, 1 - half
-
-
-@dataclass(frozen=True)
 class FittedPivot:
     """`point` has the value of every name in the pivot."""
 
@@ -69,8 +34,8 @@ class FittedPivot:
     point: Mapping[str, Any]
 
     @cached_property
-    def table(self) -> Table:
-        return Table(self.pivot.law.kind, tuple(float(self.value(each)) for each in self.pivot.law.freedom))
+    def law(self) -> StandardLaw:
+        return StandardLaw(self.pivot.law.kind, tuple(float(self.value(each)) for each in self.pivot.law.freedom))
 
     def value(self, expression: Basic, at: Mapping[Basic, Any] | None = None) -> Any:
         values = {**self.point, **{name.name: value for name, value in (at or {}).items()}}
@@ -80,9 +45,17 @@ class FittedPivot:
             noise=0,
         )
 
+    def is_defined(self) -> bool:
+        """Whether the law and the pivot have values for these data. A sample of one leaves no degrees of freedom."""
+        try:
+            self.value(self.pivot.fitted, {VALUE: self.value(self.pivot.subject)})
+            return all(freedom > 0 for freedom in self.law.freedom)
+        except Undefined:
+            return False
+
     def ends(self, tail: float) -> list[Any]:
         inverse, way = self.pivot.fitted_inverse
-        return [self.value(inverse, {PIVOT: point}) for point in self.table.central(tail)][::way]
+        return [self.value(inverse, {PIVOT: point}) for point in self.law.central(tail)][::way]
 
 
 class Scope:
@@ -117,7 +90,7 @@ class Scope:
     def pivot(self, core: Expr) -> FittedPivot | None:
         """For a parameter or an entry, a linear contrast, or a ratio of two scales."""
         with suppress(Undefined):
-            if (counts := self.counts(core)) is not None:
+            if (counts := self.t_counts(core)) is not None:
                 expression = Expression(core, self.entries)
                 entry = self.entries.get(core.name) if core.is_Symbol else None
                 error = self.fit.standard_errors[entry[0]][entry[1]] if entry else function_se(self.fit, expression)
@@ -126,12 +99,11 @@ class Scope:
             is_whole = self.own_names or all(name == owner for name, owner in self.owners.items())
             if is_whole and (pivot := self.inference.pivots.of(core.xreplace(self.own_names))):
                 found = FittedPivot(pivot, self.point)
-                is_defined = found.table and found.value(pivot.fitted, {VALUE: found.value(pivot.subject)}) is not None
-                return found if is_defined else None
+                return found if found.is_defined() else None
         return None
 
-    def counts(self, *contrasts: Basic) -> tuple[float, ...] | None:
-        """The size and the residual degrees of freedom, or () where the variance is known; None if no contrast."""
+    def t_counts(self, *contrasts: Basic) -> tuple[float, ...] | None:
+        """For contrasts of Normal means, the size and the residual degrees of freedom, or () for a known variance."""
         names = [name for name in self.owners if Tuple(*contrasts).has(name)]
         owners, sampling = {self.owners[name] for name in names}, self.inference.sampling
         if any(name.is_Matrix for name in names) or not all(is_affine(each, names) for each in contrasts):

@@ -1,12 +1,12 @@
 """The likelihood-ratio test of a null hypothesis on a fit: exact where there is a pivot, and otherwise by Wilks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from math import inf, log1p
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -17,16 +17,17 @@ from derive.errors import ModelError, NoEstimate
 from derive.estimator.entries import Expression
 from derive.estimator.fitted import Fitted
 from derive.estimator.null_search import highest_peak, program_without_prior
-from derive.estimator.pivots import FittedPivot, Scope, Table, entry_expression
+from derive.estimator.pivots import FittedPivot, Scope, entry_expression
 from derive.estimator.report import plain
 from derive.estimator.restricted import Gaps, Restricted
+from derive.estimator.standard_laws import StandardLaw
 from derive.estimator.stationarity import is_stationary
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.inference.hypotheses import MIRRORED, SIDES, Sign, split_null
 from derive.inference.information import IRREGULAR
 from derive.inference.null_models import has_rival_components
 from derive.inference.pivotal import PIVOT, VALUE
-from derive.inference.rejection import located
+from derive.inference.rejection import as_values
 from derive.integrals.information import obstacle
 from derive.language import spelt_name
 
@@ -50,11 +51,11 @@ class Test:
 
     __test__ = False  # for pytest, which would collect it by its name
 
-    null: str
     statistic: float
     p_value: float
     exact: bool
     law: str
+    null: str = ""
 
     def as_dict(self) -> dict[str, Any]:
         return plain(asdict(self))
@@ -62,13 +63,6 @@ class Test:
     def __repr__(self) -> str:
         kind = "exact" if self.exact else "large-sample"
         return f"Test of {self.null}: −2 log Λ = {self.statistic:.6g}, p = {self.p_value:.4g} ({kind}, from {self.law})"
-
-
-class Result(NamedTuple):
-    statistic: float
-    p_value: float
-    exact: bool
-    law: str
 
 
 Pair = tuple[Expr, Expr]
@@ -88,7 +82,8 @@ def likelihood_ratio_test(fit: Fitted, null: str) -> Test:
         raise ModelError(f"an inequality in a null hypothesis is about one number, and {null!r} is about several")
     gaps = Gaps(fit, pairs, entries)
     found = _by_pivot(scope, pairs, sign) or _by_sums_of_squares(scope, gaps, sign) or _by_wilks(fit, gaps, sign)
-    return Test(" ".join(null.split()), max(float(found.statistic), 0.0), min(float(found.p_value), 1.0), *found[2:])
+    statistic, p_value = max(float(found.statistic), 0.0), min(float(found.p_value), 1.0)  # against rounding
+    return replace(found, statistic=statistic, p_value=p_value, null=" ".join(null.split()))
 
 
 def _in_entries(fit: Fitted, left: str, right: str, entries: dict[str, Any]) -> Iterator[Pair]:
@@ -124,31 +119,24 @@ def _numbers(fit: Fitted, expression: Expression, entries: dict[str, Any]) -> li
     return [one.value for one in each]
 
 
-def _by_pivot(scope: Scope, pairs: list[Pair], sign: Sign) -> Result | None:
-    ((left, right), *others), found = pairs, dict[str, FittedPivot]()
+def _by_pivot(scope: Scope, pairs: list[Pair], sign: Sign) -> Test | None:
+    (left, right), *others = pairs
     if not left.has(*scope.owners):
         left, right, sign = right, left, MIRRORED[sign]
-
-    def find(core: Expr) -> Any:
-        fitted = scope.pivot(core)
-        return fitted and found.setdefault("pivot", fitted).pivot
-
-    if others or not (place := located(scope.inference.pivots, left, right, find, tuple(scope.owners))):
-        return None
-    fitted, (pivot, value, way) = found["pivot"], place
-    with suppress(Undefined):
-        value = FittedPivot(pivot, scope.point).value(value)
-        domain = pivot.facts.bounds(VALUE)
-        if fitted.value(domain.lower) < value < fitted.value(domain.upper):
-            return _referred(fitted, value, SIDES[sign] * way)
+    for core, value, way in () if others else as_values(scope.inference.pivots, left, right, scope.owners):
+        if fitted := scope.pivot(core):
+            with suppress(Undefined):
+                number = FittedPivot(fitted.pivot, scope.point).value(value)
+                domain = fitted.pivot.facts.bounds(VALUE)
+                if fitted.value(domain.lower) < number < fitted.value(domain.upper):
+                    return _referred(fitted, number, SIDES[sign] * way)
     return None
 
 
-def _referred(fitted: FittedPivot, value: Any, alternative: int) -> Result:
+def _referred(fitted: FittedPivot, value: Any, alternative: int) -> Test:
     """`alternative` is the side of the value on which the alternative lies, or 0 for both."""
-    pivot, table, estimate = fitted.pivot, fitted.table, fitted.value(fitted.pivot.subject)
+    pivot, law, estimate = fitted.pivot, fitted.law, fitted.value(fitted.pivot.subject)
     seen, peak = (float(fitted.value(pivot.fitted, {VALUE: at})) for at in (value, estimate))
-    law = _law_name(table)
 
     def statistic(point: float) -> float:
         with suppress(Undefined):
@@ -156,16 +144,16 @@ def _referred(fitted: FittedPivot, value: Any, alternative: int) -> Result:
         return inf
 
     if alternative * (estimate - value) < 0 or seen == peak:
-        return Result(0.0, 1.0, True, law)
-    own, other = (table.below, table.above) if seen < peak else (table.above, table.below)
-    if own(seen) == 0 and (table.above(peak) == 0 or table.below(peak) == 0) and other(peak) == 1:
-        return Result(inf, 0.0, True, law)  # the null rules the data out
+        return Test(0.0, 1.0, True, str(law))
+    own, other = (law.below, law.above) if seen < peak else (law.above, law.below)
+    if own(seen) == 0 and (law.above(peak) == 0 or law.below(peak) == 0) and other(peak) == 1:
+        return Test(inf, 0.0, True, str(law))  # the null rules the data out
     is_one_tail = alternative or other(peak) == 0
     opposite = 0.0 if is_one_tail else other(_level_with(statistic, seen, peak, pivot.law.is_symmetric))
-    return Result(statistic(seen), own(seen) + opposite, True, law)
+    return Test(statistic(seen), own(seen) + opposite, True, str(law))
 
 
-def _level_with(statistic: Any, seen: float, peak: float, is_symmetric: bool) -> float:
+def _level_with(statistic: Callable[[float], float], seen: float, peak: float, is_symmetric: bool) -> float:
     """The point on the other side of the peak at which Λ is the same."""
     if is_symmetric:
         return -seen
@@ -179,28 +167,23 @@ def _level_with(statistic: Any, seen: float, peak: float, is_symmetric: bool) ->
     return near * optimize.brentq(lambda ratio: statistic(near * ratio) - level, 1.0, factor, xtol=1e-15)
 
 
-def _law_name(table: Table) -> str:
-    letter = {"normal": "the Normal law", "uniform": "the uniform law", "chi2": "χ²"}.get(table.kind, table.kind)
-    return f"{letter}({', '.join(f'{each:g}' for each in table.freedom)})" if table.freedom else letter
-
-
-def _by_sums_of_squares(scope: Scope, gaps: Gaps, sign: Sign) -> Result | None:
+def _by_sums_of_squares(scope: Scope, gaps: Gaps, sign: Sign) -> Test | None:
     """Linear constraints on Normal means raise the sum of squares by the Wald statistic times the variance."""
-    counts = scope.counts(*(left - right for left, right in gaps.pairs)) if sign == "=" else None
+    counts = scope.t_counts(*(left - right for left, right in gaps.pairs)) if sign == "=" else None
     if counts is None:
         return None
     wald, rank = gaps.wald()
     if not counts:
-        table = Table("chi2", (rank,))
-        return Result(wald, table.above(wald), True, _law_name(table))
+        law = StandardLaw("chi2", (rank,))
+        return Test(wald, law.above(wald), True, str(law))
     size, freedom = counts
     freedom -= rank - 1 if scope.mean_vector else 0  # each entry of a vector has a variance of its own
-    table = Table("F", (rank, freedom))
-    return Result(size * log1p(wald / size), table.above(wald * freedom / (size * rank)), True, _law_name(table))
+    law = StandardLaw("F", (rank, freedom))
+    return Test(size * log1p(wald / size), law.above(wald * freedom / (size * rank)), True, str(law))
 
 
 @np.errstate(all="ignore")
-def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
+def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Test:
     """On a boundary, whether the null's own or that of the range, the statistic is 0 half of the time."""
     problem, objective = fit.solution.problem, UnconstrainedObjective(fit)
     peak = Restricted(objective, gaps)
@@ -209,12 +192,10 @@ def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
     inside = [mode for mode in objective.modes if sign != "=" and SIDES[sign] * gaps(mode.estimates)[0] <= 0]
     if objective in inside:
         _require_wilks(None if is_stationary(problem, fit.constants | peak.values) else "series")
-        return Result(0.0, 1.0, False, HALF_CHI_SQUARED)
+        return Test(0.0, 1.0, False, HALF_CHI_SQUARED)
     peak.follow()
     if peak.is_certain():
-        return Result(
-            2 * (objective.top - peak.loglik), float(peak.loglik == 0), True, "a null that allows one outcome"
-        )
+        return Test(2 * (objective.top - peak.loglik), float(peak.loglik == 0), True, "a null that allows one outcome")
     try:
         peak = highest_peak(fit, gaps, peak)
     except NoEstimate:
@@ -223,10 +204,10 @@ def _by_wilks(fit: Fitted, gaps: Gaps, sign: Sign) -> Result:
     _require_wilks("corner" if peak.is_at_an_end and gaps.pairs[1:] else None)
     _require_wilks(None if peak.is_regular() else "nuisance")
     statistic = 2 * (objective.top - max([peak.loglik, *(mode.top for mode in inside)]))
-    table = Table("chi2", (peak.rank,))
+    law = StandardLaw("chi2", (peak.rank,))
     if sign == "=" and not peak.is_at_an_end:
-        return Result(statistic, table.above(statistic), False, f"{_law_name(table)}, by Wilks' theorem")
-    return Result(statistic, table.above(statistic) / 2 if statistic > ROUNDING else 1.0, False, HALF_CHI_SQUARED)
+        return Test(statistic, law.above(statistic), False, f"{law}, by Wilks' theorem")
+    return Test(statistic, law.above(statistic) / 2 if statistic > ROUNDING else 1.0, False, HALF_CHI_SQUARED)
 
 
 def _require_wilks(reason: str | None) -> None:

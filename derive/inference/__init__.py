@@ -35,7 +35,8 @@ from derive.inference.records import (
 from derive.inference.sufficiency import sufficiency
 from derive.inference.testing import HypothesisTest, prior_set_aside
 from derive.inference.umvue import umvues
-from derive.sampling.population import SamplingLaw, borrowed, said
+from derive.sampling.narration import borrowed, said
+from derive.sampling.population import SamplingLaw
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Solution, Step
 
@@ -147,10 +148,6 @@ class Inference:
         found = HypothesisTest(own.pivots, own.information, read_null(null, self.by_likelihood.problem.model)).derived()
         opening = [prior_set_aside(own.sampling)] if self.problem.model.priors else []
         return replace(found, steps=(*opening, *found.steps))
-
-    def posterior_mean(self, parameter: Basic) -> Basic | None:
-        """Of what the parameter's prior is on: σ² under a prior on σ²."""
-        return self.posterior and self.posterior.marginals.get(parameter.name, self.posterior).mean
 
     def fisher(self, unit: Expr) -> Expr | None:
         """The whole sample's information about a parameter, or about a function of one such as σ²."""

@@ -1,22 +1,22 @@
 """The bias, variance and mean squared error of each estimator, and whether it is consistent."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
-from sympy import Basic, Dummy, Expr, Max, Min, S, Trace, false, true, zoo
+from sympy import Basic, Dummy, Expr, Max, Min, S, false, true, zoo
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.equality import provably_equal
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import linear_in, slack
-from derive.algebra.rational import TooLarge, cancel, simplest, vanishes
+from derive.algebra.rational import cancel, simplest, vanishes
 from derive.algebra.shapes import gather
 from derive.algebra.totals import depends_on
-from derive.expressions import Group, Mean, Quantity, Statistic, Subsample, varies
+from derive.expressions import Group, Quantity
+from derive.inference.consistency import consistency_steps
 from derive.inference.estimands import Estimand, estimands
 from derive.inference.moments import tilde
 from derive.inference.records import Bias
@@ -24,12 +24,10 @@ from derive.inference.sufficiency import limits_on_parameters
 from derive.integrals import support
 from derive.integrals.expectations import expectation
 from derive.integrals.terms import factored
-from derive.printer import Tending
 from derive.sampling.averages import Moment, mean_of, variance_of
-from derive.sampling.cumulants import Expectations, NotFound
 from derive.sampling.moments import Moments, moments
-from derive.sampling.population import chain, in_turn, said
-from derive.sampling.statistics import Sampling
+from derive.sampling.narration import chain, in_turn, said
+from derive.sampling.statistics import Reduced, Sampling
 from derive.solution import Formula, Line, Step
 
 
@@ -57,9 +55,8 @@ def bias(sampling: Sampling) -> Bias:
 def of_other_estimators(sampling: Sampling, estimates: Mapping[str, Basic]) -> Iterator[Step]:
     """For the method of moments, where it differs from the estimate and its mean is found."""
     for name, unit in sampling.problem.units.items():
-        if (estimator := estimates.get(name.name)) is None or provably_equal(
-            estimator, sampling.estimator(unit), sampling.facts
-        ):
+        estimator = estimates.get(name.name)
+        if estimator is None or provably_equal(estimator, sampling.estimator(unit), sampling.facts):
             continue
         estimand = Estimand(name.name, unit, unit, tilde(unit))
         if steps := judged(sampling, estimand, moments(sampling, estimator, estimand.estimate)).steps:
@@ -79,7 +76,9 @@ def accuracy(sampling: Sampling, estimand: Estimand) -> Accuracy:
     opening += [said("bias.clipped", Line(estimand.estimate, estimator))] if estimator.has(Max, Min) else []
     found = judged(sampling, estimand, moments(sampling, estimator, estimand.estimate))
     closing = [] if found.mean is not None else [_without_a_mean(sampling, estimand, estimator)]
-    closing += [*_consistency(sampling, estimand, estimator, found), *_unbiased_multiple(sampling, estimand, found)]
+    spread = found.variance if estimand.subject.is_Matrix else found.mse
+    closing += consistency_steps(sampling, estimand, estimator, spread)
+    closing += _unbiased_multiple(sampling, estimand, found)
     return replace(found, conditions=(*conditions, *found.conditions), steps=(*opening, *found.steps, *closing))
 
 
@@ -180,68 +179,44 @@ def _is_nil(value: Basic) -> bool:
 
 
 def _without_a_mean(sampling: Sampling, estimand: Estimand, estimator: Basic) -> Step:
-    """Jensen's inequality may still give the sign of the bias."""
-    about = {"estimate": estimand.estimate, "subject": estimand.shown}
+    """What can be said of the bias where no rule gives the mean."""
     reduced = None if estimator.is_Matrix or estimator.has(Max, Min) else sampling.reduced(estimator)
-    law = reduced and reduced.statistic
-    ends = (support(law.law).lower, support(law.law).upper) if law and support(law.law).discrete else ()
-    if reduced and law and any(end.is_finite and reduced.function.xreplace({law.name: end}).has(zoo) for end in ends):
-        return said("bias.infinite", **about)
-    if reduced and law and (mean := expectation(law.name, law.name, law.law, sampling.facts)):
-        facts = sampling.facts.within({law.name: support(law.law)})
-        curvature = sampling.neat(reduced.function.diff(law.name, 2), facts)
-        is_centred = provably_equal(reduced.function.xreplace({law.name: mean.value}), estimand.subject, facts)
-        if is_centred and (facts.is_positive(curvature) or facts.is_negative(curvature)):
-            line = Line(mean_of(estimand.estimate), estimand.subject, ">" if facts.is_positive(curvature) else "<")
-            values = {"estimator": Line(estimand.estimate, reduced.function), "is_convex": line.relation == ">"}
-            values |= {"definition": Line(law.name, law.statistic), "mean": Line(mean_of(law.name), mean.value)}
-            return said("bias.jensen", line, asks="biased", about=estimand.estimate, **about, **values)
-    return said("bias.open", **about)
+    if reduced and _can_be_infinite(reduced):
+        return said("bias.infinite", estimate=estimand.estimate)
+    by_jensen = _by_jensen(sampling, estimand, reduced) if reduced else None
+    return by_jensen or said("bias.open", estimate=estimand.estimate)
 
 
-def in_the_limit(sampling: Sampling, expression: Expr) -> Expr | None:
-    """Its limit as every sample grows, if it is rational in the sizes."""
-    small = Dummy(positive=True)
-    sizes = [*expression.atoms(Subsample), *sampling.sizes]
-    if any(not isinstance(node, Subsample) for node in expression.atoms(Statistic)):
+def _can_be_infinite(reduced: Reduced) -> bool:
+    """Whether it has a pole at an end of the range of a count, which that count takes with positive probability."""
+    name, domain = reduced.statistic.name, support(reduced.statistic.law)
+    ends = [end for end in (domain.lower, domain.upper) if end.is_finite]
+    return domain.discrete and any(reduced.function.xreplace({name: end}).has(zoo) for end in ends)
+
+
+def _by_jensen(sampling: Sampling, estimand: Estimand, reduced: Reduced) -> Step | None:
+    """If g(E[T]) = θ, then E[g(T)] is above θ for a strictly convex g, and below it for a strictly concave one."""
+    law, function, estimate = reduced.statistic, reduced.function, estimand.estimate
+    if (mean := expectation(law.name, law.name, law.law, sampling.facts)) is None:
         return None
-    with suppress(TooLarge):
-        top, bottom = cancel(expression.xreplace(dict.fromkeys(sizes, 1 / small))).as_numer_denom()
-        if top.is_polynomial(small) and bottom.is_polynomial(small) and bottom.xreplace({small: 0}) != 0:
-            return (top / bottom).xreplace({small: S.Zero})
-    return None
-
-
-def _consistency(sampling: Sampling, estimand: Estimand, estimator: Basic, found: Accuracy) -> Iterator[Step]:
-    about = {"estimate": estimand.estimate, "subject": estimand.shown, "about": estimand.estimate}
-    if sampling.model.single_columns:
-        return
-    spread = found.variance if estimand.subject.is_Matrix else found.mse
-    scale = spread.as_coeff_mmul()[0] if spread is not None and spread.is_Matrix else spread
-    growing = spread is not None and (spread.atoms(Subsample) or [n for n in sampling.sizes if spread.has(n)])
-    sizes = tuple(Tending(size, S.Infinity) for size in growing or sampling.sizes)
-    if scale is not None and in_the_limit(sampling, scale) == 0:
-        yield said("bias.consistent", sizes=sizes, asks="consistent", is_array=estimand.subject.is_Matrix, **about)
-    elif limits := _by_large_numbers(sampling, estimator, estimand.subject):
-        yield said("bias.large_numbers", limits=limits, asks="consistent", **about)
-    elif spread is not None and depends_on(spread, sampling.sizes) and spread.has(*sampling.model.samples[0].columns):
-        yield said("bias.consistent_if", limit=Tending(Trace(spread) if spread.is_Matrix else spread, S.Zero), **about)
-
-
-def _by_large_numbers(sampling: Sampling, estimator: Basic, subject: Basic) -> tuple[Tending, ...]:
-    """The limit of each average, if the estimator is a continuous function of averages that then gives the subject."""
-    expected, limits, values = Expectations(sampling), [], {}
-    with suppress(NotFound, TooLarge):
-        opened = sampling.separated(estimator) if not estimator.is_Matrix else estimator
-        for node in sampling.statistics(opened):
-            if not sampling.is_plain_sum(node) or varies(mean := expected.of_row(node.term, node.size)):
-                return ()
-            limits.append(Tending(Mean(node.term, node.size), mean))
-            values[node] = mean if isinstance(node, Mean) else node.size * mean
-        limit = in_the_limit(sampling, sampling.facts.tidy(sampling.neat(opened.xreplace(values))))
-        if limit is not None and not expected.conditions and provably_equal(limit, subject, sampling.facts):
-            return tuple(limits)
-    return ()
+    facts = sampling.facts.within({law.name: support(law.law)})
+    curvature = sampling.neat(function.diff(law.name, 2), facts)
+    is_convex = facts.is_positive(curvature)
+    if not (is_convex or facts.is_negative(curvature)):
+        return None
+    if not provably_equal(function.xreplace({law.name: mean.value}), estimand.subject, facts):
+        return None
+    return said(
+        "bias.jensen",
+        Line(mean_of(estimate), estimand.subject, ">" if is_convex else "<"),
+        definition=Line(law.name, law.statistic),
+        estimator=Line(estimate, function),
+        mean=Line(mean_of(law.name), mean.value),
+        subject=estimand.shown,
+        is_convex=is_convex,
+        asks="biased",
+        about=estimate,
+    )
 
 
 def without_bias(sampling: Sampling, estimand: Estimand, mean: Basic) -> tuple[Expr, Expr] | None:

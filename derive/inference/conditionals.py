@@ -20,7 +20,7 @@ from derive.inference.space import Space, prior_subjects
 from derive.integrals.terms import exp_of
 from derive.model import Law, Statement
 from derive.printer import Applied, Conditioned
-from derive.sampling.population import said
+from derive.sampling.narration import said
 from derive.solution import Line, Problem, Step
 from derive.solver import solve_model
 
@@ -47,7 +47,7 @@ def conditionals(problem: Problem) -> Conditionals:
         laws |= {} if law is None else {name.name: law}
         steps += working
     if len(problem.parameters) > 1:
-        steps.append(said("conditional.gibbs", is_direct=len(laws) == len(problem.parameters)))
+        steps.append(said("conditional.gibbs"))
     return Conditionals(laws, tuple(steps))
 
 

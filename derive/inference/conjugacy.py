@@ -10,7 +10,7 @@ from derive.inference.elimination import factorisation
 from derive.inference.records import Sufficiency
 from derive.inference.space import Space
 from derive.integrals.terms import exp_of, unused_symbol
-from derive.sampling.population import said
+from derive.sampling.narration import said
 from derive.solution import Line, Problem
 
 

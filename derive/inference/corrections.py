@@ -17,7 +17,7 @@ from derive.integrals.terms import factored
 from derive.printer import Applied
 from derive.sampling.averages import mean_of
 from derive.sampling.moments import moments
-from derive.sampling.population import chain, said
+from derive.sampling.narration import chain, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
 

@@ -1,5 +1,6 @@
 """Bayes estimators under the three usual losses, the risk of the posterior mean, and credible intervals."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -26,7 +27,7 @@ from derive.printer import Applied, Within
 from derive.sampling.averages import mean_of
 from derive.sampling.laws import gamma_kernel
 from derive.sampling.moments import moments
-from derive.sampling.population import borrowed, chain, said
+from derive.sampling.narration import borrowed, chain, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
 
@@ -42,16 +43,20 @@ def marginals(sampling: Sampling, posterior: Posterior | None) -> Iterator[tuple
 def decisions(sampling: Sampling, posterior: Posterior | None) -> Decisions:
     if not sampling.model.priors:
         return Decisions(steps=(said("bayes.no_prior"),))
-    found: list[dict[str, Basic]] = [{}, {}, {}, {}, {}]
+    formulas: defaultdict[str, dict[str, Basic]] = defaultdict(dict)
     steps = [*borrowed(posterior.steps if posterior else ()), said("bayes.opening")]
     for name, subject, own in marginals(sampling, posterior):
-        estimators = [_mean(subject, own), _median(sampling, subject, own), _mode(sampling, name, subject)]
-        results = [*estimators, *_risks(sampling, name, subject, own)]
-        for table, (value, working) in zip(found, results, strict=False):
-            table |= {} if value is None else {name.name: value}
+        results = {
+            "squared": _mean(subject, own),
+            "absolute": _median(sampling, subject, own),
+            "zero_one": _mode(sampling, name, subject),
+            **dict(zip(("risk", "bayes_risk"), _risks(sampling, name, subject, own), strict=False)),
+        }
+        for field, (value, working) in results.items():
             steps += working
-    squared, absolute, zero_one, risk, bayes_risk = found
-    return Decisions(squared, absolute, zero_one, risk, bayes_risk, tuple(steps))
+            if value is not None:
+                formulas[field][name.name] = value
+    return Decisions(**formulas, steps=tuple(steps))
 
 
 Result = tuple[Basic | None, list[Step]]

@@ -9,7 +9,7 @@ from derive.expressions import Quantity
 from derive.inference.bias import without_bias
 from derive.inference.estimands import Estimand, estimands, large_sample_variance
 from derive.inference.records import Bias, Information
-from derive.sampling.population import said
+from derive.sampling.narration import said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
 

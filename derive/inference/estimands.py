@@ -10,7 +10,8 @@ from derive.algebra.restating import unused
 from derive.expressions import Group, Ordered, Quantity
 from derive.inference.information import IRREGULAR
 from derive.inference.records import Derived, Information
-from derive.sampling.population import Population, chain, said
+from derive.sampling.narration import chain, said
+from derive.sampling.population import Population
 from derive.solution import Line, Problem, Step
 from derive.solver.narration.parts import in_entries
 

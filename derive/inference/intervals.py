@@ -15,7 +15,8 @@ from derive.inference.pivots import Pivots
 from derive.inference.records import Information, Intervals
 from derive.inference.references import NORMAL
 from derive.printer import Applied, PlusOrMinus, Within
-from derive.sampling.population import Population, SamplingLaw, in_turn, said
+from derive.sampling.narration import in_turn, said
+from derive.sampling.population import Population, SamplingLaw
 from derive.solution import Line, Step
 
 Ends = tuple[Expr, Expr]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Add, Basic, Dummy, Expr, Piecewise, S, Symbol, binomial, factorial, gamma, ordered
+from sympy import Add, Basic, Dummy, Expr, S, Symbol, binomial, factorial, gamma, ordered
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
@@ -19,8 +19,10 @@ from derive.integrals.rules import unevaluated
 from derive.integrals.terms import exp_of, like_powers_joined, powers_apart, reduced
 from derive.model import Named, Typed
 from derive.sampling.averages import mean_of
-from derive.sampling.population import SamplingLaw, chain, said
+from derive.sampling.narration import chain, said
+from derive.sampling.population import SamplingLaw
 from derive.sampling.statistics import Sampling
+from derive.solver.pose.changes import indicator_of
 
 MOST_TERMS = 4
 
@@ -70,7 +72,7 @@ def _tilted(sampling: Sampling, term: Expr, name: Symbol, law: SamplingLaw) -> U
     if depends_on(ratio, [name]) or S.false in needs:
         return None
     is_cut = shift != 0 and not (domain.integer and shift.is_Integer and not ratio.has(gamma, factorial, binomial))
-    h = ratio * (Piecewise((1, t >= shift), (0, True), evaluate=False) if is_cut else 1)
+    h = ratio * (indicator_of(t >= shift) if is_cut else 1)
     part = replace(support(smaller), lower=support(smaller).lower + shift, upper=support(smaller).upper + shift)
     shown = h.xreplace({t: law.name})
     sums = (unevaluated(Ordered(ratio, own), t, part), Ordered(term, unevaluated(other, t, part)))

@@ -9,8 +9,8 @@ from derive.inference.ratios import likelihood_ratio, restriction
 from derive.inference.records import LikelihoodRatio
 from derive.inference.references import Reference
 from derive.inference.rejection import Rejection
+from derive.sampling.narration import said
 from derive.sampling.normal import LinearModel, is_linear_in, law_of_squares, mean_vector
-from derive.sampling.population import said
 from derive.solution import Line, Step
 from derive.solver.narration.parts import in_entries
 

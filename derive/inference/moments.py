@@ -23,7 +23,8 @@ from derive.integrals.terms import exp_of, factored, isolate, polynomial
 from derive.model import Statement
 from derive.sampling.averages import mean_of, row_moment
 from derive.sampling.cumulants import Expectations, NotFound
-from derive.sampling.population import Population, said
+from derive.sampling.narration import said
+from derive.sampling.population import Population
 from derive.solution import Line, Step
 
 HIGHEST_ORDER = 4

@@ -23,8 +23,9 @@ from derive.integrals.terms import exp_of, like_powers_joined
 from derive.sampling.averages import variance_of
 from derive.sampling.laws import gamma_kernel
 from derive.sampling.moments import moments
+from derive.sampling.narration import said
 from derive.sampling.normal import LinearModel, fitted_values, law_of_squares, mean_vector
-from derive.sampling.population import SamplingLaw, said
+from derive.sampling.population import SamplingLaw
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
 
@@ -83,11 +84,11 @@ class Pivots:
             return None
         variance, steps = found
         if model.spread is None:
-            return self._told(studentised(core, estimate, root(variance, sampling.facts), None), steps)
+            return self._with_working(studentised(core, estimate, root(variance, sampling.facts), None), steps)
         squares, s = law_of_squares(sampling, model), sampling.name("s", "u")
         error, line = s * root(variance / model.unit, sampling.facts), Line(s**2, squares.name / model.freedom)
         steps += [*squares.steps, said("pivot.studentise", line, unit=model.unit)]
-        return self._told(studentised(core, estimate, error, (model.size, model.freedom)), steps)
+        return self._with_working(studentised(core, estimate, error, (model.size, model.freedom)), steps)
 
     def _of_one_mean(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """One entry of each Normal vector makes a Normal sample of its own."""
@@ -98,7 +99,7 @@ class Pivots:
         covariance, freedom = (hat(vector.covariance), n - 1) if vector.spread else (vector.covariance, n)
         error = sqrt(Group(MatrixElement(covariance, core.index, core.index) / freedom))
         pivot = studentised(core, estimate, error, (n, freedom) if vector.spread else None)
-        return self._told(pivot, [said("pivot.one_entry", index=core.index, subject=core)])
+        return self._with_working(pivot, [said("pivot.one_entry", index=core.index, subject=core)])
 
     def _variance(self, core: Expr, estimate: Expr, model: LinearModel) -> tuple[Expr, list[Step]] | None:
         sampling, values = self.sampling, {"estimate": estimate, "subject": core}
@@ -114,7 +115,8 @@ class Pivots:
             said("pivot.normal_entry", line, entry=entry, index=core.index, matrix=inverses.pop(), **values)
         ]
 
-    def _told(self, pivot: Pivot, steps: list[Step]) -> Pivot | None:
+    def _with_working(self, pivot: Pivot, steps: list[Step]) -> Pivot | None:
+        """With these steps and the statement of its law; None unless it can be solved for its subject."""
         if not all(undo(each, PIVOT, VALUE, pivot.facts, attained=True) for each in (pivot.quantity, pivot.fitted)):
             return None
         name = self.sampling.name("Q", "Z")
@@ -128,7 +130,7 @@ class Pivots:
         estimator = sampling.estimator(name) if not name.is_Matrix and sampling.is_explicit(name) else None
         reduced = None if estimator is None or estimator.has(Max, Min) else sampling.reduced(estimator)
         kernel = reduced and gamma_kernel(reduced.statistic.law, sampling.facts)
-        if not reduced or not kernel or not self.is_whole_story(name):
+        if not reduced or not kernel or not self.has_sufficient_estimates(name):
             return None
         law, (shape, rate) = reduced.statistic, kernel
         facts = self._facts(name, law)
@@ -138,7 +140,7 @@ class Pivots:
         is_monotone = is_free and is_own and undo(rate, PIVOT, name, facts, attained=True)
         return Scale(law, shape, rate, power) if is_monotone else None
 
-    def is_whole_story(self, name: Basic) -> bool:
+    def has_sufficient_estimates(self, name: Basic) -> bool:
         """Whether the estimates are sufficient, so that Λ is a function of a pivot made from them."""
         return any(model.spread == name for model in self.sampling.linear_models) or bool(self._sufficiency().complete)
 
@@ -151,8 +153,8 @@ class Pivots:
         law, fitted = Reference("chi2", (2 * scale.shape,)), 2 * power * rate / hatted(scale.rate, names)
         pivot = Pivot(core, 2 * rate * scale.law.name, fitted, law, log_ratio, self._facts(core, scale.law))
         if any(model.spread == core for model in self.sampling.linear_models):
-            return self._told(pivot, [*scale.law.steps])
-        return self._told(pivot, [*scale.law.steps, said("pivot.rescale", factor=2 * scale.rate)])
+            return self._with_working(pivot, [*scale.law.steps])
+        return self._with_working(pivot, [*scale.law.steps, said("pivot.rescale", factor=2 * scale.rate)])
 
     def _of_two_scales(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """A ratio of independent χ² variables, each over its degrees of freedom, is F."""
@@ -171,7 +173,7 @@ class Pivots:
         over, under = (each.power / hatted(each.rate, names) / each.shape for each in scales)
         pivot = Pivot(core, rates * first / second, rates * over / under, law, _log_ratio_of_two(top, bottom), facts)
         step = said("pivot.two", variables=tuple(2 * each.rate * each.law.name for each in scales), freedom=law.freedom)
-        return self._told(pivot, [*top.law.steps, *bottom.law.steps, step])
+        return self._with_working(pivot, [*top.law.steps, *bottom.law.steps, step])
 
     def _of_edge(self, core: Expr, names: list[Basic]) -> Pivot | None:
         """A continuous variable's own tail probability is uniform."""
@@ -182,7 +184,7 @@ class Pivots:
             return None
         facts = self._facts(core, law)
         inverse = undo(reduced.function, hatted(core, names), law.name, facts, attained=True)
-        if not inverse or not self.is_whole_story(core):
+        if not inverse or not self.has_sufficient_estimates(core):
             return None
         is_largest = isinstance(law.statistic, Greatest)
         tail = (law.distribution if is_largest else 1 - law.distribution).xreplace({core: VALUE})
@@ -190,7 +192,7 @@ class Pivots:
             return self._of_edge_and_scale(core, law, -log_of(tail, facts), others, inverse[0])
         pivot = Pivot(core, like_powers_joined(tail), tail.xreplace({law.name: inverse[0]}), UNIFORM, log(PIVOT), facts)
         steps = [*law.steps, said("pivot.tail", statistic=law.name, is_largest=is_largest)]
-        return self._told(pivot, steps)
+        return self._with_working(pivot, steps)
 
     def _of_edge_and_scale(
         self, core: Expr, edge: SamplingLaw, hazard: Expr, others: list[Basic], at: Expr
@@ -205,7 +207,7 @@ class Pivots:
         pivot = Pivot(core, quantity, fitted, law, -scale.power * log(1 + PIVOT / scale.shape), facts)
         variables = (2 * scale.rate * gap.xreplace({VALUE: core}), 2 * scale.rate * scale.law.name)
         steps = [*edge.steps, *scale.law.steps, said("pivot.two", variables=variables, freedom=law.freedom)]
-        return self._told(pivot, steps)
+        return self._with_working(pivot, steps)
 
 
 def _log_ratio_of_two(top: Scale, bottom: Scale) -> Expr:

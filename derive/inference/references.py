@@ -7,8 +7,8 @@ from sympy import Expr, S
 
 from derive.expressions import Subscripted, symbol
 from derive.printer import Applied
+from derive.sampling.narration import said
 from derive.sampling.normal import CHI_SQUARED
-from derive.sampling.population import said
 from derive.solution import Step
 
 LETTERS = {"normal": symbol("z"), "t": symbol("t"), "chi2": CHI_SQUARED, "F": symbol("F")}

@@ -1,8 +1,9 @@
 """Where a test rejects: by a pivot, by the law of a count, or by Wilks' theorem."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from sympy import Abs, Basic, Expr, S, Symbol, log
 
@@ -21,25 +22,28 @@ from derive.inference.references import Reference
 from derive.integrals import support
 from derive.integrals.terms import exp_of
 from derive.model import Statement
-from derive.sampling.population import said
+from derive.sampling.narration import said
 from derive.solution import Line, Step
 
 
-def located(
-    pivots: Pivots, left: Expr, right: Expr, find: Callable[[Expr], Pivot | None], names: tuple[Basic, ...]
-) -> tuple[Pivot, Expr, int] | None:
-    """A pivot, the value of its subject at which left = right, and whether left − right rises with that."""
+class Pinned(NamedTuple):
+    """An equation left = right that says core = value. `way` is +1 if left − right rises with the core, or else −1."""
+
+    core: Expr
+    value: Expr
+    way: int
+
+
+def as_values(pivots: Pivots, left: Expr, right: Expr, names: Collection[Basic]) -> Iterator[Pinned]:
+    """The ways to read an equation as the value of one function of the names: a = b says a − b = 0, and a/b = 1."""
     equations = [(left - right, S.Zero) if depends_on(right, names) else (left, right)]
     if depends_on(right, names) and pivots.sampling.facts.is_positive(right):
         equations.append((left / right, S.One))
     for function, level in equations:
         outer, core = outer_and_core(function, names)
-        if pivot := find(core):
-            facts = pivots.sampling.facts.within({VALUE: pivots.domain_of(core)})
-            way = direction_of(outer, facts)
-            if way and (value := value_where(outer, level, facts)) is not None:
-                return pivot, value, way
-    return None
+        facts = pivots.sampling.facts.within({VALUE: pivots.domain_of(core)})
+        if (way := direction_of(outer, facts)) and (value := value_where(outer, level, facts)) is not None:
+            yield Pinned(core, value, way)
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,19 @@ class Rejection:
     def wilks_law(self) -> Reference:
         return Reference("chi2", (dimension_lost(self.pivots.sampling.problem, self.null),))
 
+    @cached_property
+    def fixed(self) -> dict[Basic, Basic]:
+        """The parameters that the null can be solved for."""
+        return fixed_by(self.pivots.sampling.problem, self.null) or {}
+
     @property
     def is_regular(self) -> bool:
-        """Whether the model, apart from where the null lies in it, meets the conditions of Wilks' theorem."""
-        return self.information.irregular not in IRREGULAR and not has_rival_components(self.pivots.sampling.solution)
+        """Whether the conditions of Wilks' theorem hold, but for the null's lying inside the range."""
+        sampling, free = self.pivots.sampling, [name for name in self.pivots.parameters if name not in self.fixed]
+        under_null = sampling.problem.log_likelihood.xreplace(self.fixed)
+        is_identified = all(depends_on(under_null, [name]) for name in free)
+        is_smooth = self.information.irregular not in IRREGULAR
+        return is_identified and is_smooth and not has_rival_components(sampling.solution)
 
     @property
     def is_at_an_end(self) -> bool:
@@ -79,9 +92,10 @@ class Rejection:
         """The data are `ruled out` by a one-sided null if they are impossible wherever the estimate fails it."""
         (left, _, right), *others = self.null.constraints
         is_one = not others and not left.is_Matrix and not self.null.indices
-        if is_one and (found := located(self.pivots, left, right, self.pivots.of, self.pivots.parameters)):
-            yield from self._by_pivot(*found, is_ruled_out)
-            return
+        for core, value, way in as_values(self.pivots, left, right, self.pivots.parameters) if is_one else ():
+            if pivot := self.pivots.of(core):
+                yield from self._by_pivot(pivot, value, way, is_ruled_out)
+                return
         if is_one:
             yield from self._by_statistic(left - right)
         yield from self.by_wilks()
@@ -137,15 +151,16 @@ class Rejection:
         """A count has no pivot, but its law under a null that fixes the one parameter is known."""
         sampling, (name, *others) = self.pivots.sampling, self.pivots.parameters
         reduced = None if others or not sampling.is_explicit(name) else sampling.reduced(sampling.estimator(name))
-        fixed = reduced and self.pivots.is_whole_story(name) and fixed_by(sampling.problem, self.null)
-        if not reduced or not fixed or (law := reduced.statistic).distribution is not None:
+        if not reduced or not self.fixed or not self.pivots.has_sufficient_estimates(name):
+            return
+        if (law := reduced.statistic).distribution is not None:  # an extreme, whose range moves with the parameter
             return
         facts = sampling.facts.within({law.name: support(law.law).interior, VALUE: self.pivots.domain_of(name)})
         monotone = undo(reduced.function, PIVOT, law.name, facts, attained=True)
         way = direction_of(gap.xreplace({name: VALUE}), facts)
         if not monotone or not way:
             return
-        values = {"name": law.name, "statement": Statement(law.name, restated(law.law, fixed))}
+        values = {"name": law.name, "statement": Statement(law.name, restated(law.law, self.fixed))}
         yield from law.steps
         if self.null.sign == "=":
             yield self._said("count_two_tails", **values)

@@ -12,7 +12,6 @@ from sympy import (
     GreaterThan,
     Matrix,
     MatrixSymbol,
-    Piecewise,
     S,
     Symbol,
     Tuple,
@@ -50,8 +49,10 @@ from derive.inference.space import separated
 from derive.integrals import support
 from derive.integrals.terms import exp_of
 from derive.printer import Applied, InOrder
-from derive.sampling.population import Population, said
+from derive.sampling.narration import said
+from derive.sampling.population import Population
 from derive.solution import Line, Step
+from derive.solver.pose.changes import indicator_of
 from derive.solver.pose.scatters import summarised
 from derive.solver.scalar.section import bound_on, outermost_end
 
@@ -243,10 +244,6 @@ def _fixed_limits(population: Population) -> Iterator[Boolean]:
                     yield extreme(x, sample.size) >= end if extreme is Least else extreme(x, sample.size) <= end
 
 
-def _indicator(condition: Boolean) -> Expr:
-    return Piecewise((1, condition), (0, True), evaluate=False)
-
-
 def _factorisation_steps(
     population: Population, statistics: tuple[Basic, ...], moving: Expr, fixed: Expr, limits: list[Boolean]
 ) -> tuple[Step, ...]:
@@ -269,5 +266,5 @@ def _factorisation_steps(
 
 
 def _times_indicators(value: Expr, conditions: list[Boolean]) -> object:
-    factors = (*([] if value == 1 else [value]), *map(_indicator, conditions))
+    factors = (*([] if value == 1 else [value]), *map(indicator_of, conditions))
     return InOrder((factors,)) if len(factors) > 1 else (*factors, value)[0]

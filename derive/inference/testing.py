@@ -27,7 +27,8 @@ from derive.inference.ratios import (
 from derive.inference.records import Information, LikelihoodRatio
 from derive.inference.references import NORMAL
 from derive.inference.rejection import Rejection
-from derive.sampling.population import Population, chain, said
+from derive.sampling.narration import chain, said
+from derive.sampling.population import Population
 from derive.solution import Line, Step
 
 LONGEST_RATIO = 20  # symbols; a longer Λ is written in the names of the estimates

@@ -15,7 +15,7 @@ from derive.inference.records import Estimators, Sufficiency, Unbiased
 from derive.inference.sufficiency import as_one
 from derive.integrals import density, support
 from derive.model import Named
-from derive.sampling.population import borrowed, chain, in_turn, said
+from derive.sampling.narration import borrowed, chain, in_turn, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Step
 

@@ -12,7 +12,7 @@ from derive.expressions import Dot, MatrixMean, MatrixTotal, Rows, symbol, varie
 from derive.model import Named, Statement
 from derive.sampling.averages import Moment, mean_of, variance_of
 from derive.sampling.cumulants import Expectations, NotFound
-from derive.sampling.population import chain, said
+from derive.sampling.narration import chain, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line
 from derive.solver.pose.scatters import summarised

@@ -20,7 +20,8 @@ from derive.integrals.terms import powers_apart
 from derive.model import Named, Statement, Typed
 from derive.sampling.cumulants import Expectations, NotFound
 from derive.sampling.laws import written_out
-from derive.sampling.population import LinearForm, SamplingLaw, chain, said
+from derive.sampling.narration import chain, said
+from derive.sampling.population import LinearForm, SamplingLaw
 from derive.sampling.statistics import Sampling
 from derive.solution import Line, Step
 

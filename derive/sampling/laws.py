@@ -34,7 +34,8 @@ from derive.integrals.rules import unevaluated
 from derive.integrals.terms import exp_of, reduced, terms_in
 from derive.model import Law, Named, Statement, Typed
 from derive.printer import Applied, InOrder, Within
-from derive.sampling.population import Population, SamplingLaw, chain, said
+from derive.sampling.narration import chain, said
+from derive.sampling.population import Population, SamplingLaw
 from derive.solution import Line, Step
 
 

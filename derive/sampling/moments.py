@@ -11,7 +11,7 @@ from derive.algebra.totals import split_factors
 from derive.sampling.arrays import by_linear_map, by_mean_vector, by_scatter
 from derive.sampling.averages import Moment, by_expanding, by_law, by_linearity, mean_of, variance_of
 from derive.sampling.cumulants import NotFound
-from derive.sampling.population import chain, said
+from derive.sampling.narration import chain, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line
 

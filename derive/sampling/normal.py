@@ -17,7 +17,8 @@ from derive.integrals import density, support
 from derive.integrals.terms import polynomial
 from derive.model import Named, Sample, Typed
 from derive.sampling.laws import changed, gamma_law
-from derive.sampling.population import Population, SamplingLaw, said
+from derive.sampling.narration import said
+from derive.sampling.population import Population, SamplingLaw
 from derive.solution import Line
 from derive.solver.pose.scatters import summarised
 

@@ -1,8 +1,8 @@
 """A model as a source of repeated samples, with its covariates held fixed."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from sympy import Add, Basic, Dummy, Expr, Mul, S, Symbol, Tuple, oo, ordered
 
@@ -18,7 +18,7 @@ from derive.expressions import Entry, Indicator, Mean, Statistic, Subsample, Tot
 from derive.integrals import support
 from derive.integrals.terms import factored, polynomial, reduced
 from derive.model import Censored, Law, Statement, Typed
-from derive.solution import Iterate, Line, Problem, Solution, Step
+from derive.solution import Iterate, Problem, Solution, Step
 from derive.solver.narration.parts import in_entries
 
 LONGEST_PLAIN_SUM = 4  # terms
@@ -45,31 +45,6 @@ class LinearForm:
 
     constant: Expr
     rows: Mapping[Expr, Expr] = field(default_factory=dict)
-
-
-def said(reason: str, *lines: object, **values: object) -> Step:
-    """A step that belongs to whichever section uses it."""
-    return Step("", reason, lines, values)  # type: ignore[arg-type]
-
-
-def in_turn(parts: Iterable[tuple[Basic, Iterable[Step]]]) -> tuple[Step, ...]:
-    """The steps for each of several subjects, with a new paragraph for each after the first."""
-    lead_ins = ((said("next", subject=subject, opens=True), *steps) for subject, steps in parts)
-    return tuple(step for steps in lead_ins for step in steps)[1:]
-
-
-def borrowed(steps: Iterable[Step]) -> tuple[Step, ...]:
-    """Steps of another part, which are working here and answer no question of their own."""
-    return tuple(
-        replace(step, section="", values={k: v for k, v in step.values.items() if k not in ("asks", "about")})
-        for step in steps
-    )
-
-
-def chain(left: object, *sides: object) -> tuple[Line, ...]:
-    """left = … = the last side, with no side said twice."""
-    first, *rest = [side for side in dict.fromkeys(sides) if side is not None and side != left] or [left]
-    return (Line(left, first), *(Line(None, side) for side in rest))
 
 
 class Population:

@@ -74,15 +74,16 @@ class Sampling(Population):
         return reduced is not None and reduced.statistic.statistic == law_of_squares(self, model).statistic
 
     def in_terms_of(self, law: SamplingLaw, estimator: Expr, statistic: Expr | None = None) -> Reduced | None:
-        """If the estimator is a function of the statistic, which is linear in its own random parts."""
+        """If the estimator is a function of the statistic, which is linear in one of its own random parts."""
         statistic = law.statistic if statistic is None else statistic
         for form in (lambda expression: expression, self.separated):
             whole, part = form(estimator), form(statistic)
             names = {node: Dummy(real=True) for node in self.statistics(whole + Dummy() * part)}
-            first = names[self.statistics(part)[0]]
-            if line := linear_in(part.xreplace(names), first):
+            lines = ((name, linear_in(part.xreplace(names), name)) for name in map(names.get, self.statistics(part)))
+            if found := next(((name, line) for name, line in lines if line), None):
+                name, (slope, rest) = found
                 facts = self.facts.within({law.name: support(law.law).interior})
-                function = self.neat(whole.xreplace(names).xreplace({first: (law.name - line[1]) / line[0]}), facts)
+                function = self.neat(whole.xreplace(names).xreplace({name: (law.name - rest) / slope}), facts)
                 if not function.has(*names.values()):
                     return Reduced(function, law)
         return None
@@ -134,17 +135,13 @@ def _without_common_factor(rows: dict[Expr, Expr]) -> dict[Expr, Expr]:
 
 def by_excesses(sampling: Sampling, estimator: Expr) -> Reduced | None:
     """A function of the total distance of the rows from the smallest or the largest."""
-    nodes = sampling.statistics(opened := sampling.separated(estimator))
+    nodes = sampling.statistics(sampling.separated(estimator))
     sums = [node for node in nodes if sampling.is_plain_sum(node)]
     extremes = [node for node in nodes if isinstance(node, Least | Greatest)]
     if (len(nodes), len(sums), len(extremes)) != (2, 1, 1):
         return None
-    if (law := law_of_excesses(sampling, sums[0].term, extremes[0])) is None:
-        return None
-    name, part = Dummy(real=True), sampling.separated(law.statistic)
-    slope, rest = linear_in(part.xreplace({sums[0]: name}), name) or (S.One, S.Zero)
-    function = sampling.neat(opened.xreplace({sums[0]: (law.name - rest) / slope}))
-    return None if sampling.is_random(function) else Reduced(function, law)
+    law = law_of_excesses(sampling, sums[0].term, extremes[0])
+    return sampling.in_terms_of(law, estimator) if law else None
 
 
 RULES = (by_squares, by_extreme, by_sum, by_excesses)

@@ -139,6 +139,11 @@ def test_a_posterior_says_where_it_lives_if_the_data_confine_it():
     assert ["0 unless" in solved(model).render(sections=["posterior"]) for model in models] == [True, False]
 
 
+def test_wilks_is_not_invoked_where_the_null_leaves_a_parameter_unidentified():
+    steps = solved("y[i] ~ Normal(a*exp(-k*t[i]), 1)").inference.test("a = 0").steps
+    assert steps[-1].reason == "test.no_wilks"
+
+
 def test_a_null_outside_the_range_is_refused():
     with pytest.raises(derive.ModelError, match="range of a parameter"):
         solved(NORMAL).render(null="sigma = -1")
