@@ -8,7 +8,7 @@ from derive.codegen.backends.short.c import c_file
 from derive.codegen.backends.short.python import python_module
 from derive.codegen.backends.short.r_script import r_script
 from derive.codegen.backends.short.sql import sql_query
-from derive.codegen.short import NoShortForm
+from derive.codegen.program import NoShortForm
 from derive.errors import DeriveError, ModelError
 from derive.runtime.data.axes import Axes
 from derive.solution import LinearSolve, Search, Solution

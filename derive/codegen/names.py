@@ -2,7 +2,8 @@
 
 import keyword
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import copy
 from itertools import count
 from typing import Any
 from unicodedata import is_normalized
@@ -12,24 +13,8 @@ from sympy import Basic, Dummy, Expr, S, Symbol
 from derive.codegen.nodes import StackedArray
 from derive.expressions.lags import lag_named
 
-RESERVED = {
-    *keyword.kwlist,
-    "loglik",
-    "min",
-    "abs",
-    "float",
-    "len",
-    "max",
-    "sum",
-    "ValueError",
-    "np",
-    "special",
-    "estimate",
-    "standard_errors",
-    "notes",
-    "__debug__",
-    "range",
-}
+BUILT_IN = ("abs", "float", "len", "max", "min", "range", "sum", "ValueError", "__debug__")
+RESERVED = frozenset([*keyword.kwlist, *BUILT_IN, "np", "special", "estimate", "loglik", "standard_errors", "notes"])
 AMBIGUOUS = {"l", "O", "I"}  # linters refuse these
 
 
@@ -71,6 +56,12 @@ class Names:
     def _named(self, symbol: Basic) -> Basic:
         self._identifiers[symbol] = symbol.name
         return symbol
+
+    def respelt(self, identifiers: Mapping[Basic, str]) -> "Names":
+        """For one function, whose arguments may hide other names."""
+        names = copy(self)
+        names._identifiers = {**self._identifiers, **identifiers}
+        return names
 
     @property
     def taken(self) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sympy import Basic, Expr, Function, MatrixSymbol
-from sympy.logic.boolalg import BooleanFunction
+from sympy.logic.boolalg import Boolean, BooleanFunction
 
 from derive.expressions.scalar import Scalar
 
@@ -27,6 +27,13 @@ class IsFinite(BooleanFunction):
 
 class IsBounded(IsFinite):
     """The same test for a statistic, where a comparison is quicker than a call."""
+
+
+class Fails(BooleanFunction):
+    """That a condition does not hold, as no comparison with NaN does. SymPy would turn not x ≥ 0 into x < 0."""
+
+    def __new__(cls, condition: Boolean) -> "Fails":
+        return Basic.__new__(cls, condition)
 
 
 class Where(Scalar):

@@ -12,10 +12,15 @@ from typing import Any
 from sympy import Basic, Dummy, Symbol, true
 
 from derive.codegen.names import Names
+from derive.errors import ModelError
 
 Reader = Callable[[str, Any], Any]  # turns what the user passed under a name into an array
 Code = Any
 """An expression, one of the classes below, a function or class of the runtime, or a literal or container of code."""
+
+
+class NoShortForm(ModelError):
+    """The message says what the model needs that a short program lacks."""
 
 
 @dataclass(frozen=True)

@@ -4,41 +4,33 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sympy import Basic, Dummy, MatrixExpr
 
 from derive.codegen.backends.expressions import ScalarPrinter
+from derive.codegen.names import Names
 from derive.errors import ModelError
 from derive.expressions import Entry, Greatest, Least, Mean, Median, Statistic, Total
 from derive.runtime.data.inputs import as_array
 
 
+@np.errstate(all="ignore")
 def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
     """`values` has columns, constants, parameters and "*weights" by name. A ModelError says that it cannot be done."""
-    scope: dict[str, Any] = {"np": np, "special": special}
     entries = (node for node in expression.atoms(Entry) if node.index.is_Integer and node.array.is_symbol)
     stand_ins = {node: Dummy() for node in (*expression.atoms(Statistic), *entries)}
-    known = {stand_in: node for node, stand_in in stand_ins.items()}
-    expression = expression.xreplace(stand_ins)
+    meanings = {stand_in: node for node, stand_in in stand_ins.items()}
+    expression, printer = expression.xreplace(stand_ins), ScalarPrinter(Names())
     if expression.has(MatrixExpr):
         raise ModelError("a formula with arrays is not worked out here")
-
-    def kept(value: Any) -> str:
-        # The code holds only names made here, never the user's.
-        scope[name := f"v{len(scope)}"] = value
-        return name
-
-    def name(leaf: Basic) -> str:
-        node = known.get(leaf, leaf)
-        return kept(_reduced(node, values) if isinstance(node, Statistic) else _given(node, values))
-
-    with np.errstate(all="ignore"):
-        return eval(ScalarPrinter(name, kept).doprint(expression), scope)
+    known = {printer.name(name): _value(meanings.get(name, name), values) for name in expression.free_symbols}
+    return printer.loaded(f"value = {printer.text(expression)}", known)["value"]
 
 
-def _given(node: Basic, values: Mapping[str, Any]) -> Any:
+def _value(node: Basic, values: Mapping[str, Any]) -> Any:
+    if isinstance(node, Statistic):
+        return _reduced(node, values)
     if isinstance(node, Entry):
-        return _given(node.array, values)[..., int(node.index) - 1]
+        return _value(node.array, values)[..., int(node.index) - 1]
     if node.name not in values:
         raise ModelError(f"{node.name} is not a number here")
     return _numeric(values[node.name])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.codegen.short import NoShortForm
+from derive.codegen.program import NoShortForm
 from derive.errors import DataError, DeriveError, NoEstimate
 from derive.estimator.accumulator import Accumulator
 from derive.estimator.arguments import in_memory

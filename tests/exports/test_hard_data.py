@@ -30,6 +30,10 @@ SPOILT = {
 }
 
 
+def shape_for(score, rows):
+    return mpmath.findroot(lambda a: a * sum(score(a, x) for x in rows), (1e6, 1e9), "anderson")
+
+
 @pytest.mark.parametrize("model", SPOILT)
 def test_a_fit_refuses_a_shape_that_rounding_would_spoil(model):
     with pytest.raises(derive.DeriveError, match="rounding"):
@@ -48,9 +52,7 @@ def test_a_shape_of_ten_million_keeps_its_digits(target):
     for model, (centre, score) in SCORES.items():
         job = Job(model, {"x": (centre + 1e-4 * Z).tolist()})
         rows = [*map(mpmath.mpf, job.data["x"])]
-        shape = mpmath.findroot(
-            lambda a, score=score, rows=rows: a * sum(score(a, x) for x in rows), (1e6, 1e9), "anderson"
-        )
+        shape = shape_for(score, rows)
         assert [*RUNNERS[target]([job]), dict(in_full(job))] == [{"a": pytest.approx(float(shape), rel=1e-7)}] * 2
 
 

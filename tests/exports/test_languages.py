@@ -6,7 +6,7 @@ from scipy import special, stats
 from sympy import Dummy
 
 import derive
-from derive.codegen.backends.numpy import loaded
+from derive.codegen.backends.expressions import loaded
 from derive.codegen.backends.short.numba import NumbaPrinter
 from derive.codegen.short import Opening, routines, short_program, tails
 from tests.exports.targets import DATABASES, RUNNERS, Job, sql_script

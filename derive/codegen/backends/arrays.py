@@ -1,14 +1,30 @@
 """Expressions in vectors and matrices as NumPy code. Their own axes come last, so any of them may be a stack."""
 
-from collections.abc import Callable
 from typing import Any
 
-from sympy import Basic, Dummy, Expr, MatMul, MatrixExpr, S, Symbol
-from sympy.printing.precedence import PRECEDENCE
+from sympy import (
+    Basic,
+    Dummy,
+    Expr,
+    Identity,
+    Inverse,
+    MatAdd,
+    MatMul,
+    MatPow,
+    MatrixBase,
+    MatrixExpr,
+    OneMatrix,
+    S,
+    Symbol,
+    Transpose,
+    ZeroMatrix,
+)
 
 from derive.codegen.backends.expressions import ScalarPrinter
+from derive.codegen.backends.infix import Binding, Text, joined
 from derive.codegen.nodes import Entries, StackedArray
-from derive.expressions import Column, Indicator, Member, VectorColumn, varies
+from derive.expressions import Across, Column, EachEntry, Entry, Indicator, Member, VectorColumn, varies
+from derive.expressions.arrays import CholeskyRoot
 from derive.runtime import matrices
 
 
@@ -18,138 +34,117 @@ def may_be_stacked(expression: Basic) -> bool:
 
 
 class ArrayPrinter(ScalarPrinter):
-    """Inside a sum over an index, every value has that index's axis last."""
+    """Inside a sum over an `index`, every value has that index's axis last."""
+
+    FUNCTIONS = ScalarPrinter.FUNCTIONS | {
+        "Entries": "{0:b}",
+        "Dot": matrices.inner,
+        "Trace": "np.trace({0}, 0, -2, -1)",
+        "LogDet": matrices.log_determinant,
+        "DiagonalOf": "np.diagonal",
+    }
 
     index: Symbol | None = None
     length: Expr | None = None  # of that index's range
 
-    def helper(self, function: Callable[..., Any], *arguments: Basic | int) -> str:
-        return self.call(self.use(function), *arguments)
+    def text(self, node: Any) -> Text:
+        node = S(node)
+        if self.index is not None and not node.has(self.index):
+            return self.with_new_axis(node)
+        match node:
+            case Symbol() if node == self.index:
+                return Text(f"np.arange(1, {self.outside(self.length)} + 1)")
+            case Indicator(args=(label, outcome)) if outcome == self.index:  # codes count from 0, and an index from 1
+                return self.native("Indicator", label + 1, outcome)
+            case Entry() | Member():
+                return self.picked(node)
+            case EachEntry() | Across():
+                return self.over_index(node)
+            case CholeskyRoot(args=(matrix, *vector)):
+                root = self.call(matrices.cholesky_root, matrix)
+                return joined("@", (root, *map(self.text, vector)), Binding.PRODUCT, Binding.POWER)
+        return (
+            self.array(node) if isinstance(node, MatrixExpr | MatrixBase) and not node.is_symbol else super().text(node)
+        )
 
-    def _print(self, expr: Any, **options: Any) -> str:
-        index = self.index
-        if index is None or not isinstance(expr, Basic) or expr.has(index):
-            return super()._print(expr, **options)
-        text = self.outside(expr)
-        if not isinstance(expr, Expr) or not may_be_stacked(expr):
-            return text
-        if expr.is_Matrix:
-            return f"np.expand_dims({text}, {-2 if expr.cols == 1 else -3})"
-        return f"{self.use(matrices.stacked)}({text}, 1)"
-
-    def outside(self, expr: Basic, index: Symbol | None = None) -> str:
+    def outside(self, node: Basic, index: Symbol | None = None) -> Text:
         """With another index in force, or none."""
         outer, self.index = self.index, index
         try:
-            return self._print(expr)
+            return self.text(node)
         finally:
             self.index = outer
 
-    def operand(self, expr: Basic) -> str:
-        text = self._print(expr)
-        return f"({text})" if expr.is_MatAdd or expr.is_MatMul else text
+    def with_new_axis(self, node: Basic) -> Text:
+        text = self.outside(node)
+        if not isinstance(node, Expr) or not may_be_stacked(node):
+            return text
+        if node.is_Matrix:
+            return Text(f"np.expand_dims({text}, {-2 if node.cols == 1 else -3})")
+        return self.filled(matrices.stacked, text, Text("1"))
 
-    def _print_MatAdd(self, expr: Basic) -> str:
-        return " + ".join(map(self._print, expr.args))
-
-    def _print_MatMul(self, expr: Basic) -> str:
-        scale, factors = expr.as_coeff_matrices()
-        text = self._product(factors)
-        if scale in (1, -1):
-            return text if scale == 1 else f"-({text})"
-        if may_be_stacked(scale):
-            return f"{self.helper(matrices.stacked, scale, 1 if expr.cols == 1 else 2)}*({text})"
-        return f"{self.parenthesize(scale, PRECEDENCE['Mul'])}*({text})"
-
-    def _product(self, factors: list[MatrixExpr]) -> str:
-        *others, last = factors
-        if not others:
-            return self._print(last)
-        if last.cols == 1 and others[0].is_square:
-            return f"{self.use(matrices.apply)}({self._print(others[0])}, {self._product(factors[1:])})"
-        for place, factor in enumerate(others):
-            if factor.cols == 1:
-                left, right = self._product(factors[: place + 1]), self._print(MatMul(*factors[place + 1 :]).T)
-                return f"{self.use(matrices.outer)}({left}, {right})"
-        return " @ ".join(map(self.operand, factors))
-
-    def _print_Transpose(self, expr: Basic) -> str:
-        return self.operand(expr.arg) + (".mT" if expr.is_square else "")
-
-    def _print_Inverse(self, expr: Basic) -> str:
-        return self.helper(matrices.inverse, expr.arg)
-
-    def _print_MatPow(self, expr: Basic) -> str:
-        if expr.exp == S.Half:
-            return self.helper(matrices.matrix_root, expr.base)
-        return self.call("np.linalg.matrix_power", *expr.args)
-
-    def _print_MatrixBase(self, expr: Basic) -> str:
-        rows = (f"[{', '.join(map(self.outside, row))}]" for row in (expr.T if expr.cols == 1 else expr).tolist())
-        return f"{self.use(matrices.listed)}([{', '.join(rows)}])" + ("[..., 0, :]" if expr.cols == 1 else "")
-
-    def _print_Identity(self, expr: Basic) -> str:
-        return self.call("np.eye", expr.rows)
-
-    def _shape(self, expr: Basic) -> str:
-        return self._print(expr.rows) if expr.cols == 1 else f"({self._print(expr.rows)}, {self._print(expr.cols)})"
-
-    def _print_ZeroMatrix(self, expr: Basic) -> str:
-        return f"np.zeros({self._shape(expr)})"
-
-    def _print_OneMatrix(self, expr: Basic) -> str:
-        return f"np.ones({self._shape(expr)})"
-
-    def _print_Dot(self, expr: Basic) -> str:
-        return self.helper(matrices.inner, *expr.args)
-
-    def _print_Trace(self, expr: Basic) -> str:
-        return f"np.trace({self._print(expr.arg)}, 0, -2, -1)"
-
-    def _print_LogDet(self, expr: Basic) -> str:
-        return self.helper(matrices.log_determinant, *expr.args)
-
-    def _print_CholeskyRoot(self, expr: Basic) -> str:
-        root = self.helper(matrices.cholesky_root, expr.args[0])
-        return root if len(expr.args) == 1 else f"({root} @ {self.operand(expr.args[1])})"
-
-    def _print_Entry(self, expr: Basic) -> str:
-        array, index = expr.args
-        if index.is_Integer:
-            return f"({self.outside(array)})[..., {index - 1}]"
-        if not isinstance(index, Column):
-            return f"({self.outside(array)})" if array.is_MatAdd or array.is_MatMul else self.outside(array)
-        return (
-            self.helper(matrices.entry_at, array, index)
-            if varies(array)
-            else self.helper(matrices.gather, array, index, -1)
-        )
-
-    def _print_Member(self, expr: Basic) -> str:
-        array, index = expr.args
-        return (
-            self.helper(matrices.gather, array, index, -2 if array.cols == 1 else -3)
-            if isinstance(index, Column)
-            else self.outside(array)
-        )
-
-    def _print_Symbol(self, expr: Basic) -> str:
-        return f"np.arange(1, {self.outside(self.length)} + 1)" if expr == self.index else self.name(expr)
-
-    def alone(self, expr: Any) -> str:
-        """Labels are coded from 0, and a generic index counts from 1."""
-        if isinstance(expr, Indicator) and expr.args[1] == self.index:
-            expr = Indicator(expr.args[0] + 1, self.index)
-        return super().alone(expr)
-
-    def _print_DiagonalOf(self, expr: Basic) -> str:
-        return f"np.diagonal({self._print(expr.arg)})"
-
-    def _print_EachEntry(self, expr: Basic) -> str:
-        outer, self.length = self.length, expr.length
-        text = self.outside(expr.term, expr.index)
+    def over_index(self, node: EachEntry | Across) -> Text:
+        outer, self.length = self.length, node.length
+        term = self.outside(node.term, node.index)
         self.length = outer
-        return f"{self.use(matrices.each_entry)}({text}, {self.outside(expr.length)})"
+        entries = self.filled(matrices.each_entry, term, self.outside(node.length))
+        return Text(f"{entries}.sum(-1)") if isinstance(node, Across) else entries
 
-    def _print_Across(self, expr: Basic) -> str:
-        return f"{self._print_EachEntry(expr)}.sum(-1)"
+    def picked(self, node: Entry | Member) -> Text:
+        array, index = node.args
+        if isinstance(node, Entry) and index.is_Integer:
+            return Text(f"{self.outside(array):b}[..., {index - 1}]")
+        if not isinstance(index, Column):
+            return self.outside(array)
+        if isinstance(node, Member):
+            return self.call(matrices.gather, array, index, -2 if array.cols == 1 else -3)
+        return (
+            self.call(matrices.entry_at, array, index)
+            if varies(array)
+            else self.call(matrices.gather, array, index, -1)
+        )
+
+    def array(self, node: Basic) -> Text:
+        match node:
+            case MatAdd():
+                return joined("+", map(self.text, node.args), Binding.SUM)
+            case MatMul():
+                return self.scaled(node)
+            case Transpose():
+                return Text(f"{self.text(node.arg):b}" + (".mT" if node.is_square else ""))
+            case Inverse():
+                return self.call(matrices.inverse, node.arg)
+            case MatPow() if node.exp == S.Half:
+                return self.call(matrices.matrix_root, node.base)
+            case MatPow():
+                return self.call("np.linalg.matrix_power", *node.args)
+            case Identity():
+                return self.call("np.eye", node.rows)
+            case ZeroMatrix() | OneMatrix():
+                shape = "{0}" if node.cols == 1 else "({0}, {1})"
+                return self.call(f"np.{'ones' if isinstance(node, OneMatrix) else 'zeros'}({shape})", *node.shape)
+            case MatrixBase():
+                rows = (node.T if node.cols == 1 else node).tolist()
+                listed = ", ".join(f"[{', '.join(map(self.outside, row))}]" for row in rows)
+                return Text(f"{self.use(matrices.listed)}([{listed}])" + ("[..., 0, :]" if node.cols == 1 else ""))
+        return self.function(node)
+
+    def scaled(self, node: MatMul) -> Text:
+        scale, factors = node.as_coeff_matrices()
+        text = self.multiplied(factors)
+        if scale in (1, -1):
+            return text if scale == 1 else Text(f"-{text:b}", Binding.PRODUCT)
+        axes = 1 if node.cols == 1 else 2
+        multiple = self.call(matrices.stacked, scale, axes) if may_be_stacked(scale) else self.text(scale)
+        return joined("*", (multiple, text), Binding.PRODUCT, Binding.POWER)
+
+    def multiplied(self, factors: list[MatrixExpr]) -> Text:
+        *others, last = factors
+        if others and last.cols == 1 and others[0].is_square:
+            return self.filled(matrices.apply, self.text(others[0]), self.multiplied(factors[1:]))
+        for place, factor in enumerate(others, 1):
+            if factor.cols == 1:
+                return self.filled(
+                    matrices.outer, self.multiplied(factors[:place]), self.text(MatMul(*factors[place:]).T)
+                )
+        return joined("@", map(self.text, factors), Binding.PRODUCT, Binding.POWER)

@@ -1,194 +1,125 @@
 """Expressions in numbers as NumPy code."""
 
-from collections.abc import Callable
+import linecache
+import re
+from collections.abc import Mapping
 from typing import Any
 
-from sympy import And, Basic, Eq, Expr, Or, Pow, Rational, S, Sum, log
-from sympy.core.relational import Relational
-from sympy.printing.precedence import PRECEDENCE
-from sympy.printing.str import StrPrinter
+import numpy as np
+from scipy import special
+from sympy import And, Basic, Expr, Integral, Or, S, Sum, false, polygamma, true
 
-from derive.codegen.nodes import IsBounded, RuntimeFunction
+from derive.codegen.backends.infix import ELEMENTARY, Binding, ExpressionPrinter, Text, joined
+from derive.codegen.names import Names
+from derive.codegen.nodes import RuntimeFunction
 from derive.errors import ModelError
-from derive.expressions import Group, Indicator
 from derive.runtime.special.quadrature import add_up, integrate
 
 FUNCTIONS = {
-    **{name: f"np.{name}" for name in ("exp", "log", "log1p", "expm1", "sign", "floor")},
-    **{name: f"np.{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"a{name}": f"np.arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
-    **{name: f"special.{name}" for name in ("gamma", "gammainc", "gammaincc", "beta", "factorial", "zeta")},
+    **{name: "np." + re.sub("^a", "arc", name) for name in (*ELEMENTARY, "floor", "sign")},
+    **{name: f"special.{name}" for name in ("gamma", "digamma", "gammainc", "gammaincc", "beta", "factorial", "zeta")},
     **{name: f"special.{name}" for name in ("erf", "erfc", "erfinv")},
     "IsFinite": "np.isfinite",
-    "Where": "np.where",
-    "Group": "",
+    "IsBounded": "(abs({0}) < np.inf)",
+    "Indicator": "(1.0 * ({0} == {1}))",
     "Wide": "np.longdouble",
     "Narrow": "np.float64",
     "Abs": "abs",
+    "Min": "np.minimum",
+    "Max": "np.maximum",
     "ceiling": "np.ceil",
+    "Heaviside": "np.heaviside",
     "Mod": "np.mod",
     "loggamma": "special.gammaln",
-    "digamma": "special.digamma",
+    "lowergamma": "(special.gamma({0}) * special.gammainc({0}, {1}))",
+    "uppergamma": "(special.gamma({0}) * special.gammaincc({0}, {1}))",
+    "betainc_regularized": "(special.betainc({0}, {1}, {3}) - special.betainc({0}, {1}, {2}))",
     "binomial": "special.binom",
     "besseli": "special.iv",
+    "LambertW": "special.lambertw({0}).real",
     "Logistic": "special.expit",
     "Phi": "special.ndtr",
     "PhiInverse": "special.ndtri",
 }
 
 
-class ScalarPrinter(StrPrinter):
-    """Prints for arrays and NumPy scalars alike. `name` spells a symbol, and `use` imports a runtime function."""
+def loaded(text: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Only generated text is run: the user's names reach it as checked identifiers, and labels as string literals."""
+    file = f"<estimator {hash(text) & 0xFFFFFFFF:08x}>"
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    namespace = {"__name__": file, "np": np, "special": special, **given}
+    exec(compile(text, file, "exec"), namespace)
+    return namespace
 
-    printmethod = "_numpy_code"
 
-    def __init__(self, name: Callable[[Basic], str], use: Callable[[Any], str]) -> None:
-        super().__init__()
-        self.name, self.use = name, use
-        self.modules: set[str] = set()  # those that its calls go through
+class ScalarPrinter(ExpressionPrinter):
+    """`used` has the runtime's definitions that the text calls, and `modules` those of SciPy that it needs."""
 
-    def _print(self, expr: Any, **options: Any) -> str:
-        # SymPy dispatches on class names, and would print what it does not know as text that is not Python.
-        if isinstance(expr, RuntimeFunction):
-            return self.call(self.use(type(expr).implementation), *expr.args)
-        if isinstance(expr, log) and expr.args[0].is_Integer and expr.args[0] > 2**53:
-            return repr(float(expr))
-        if type(expr).__name__ in FUNCTIONS:
-            return self.call(FUNCTIONS[type(expr).__name__], *expr.args)
-        return super()._print(expr, **options)
+    LANGUAGE = "Python"
+    FUNCTIONS = FUNCTIONS
+    CONSTANTS = {
+        S.Pi: "np.pi",
+        S.Exp1: "np.e",
+        S.Infinity: "np.inf",
+        S.NaN: "np.nan",
+        true: "np.True_",
+        false: "np.False_",
+    }
 
-    def call(self, function: str, *arguments: Basic | int) -> str:
-        self.modules.add(function.partition(".")[0])
-        return f"{function}({', '.join(map(self.alone, arguments))})"
+    def __init__(self, names: Names) -> None:
+        super().__init__(names)
+        self.used: dict[Any, str] = {}
+        self.modules: set[str] = set()
 
-    def fold(self, function: str, arguments: tuple[Basic, ...]) -> str:
-        first, *rest = arguments
-        return f"{function}({self._print(first)}, {self.fold(function, tuple(rest))})" if rest else self._print(first)
+    def use(self, definition: Any) -> str:
+        if definition.__module__ == "builtins":
+            return definition.__name__
+        return self.used.setdefault(definition, self.global_names.of(definition))
 
-    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
-        return sorted(super()._as_ordered_terms(expr, order), key=lambda term: term.could_extract_minus_sign())
+    def loaded(self, text: str, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return loaded(text, {name: each for each, name in self.used.items()} | dict(given or {}))
 
-    def _print_Symbol(self, expr: Basic) -> str:
-        return self.name(expr)
+    def takes_arrays(self, node: Basic) -> bool:
+        """Any number may be one of a batch."""
+        return True
 
-    _print_Dummy = _print_MatrixSymbol = _print_Symbol
+    def filled(self, template: Any, *arguments: Text) -> Text:
+        """The template may be a function of the runtime."""
+        template = template if isinstance(template, str) else self.use(template)
+        self.modules |= {"special"} if "special." in template else set()
+        return super().filled(template, *arguments)
 
-    def _print_Function(self, expr: Basic) -> str:
-        raise ModelError(f"derive cannot compute {type(expr).__name__} numerically")
+    def condition(self, node: Basic) -> Text:
+        if isinstance(node, And | Or) and self.takes_arrays(node):
+            operator = "&" if isinstance(node, And) else "|"
+            return joined(operator, map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT)
+        return super().condition(node)
 
-    _print_Scalar = _print_Derivative = _print_Subs = _print_Function
-
-    def _print_Integral(self, expr: Basic) -> str:
-        *inner, (variable, lower, upper) = expr.limits
-        term = expr.func(expr.function, *inner) if inner else expr.function
-        driver = self.use(add_up if isinstance(expr, Sum) else integrate)
+    def negation(self, condition: Basic) -> Text:
+        if not self.takes_arrays(condition):
+            return super().negation(condition)
         return (
-            f"{driver}(lambda {self.name(variable)}: {self._print(term)}, {self._print(lower)}, {self._print(upper)})"
+            Text(f"~{self.text(condition)}", Binding.PRODUCT)
+            if condition.is_Symbol
+            else self.call("np.logical_not", condition)
         )
 
-    _print_Sum = _print_Integral
+    def choice(self, condition: Basic, value: Expr, otherwise: Expr) -> Text:
+        if self.takes_arrays(condition):
+            return self.call("np.where", condition, value, otherwise)
+        return super().choice(condition, value, otherwise)
 
-    def _print_Entries(self, expr: Basic) -> str:
-        return self.parenthesize(expr.args[0], PRECEDENCE["Pow"])
-
-    def _print_Integer(self, expr: Expr) -> str:
-        return str(expr.p) if abs(expr.p) < 2**31 else repr(float(expr))
-
-    def _print_Rational(self, expr: Rational) -> str:
-        return f"{expr.p}/{expr.q}" if max(abs(expr.p), expr.q) < 2**53 else repr(float(expr))
-
-    def _print_Float(self, expr: Expr) -> str:
-        return repr(float(expr))
-
-    def _print_Numeral(self, expr: Basic) -> str:
-        return self._print(expr.value)
-
-    def _print_NumberSymbol(self, expr: Expr) -> str:
-        return {S.Pi: "np.pi", S.Exp1: "np.e"}.get(expr, repr(float(expr)))
-
-    _print_Pi = _print_Exp1 = _print_EulerGamma = _print_NumberSymbol
-
-    def _print_Infinity(self, expr: Expr) -> str:
-        return "np.inf"
-
-    def _print_NegativeInfinity(self, expr: Expr) -> str:
-        return "-np.inf"
-
-    def _print_NaN(self, expr: Expr) -> str:
-        return "np.nan"
-
-    _print_ComplexInfinity = _print_NaN
-
-    def _print_BooleanAtom(self, expr: Basic) -> str:
-        return f"np.{bool(expr)}_"
-
-    _print_BooleanTrue = _print_BooleanFalse = _print_BooleanAtom
-
-    def _print_Label(self, expr: Basic) -> str:
-        return repr(expr.name).replace(" ", r"\x20")  # so that no line is broken inside it
-
-    def _print_Pow(self, expr: Pow, rational: bool = False) -> str:
-        if abs(expr.exp) == S.Half:
-            return ("1/" if expr.exp < 0 else "") + self.call("np.sqrt", expr.base)
-        if expr.exp.is_Integer and expr.exp < -1:
-            return f"1/{self.parenthesize(expr.base, PRECEDENCE['Pow'])}**{-expr.exp}"
-        return super()._print_Pow(expr, rational=True)
-
-    def alone(self, expr: Any) -> str:
-        """As a whole value or argument, where a condition needs no brackets."""
-        if isinstance(expr, Group):
-            return self.alone(expr.args[0])
-        if isinstance(expr, IsBounded):
-            return f"abs({self.alone(expr.args[0])}) < np.inf"
-        if isinstance(expr, Relational):
-            return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
-        if isinstance(expr, And | Or):
-            return (" & " if isinstance(expr, And) else " | ").join(map(self._print, expr.args))
-        return (
-            f"1.0*({self.alone(Eq(*expr.args, evaluate=False))})" if isinstance(expr, Indicator) else self._print(expr)
-        )
-
-    def _print_Relational(self, expr: Basic) -> str:
-        return f"({self.alone(expr)})"
-
-    _print_And = _print_Or = _print_IsBounded = _print_Indicator = _print_Relational
-
-    def _print_Not(self, expr: Basic) -> str:
-        return f"~{self._print(*expr.args)}" if expr.args[0].is_Symbol else self.call("np.logical_not", *expr.args)
-
-    def _print_Min(self, expr: Basic) -> str:
-        return self.fold("np.minimum", expr.args)
-
-    def _print_Max(self, expr: Basic) -> str:
-        return self.fold("np.maximum", expr.args)
-
-    def _print_Piecewise(self, expr: Basic) -> str:
-        text = "np.nan"
-        for value, condition in reversed(expr.args):
-            shown = self._print(value)
-            text = shown if condition is S.true else f"np.where({self.alone(condition)}, {shown}, {text})"
-        return text
-
-    def _print_Heaviside(self, expr: Basic) -> str:
-        return self.call("np.heaviside", *expr.args)
-
-    def _print_DiracDelta(self, expr: Basic) -> str:
-        return "0"  # the curvature of a kink, everywhere but on it
-
-    def _print_polygamma(self, expr: Basic) -> str:
-        order, z = expr.args
-        return self.call("special.digamma", z) if order == 0 else self.call("special.polygamma", order, z)
-
-    def _print_lowergamma(self, expr: Basic) -> str:
-        return f"({self.call('special.gamma', expr.args[0])}*{self.call('special.gammainc', *expr.args)})"
-
-    def _print_uppergamma(self, expr: Basic) -> str:
-        return f"({self.call('special.gamma', expr.args[0])}*{self.call('special.gammaincc', *expr.args)})"
-
-    def _print_betainc_regularized(self, expr: Basic) -> str:
-        a, b, start, end = expr.args
-        upper = self.call("special.betainc", a, b, end)
-        return upper if start == 0 else f"({upper} - {self.call('special.betainc', a, b, start)})"
-
-    def _print_LambertW(self, expr: Basic) -> str:
-        return self.call("special.lambertw", *expr.args) + ".real"
+    def unknown(self, node: Basic) -> Text:
+        if isinstance(node, RuntimeFunction):
+            return self.call(type(node).implementation, *node.args)
+        if isinstance(node, Integral | Sum):
+            *inner, (variable, lower, upper) = node.limits
+            term = self.text(node.func(node.function, *inner) if inner else node.function)
+            function = Text(f"lambda {self.name(variable)}: {term}")
+            return self.filled(
+                add_up if isinstance(node, Sum) else integrate, function, *map(self.text, (lower, upper))
+            )
+        if isinstance(node, polygamma):
+            order, z = node.args
+            return self.native("digamma", z) if order == 0 else self.call("special.polygamma", order, z)
+        raise ModelError(f"derive cannot compute {type(node).__name__} numerically")

@@ -7,9 +7,9 @@ from textwrap import fill
 
 from sympy import Basic
 
+from derive.codegen.backends.lines import COLUMNS
 from derive.codegen.backends.numpy import PythonPrinter
 from derive.codegen.backends.short.python import QUIETLY, loglik_functions, module_text
-from derive.codegen.backends.short.statements import COLUMNS
 from derive.codegen.lower import lower
 from derive.codegen.lower.scope import by_name
 from derive.codegen.passes.liveness import reads
@@ -41,7 +41,12 @@ def full_module(solution: Solution, axes: Axes) -> str:
     remark = "# What follows is general, and knows nothing of this model."
     functions = [*entry_points, *loglik, f"{QUIETLY}\n{own}", remark]
     return module_text(
-        solution, functions, printer.used | used, printer.expressions.modules | modules, names.taken, printer.attributes
+        solution,
+        functions,
+        printer.expressions.used | used,
+        printer.expressions.modules | modules,
+        names.taken,
+        printer.attributes,
     )
 
 
@@ -59,7 +64,7 @@ def _entry_points(program: Program, printer: PythonPrinter, results: Sequence[Co
     for each in spelt:
         is_free = each.name.isidentifier() and not iskeyword(each.name) and each.name not in {*called, *spelt.values()}
         spelt[each] = each.name if is_free else spelt[each]
-    own = PythonPrinter(names, COLUMNS, spelt)
+    own = PythonPrinter(names.respelt(spelt), COLUMNS)
     for (name, doc), result in zip(ENTRY_POINTS.items(), results, strict=True):
         signature = fill(
             f"def {name}({', '.join(spelt.values())}, {names.of(WEIGHTS)}=None):", COLUMNS, subsequent_indent=" " * 8

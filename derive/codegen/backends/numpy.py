@@ -1,17 +1,14 @@
 """A program as Python text that calls NumPy and the runtime."""
 
-import linecache
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from textwrap import wrap
 from typing import Any
 
-import numpy as np
-from scipy import special
 from sympy import Basic
 
 from derive.algebra.facts import Facts
 from derive.codegen.backends.arrays import ArrayPrinter
+from derive.codegen.backends.lines import broken, broken_words
 from derive.codegen.names import Names
 from derive.codegen.passes.liveness import reads
 from derive.codegen.passes.sharing import kernel
@@ -42,21 +39,13 @@ LONGEST_BARE_TARGET = 50  # characters of the names that one line unpacks withou
 
 
 class PythonPrinter:
-    """Lines are kept within `columns`, if that is given. `used` gathers the runtime's definitions that the text calls,
-    and `attributes` the members that it asks of them.
-    """
+    """Lines are kept within `columns`, if that is given. `attributes` gathers the members that the text asks for."""
 
-    def __init__(self, names: Names, columns: int | None = None, spelt: Mapping[Basic, str] | None = None) -> None:
-        self.names, self.columns, self.used = names, columns, dict[Any, str]()
-        self.expressions = ArrayPrinter(lambda name: (spelt or {}).get(name) or names.of(name), self.use)
+    def __init__(self, names: Names, columns: int | None = None) -> None:
+        self.names, self.columns, self.expressions = names, columns, ArrayPrinter(names)
         self.attributes: set[str] = set()
         self.definitions: list[str] = []
         self.global_names: set[Basic] = set()
-
-    def use(self, definition: Any) -> str:
-        if definition.__module__ == "builtins":
-            return definition.__name__
-        return self.used.setdefault(definition, self.names.of(definition))
 
     def module(self, *functions: Define) -> str:
         """The functions, each before those that it calls. One that reads no variable of another stands at the top."""
@@ -139,18 +128,11 @@ class PythonPrinter:
     def wrapped(self, code: Code, flat: str, depth: int) -> list[str]:
         assert self.columns
         margin = INDENT * depth
-        if isinstance(code, str):
-            pieces = wrap(code, self.columns - len(margin) - 10, drop_whitespace=False, replace_whitespace=False)
-            return [margin + repr(piece) for piece in pieces]
         if isinstance(code, Lambda):
             return self.line(self.lambda_head(code), code.body, "", depth)
-        pieces = wrap(
-            flat.replace("*", "*\0").replace("*\0*\0", "**").replace("\0", " "),
-            self.columns - len(margin),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        return [margin + piece.replace("* ", "*") for piece in pieces]
+        width = self.columns - len(margin)
+        pieces = map(repr, broken_words(code, width)) if isinstance(code, str) else broken(flat, width)
+        return [margin + piece for piece in pieces]
 
     def bracketed(self, code: Code) -> tuple[str, list[tuple[str, Code]], str]:
         """The opening, the items with what goes before each, and the closing."""
@@ -167,8 +149,7 @@ class PythonPrinter:
         return "", [], ""
 
     def operand(self, code: Code) -> str:
-        is_compound = isinstance(code, Basic) and (code.is_Add or code.is_Mul or code.is_Pow or code.is_Relational)
-        return f"({self.flat(code)})" if is_compound else self.flat(code)
+        return f"{self.expressions.text(code):b}" if isinstance(code, Basic) else self.flat(code)
 
     def lambda_head(self, code: Lambda) -> str:
         return " ".join(["lambda", ", ".join(map(self.flat, code.parameters))]).rstrip() + ": "
@@ -176,7 +157,7 @@ class PythonPrinter:
     def flat(self, code: Code) -> str:
         match code:
             case Basic():
-                return self.expressions.alone(code)
+                return self.expressions.text(code)
             case Field(owner, name):
                 self.attributes.add(name)
                 return f"{self.operand(owner)}.{name}"
@@ -188,21 +169,12 @@ class PythonPrinter:
                 opening, items, closing = self.bracketed(code)
                 comma = "," if isinstance(code, tuple) and len(code) == 1 else ""
                 return opening + ", ".join(prefix + self.flat(item) for prefix, item in items) + comma + closing
-        return self.use(code) if callable(code) else repr(code)
-
-
-def loaded(text: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Only generated text is run: the user's names reach it as checked identifiers, and labels as string literals."""
-    file = f"<estimator {hash(text) & 0xFFFFFFFF:08x}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    namespace = {"__name__": file, "np": np, "special": special, **given}
-    exec(compile(text, file, "exec"), namespace)
-    return namespace
+        return self.expressions.use(code) if callable(code) else repr(code)
 
 
 def executed(names: Names, *functions: Define) -> list[Callable[..., Any]]:
     printer = PythonPrinter(names)
-    namespace = loaded(printer.module(*functions), {name: each for each, name in printer.used.items()})
+    namespace = printer.expressions.loaded(printer.module(*functions))
     return [namespace[names.of(function.name)] for function in functions]
 
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from derive.codegen.lower.assumptions import density_checks
-from derive.codegen.program import Let, Require
+from derive.codegen.program import Let, NoShortForm, Require
 from derive.codegen.short.finishing import finish
 from derive.codegen.short.inputs import Opening
 from derive.codegen.short.loglik import write_loglik
-from derive.codegen.short.program import NoShortForm, ShortProgram, reads, writes
+from derive.codegen.short.program import ShortProgram, reads, writes
 from derive.codegen.short.updates import Part
 from derive.errors import DataError
 from derive.solution import Solution
 
-__all__ = ["NoShortForm", "Opening", "ShortProgram", "short_loglik", "short_program"]
+__all__ = ["Opening", "ShortProgram", "short_loglik", "short_program"]
 
 
 def short_program(solution: Solution, opening: Opening, is_quick: bool = False, is_wide: bool = False) -> ShortProgram:

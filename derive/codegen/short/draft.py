@@ -15,15 +15,10 @@ from sympy import (
     Symbol,
 )
 
+from derive.codegen.nodes import Fails
 from derive.codegen.program import Let, Require
 from derive.codegen.short.naming import Hints
-from derive.codegen.short.nodes import (
-    Fails,
-    Index,
-    Matches,
-    at,
-    is_definite,
-)
+from derive.codegen.short.nodes import Index, Matches, at, is_definite
 from derive.codegen.short.program import Statement
 
 Value = Callable[..., Expr]  # from the places along a name's own axes to its entry there

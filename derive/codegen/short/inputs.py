@@ -12,10 +12,10 @@ from derive.codegen.lower.guards import domain_tests, row_rules, shown, size_gua
 from derive.codegen.lower.inputs import has_own_value, readers_of
 from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.passes.sharing import stable
-from derive.codegen.program import Require
+from derive.codegen.program import NoShortForm, Require
 from derive.codegen.short.draft import Rows
 from derive.codegen.short.nodes import At, Index, at, every, summed
-from derive.codegen.short.program import Input, NoShortForm, ShortProgram, Table, pruned
+from derive.codegen.short.program import Input, ShortProgram, Table, pruned
 from derive.codegen.short.writer import Writer
 from derive.domains import BINARY, REALS, Domain
 from derive.errors import DataError

@@ -11,9 +11,9 @@ from itertools import accumulate
 
 from sympy import Abs, Add, And, Basic, Dummy, Expr, Min, Or, S, exp, false
 
-from derive.codegen.nodes import Where
+from derive.codegen.nodes import Fails, Where
 from derive.codegen.program import Let
-from derive.codegen.short.nodes import At, Fails, Flag, Index, Matches, inverse, is_definite, summed
+from derive.codegen.short.nodes import At, Flag, Index, Matches, inverse, is_definite, summed
 from derive.codegen.short.program import Comment, For, If, Jump
 from derive.codegen.short.writer import Writer
 from derive.domains import Domain

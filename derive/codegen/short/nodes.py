@@ -87,13 +87,6 @@ class Every(Reduction, BooleanFunction):
         return Basic.__new__(cls, condition, index)
 
 
-class Fails(BooleanFunction):
-    """That a condition does not hold, as no comparison with NaN does. SymPy would turn not x ≥ 0 into x < 0."""
-
-    def __new__(cls, condition: Boolean) -> Fails:
-        return Basic.__new__(cls, condition)
-
-
 class OfArrays(Scalar):
     """The value of a routine that takes whole arrays, each by its name. Every language has its own text for these.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sympy import Abs, Add, Basic, Eq, Expr, Gt, Ne, S, exp, floor, log, loggamma, nan, sqrt
+from sympy import Abs, Add, Basic, Eq, Expr, Gt, Ne, S, exp, floor, log, loggamma, sqrt
 
 from derive.codegen.nodes import Where
 from derive.codegen.passes import calls
@@ -11,11 +11,6 @@ from derive.codegen.short.tails import differenced
 from derive.expressions import Group
 
 LOG1P_OVER = [routines.log1p_over(order) for order in range(3)]
-
-
-def _piecewise(*pieces: Basic) -> Expr:
-    (value, condition), *rest = pieces
-    return value if condition is S.true else Where(condition, value, _piecewise(*rest) if rest else nan)
 
 
 def _by_order(*functions: Callable[[Expr], Expr] | None) -> Callable[[Expr, Expr], Expr | None]:
@@ -35,11 +30,9 @@ def _even_beta_tail(a: Expr, z: Expr, order: int) -> Expr:
 
 
 REWRITES: dict[str, Callable[..., Expr | None]] = {
-    "Piecewise": _piecewise,
     "WherePositive": lambda test, value, otherwise: Where(Gt(test, 0, evaluate=False), value, otherwise),
     "Indicator": lambda value, outcome: Where(Eq(value, outcome, evaluate=False), 1, 0),
     "Heaviside": lambda z, middle=S.Half: Where(z > 0, 1, Where(z < 0, 0, middle)),
-    "DiracDelta": lambda *_: S.Zero,
     "sign": lambda z: Where(z > 0, 1, Where(z < 0, -1, 0)),
     "Mod": lambda value, period: value - period * floor(value / period),
     "TimesLog": lambda factor, logarithm: Where(Ne(factor, 0, evaluate=False), factor * logarithm, 0),

@@ -19,13 +19,8 @@ from derive.codegen.short.nodes import (
     Index,
     array_of,
 )
-from derive.errors import ModelError
 from derive.expressions import Column
 from derive.expressions.lags import lag_of
-
-
-class NoShortForm(ModelError):
-    """The message says what the model needs that a short program lacks."""
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from derive.codegen.passes.gathering import through_zero, with_stirling
 from derive.codegen.passes.rounding import sized_terms
 from derive.codegen.passes.sharing import stable
 from derive.codegen.passes.smoothing import rounded
+from derive.codegen.program import NoShortForm
 from derive.codegen.short.newton import Coordinate, Derivatives, Newton
 from derive.codegen.short.nodes import Index, Matches, indices_in, summed
-from derive.codegen.short.program import NoShortForm
 from derive.codegen.short.starts import Starts
 from derive.codegen.short.tape_lines import TapeLines
 from derive.codegen.short.writer import Writer

@@ -9,10 +9,9 @@ from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.guesses import Clue, clues
 from derive.codegen.nodes import IsFinite, Where
-from derive.codegen.program import Let
+from derive.codegen.program import Let, NoShortForm
 from derive.codegen.short.newton import Coordinate
 from derive.codegen.short.nodes import Index
-from derive.codegen.short.program import NoShortForm
 from derive.codegen.short.writer import Writer
 from derive.domains import Domain
 from derive.expressions import Dot, Entry, Mean, varies

@@ -21,10 +21,9 @@ from sympy import (
     sqrt,
 )
 
-from derive.codegen.nodes import Where
+from derive.codegen.nodes import Fails, Where
 from derive.codegen.passes import calls
 from derive.codegen.program import Let
-from derive.codegen.short.nodes import Fails
 from derive.codegen.short.program import Block, For, If, Jump
 from derive.codegen.short.routines import RECURRENCE, Steps, local, log1mexp, log_less_tangent, routine, stirling
 from derive.expressions import Group

@@ -6,9 +6,9 @@ from itertools import product
 from sympy import Add, Basic, Dummy, S, false, true
 
 from derive.codegen.nodes import Where
-from derive.codegen.program import Let, Require
+from derive.codegen.program import Let, NoShortForm, Require
 from derive.codegen.short.nodes import At, Index, Matches, Summed, at, indices_in
-from derive.codegen.short.program import Comment, For, NoShortForm, Statement, rewritten
+from derive.codegen.short.program import Comment, For, Statement, rewritten
 
 
 def _fixed_places(entry: At) -> tuple[Basic, ...]:

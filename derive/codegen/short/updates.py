@@ -17,11 +17,11 @@ from derive.codegen.lower.scope import formulas_in
 from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.passes.polish import Net, Wide, rationalised, widened
 from derive.codegen.passes.sharing import stable
-from derive.codegen.program import Let, Require
+from derive.codegen.program import Let, NoShortForm, Require
 from derive.codegen.short.draft import Rows
 from derive.codegen.short.least_squares import write_least_squares
 from derive.codegen.short.nodes import At, Index, Matches, at, order, summed
-from derive.codegen.short.program import For, NoShortForm
+from derive.codegen.short.program import For
 from derive.codegen.short.searches import write_array_search, write_scalar_search
 from derive.codegen.short.statistics import ShortSums, Statistics
 from derive.codegen.short.writer import Writer, own_shape

@@ -28,14 +28,13 @@ from sympy import (
     preorder_traversal,
 )
 
-from derive.codegen.nodes import Entries
-from derive.codegen.program import Let
+from derive.codegen.nodes import Entries, Fails
+from derive.codegen.program import Let, NoShortForm
 from derive.codegen.short.draft import Draft, Value
 from derive.codegen.short.naming import described
 from derive.codegen.short.nodes import (
     At,
     Counted,
-    Fails,
     First,
     Highest,
     Index,
@@ -50,7 +49,6 @@ from derive.codegen.short.nodes import (
     inverse,
     summed,
 )
-from derive.codegen.short.program import NoShortForm
 from derive.expressions import (
     Across,
     Column,

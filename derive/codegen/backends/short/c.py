@@ -7,26 +7,16 @@ from textwrap import wrap
 
 from sympy import Basic, Dummy, Eq, Expr, Mul, S, false, floor, true
 
-from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.infix import ELEMENTARY, Binding, Text, joined
+from derive.codegen.backends.lines import COLUMNS
 from derive.codegen.backends.short.heading import harmless, heading
 from derive.codegen.backends.short.loops import LoopPrinter
-from derive.codegen.backends.short.statements import COLUMNS, Braces
+from derive.codegen.backends.short.statements import Braces
+from derive.codegen.nodes import Fails
 from derive.codegen.program import Let, Require
 from derive.codegen.short import Opening, short_program
 from derive.codegen.short.loops import Accumulated
-from derive.codegen.short.nodes import (
-    At,
-    Every,
-    Fails,
-    Flag,
-    Highest,
-    Index,
-    OfArrays,
-    Summed,
-    array_of,
-    is_definite,
-    median,
-)
+from derive.codegen.short.nodes import At, Every, Flag, Highest, Index, OfArrays, Summed, array_of, is_definite, median
 from derive.codegen.short.program import Block, For, If, Input, ShortProgram, Table, reads, writes
 from derive.codegen.short.routines import Definition
 from derive.errors import DataError
@@ -40,8 +30,7 @@ KEYWORDS = """auto break case char const continue default do double else enum ex
     bool true false typeof class new delete this template linux unix errno EOF NULL NAN INFINITY HUGE HUGE_VAL"""
 LIBRARY = "size_t calloc free memcpy strcmp fabs fmin fmax pow ceil lgamma tgamma isfinite signbit isnan isinf by_first"
 OWN = "estimate out status done BAD_DATA NO_ESTIMATE NO_MEMORY"
-MATHEMATICS = ("exp", "log", "log1p", "expm1", "sqrt", "floor", "erf", "erfc", "atan2", "asinh", "atanh")
-TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+MATHEMATICS = (*ELEMENTARY, "floor", "erf", "erfc")
 TYPES = {"numbers": "const double *", "labels": "const size_t *", "text": "const char *const *"}
 
 
@@ -80,9 +69,9 @@ class CPrinter(LoopPrinter, Braces):
     """A whole number is cast wherever it meets arithmetic, unless that `is_counting`."""
 
     LANGUAGE, COMMENT, END = "C", "//", ";"
-    RESERVED = frozenset([*f"{KEYWORDS} {LIBRARY} {OWN}".split(), *MATHEMATICS, *TRIGONOMETRY, *WRITTEN_OUT])
+    RESERVED = frozenset([*f"{KEYWORDS} {LIBRARY} {OWN}".split(), *MATHEMATICS, *WRITTEN_OUT])
     CONSTANTS = {S.Infinity: "INFINITY", S.NaN: "NAN", true: "1", false: "0"}
-    FUNCTIONS = {name: name for name in (*MATHEMATICS, *TRIGONOMETRY)} | {
+    FUNCTIONS = {name: name for name in MATHEMATICS} | {
         "Abs": "fabs",
         "Min": "fmin",
         "Max": "fmax",

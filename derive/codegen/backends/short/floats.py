@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import cython_special
 from sympy import And, Basic, Dummy, Expr, Ge, Gt, Le, Lt, Mul
 
-from derive.codegen.backends.numpy import loaded
-from derive.codegen.backends.short.expressions import Binding, Text
+from derive.codegen.backends.infix import Binding, Text
 from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.nodes import IsFinite
-from derive.codegen.short import NoShortForm, Opening, ShortProgram, short_program
+from derive.codegen.program import NoShortForm
+from derive.codegen.short import Opening, ShortProgram, short_program
 from derive.codegen.short.loops import hoisted
 from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, SummedLogs, indices_in
 from derive.codegen.short.program import For, rewritten
@@ -39,9 +39,7 @@ def float_function(solution: Solution) -> Callable[..., dict[str, float]]:
     if not opening.is_in_numbers or any(each.kind == "text" for each in opening.inputs):
         raise NoShortForm("it has labels or arrays")
     printer = FloatPrinter(short_program(solution, opening, is_quick=True))
-    text = printer.module()
-    used = {name: each for each, name in printer.used.items()}
-    return loaded(text, used | {"ONES": ONES, "row_dot": row_dot})["estimate"]
+    return printer.loaded(printer.module(), {"ONES": ONES, "row_dot": row_dot})["estimate"]
 
 
 def middle(values: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from sympy import Basic, Dummy, Expr
 
-from derive.codegen.backends.short.expressions import Binding, Text
+from derive.codegen.backends.infix import Binding, Text
 from derive.codegen.backends.short.statements import StatementPrinter
 from derive.codegen.short.loops import with_loops
 from derive.codegen.short.nodes import Index, array_of

@@ -8,8 +8,8 @@ from typing import Any
 
 from sympy import And, Basic, Dummy, Or, log
 
-from derive.codegen.backends.numpy import loaded
-from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.expressions import loaded
+from derive.codegen.backends.infix import ELEMENTARY, Binding, Text, joined
 from derive.codegen.backends.short.loops import ROW, LoopPrinter
 from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.names import RESERVED
@@ -35,8 +35,6 @@ from derive.solution import Solution
 
 ACCUMULATORS = {Summed: "jit.added", Lowest: "jit.least", Highest: "jit.greatest"}
 RUN = Dummy("run")
-MATHEMATICS = ("sqrt", "expm1", "erf", "erfc", "atan2", "asinh", "atanh", "gamma")
-TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 OUR_OWN = ("exp", "log", "log1p", "median", "weighted_median", "is_definite", "order")
 
 
@@ -63,7 +61,7 @@ class NumbaPrinter(LoopPrinter):
     RESERVED = frozenset([*RESERVED, "jit", "math", "Estimates", "DataError", "NoEstimate"])
     CONSTANTS = NumPyPrinter.CONSTANTS
     FUNCTIONS = {
-        **{name: f"math.{name}" for name in (*MATHEMATICS, *TRIGONOMETRY)},
+        **{name: f"math.{name}" for name in (*ELEMENTARY, "erf", "erfc", "gamma")},
         **{name: f"jit.{name}" for name in OUR_OWN},
         "Abs": "abs",
         "Min": "min",

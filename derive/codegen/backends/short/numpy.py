@@ -1,32 +1,22 @@
 """A short program's statements in NumPy."""
 
-from typing import Any
+from sympy import Basic, Expr, Max, Min, Mul, false, true
 
-from sympy import And, Basic, Expr, Integral, Mul, Or, S, Sum, false, true
-
-from derive.codegen.backends.expressions import FUNCTIONS, ScalarPrinter
-from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.expressions import ScalarPrinter
+from derive.codegen.backends.infix import Binding, Text
 from derive.codegen.backends.short.vectors import Axes, VectorPrinter, is_slice, natural_axes
-from derive.codegen.names import RESERVED, Names
-from derive.codegen.nodes import RuntimeFunction
+from derive.codegen.names import RESERVED
 from derive.codegen.passes.calls import LogTail
-from derive.codegen.short.nodes import At, Every, Fails, Highest, Index, Lowest, Reduction, Summed, indices_in
-from derive.codegen.short.program import ShortProgram
+from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, indices_in
 from derive.runtime import whole
 
 REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
 
 
-class NumPyPrinter(VectorPrinter):
-    """`used` has the runtime's definitions that the text calls, and `modules` those that its calls go through."""
-
-    LANGUAGE = "Python"
-    RESERVED = frozenset(RESERVED)
-    CONSTANTS = {S.Pi: "np.pi", S.Exp1: "np.e", S.Infinity: "np.inf", S.NaN: "np.nan", true: "True", false: "False"}
-    FUNCTIONS = FUNCTIONS | {
-        "sqrt": "np.sqrt",
-        "Min": "np.minimum",
-        "Max": "np.maximum",
+class NumPyPrinter(VectorPrinter, ScalarPrinter):
+    RESERVED = RESERVED
+    CONSTANTS = ScalarPrinter.CONSTANTS | {true: "True", false: "False"}
+    FUNCTIONS = ScalarPrinter.FUNCTIONS | {
         "trigamma": "special.zeta(2, {0})",
         "log_phi": "special.log_ndtr",
         "mills": "(np.sqrt(2 / np.pi) / special.erfcx(-{0:b} / np.sqrt(2)))",
@@ -40,19 +30,7 @@ class NumPyPrinter(VectorPrinter):
         "is_definite": whole.is_definite,
     }
 
-    def __init__(self, program: ShortProgram, names: Names | None = None) -> None:
-        super().__init__(program, names)
-        self.has_branches = False  # which NumPy works out even where they do not apply
-        self.used: dict[Any, str] = {}
-        self.modules: set[str] = set()
-
-    def use(self, definition: Any) -> str:
-        return self.used.setdefault(definition, self.global_names.of(definition))
-
-    def filled(self, template: Any, *arguments: Text) -> Text:
-        template = template if isinstance(template, str) else self.use(template)
-        self.modules |= {"special"} if "special." in template else set()
-        return super().filled(template, *arguments)
+    has_branches = False  # which NumPy works out even where they do not apply
 
     def name(self, symbol: Basic) -> Text:
         if isinstance(symbol, Index):
@@ -61,38 +39,12 @@ class NumPyPrinter(VectorPrinter):
 
     def function(self, node: Basic) -> Text:
         """A tail's routine loops, and so takes no arrays."""
-        if type(node).__name__ in ("Min", "Max") and not self.takes_arrays(node):
-            return self.filled(type(node).__name__.lower(), *map(self.text, node.args))
-        is_tail = isinstance(node, LogTail) or type(node).__name__ in ("lowergamma", "uppergamma")
-        return self.unknown(node) if is_tail else super().function(node)
-
-    def unknown(self, node: Basic) -> Text:
-        """As the full program has it."""
-        if isinstance(node, RuntimeFunction):
-            return self.filled(type(node).implementation, *map(self.text, node.args))
-        entries = (
-            node.atoms(At) if isinstance(node, Integral | Sum) else {part for part in node.args if not part.is_number}
-        )
-        stand_ins = {part: self.names.fresh("part") for part in entries}
-        texts = {name: f"{self.text(part):b}" for part, name in stand_ins.items()}
-        printer = ScalarPrinter(lambda name: texts.get(name) or self.name(name), self.use)
-        text = printer.doprint(node.xreplace(stand_ins))
-        self.modules |= printer.modules
-        return Text(text)
-
-    def condition(self, node: Basic) -> Text:
-        if not self.takes_arrays(node) or not isinstance(node, And | Or | Fails):
-            return super().condition(node)
-        if isinstance(node, Fails):
-            return Text(f"~{self.text(node.args[0]):b}", Binding.PRODUCT)
-        return joined(
-            "&" if isinstance(node, And) else "|", map(self.text, node.args), Binding.COMPARISON, Binding.PRODUCT
-        )
+        if isinstance(node, Min | Max) and not self.takes_arrays(node):
+            return self.call(type(node).__name__.lower(), *node.args)
+        return self.unknown(node) if isinstance(node, LogTail) else super().function(node)
 
     def choice(self, condition: Basic, value: Expr, otherwise: Expr) -> Text:
-        if self.takes_arrays(condition):
-            self.has_branches = True
-            return self.filled("np.where", *map(self.text, (condition, value, otherwise)))
+        self.has_branches |= self.takes_arrays(condition)
         return super().choice(condition, value, otherwise)
 
     def matches(self, left: Expr, right: Expr) -> Text:

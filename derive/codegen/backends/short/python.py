@@ -7,12 +7,12 @@ from typing import Any
 from sympy import Basic, Symbol
 
 from derive.codegen.backends.bundle import Bundle
-from derive.codegen.backends.short.expressions import Text
+from derive.codegen.backends.infix import Text
 from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.numpy import NumPyPrinter
 from derive.codegen.names import Names
-from derive.codegen.program import WEIGHTS
-from derive.codegen.short import NoShortForm, Opening, short_loglik, short_program
+from derive.codegen.program import WEIGHTS, NoShortForm
+from derive.codegen.short import Opening, short_loglik, short_program
 from derive.codegen.short.program import Block, For, Input, Table, reads
 from derive.runtime import whole
 from derive.solution import Solution

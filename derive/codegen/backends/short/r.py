@@ -5,12 +5,13 @@ from typing import Any
 
 from sympy import Add, And, Basic, Dummy, Expr, Mul, Or, Pow, S, false, true
 
-from derive.codegen.backends.short.expressions import Binding, Text, joined
-from derive.codegen.backends.short.statements import COLUMNS, Braces
+from derive.codegen.backends.infix import ELEMENTARY, Binding, Text, joined
+from derive.codegen.backends.lines import COLUMNS, broken_words
+from derive.codegen.backends.short.statements import Braces
 from derive.codegen.backends.short.vectors import Axes, VectorPrinter, natural_axes
-from derive.codegen.nodes import IsFinite
-from derive.codegen.short import NoShortForm
-from derive.codegen.short.nodes import At, Every, Fails, Highest, Index, Lowest, Reduction, Summed, indices_in
+from derive.codegen.nodes import Fails, IsFinite
+from derive.codegen.program import NoShortForm
+from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, indices_in
 from derive.codegen.short.program import For, Jump, ShortProgram, walk
 from derive.codegen.short.routines import Definition
 from derive.expressions import Group
@@ -35,9 +36,8 @@ class RPrinter(VectorPrinter, Braces):
     RESERVED = frozenset([*KEYWORDS.split(), *TYPED_MISSING.split(), *WRITTEN_OUT, "estimate"])
     CONSTANTS = {S.Pi: "base::pi", S.Infinity: "Inf", S.NaN: "NaN", true: "TRUE", false: "FALSE"}
     FUNCTIONS = {
-        **{name: name for name in ("exp", "log", "log1p", "expm1", "sqrt", "sign", "floor", "ceiling", "atan2")},
-        **{name: name for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh")},
-        **{name: name for name in ("gamma", "digamma", "trigamma", "order", "is_definite", "weighted_median")},
+        **{name: name for name in (*ELEMENTARY, "sign", "floor", "ceiling", "gamma", "digamma", "trigamma")},
+        **{name: name for name in ("order", "is_definite", "weighted_median")},
         "Abs": "abs",
         "Min": "pmin",
         "Max": "pmax",
@@ -188,9 +188,9 @@ class RPrinter(VectorPrinter, Braces):
         return f"{self.names.of(counter)} in seq_len({self.text(count)})"
 
     def refusal(self, error: type, message: str, name: str = "") -> list[str]:
-        margin, width = self.margin + self.INDENT, COLUMNS - len(self.margin) - 20
-        pieces = [self.quoted(message[start : start + width]) for start in range(0, len(message), width)]
-        return f"{margin}stop({f',{chr(10)}{margin}     '.join(pieces)})".split("\n")
+        margin = self.margin + self.INDENT
+        pieces = map(self.quoted, broken_words(message, COLUMNS - len(margin)))
+        return (margin + "stop(" + f",\n{margin}     ".join(pieces) + ")").split("\n")
 
     def returned(self, text: str) -> list[str]:
         return self.line("", text)

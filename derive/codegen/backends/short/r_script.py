@@ -5,7 +5,7 @@ from typing import Any
 
 from sympy import Dummy
 
-from derive.codegen.backends.short.expressions import Text
+from derive.codegen.backends.infix import Text
 from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.r import WRITTEN_OUT, RPrinter
 from derive.codegen.program import WEIGHTS

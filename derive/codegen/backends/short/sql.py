@@ -5,12 +5,13 @@ from itertools import groupby
 
 from sympy import Basic, Dummy, Expr, Pow, S, false, log, nan, true
 
-from derive.codegen.backends.short.expressions import Binding, ExpressionPrinter, Text
+from derive.codegen.backends.infix import Binding, ExpressionPrinter, Text
+from derive.codegen.backends.lines import COLUMNS, broken
 from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.sql_columns import Columns, Running
-from derive.codegen.backends.short.statements import COLUMNS, broken
 from derive.codegen.names import Names
-from derive.codegen.short import NoShortForm, Opening, short_program
+from derive.codegen.program import NoShortForm
+from derive.codegen.short import Opening, short_program
 from derive.codegen.short.nodes import (
     At,
     Every,
@@ -84,9 +85,6 @@ class SqlPrinter(ExpressionPrinter):
             self.spellings[symbol] = name if isinstance(symbol, Dummy) and "_" in name else quoted(name)
         return Text(self.spellings[symbol])
 
-    def entry(self, node: At) -> Text:
-        return self.name(node.array)
-
     def whole(self, number: int) -> Text:
         return Text(f"{number}.0")
 
@@ -115,6 +113,10 @@ class SqlPrinter(ExpressionPrinter):
         )
 
     def function(self, node: Basic) -> Text:
+        if isinstance(node, At):
+            return self.name(node.array)
+        if isinstance(node, Reduction):
+            return self.reduction(node)
         if node.is_number and not node.has(nan):
             return self.number(node.evalf(17))
         if not isinstance(node, Running):

@@ -4,22 +4,10 @@ from collections.abc import Container, Sequence
 
 from sympy import And, Basic, Dummy, Expr, Ge, Gt, Not, S, nan
 
-from derive.codegen.nodes import Where
-from derive.codegen.program import Let, Require
-from derive.codegen.short import NoShortForm
+from derive.codegen.nodes import Fails, Where
+from derive.codegen.program import Let, NoShortForm, Require
 from derive.codegen.short.loops import hoisted
-from derive.codegen.short.nodes import (
-    At,
-    Fails,
-    Flag,
-    Index,
-    Lowest,
-    OfArrays,
-    Summed,
-    array_of,
-    at,
-    indices_in,
-)
+from derive.codegen.short.nodes import At, Flag, Index, Lowest, OfArrays, Summed, array_of, at, indices_in
 from derive.codegen.short.portable import in_simpler_terms
 from derive.codegen.short.program import ShortProgram
 from derive.codegen.short.routines import Definition, Routine, definition

@@ -1,42 +1,20 @@
 """Statements and routines as lines. They are Python's, and `Braces` has those of C and R."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from textwrap import wrap
 from typing import Any, ClassVar, Self
 
 from sympy import Basic, Dummy, Expr
 
-from derive.codegen.backends.short.expressions import Binding, ExpressionPrinter, Text
+from derive.codegen.backends.infix import Binding, ExpressionPrinter, Text
+from derive.codegen.backends.lines import COLUMNS, broken, broken_words
 from derive.codegen.names import Names
 from derive.codegen.program import Let, Require
-from derive.codegen.short.nodes import Index, array_of
+from derive.codegen.short.nodes import At, Counted, Index, Matches, array_of
+from derive.codegen.short.portable import in_simpler_terms
 from derive.codegen.short.program import Block, Comment, For, If, Jump, ShortProgram, Statement, reads
-from derive.codegen.short.routines import Definition, definition
-
-COLUMNS = 120
-BREAKS = re.compile(r" (?=(?:if|else|or|and|[|&?:]|\|\||&&|OR|AND|WHEN|THEN|ELSE|[-+*/@]|%\*%) )|(?<=,) ")
-"""The spaces at which a line may be broken."""
-RANKS = ("else", ":", "WHEN ELSE", "if ? THEN", "or | || OR", "and & && AND", "+ -")
-LOOSEST = {operator: rank for rank, own in enumerate(RANKS) for operator in own.split()}
-
-
-def broken(text: str, width: int) -> list[str]:
-    """Pieces that fit, broken as far outside brackets as can be, and at the loosest operator there."""
-    pieces = []
-    while len(text) > width and (places := [found.start() for found in BREAKS.finditer(text, 1, width + 5)]):
-
-        def cost(place: int, text: str = text) -> tuple[int, int, int]:
-            opened = sum(map(text[:place].count, "([")) - sum(map(text[:place].count, ")]"))
-            rank = 0 if text[place - 1] == "," else LOOSEST.get(text[place + 1 :].split(" ")[0], len(RANKS))
-            return opened + 2 * (place < width / 3), rank, -place
-
-        place = min((place for place in places if place <= width), key=cost, default=places[0])
-        pieces.append(text[:place])
-        text = text[place + 1 :]
-    return [*pieces, text]
+from derive.codegen.short.routines import Definition, Routine, definition
 
 
 class StatementPrinter(ExpressionPrinter):
@@ -51,18 +29,39 @@ class StatementPrinter(ExpressionPrinter):
         first = (*(each.symbol for each in program.inputs), *program.outputs.values(), *program.sizes)
         super().__init__(names or Names(first, self.RESERVED, keeps=self.LANGUAGE == "Python"))
         self.program, self.shapes = program, {**program.shapes}
-        self.global_names = self.names
         self.routines: dict[Any, bool] = {}
         self.depth = 0
 
     def takes_arrays(self, node: Basic) -> bool:
         return False
 
+    def function(self, node: Basic) -> Text:
+        """An entry, or the language's own function, or else a routine, or else the same in simpler terms."""
+        match node:
+            case At():
+                return self.entry(node)
+            case Counted():
+                return self.counted(*node.args)
+            case Matches():
+                return self.matches(*node.args)
+            case Routine() if not self.has_native(node):
+                return self.routine(node)
+        simpler = None if self.has_native(node) else in_simpler_terms(node)
+        return super().function(node) if simpler is None else self.text(simpler)
+
+    def entry(self, node: At) -> Text:
+        raise NotImplementedError
+
+    def matches(self, left: Expr, right: Expr) -> Text:
+        raise NotImplementedError
+
+    def counted(self, place: Expr) -> Text:
+        return self.text(place)
+
     def routine(self, node: Any) -> Text:
         kind = node.func
         self.routines[kind] = self.routines.get(kind, False) or self.takes_arrays(node)
-        name = self.global_names.of(definition(kind).name)
-        return self.filled(name, *map(self.text, node.args))
+        return self.call(self.global_names.of(definition(kind).name), *node.args)
 
     def routine_texts(self) -> list[str]:
         """Of the routines that were called, and those that they call, each before the ones that it calls."""
@@ -153,12 +152,9 @@ class StatementPrinter(ExpressionPrinter):
         margin = self.margin + self.INDENT
         if len(line := f"{margin}raise {name}({self.quoted(message)})") <= COLUMNS:
             return [line]
-        pieces = wrap(message, COLUMNS - len(margin) - 10, drop_whitespace=False, replace_whitespace=False)
-        return [
-            f"{margin}raise {name}(",
-            *(margin + self.INDENT + self.quoted(piece) for piece in pieces),
-            f"{margin})",
-        ]
+        inner = margin + self.INDENT
+        pieces = (inner + self.quoted(piece) for piece in broken_words(message, COLUMNS - len(inner)))
+        return [f"{margin}raise {name}(", *pieces, f"{margin})"]
 
     def quoted(self, message: str) -> str:
         text = repr(message)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from sympy import Basic, Expr, Mul, S
 
-from derive.codegen.backends.short.expressions import Binding, Text, joined
+from derive.codegen.backends.infix import Binding, Text, joined
 from derive.codegen.backends.short.statements import StatementPrinter
 from derive.codegen.short.nodes import At, First, Index, Matches, OfArrays, Reduction, Summed, axes_of, indices_in
 from derive.expressions import Group
@@ -35,6 +35,9 @@ class VectorPrinter(StatementPrinter):
 
     def takes_arrays(self, node: Basic) -> bool:
         return bool(indices_in(node) or (self.is_elementwise and node.free_symbols))
+
+    def function(self, node: Basic) -> Text:
+        return self.reduction(node) if isinstance(node, Reduction) else super().function(node)
 
     def for_routine(self, takes_arrays: bool) -> Self:
         printer = super().for_routine(takes_arrays)

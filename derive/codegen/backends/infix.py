@@ -4,19 +4,37 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any, ClassVar
 
-from sympy import Add, And, Basic, Expr, MatrixSymbol, Max, Min, Mul, Not, Or, Pow, S, Symbol, denom, log
+from sympy import (
+    Add,
+    And,
+    Basic,
+    DiracDelta,
+    Expr,
+    MatrixSymbol,
+    Max,
+    Min,
+    Mul,
+    Not,
+    Or,
+    Piecewise,
+    Pow,
+    S,
+    Symbol,
+    denom,
+    log,
+)
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom
 
 from derive.codegen.names import Names
-from derive.codegen.nodes import Where
-from derive.codegen.short.nodes import At, Counted, Fails, Matches, Reduction
-from derive.codegen.short.portable import in_simpler_terms
-from derive.codegen.short.program import NoShortForm
-from derive.codegen.short.routines import Routine
+from derive.codegen.nodes import Fails, Where
+from derive.codegen.program import NoShortForm
 from derive.expressions import Group, Label, Numeral
 
 LARGEST_WHOLE = 2**31  # a greater number is written as a float
+TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+ELEMENTARY = ("exp", "log", "log1p", "expm1", "sqrt", "atan2", *TRIGONOMETRY, *(f"a{name}" for name in TRIGONOMETRY))
+"""The functions that C, R and Python's `math` all have under these names."""
 
 
 class Binding(IntEnum):
@@ -46,8 +64,16 @@ def joined(operator: str, parts: Iterable[Text], binding: Binding, operands: Bin
     return Text(f" {operator} ".join(texts), binding) if rest else first
 
 
+def _as_choices(first: Basic, *rest: Basic) -> Expr:
+    value, condition = first.args
+    return value if condition is S.true else Where(condition, value, _as_choices(*rest) if rest else S.NaN)
+
+
 class ExpressionPrinter:
-    """`FUNCTIONS` has the language's own, by the name of a node's class: each is a function's name or a template."""
+    """`FUNCTIONS` has the language's own, by the name of a node's class: each is a function's name or a template.
+
+    `names` are those of the function that is being printed, and `mentioned` has the ones that its text holds.
+    """
 
     LANGUAGE: ClassVar[str]
     FUNCTIONS: ClassVar[Mapping[str, Any]]
@@ -56,7 +82,7 @@ class ExpressionPrinter:
     AND, OR, POWER = "and", "or", "**"
 
     def __init__(self, names: Names) -> None:
-        self.names = names
+        self.names = self.global_names = names
         self.mentioned: set[Basic] = set()
 
     def text(self, node: Any) -> Text:
@@ -67,10 +93,6 @@ class ExpressionPrinter:
                 return self.label(node.name)
             case BooleanAtom():
                 return Text(self.CONSTANTS[node])
-            case At():
-                return self.entry(node)
-            case Reduction():
-                return self.reduction(node)
             case Group(args=(inner,)):
                 return self.grouped(inner)
             case Add():
@@ -81,10 +103,10 @@ class ExpressionPrinter:
                 return self.condition(node)
             case Where(args=(condition, value, otherwise)):
                 return self.choice(condition, value, otherwise)
-            case Counted(args=(place,)):
-                return self.counted(place)
-            case Matches():
-                return self.matches(*node.args)
+            case Piecewise():
+                return self.text(_as_choices(*node.args))
+            case DiracDelta():  # the curvature of a kink, everywhere but on it
+                return self.whole(0)
             case Min() | Max() if node.args[2:]:
                 return self.function(node.func(node.args[0], Group(node.func(*node.args[1:])), evaluate=False))
         is_huge = isinstance(node, log) and node.args[0].is_Integer and node.args[0] >= LARGEST_WHOLE
@@ -136,9 +158,6 @@ class ExpressionPrinter:
         text = Text(f"{top.within(Binding.PRODUCT)} / {divisor}", Binding.PRODUCT) if sides[1] else top
         return Text(f"-{text.within(Binding.PRODUCT)}", Binding.PRODUCT) if number.is_negative else text
 
-    def counted(self, place: Expr) -> Text:
-        return self.text(place)
-
     def divisor(self, text: Text, value: Expr) -> Text:
         return text
 
@@ -164,14 +183,7 @@ class ExpressionPrinter:
         return Text(f"{first} if {test} else {self.text(otherwise)}", Binding.CHOICE)
 
     def function(self, node: Basic) -> Text:
-        """The language's own, or else a routine, or else the same in simpler terms."""
-        if self.has_native(node):
-            return self.native(type(node).__name__, *node.args)
-        if isinstance(node, Routine):
-            return self.routine(node)
-        if (simpler := in_simpler_terms(node)) is not None:
-            return self.text(simpler)
-        return self.unknown(node)
+        return self.native(type(node).__name__, *node.args) if self.has_native(node) else self.unknown(node)
 
     def has_native(self, node: Basic) -> bool:
         return type(node).__name__ in self.FUNCTIONS
@@ -181,19 +193,10 @@ class ExpressionPrinter:
         raise NoShortForm(f"it needs {what}, which {self.LANGUAGE} does not have")
 
     def native(self, name: str, *arguments: Basic) -> Text:
-        return self.filled(self.FUNCTIONS[name], *map(self.text, arguments))
+        return self.call(self.FUNCTIONS[name], *arguments)
+
+    def call(self, template: Any, *arguments: Basic | int) -> Text:
+        return self.filled(template, *map(self.text, arguments))
 
     def filled(self, template: str, *arguments: Text) -> Text:
         return Text(template.format(*arguments) if "{" in template else f"{template}({', '.join(arguments)})")
-
-    def routine(self, node: Routine) -> Text:
-        raise NotImplementedError
-
-    def entry(self, node: At) -> Text:
-        raise NotImplementedError
-
-    def reduction(self, node: Reduction) -> Text:
-        raise NotImplementedError
-
-    def matches(self, left: Expr, right: Expr) -> Text:
-        raise NotImplementedError
