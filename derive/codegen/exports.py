@@ -11,7 +11,7 @@ from derive.codegen.backends.short.sql import sql_query
 from derive.codegen.program import NoShortForm
 from derive.errors import DeriveError, ModelError
 from derive.runtime.data.axes import Axes
-from derive.solution import LinearSolve, Search, Solution
+from derive.solution import Solution
 
 LANGUAGES = {"python": "Python", "r": "R", "c": "C", "sql": "SQL"}
 
@@ -24,7 +24,7 @@ def exported(solution: Solution, axes: Axes, language: str, by: str | None, is_f
         raise DeriveError("by is an option of SQL alone, and full of Python alone")
     if name == "Python":
         with suppress(NoShortForm):
-            if not is_full and not _is_slow_when_short(solution):
+            if not is_full:
                 return python_module(solution)
         return full_module(solution, axes)
     with refusing(f"exported as {name}"):
@@ -37,12 +37,3 @@ def refusing(action: str) -> Iterator[None]:
         yield
     except NoShortForm as reason:
         raise ModelError(f"this estimator cannot be {action}: {reason}. Use fit, or the export as Python") from None
-
-
-def _is_slow_when_short(solution: Solution) -> bool:
-    """A short program has one dense matrix for all the labels, and takes coordinate descent one number at a time."""
-    return any(
-        (isinstance(update, Search) and update.profiled is not None)
-        or (isinstance(update, LinearSolve) and update.is_nonsmooth)
-        for update in solution.all_updates()
-    )

@@ -54,12 +54,19 @@ class Job:
         """As C and Numba take it: a matrix has two axes, and labels are codes."""
         values = np.asarray(self.data[name.name])
         if name in self.problem.model.label_counts:
-            codes = np.unique(values, return_inverse=True)[1]
+            codes = np.searchsorted(self.labels(name), values)
             return codes.astype(float if has_own_value(name, self.problem.model) else np.uintp)
         return (
             values
             if values.dtype.kind == "U"
             else np.array(values, float, ndmin=(name in self.columns) * (1 + name.is_Matrix))
+        )
+
+    def labels(self, name):
+        """Those of a column, and of the others that share them."""
+        counts = self.problem.model.label_counts
+        return np.unique(
+            [label for each in self.columns if counts.get(each) == counts[name] for label in self.data[each.name]]
         )
 
     def without_weights(self):
@@ -148,7 +155,7 @@ def sizes_of(job):
             sizes.setdefault(name.rows, job.array(name).shape[-1])
         if name in model.label_counts:
             sizes.setdefault(
-                model.label_counts[name] if model.label_counts[name].is_Symbol else name, len(set(job.array(name)))
+                model.label_counts[name] if model.label_counts[name].is_Symbol else name, len(job.labels(name))
             )
     return {size: value for size, value in sizes.items() if size.is_Symbol}
 

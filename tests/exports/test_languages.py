@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sympy import Dummy
 
 import derive
@@ -24,6 +24,7 @@ QUICK = [
     name if name not in ("PostgreSQL", "Numba") else pytest.param(name, marks=pytest.mark.exhaustive)
     for name in RUNNERS
 ]
+WITH_ARRAYS = [each for each in QUICK if getattr(each, "values", [each])[0] not in DATABASES]
 
 
 @pytest.mark.parametrize("target", QUICK)
@@ -42,10 +43,31 @@ def test_a_regression_with_named_coefficients(target):
     assert dict(solved(model).fit(**jobs[0].data)) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("target", [each for each in QUICK if getattr(each, "values", [each])[0] not in DATABASES])
+@pytest.mark.parametrize("target", WITH_ARRAYS)
 def test_a_chain_that_never_returns_to_its_first_state(target):
     (found,) = RUNNERS[target]([Job("x[t] ~ Categorical(P[x[t-1]])", {"x": [*"abccbcb"]})])
     assert found["P"] == pytest.approx(np.array([[0, 1, 0], [0, 0, 1], [0, 2 / 3, 1 / 3]]))
+
+
+@pytest.mark.parametrize("target", WITH_ARRAYS)
+def test_samples_that_share_their_labels(target):
+    (found,) = RUNNERS[target]([Job("x ~ Categorical(p); y ~ Categorical(p)", {"x": [*"cb"], "y": [*"abb"]})])
+    assert found["p"] == pytest.approx([1 / 5, 3 / 5, 1 / 5])
+
+
+@pytest.mark.parametrize("target", WITH_ARRAYS[1:])
+def test_a_median_regression_against_linear_programming(target):
+    x, noise = np.random.default_rng(2).laplace(size=(2, 21))
+    y, design = 1 + 2 * x + noise, np.column_stack([np.ones(21), x])
+    bounds = [(None, None)] * 2 + [(0, None)] * 42
+    best = optimize.linprog([0, 0, *[1] * 42], None, None, np.hstack([design, np.eye(21), -np.eye(21)]), y, bounds)
+    far = np.where(y - design @ best.x[:2] > 1, 1e9, y)  # moving a row further out changes nothing
+    tied = {"y": [0, 1, 5, 7], "x": [0, 0, 1, 1]}
+    data = [*({"y": each.tolist(), "x": x.tolist()} for each in (y, far)), tied]
+    plain, outlying, tie = RUNNERS[target]([Job("y[i] ~ Laplace(a + b*x[i], s)", each) for each in data])
+    assert [plain["a"], plain["b"], plain["s"]] == pytest.approx([*best.x[:2], best.fun / 21], rel=1e-8)
+    assert [outlying["a"], outlying["b"]] == pytest.approx(best.x[:2])
+    assert tie is None
 
 
 @pytest.mark.parametrize("database", [each for each in QUICK if getattr(each, "values", [each])[0] in DATABASES])

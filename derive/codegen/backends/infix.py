@@ -199,4 +199,5 @@ class ExpressionPrinter:
         return self.filled(template, *map(self.text, arguments))
 
     def filled(self, template: str, *arguments: Text) -> Text:
-        return Text(template.format(*arguments) if "{" in template else f"{template}({', '.join(arguments)})")
+        text = template.format(*arguments) if "{" in template else f"{template}({', '.join(arguments)})"
+        return Text(text, template.binding if isinstance(template, Text) else Binding.ATOM)

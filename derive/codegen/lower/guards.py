@@ -27,6 +27,11 @@ def shown(thing: object) -> str:
     return text(thing).replace("{", "{{").replace("}", "}}")
 
 
+def title_of(problem: Problem) -> str:
+    """What a message calls the objective."""
+    return "posterior" if problem.model.priors else "likelihood"
+
+
 def domain_tests(name: Basic, domain: Domain) -> dict[Boolean, str]:
     """Each with what it says that the name must do. An array is tested entry by entry."""
     value = Entries(name) if name.is_Matrix else name

@@ -183,7 +183,9 @@ def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]
             yield Clue(name, "coefficient", rest)
         elif base == name and not power.has(name):
             roots = (factor.as_base_exp() for factor in Mul.make_args(rest))
-            yield Clue(name, "scale", Mul(*(Abs(part, evaluate=False) ** (-own / power) for part, own in roots)))
+            yield Clue(
+                name, "scale", Mul(*(Abs(part, evaluate=part.is_number) ** (-own / power) for part, own in roots))
+            )
         elif isinstance(own, exp) and rest != 1:
             yield from _linear_clue(own.exp + log(Abs(rest)), name)
 

@@ -10,6 +10,7 @@ from math import inf
 from sympy import Basic, Expr, Not, S, Symbol, true
 
 from derive.algebra.facts import Facts
+from derive.codegen.lower.guards import title_of
 from derive.codegen.names import Names
 from derive.codegen.passes.array_statistics import ArraySums
 from derive.codegen.passes.collect import Pass
@@ -139,14 +140,10 @@ class Lowering:
         self.scope, self.names, self.solution, self.problem = scope, scope.names, solution, solution.problem
         self.whole, self.meanings, self.facts = whole or self.problem, meanings, Facts.of(self.problem)
         self.first = {sample.size: (first or scope.first)[sample.size] for sample in self.problem.model.samples}
-        self.covariances: list[Code] = []
+        self.title, self.covariances = title_of(self.problem), list[Code]()
         self.loglik: Code = None
         self.peak: Code = None
         self.renamed: Mapping[Basic, Basic] = {}  # the solution's own columns, for what the page calls them
-
-    @property
-    def title(self) -> str:
-        return "posterior" if self.problem.model.priors else "likelihood"
 
     @cached_property
     def sums(self) -> Sums:

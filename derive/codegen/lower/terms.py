@@ -1,10 +1,10 @@
 """An objective over arrays as the runtime's terms: for each sum, its rows, its designs and its body's derivatives."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, Tuple, oo, true
+from sympy import Add, And, Basic, Expr, Piecewise, S, Symbol, oo, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.entries import summed_by_entry
@@ -15,14 +15,12 @@ from derive.codegen.lower.guards import whole_arrays
 from derive.codegen.lower.scope import Lowering
 from derive.codegen.nodes import Where
 from derive.codegen.passes.differentiate import Tape, per_unit
-from derive.codegen.passes.gathering import through_zero, with_stirling
 from derive.codegen.passes.liveness import pruned, reads
 from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import kernel, stable
 from derive.codegen.passes.smoothing import barrier, rounded, slacks_of
-from derive.codegen.passes.zero_bases import with_zero_bases
+from derive.codegen.passes.term_body import TermBody
 from derive.codegen.program import Call, Code, Define, Lambda, Let, call
-from derive.domains import REALS, Domain
 from derive.expressions import Across, Column, Statistic, ungroup, varies
 from derive.printer import text
 from derive.runtime.messages import in_words
@@ -159,11 +157,8 @@ def _component_code(lowering: Lowering, objective: Objective, part: Component, c
     return call(mixture.Component, writer.body(part.term.body, part.inside, hint="component"), weighing, **options)
 
 
-class BodyWriter:
-    """A body's `variables` are its predictors and scalar parameters. If it holds arrays whole, it has no predictors.
-
-    The `nodes` are those of its columns that a quadrature moves.
-    """
+class BodyWriter(TermBody):
+    """The functions that give a body's value and derivatives from its `columns` and variables."""
 
     def __init__(
         self,
@@ -173,33 +168,15 @@ class BodyWriter:
         columns: tuple[Basic, ...],
         nodes: Sequence[Basic] = (),
     ) -> None:
-        self.lowering, self.names, self.columns, self.nodes = lowering, lowering.names, columns, nodes
-        whole, self.blocks = Tuple(term.body, *term.support), {block.symbol: block for block in objective.blocks}
-        held = [name for name in objective.parameters if depends_on(whole, [name])]
-        self.has_whole_arrays = holds_arrays(whole, held)
-        self.designs = {each.name: each.designs for each in term.predictors} | {name: {name: Design()} for name in held}
-        self.variables = [*self.designs]
-        domains = {name: self._domain(own) for name, own in self.designs.items() if name not in held}
-        self.facts = lowering.facts.within(domains).assuming(*(each for each in term.support if each is not true))
-
-    def _domain(self, own: Mapping[Basic, Design]) -> Domain:
-        """A picked entry has its block's range."""
-        (name, design), *others = own.items()
-        domain = self.blocks[name].domain
-        return REALS if others or design.column != 1 or picks(domain) else domain
+        super().__init__(objective, term, lowering.facts, nodes)
+        self.lowering, self.names, self.columns = lowering, lowering.names, columns
 
     def body(self, expression: Expr, allowed: Boolean = true, has_constant: bool = False, hint: str = "row") -> Call:
-        expression, names = as_loggamma(expression), self.names
         if self.has_whole_arrays:
-            return self._array_body(expression, allowed, hint)
-        scalars = [name for name in self.variables if name in self.blocks]
-        moving, constant = self._apart(expression, has_constant)
-        moving = with_stirling(
-            through_zero(stable(moving, self.facts), scalars, self.facts), self.variables, self.facts
-        )
-        moving, more = self._apart(moving, has_constant)
+            return self._array_body(as_loggamma(expression), allowed, hint)
+        (moving, constant), names = self.computable(expression, has_constant), self.names
         widths = {name: names.fresh(f"{name.name}_width") for name in self.variables}
-        smooth, constant = rounded(with_zero_bases(moving, self.variables, self.facts), widths), constant + more
+        smooth = rounded(moving, widths)
         is_kinked = smooth.has(*widths.values())
 
         units = {name: names.fresh(f"{name.name}_unit") for name in self.variables}
@@ -221,12 +198,6 @@ class BodyWriter:
             options["constant"] = Lambda(self.columns, stable(constant, self.facts))
         listed = [[self._design(*pair) for pair in own.items()] for own in self.designs.values()]
         return call(terms.Body, Lambda(self.columns, listed), jets, **options)
-
-    def _apart(self, expression: Expr, has_constant: bool) -> tuple[Expr, Expr]:
-        """The terms that the search needs, and the constant that it can do without."""
-        moving = (*self.variables, *self.nodes)
-        constant = Add(*(term for term in Add.make_args(expression) if not depends_on(term, moving)))
-        return (expression - constant, constant) if has_constant else (expression, S.Zero)
 
     def _is_sum(self, variable: Basic) -> bool:
         """Whether it is more than one coordinate, so that its derivatives are in no unit."""

@@ -41,9 +41,6 @@ class Opening:
         lengths = [length for each in self.inputs for length in (*each.shape, each.levels)]
         names = (name for length in lengths if length is not None for name in S(length).free_symbols)
         self.sizes = tuple(dict.fromkeys((*(table.count for table in self.tables), *names)))
-        levels = [count for table in self.tables for count in table.labelled]
-        if len({*levels}) < len(levels):
-            raise NoShortForm("several of its samples share their labels")
         checker = self._reader()
         with checker.block() as self.size_checks:
             self._check_sizes(checker)

@@ -1,115 +1,49 @@
 """The Newton loop of every short program.
 
 It runs only where any stationary point was proved to be the highest, so it needs the score and never the objective.
-Each coordinate steps in its own unit: towards a finite end, the distance to it. It refuses unless it settles on a peak.
+It refuses unless it settles on a peak.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate
 
-from sympy import Abs, Add, And, Basic, Dummy, Expr, Min, Or, S, exp, false
+from sympy import Abs, Add, And, Basic, Dummy, Expr, Min, Or, S, false
 
 from derive.codegen.nodes import Fails, Where
 from derive.codegen.program import Let
+from derive.codegen.short.coordinates import Coordinate
 from derive.codegen.short.nodes import At, Flag, Index, Matches, inverse, is_definite, summed
 from derive.codegen.short.program import Comment, For, If, Jump
 from derive.codegen.short.writer import Writer
-from derive.domains import Domain
 from derive.errors import DataError, NoEstimate
 from derive.expressions import Group
 from derive.runtime.messages import in_words
 
-MOST_STEPS = 200
 LONGEST_STEP = 2  # in units; a longer step is shortened
 LAST_STEP = 1e-6  # in units: it leaves an error of about its square
 RUNAWAY_STEP = 1e-2  # in units: a step so long that gains nothing is on the way to infinity
 LEAST_GAIN, MOST_ROWS = 1e-12, 10**6  # of the objective, for each row up to so many
 CLEAR_PIVOT = 1e-12  # of its diagonal entry: less is left only on a ridge
 SPOILING = 2e-10  # of the size of the terms: with less curvature, their rounding moves the peak by a millionth
-AT_END = 1e-12  # of the way from a closed end to the start
 MOST_UNROLLED = 3  # numbers for which elimination is written out
 MOST_DAMPINGS = 30  # each ten times the last
 
 
-@dataclass(frozen=True)
-class Coordinate:
-    """A number or a vector to search over, in index notation. `scale` is its unit if its range has no end."""
-
-    name: str
-    value: Expr
-    axes: tuple[Index, ...]
-    domain: Domain
-    start: Expr
-    scale: Expr
-
-    @cached_property
-    def other_axes(self) -> tuple[Index, ...]:
-        """For the columns of the information matrix."""
-        return tuple(Index(index.length) for index in self.axes)
-
-    def across(self, expression: Expr) -> Expr:
-        return expression.xreplace(dict(zip(self.axes, self.other_axes, strict=True)))
-
-    @property
-    def size(self) -> Expr:
-        return self.axes[0].length if self.axes else S.One
-
-    @property
-    def gaps(self) -> dict[int, Expr]:
-        """The distance to each finite end, by its side."""
-        ends = {-1: self.domain.lower, 1: self.domain.upper}
-        return {side: _grouped(side * (end - self.value)) for side, end in ends.items() if not end.is_infinite}
-
-    @property
-    def closed_ends(self) -> dict[int, Expr]:
-        ends = {-1: (self.domain.lower, self.domain.lower_closed), 1: (self.domain.upper, self.domain.upper_closed)}
-        return {side: end for side, (end, is_closed) in ends.items() if is_closed and side in self.gaps}
-
-    @property
-    def unit(self) -> Expr:
-        if len(gaps := self.gaps) == 2:
-            return gaps[-1] * gaps[1] / (self.domain.upper - self.domain.lower)
-        return next(iter(gaps.values()), self.scale)
-
-    @property
-    def unit_slope(self) -> Expr:
-        if len(gaps := self.gaps) == 2:
-            return (gaps[1] - gaps[-1]) / (self.domain.upper - self.domain.lower)
-        return S(-sum(gaps))
-
-    def moved(self, step: Expr) -> Expr:
-        """By a step in the number itself, in the logarithm of its one gap, or in the logit between its ends."""
-        lower, upper, gaps = self.domain.lower, self.domain.upper, self.gaps
-        if len(gaps) == 2:
-            return lower + (upper - lower) / (1 + gaps[1] / gaps[-1] * exp(-step))
-        if not gaps:
-            return self.value + self.scale * step
-        return lower + gaps[-1] * exp(step) if -1 in gaps else upper - gaps[1] * exp(-step)
-
-    @property
-    def reach(self) -> Expr:
-        """The change that matters, in units. On the whole line it grows with the distance from the start."""
-        return S.One if self.gaps else 1 + Abs(self.value - self.start) / self.scale
-
-    def is_at(self, side: int) -> Basic:
-        end = self.closed_ends[side]
-        return self.gaps[side] < AT_END * (Abs(end) + Abs(self.start - end))
-
-
-def _grouped(value: Expr) -> Expr:
-    return Group(value) if value.is_Add else value
-
-
 Derivatives = tuple[Sequence[Expr], Mapping[tuple[int, int], Expr]]
 """Per unit: each coordinate's first derivative, and the second for each pair, along the latter's other axes."""
-Test = Callable[[Expr, float], Basic]
-"""Whether the curvature in every direction is more than an amount plus a share of the coordinate's own."""
 
 
 class Newton:
-    """`noise` is the least curvature that rounding cannot feign, as a multiple of the least gain that counts."""
+    """`noise` is the least curvature that rounding cannot feign, as a multiple of the least gain that counts.
+
+    Solving for a step leaves the information's `trace`, and the test `curves_more_than(least, share)`: whether the
+    curvature in every direction exceeds an amount plus a share of the coordinate's own.
+    """
+
+    MOST_STEPS = 200
+    OVERSHOOT: float = S.Half  # of the slope at the start of a step: with a steeper fall at its end, it went too far
+    trace: Expr
+    curves_more_than: Callable[[Expr, float], Basic]
 
     def __init__(self, writer: Writer, coordinates: Sequence[Coordinate], size: Expr, noise: int) -> None:
         self.writer, self.coordinates, self.size, self.noise = writer, coordinates, size, noise
@@ -123,31 +57,46 @@ class Newton:
         writer.add(Let(is_peak, false))
         writer.add(Comment("Newton's method, with steps in units that keep each parameter in range."))
         with writer.block() as body:
-            scores, information = self.score_and_information(*derivatives())
-            self.step_back(scores)
-            self.reaches = [
-                S.One if each.gaps else writer.define(f"{each.name}_reach", each.reach, *each.axes)
-                for each in self.coordinates
-            ]
-            is_unrolled = len(scores) <= MOST_UNROLLED and not any(each.axes for each in self.coordinates)
-            curves_more_than = (self.eliminate if is_unrolled else self.solve)(scores, information)
-            length = self.step_on(scores)
-            with writer.block() as last:
-                is_firm = curves_more_than(self.noise * self.negligible, CLEAR_PIVOT)
-                writer.add(Let(is_peak, And(length < LAST_STEP, is_firm)), Jump("break"))
-            runs_away = false if any(each.closed_ends for each in self.coordinates) else length > RUNAWAY_STEP
-            writer.add(Comment("Stop where the steps vanish, or where long ones gain nothing and so lead to no peak."))
-            writer.add(If(And(self.gain < self.negligible, Or(length < LAST_STEP, runs_away)), tuple(last)))
-        writer.add(For(Dummy("iteration", integer=True), S(MOST_STEPS), tuple(body)))
+            self.stop(is_peak, self.iterate(derivatives()))
+        writer.add(For(Dummy("iteration", integer=True), S(self.MOST_STEPS), tuple(body)))
         writer.require(is_peak, NoEstimate, f"no estimate was found: the {title} keeps rising, or is level, in {names}")
         if (size := terms()) != 0:
-            is_one_number = is_unrolled and len(scores) == 1
-            size = size if is_one_number else writer.define("size_of_terms", size)
+            size = writer.define("size_of_terms", size) if size.is_Add else size
             message = f"the {title}'s terms cancel so nearly that rounding would spoil {names}"
-            writer.require(curves_more_than(SPOILING * Group(size), 0), DataError, message)
+            writer.require(self.curves_more_than(SPOILING * size, 0), DataError, message)
+        self.settle()
+
+    def iterate(self, derivatives: Derivatives) -> Expr:
+        """Takes one step, and gives its length."""
+        self.scores, information = self.score_and_information(*derivatives)
+        self.step_back()
+        self.reaches = [
+            S.One if each.gaps else self.writer.define(f"{each.name}_reach", each.reach, *each.axes)
+            for each in self.coordinates
+        ]
+        is_unrolled = len(self.scores) <= MOST_UNROLLED and not any(each.axes for each in self.coordinates)
+        (self.eliminate if is_unrolled else self.solve)(information)
+        return self.step_on()
+
+    def stop(self, is_peak: Basic, length: Expr) -> None:
+        runs_away = false if any(each.closed_ends for each in self.coordinates) else length > RUNAWAY_STEP
+        has_ended = And(self.gain < self.negligible, Or(length < LAST_STEP, runs_away))
+        self.writer.add(Comment("Stop where the steps vanish, or where long ones gain nothing and so lead to no peak."))
+        self.stop_if(has_ended, is_peak, lambda: And(length < LAST_STEP, self.is_firm()))
+
+    def stop_if(self, has_ended: Basic, is_peak: Basic, test: Callable[[], Basic]) -> None:
+        with self.writer.block() as last:
+            self.writer.add(Let(is_peak, test()), Jump("break"))
+        self.writer.add(If(has_ended, tuple(last)))
+
+    def is_firm(self) -> Basic:
+        return self.curves_more_than(self.noise * self.negligible, CLEAR_PIVOT)
+
+    def settle(self) -> None:
+        """A coordinate that has come to a closed end gets exactly that value."""
         for each in self.coordinates:
             for side, end in each.closed_ends.items():
-                writer.add(Let(each.value, Where(each.is_at(side), end, each.value)))
+                self.writer.add(Let(each.value, Where(each.is_at(side), end, each.value)))
 
     def score_and_information(self, firsts: Sequence[Expr], seconds: Mapping[tuple[int, int], Expr]) -> Derivatives:
         """A coordinate that presses on a closed end stays there. Near one, the curvature is as Coleman and Li's."""
@@ -164,39 +113,39 @@ class Newton:
             scores.append(score)
         return scores, {pair: diagonal.get(pair, 0) - second for pair, second in seconds.items()}
 
-    def along_step(self, scores: Sequence[Expr]) -> Expr:
-        triples = zip(self.coordinates, scores, self.steps, strict=True)
+    def along_step(self) -> Expr:
+        triples = zip(self.coordinates, self.scores, self.steps, strict=True)
         return Add(*(summed(score * step, *each.axes) for each, score, step in triples))
 
     def move(self, direction: int) -> None:
         pairs = zip(self.coordinates, self.steps, strict=True)
         self.writer.add(*(Let(each.value, each.moved(direction * step)) for each, step in pairs))
 
-    def step_back(self, scores: Sequence[Expr]) -> None:
+    def step_back(self) -> None:
         writer = self.writer
         with writer.block() as body:
             writer.add(Comment("The last step overshot, so take back half of it."))
             writer.add(*(Let(name, name / 2) for name in (*self.steps, self.gain)))
             self.move(-1)
             writer.add(Jump("continue"))
-        writer.add(If(Fails(self.along_step(scores) >= -self.gain / 2), tuple(body)))
+        writer.add(If(Fails(self.along_step() >= -self.OVERSHOOT * self.gain), tuple(body)))
 
-    def step_on(self, scores: Sequence[Expr]) -> Expr:
+    def step_on(self) -> Expr:
         writer, triples = self.writer, zip(self.coordinates, self.steps, self.reaches, strict=True)
         length = writer.define("length", Add(*(summed(Abs(step) / reach, *each.axes) for each, step, reach in triples)))
         writer.add(If(length > LONGEST_STEP, tuple(Let(step, LONGEST_STEP * step / length) for step in self.steps)))
-        writer.add(Let(self.gain, self.along_step(scores)))
+        writer.add(Let(self.gain, self.along_step()))
         self.move(1)
         return length
 
-    def eliminate(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Test:
+    def eliminate(self, information: Mapping[tuple[int, int], Expr]) -> None:
         """Gaussian elimination with each pivot made positive, so that the step climbs."""
-        writer, names, count = self.writer, [each.name for each in self.coordinates], len(scores)
+        writer, names, count = self.writer, [each.name for each in self.coordinates], len(self.scores)
         entries = {
             (j, k): writer.define("_".join([*dict.fromkeys((names[j], names[k])), "information"]), value)
             for (j, k), value in information.items()
         }
-        rights, ratios, diagonal = [*scores], {}, [entries[j, j] for j in range(count)]
+        rights, ratios, diagonal = [*self.scores], {}, [entries[j, j] for j in range(count)]
         for j in range(count):
             for k in range(j + 1, count):
                 ratios[j, k] = writer.define(f"{names[j]}_per_{names[k]}", entries[j, k] / Abs(entries[j, j]))
@@ -213,13 +162,13 @@ class Newton:
             floors = (least / reach**2 + (share * diagonal[j] if j else 0) for j, reach in enumerate(self.reaches))
             return And(*(entries[j, j] > floor for j, floor in enumerate(floors)))
 
-        return curves_more_than
+        self.trace, self.curves_more_than = Add(*diagonal), curves_more_than
 
-    def solve(self, scores: Sequence[Expr], information: Mapping[tuple[int, int], Expr]) -> Test:
+    def solve(self, information: Mapping[tuple[int, int], Expr]) -> None:
         """With Levenberg's damping where the information is not positive definite."""
         writer, (*offsets, size) = self.writer, accumulate((each.size for each in self.coordinates), initial=S.Zero)
         j, k = Index(size), Index(size)
-        score, matrix = self.joined("score", scores, offsets, size), self.assembled(information, offsets, size)
+        score, matrix = self.joined("score", self.scores, offsets, size), self.assembled(information, offsets, size)
         damped, damping = writer.define("damped", At(matrix, j, k), j, k), writer.define("damping", self.negligible)
         attempt = (
             If(is_definite(damped.array), (Jump("break"),)),
@@ -235,7 +184,7 @@ class Newton:
             reach = S.One if set(self.reaches) == {1} else At(self.joined("reach", self.reaches, offsets, size), j)
             return writer.is_definite(At(matrix, j, k), j, k, least / reach**2 + share * At(matrix, j, j))
 
-        return curves_more_than
+        self.trace, self.curves_more_than = summed(At(matrix, j, j), j), curves_more_than
 
     def joined(self, hint: str, parts: Sequence[Expr], offsets: list[Expr], size: Expr) -> Basic:
         """The name of one vector for all the coordinates."""

@@ -39,6 +39,8 @@ class At(Scalar):
 class Matches(Scalar):
     """1 where two places are the same, and 0 elsewhere."""
 
+    is_nonnegative = True
+
 
 class Counted(Scalar):
     """A place as a number, from 0."""

@@ -22,6 +22,8 @@ from derive.codegen.short.nodes import (
 from derive.expressions import Column
 from derive.expressions.lags import lag_of
 
+BLUR = Dummy("blur", real=True)  # the width of each kink, in units
+
 
 @dataclass(frozen=True)
 class For:
@@ -74,15 +76,6 @@ class Table:
     weights: Basic | None = None
 
     @property
-    def labelled(self) -> dict[Expr, list[Input]]:
-        """The columns that have codes, by their number of labels. Those that share it are coded together."""
-        found: dict[Expr, list[Input]] = {}
-        for each in self.columns:
-            if each.levels is not None:
-                found.setdefault(each.levels, []).append(each)
-        return found
-
-    @property
     def order(self) -> int:
         """How many first rows the caller passes that are only the past of the others."""
         return max((lag.steps for each in self.columns if (lag := lag_of(each.symbol))), default=0)
@@ -111,8 +104,22 @@ class ShortProgram:
     outputs: Mapping[str, Basic]
 
     @property
+    def rounds_kinks(self) -> bool:
+        """Then it refuses a tie, of which the full program gives the middle."""
+        return BLUR in writes(*self.body)
+
+    @property
     def inputs(self) -> tuple[Input, ...]:
         return (*(column for table in self.tables for column in table.columns), *self.constants)
+
+    @property
+    def labelled(self) -> dict[Expr, list[Input]]:
+        """The columns that have codes, by their number of labels. Those that share it are coded together."""
+        found: dict[Expr, list[Input]] = {}
+        for each in self.inputs:
+            if each.levels is not None:
+                found.setdefault(each.levels, []).append(each)
+        return found
 
     @property
     def arguments(self) -> tuple[Input, ...]:

@@ -1,6 +1,6 @@
 """Where Newton's method starts: the clues of `lower.guesses`, each read from a mean of the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sympy import Abs, And, Basic, Dummy, Expr, Mul, S, Symbol, Tuple, oo, sqrt
@@ -10,7 +10,7 @@ from derive.algebra.totals import depends_on
 from derive.codegen.lower.guesses import Clue, clues
 from derive.codegen.nodes import IsFinite, Where
 from derive.codegen.program import Let, NoShortForm
-from derive.codegen.short.newton import Coordinate
+from derive.codegen.short.coordinates import Coordinate
 from derive.codegen.short.nodes import Index
 from derive.codegen.short.writer import Writer
 from derive.domains import Domain
@@ -69,6 +69,13 @@ class Starts:
             beside = self.magnitude(clue.beside)
             scale = (beside or S.One) / self.magnitude(clue.values)
         self.scales[name] = writer.named(f"{name.name}_spread", scale)
+
+    def coordinates(self, computable: Callable[[Expr], Expr]) -> dict[Basic, Coordinate]:
+        """`computable` restates an end of a range."""
+        return {
+            block.symbol: self.coordinate(block, [*map(computable, (block.domain.lower, block.domain.upper))])
+            for block in self.blocks
+        }
 
     def coordinate(self, block: Block, ends: Sequence[Expr]) -> Coordinate:
         """Writes the block's first value. `ends` are those of its range."""

@@ -27,7 +27,7 @@ class TapeLines:
         results = (*self.jet.first, *self.jet.second)
         lines = _fixed_lines(tape, facts) | {name: tape.lines[name] for name in tape.needed(results)}
         uses = _uses(lines, results)
-        self.inputs = names_in(tuple(tape.directions))
+        self.inputs = tape.moving | names_in(tuple(tape.directions))
         self.arguments = {part for line in lines.values() if isinstance(line, Function) for part in line.args}
         self.meanings: dict[Basic, Basic] = {}
         self.moving: dict[Symbol, Basic] = {}

@@ -10,7 +10,7 @@ from sympy import Abs, And, Basic, Dummy, Eq, Expr, Gt, Max, Or, S, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.codegen.lower.guards import shown
+from derive.codegen.lower.guards import shown, title_of
 from derive.codegen.lower.scalar_search import is_scalar_search
 from derive.codegen.lower.scalars import Formulas
 from derive.codegen.lower.scope import formulas_in
@@ -51,7 +51,7 @@ class Part:
     def __init__(self, writer: Writer, solution: Solution) -> None:
         self.writer = self.scope = writer
         self.solution, self.problem, self.facts = solution, solution.problem, Facts.of(solution.problem)
-        self.title = "posterior" if self.problem.model.priors else "likelihood"
+        self.title = title_of(self.problem)
 
     @cached_property
     def sums(self) -> ShortSums:
@@ -83,7 +83,7 @@ class Part:
                 case Subproblem():
                     self.subproblem(update)
                 case Search():
-                    write_array_search(self, update)
+                    write_array_search(self.writer, self.problem, update.objective, self.facts)
                 case _:
                     raise NoShortForm(f"its plan has a step of the kind {type(update).__name__}")
 
@@ -179,7 +179,7 @@ class ShortFormulas(Formulas):
         self.residual_squares = cache(lambda value: part.writer.named("residual_squares", stable(value, self.facts)))
 
     def find(self, update: Search) -> None:
-        write_scalar_search(self.lowering, update)
+        write_scalar_search(self.lowering.writer, self.lowering.problem, update.objective, self.sums)
 
     def assign(self, name: Symbol, value: Expr) -> None:
         self.lowering.writer.let(name, value)

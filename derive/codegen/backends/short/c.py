@@ -173,8 +173,8 @@ class CPrinter(LoopPrinter, Braces):
         if kind is Summed:
             return self.line(f"{left} += ", term, ";")
         if kind is Every:
-            return self.line(f"{left} = ", joined("&&", (left, term), Binding.BOTH), ";")
-        return self.line(f"{left} = ", self.filled("fmax" if kind is Highest else "fmin", left, term), ";")
+            return self.assigning(left, joined("&&", (left, term), Binding.BOTH))
+        return self.assigning(left, self.filled("fmax" if kind is Highest else "fmin", left, term))
 
     def range(self, counter: Dummy, count: Expr) -> str:
         name = self.place(counter)
@@ -212,14 +212,14 @@ class CPrinter(LoopPrinter, Braces):
         series = [table for table in self.program.tables if table.order]
         too_few = {table.count: f"<= {table.order}" for table in series}
         empty = " || ".join(f"{self.place(size)} {too_few.get(size, '== 0')}" for size in self.program.sizes)
-        refusal = [*self.line("if (", empty, ") {"), f"{self.margin}{self.INDENT}return BAD_DATA;", self.margin + "}"]
+        refusal = self.branch(empty, [f"{self.margin}{self.INDENT}return BAD_DATA;"])
         return [*refusal, *(line for table in series for line in self.series(table))]
 
     def series(self, table: Table) -> Iterator[str]:
         for each, source, lag in table.shifts:
             skipped = self.place(Mul(table.order - lag, *each.shape[1:]))
             target = self.parameter(each) if lag else self.names.of(source)
-            yield from self.line(f"{target} = ", f"{self.names.of(source)} + {skipped}", ";")
+            yield from self.assigning(target, f"{self.names.of(source)} + {skipped}")
         yield f"{self.margin}{self.place(table.count)} -= {table.order};"
 
     def allocation(self) -> Iterator[str]:
@@ -230,8 +230,8 @@ class CPrinter(LoopPrinter, Braces):
             own = self.names.of(name)
             arguments = f"{self.place(Mul(*shape))}, sizeof *{own}"
             yield from self.line(f"{_type_of(name)} *{own} = calloc(", arguments, ");")
-        yield from self.line("if (", " || ".join(f"!{self.names.of(name)}" for name in self.made), ") {")
-        yield from (*self.refusal(MemoryError, "", "NO_MEMORY"), self.margin + "}")
+        is_missing = " || ".join(f"!{self.names.of(name)}" for name in self.made)
+        yield from self.branch(is_missing, self.refusal(MemoryError, "", "NO_MEMORY"))
 
     def offsets(self) -> list[Expr]:
         sizes = (Mul(*self.shapes.get(name, ())) for name in self.program.outputs.values())

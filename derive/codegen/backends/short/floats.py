@@ -38,7 +38,10 @@ def float_function(solution: Solution) -> Callable[..., dict[str, float]]:
     opening = Opening(solution.problem)
     if not opening.is_in_numbers or any(each.kind == "text" for each in opening.inputs):
         raise NoShortForm("it has labels or arrays")
-    printer = FloatPrinter(short_program(solution, opening, is_quick=True))
+    program = short_program(solution, opening, is_quick=True)
+    if program.rounds_kinks:
+        raise NoShortForm("its objective has kinks")
+    printer = FloatPrinter(program)
     return printer.loaded(printer.module(), {"ONES": ONES, "row_dot": row_dot})["estimate"]
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from keyword import iskeyword
 from typing import Any
 
@@ -110,12 +111,12 @@ class NumbaPrinter(LoopPrinter):
         so_far = self.text(target)
         if target in self.products:
             pair = self.products[target]
-            return self.line(f"{pair} = ", self.filled("jit.multiplied", pair, self.text(reduction.term)))
+            return self.assigning(pair, self.filled("jit.multiplied", pair, self.text(reduction.term)))
         if isinstance(reduction, SummedLogs):
             return self.line(f"{so_far} += ", self.text(log(reduction.term)))
         if isinstance(reduction, Every) or array_of(target).is_integer:
             return self.line(f"{so_far} {'&=' if isinstance(reduction, Every) else '+='} ", self.text(reduction.term))
-        return self.line(f"{so_far} = ", self.filled(ACCUMULATORS[type(reduction)], so_far, self.text(reduction.term)))
+        return self.assigning(so_far, self.filled(ACCUMULATORS[type(reduction)], so_far, self.text(reduction.term)))
 
     def loop(self, loop: For) -> list[str]:
         """Sums of logarithms take their products over runs of rows that are too short to overflow."""
@@ -138,25 +139,24 @@ class NumbaPrinter(LoopPrinter):
         return super().refusal(error, message, error.__name__)
 
     def module(self) -> str:
-        program, self.bound = self.program, set[Basic]()
+        program = self.program
         head = self.line("def estimate(", ", ".join(self.name(each.symbol) for each in program.arguments), "):")
         body = self.body(program.body, f"Estimates({', '.join(map(self.name, program.outputs.values()))})")
         with self.deeper():
             opening = [line for table in program.tables for line in self.series(table)]
-            for table in program.tables:
-                opening += [line for each in table.columns for line in self.read(each)]
-                opening += self.coding(table)
+            opening += [line for table in program.tables for each in table.columns for line in self.read(each)]
+            opening += [line for pair in program.labelled.items() for line in self.coding(*pair)]
             opening += [line for each in program.constants for line in self.read(each)]
             for name, shape in self.arrays().items():
                 kind = "np.int64" if name.is_integer else "np.float64"
-                opening += self.line(f"{self.name(name)} = ", f"np.empty({self.shape(shape)}, {kind})")
+                opening += self.assigning(self.name(name), f"np.empty({self.shape(shape)}, {kind})")
         routines = (f"@jit.inlined\n{text}" for text in self.routine_texts())
         return "\n\n\n".join(["\n".join(["@jit.compiled", *head, *opening, *body]), *routines])
 
     def series(self, table: Table) -> Iterator[str]:
         for each, source, lag in table.shifts:
             rows = f"{table.order - lag}:{-lag or ''}"
-            yield from self.line(f"{self.name(each.symbol)} = ", f"np.asarray({self.name(source)})[{rows}]")
+            yield from self.assigning(self.name(each.symbol), f"np.asarray({self.name(source)})[{rows}]")
 
     def shape(self, lengths: Iterable[Basic]) -> str:
         return f"({', '.join(map(self.text, lengths))},)"
@@ -164,24 +164,25 @@ class NumbaPrinter(LoopPrinter):
     def read(self, each: Input) -> Iterator[str]:
         name = self.name(each.symbol)
         if not each.shape:
-            yield from self.line(f"{name} = ", f"np.float64({name})")
+            yield from self.assigning(name, f"np.float64({name})")
             return
         is_constant = each in self.program.constants and each.shape[0] in self.bound
         shape = self.shape(each.shape)
-        yield from self.line(f"{name} = ", f"jit.in_shape({name}, {shape})" if is_constant else f"np.asarray({name})")
+        yield from self.assigning(name, f"jit.in_shape({name}, {shape})" if is_constant else f"np.asarray({name})")
         for axis, size in enumerate(each.shape):
-            if size.is_Symbol and size not in self.bound:
-                self.bound.add(size)
-                yield from self.line(f"{self.name(size)} = ", f"{name}.shape[{axis}]")
-        yield from self.line("if ", f"{name}.shape != {shape} or {name}.size == 0", ":")
-        yield from self.refusal(DataError, f"{name} is empty, or its shape does not fit the other inputs")
+            yield from self.sized(size, f"{name}.shape[{axis}]", name)
+        yield from self.refusing(
+            f"{name}.ndim != {len(each.shape)} or {name}.size == 0", f"{name} is empty or misshapen"
+        )
 
-    def coding(self, table: Table) -> Iterator[str]:
-        for levels, columns in table.labelled.items():
-            self.bound.add(levels)
-            names = ", ".join(self.name(each.symbol) for each in columns)
-            codes, rows = self.name(Dummy("codes")), self.text(table.count)
-            together = f"np.concatenate(({names}))" if columns[1:] else names
-            yield from self.line(f"{codes}, {self.text(levels)} = ", f"jit.coded({together})")
-            for place, each in enumerate(columns):
-                yield from self.line(f"{self.name(each.codes)} = ", f"{codes}.reshape(-1, {rows})[{place}]")
+    def is_read(self, size: Basic) -> bool:
+        return True
+
+    def coding(self, levels: Basic, columns: Sequence[Input]) -> Iterator[str]:
+        self.bound.add(levels)
+        names, codes = ", ".join(self.name(each.symbol) for each in columns), self.name(Dummy("codes"))
+        together = f"np.concatenate(({names}))" if columns[1:] else names
+        yield from self.assigning(f"{codes}, {self.text(levels)}", f"jit.coded({together})")
+        ends = [*map(self.text, accumulate((each.shape[0] for each in columns), initial=0))]
+        for each, (start, end) in zip(columns, pairwise(ends), strict=True):
+            yield from self.assigning(self.name(each.codes), f"{codes}[{start}:{end}]")

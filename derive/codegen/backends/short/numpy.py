@@ -4,13 +4,11 @@ from sympy import Basic, Expr, Max, Min, Mul, false, true
 
 from derive.codegen.backends.expressions import ScalarPrinter
 from derive.codegen.backends.infix import Binding, Text
-from derive.codegen.backends.short.vectors import Axes, VectorPrinter, is_slice, natural_axes
+from derive.codegen.backends.short.vectors import Axes, VectorPrinter, is_slice
 from derive.codegen.names import RESERVED
 from derive.codegen.passes.calls import LogTail
-from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, indices_in
+from derive.codegen.short.nodes import At, Index, indices_in
 from derive.runtime import whole
-
-REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
 
 
 class NumPyPrinter(VectorPrinter, ScalarPrinter):
@@ -19,8 +17,8 @@ class NumPyPrinter(VectorPrinter, ScalarPrinter):
     FUNCTIONS = ScalarPrinter.FUNCTIONS | {
         "trigamma": "special.zeta(2, {0})",
         "log_phi": "special.log_ndtr",
-        "mills": "(np.sqrt(2 / np.pi) / special.erfcx(-{0:b} / np.sqrt(2)))",
-        "bessel_ratio": "(special.i1e({0}) / special.i0e({0}))",
+        "mills": Text("np.sqrt(2 / np.pi) / special.erfcx(-{0:b} / np.sqrt(2))", Binding.PRODUCT),
+        "bessel_ratio": Text("special.i1e({0}) / special.i0e({0})", Binding.PRODUCT),
         "log_add_exp": "np.logaddexp",
         "median": "np.median",
         "inverse": "np.linalg.inv",
@@ -112,10 +110,5 @@ class NumPyPrinter(VectorPrinter, ScalarPrinter):
             whole.sums_by_label if rest else "np.bincount", codes, self.whole_array(values, index, *rest), count
         )
 
-    def reduced(self, node: Reduction, free: Axes) -> Text:
-        term, bound = node.term, [node.index]
-        while not free and type(term) is type(node):
-            term, bound = term.term, [*bound, term.index]
-        axes = natural_axes(term, (*free, *bound)) if len(free) < 2 else (*free, *bound)
-        axis = f"axis={axes.index(node.index)}" if free else ""
-        return Text(f"{self.along(axes, self.filling, term):b}.{REDUCTIONS[type(node)]}({axis})")
+    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
+        return Text(f"{array:b}.{function}({'' if axis is None else f'axis={axis}'})")

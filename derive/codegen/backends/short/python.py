@@ -1,6 +1,7 @@
 """A short program as a Python module that needs only NumPy, and SciPy where the mathematics does."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -15,7 +16,7 @@ from derive.codegen.program import WEIGHTS, NoShortForm
 from derive.codegen.short import Opening, short_loglik, short_program
 from derive.codegen.short.program import Block, For, Input, Table, reads
 from derive.runtime import whole
-from derive.solution import Solution
+from derive.solution import LinearSolve, Search, Solution
 
 QUIETLY = '@np.errstate(all="ignore")'
 ESTIMATE = "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists."
@@ -24,11 +25,23 @@ LOGLIK = "The log-likelihood at any values of the parameters, with its constants
 
 def python_module(solution: Solution) -> str:
     opening = Opening(solution.problem, is_weighted=True)
-    printer = ModulePrinter(short_program(solution, opening, is_wide=True))
+    program = short_program(solution, opening, is_wide=True)
+    if program.rounds_kinks or _is_slow_when_short(solution):
+        raise NoShortForm("the full module serves it better")
+    printer = ModulePrinter(program)
     estimate = printer.function_text("estimate", ESTIMATE)
     printer.routine_texts()  # to learn whether they need SciPy
     functions = [estimate, printer.loglik_text(solution, opening), *printer.routine_texts()]
     return module_text(solution, functions, printer.used, printer.modules, printer.names.taken)
+
+
+def _is_slow_when_short(solution: Solution) -> bool:
+    """A short program has one dense matrix for all the labels, and takes coordinate descent one number at a time."""
+    return any(
+        (isinstance(update, Search) and update.profiled is not None)
+        or (isinstance(update, LinearSolve) and update.is_nonsmooth)
+        for update in solution.all_updates()
+    )
 
 
 def loglik_functions(solution: Solution, names: Names) -> tuple[list[str], dict[Any, str], set[str]]:
@@ -66,9 +79,9 @@ class ModulePrinter(NumPyPrinter):
         program, (first, *others) = self.program, self.program.tables
         statements = (*program.checks, *program.body)
         constants = [each for each in program.constants if not parameters or each.symbol in reads(*statements)]
-        self.inputs = [*(each for table in program.tables for each in table.columns), *constants]
+        program = self.program = replace(program, constants=tuple(constants))
         self.weights, self.bound = self.name(WEIGHTS if others else first.weights), set[Basic]()
-        given = (each.symbol for each in self.inputs if each in program.arguments)
+        given = (each.symbol for each in program.arguments)
         arguments = map(self.name, (*given, *parameters))
         head = self.line(f"def {name}(", ", ".join([*arguments, f"{self.weights}=None"]), "):")
 
@@ -76,7 +89,7 @@ class ModulePrinter(NumPyPrinter):
         self.mentioned, modules_before = set(), {*self.modules}
         body = self.body(statements, *program.outputs.values()) if parameters else self.estimates(statements)
         with self.deeper():
-            opening = [*self.read_inputs(constants, parameters)]
+            opening = [*self.read_inputs(parameters)]
         if parameters and self.modules != modules_before:  # the estimates then need no SciPy
             self.modules -= {"special"}
             opening[:0] = [f"{self.INDENT}from scipy import special", ""]
@@ -94,12 +107,14 @@ class ModulePrinter(NumPyPrinter):
         with self.deeper():
             return [*self.block(statements), *self.line("return {", entries, "}")]
 
-    def read_inputs(self, constants: Sequence[Input], parameters: Sequence[Basic]) -> Iterator[str]:
+    def read_inputs(self, parameters: Sequence[Basic]) -> Iterator[str]:
         for table in self.program.tables:
             yield from self.read_table(table)
-        yield from self.read_constants(constants)
+        for levels, columns in self.program.labelled.items():
+            yield from self.coding(levels, columns)
+        yield from self.read_constants(self.program.constants)
         for name in (self.name(each) for each in parameters if each in self.shapes):
-            yield from self.line(f"{name} = ", f"np.asarray({name}, float)")
+            yield from self.assigning(name, f"np.asarray({name}, float)")
 
     def name(self, symbol: Basic) -> Text:
         counted = (table.columns[0].symbol for table in self.program.tables if table.count == symbol)
@@ -108,16 +123,13 @@ class ModulePrinter(NumPyPrinter):
     def read_table(self, table: Table) -> Iterator[str]:
         for each, source, lag in table.shifts:
             cut = f"{self.use(whole.stepped_back)}({self.name(source)}, lag={lag}, order={table.order})"
-            yield from self.line(f"{self.name(each.symbol)} = ", cut)
+            yield from self.assigning(self.name(each.symbol), cut)
         given, kept, decodings = zip(*map(self.read_column, table.columns), strict=True)
         ranks = tuple(len(each.shape) for each in table.columns)
         arguments = ", ".join([self.weights, *given, *([f"ndim={ranks}"] if ranks != (1,) else [])])
         targets = ", ".join([self.name(table.weights), *kept])
         yield from self.line(f"{targets} = {self.use(whole.counted_rows)}(", arguments, ")")
         yield from chain(*decodings)
-        places = dict(zip(table.columns, kept, strict=True))
-        for levels, columns in table.labelled.items():
-            yield from self.coding(levels, {each: places[each] for each in columns})
 
     def read_column(self, column: Input) -> tuple[str, str, list[str]]:
         """The numbers to pick rows from, the name of those picked, and the lines that then decode them."""
@@ -125,35 +137,26 @@ class ModulePrinter(NumPyPrinter):
         if column.kind == "numbers":
             decoding = self.sized(column.shape[1], f"{name}.shape[1]", name) if column.shape[1:] else []
             return f"np.atleast_2d({name})" if column.is_one_row else name, name, decoding
-        given, places = f"{self.use(whole.numbered)}({name})", self.names.of(Symbol(f"{name}_places"))
+        given, places = f"{self.use(whole.numbered)}({name})", self.places(column)
         if column.kind == "text":
-            return given, places, self.line(f"{name} = ", f"{self.use(whole.labels_at)}({name}, {places})")
+            return given, places, self.assigning(name, f"{self.use(whole.labels_at)}({name}, {places})")
         return given, places, []
 
-    def coding(self, levels: Basic, kept: Mapping[Input, str]) -> list[str]:
+    def places(self, column: Input) -> str:
+        """Of the rows that count, in a column that is passed on whole for the sake of its declared categories."""
+        name = self.name(column.symbol)
+        return f"np.arange(len({name}))" if column.kind == "numbers" else self.names.of(Symbol(f"{name}_places"))
+
+    def coding(self, levels: Basic, columns: Sequence[Input]) -> list[str]:
         self.bound.add(levels)
-        pairs = (
-            f"({self.name(column.symbol)}, {f'np.arange(len({name}))' if column.kind == 'numbers' else name})"
-            for column, name in kept.items()
-        )
-        targets = [*(self.name(column.codes) for column in kept), self.text(levels) if self.is_read(levels) else "_"]
+        pairs = (f"({self.name(each.symbol)}, {self.places(each)})" for each in columns)
+        targets = [*(self.name(each.codes) for each in columns), self.text(levels) if self.is_read(levels) else "_"]
         return self.line(f"{', '.join(targets)} = {self.use(whole.coded)}(", ", ".join(pairs), ")")
-
-    def is_read(self, size: Basic) -> bool:
-        return size in self.mentioned or sum(size in (*each.shape, each.levels) for each in self.inputs) > 1
-
-    def sized(self, size: Any, found: str, name: str) -> list[str]:
-        """Binds a size that is new, if anything reads it, and checks any other."""
-        if not size.is_Symbol or size in self.bound:
-            message = f"{name} has the wrong number of columns"
-            return [*self.line("if ", f"{found} != {self.text(size)}", ":"), *self.refusal(ValueError, message)]
-        self.bound.add(size)
-        return self.line(f"{self.name(size)} = ", found) if self.is_read(size) else []
 
     def read_constants(self, constants: Sequence[Input]) -> Iterator[str]:
         if numbers := ", ".join(self.name(each.symbol) for each in constants if not each.shape):
             floats = f"np.array([{numbers}], float)" if "," in numbers else f"np.float64(float({numbers}))"
-            yield from self.line(f"{numbers} = ", floats)
+            yield from self.assigning(numbers, floats)
         for each in (each for each in constants if each.shape):
             name = self.name(each.symbol)
             if each.shape[0].is_Symbol and each.shape[0] not in self.bound:

@@ -8,15 +8,14 @@ from sympy import Add, And, Basic, Dummy, Expr, Mul, Or, Pow, S, false, true
 from derive.codegen.backends.infix import ELEMENTARY, Binding, Text, joined
 from derive.codegen.backends.lines import COLUMNS, broken_words
 from derive.codegen.backends.short.statements import Braces
-from derive.codegen.backends.short.vectors import Axes, VectorPrinter, natural_axes
+from derive.codegen.backends.short.vectors import Axes, VectorPrinter
 from derive.codegen.nodes import Fails, IsFinite
 from derive.codegen.program import NoShortForm
-from derive.codegen.short.nodes import At, Every, Highest, Index, Lowest, Reduction, Summed, indices_in
+from derive.codegen.short.nodes import At, Index, Reduction, indices_in
 from derive.codegen.short.program import For, Jump, ShortProgram, walk
 from derive.codegen.short.routines import Definition
 from derive.expressions import Group
 
-REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
 WRITTEN_OUT = ("as_numbers", "as_labels", "by_position", "is_definite", "weighted_median", "sums_by_label")
 KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA"
 TYPED_MISSING = "NA_integer_ NA_real_ NA_complex_ NA_character_"
@@ -32,7 +31,7 @@ def _keeps_dimensions(value: Basic) -> bool:
 class RPrinter(VectorPrinter, Braces):
     """Indices, counters and codes are `positions`, which count from 1 in R. R finds a function past any namesake."""
 
-    LANGUAGE, INDENT, POWER = "R", "  ", "^"
+    LANGUAGE, INDENT, ASSIGN, POWER = "R", "  ", "<-", "^"
     RESERVED = frozenset([*KEYWORDS.split(), *TYPED_MISSING.split(), *WRITTEN_OUT, "estimate"])
     CONSTANTS = {S.Pi: "base::pi", S.Infinity: "Inf", S.NaN: "NaN", true: "TRUE", false: "FALSE"}
     FUNCTIONS = {
@@ -58,7 +57,7 @@ class RPrinter(VectorPrinter, Braces):
     def __init__(self, program: ShortProgram) -> None:
         super().__init__(program)
         self.counters = {each.counter for each in walk(program.body) if isinstance(each, For)}
-        self.called, self.bound = {"as_numbers"}, set[Basic]()
+        self.called = {"as_numbers"}
 
     def filled(self, template: str, *arguments: Text) -> Text:
         self.called.add(template)
@@ -163,20 +162,12 @@ class RPrinter(VectorPrinter, Braces):
             return self.filled("tabulate", codes, self.text(labels.length))
         return self.filled("sums_by_label", codes, self.whole_array(values, index, *rest), self.text(labels.length))
 
-    def reduced(self, node: Reduction, free: Axes) -> Text:
-        term, function, bound = node.term, REDUCTIONS[type(node)], [node.index]
-        while not free and type(term) is type(node):
-            term, bound = term.term, [*bound, term.index]
-        axes = natural_axes(term, (*free, *bound))
-        text = self.whole_array(term, *axes)
-        if not free:
-            return self.filled(function, text)
-        if isinstance(node, Summed):
-            return self.filled("rowSums" if axes[0] in free else "colSums", text)
-        return Text(f"apply({text}, {1 + axes.index(free[0])}, base::{function})")
-
-    def assigning(self, target: str) -> str:
-        return f"{target} <- "
+    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
+        if axis is None:
+            return self.filled(function, array)
+        if function == "sum":
+            return self.filled("rowSums" if axis else "colSums", array)
+        return Text(f"apply({array}, {2 - axis}, base::{function})")
 
     def value(self, target: Basic, value: Basic) -> Text:
         return self.text(value)

@@ -15,6 +15,7 @@ from derive.codegen.short.nodes import At, Counted, Index, Matches, array_of
 from derive.codegen.short.portable import in_simpler_terms
 from derive.codegen.short.program import Block, Comment, For, If, Jump, ShortProgram, Statement, reads
 from derive.codegen.short.routines import Definition, Routine, definition
+from derive.errors import DataError
 
 
 class StatementPrinter(ExpressionPrinter):
@@ -22,6 +23,7 @@ class StatementPrinter(ExpressionPrinter):
 
     INDENT: ClassVar[str] = "    "
     COMMENT: ClassVar[str] = "#"
+    ASSIGN: ClassVar[str] = "="
     END: ClassVar[str] = ""
     RESERVED: ClassVar[frozenset[str]]
 
@@ -30,6 +32,7 @@ class StatementPrinter(ExpressionPrinter):
         super().__init__(names or Names(first, self.RESERVED, keeps=self.LANGUAGE == "Python"))
         self.program, self.shapes = program, {**program.shapes}
         self.routines: dict[Any, bool] = {}
+        self.bound: set[Basic] = set()  # the sizes that the inputs have given so far
         self.depth = 0
 
     def takes_arrays(self, node: Basic) -> bool:
@@ -108,9 +111,9 @@ class StatementPrinter(ExpressionPrinter):
             case Let(target, value):
                 return self.assignment(target, value)
             case Require(unless, error, message):
-                return self.branch(unless, self.refusal(error, message))
+                return self.branch(self.test(unless), self.refusal(error, message))
             case If(condition, body):
-                return self.branch(condition, self.indented(body))
+                return self.branch(self.test(condition), self.indented(body))
             case For():
                 return self.loop(statement)
             case Jump(keyword):
@@ -133,15 +136,36 @@ class StatementPrinter(ExpressionPrinter):
         return [self.margin + before + opening, *(inner + piece for piece in pieces), self.margin + closing + after]
 
     def assignment(self, target: Basic, value: Basic) -> list[str]:
-        return self.line(f"{self.text(target)} = ", self.value(target, value), self.END)
+        return self.assigning(self.text(target), self.value(target, value))
+
+    def assigning(self, target: str, value: str) -> list[str]:
+        return self.line(f"{target} {self.ASSIGN} ", value, self.END)
+
+    def refusing(self, condition: str, message: str) -> list[str]:
+        """For inputs that cannot even be read."""
+        return self.branch(condition, self.refusal(DataError, message))
+
+    def sized(self, size: Expr, found: str, name: str) -> list[str]:
+        """Binds a size that is new, if anything reads it, and checks any other."""
+        if not size.is_Symbol or size in self.bound:
+            return self.refusing(f"{found} != {self.text(size)}", f"the shape of {name} does not fit the other inputs")
+        self.bound.add(size)
+        return self.assigning(self.name(size), found) if self.is_read(size) else []
+
+    def is_read(self, size: Basic) -> bool:
+        """By the body, which is printed first, or by the check of another input."""
+        return size in self.mentioned or sum(size in (*each.shape, each.levels) for each in self.program.inputs) > 1
 
     def value(self, target: Basic, value: Basic) -> Text:
         """A number that stands alone shows its type."""
         is_bare = isinstance(value, Expr) and value.is_Integer and not array_of(target).is_integer
         return Text(repr(float(value))) if is_bare else self.text(value)
 
-    def branch(self, condition: Basic, lines: list[str]) -> list[str]:
-        return [*self.line("if ", self.text(condition), ":"), *lines]
+    def test(self, condition: Basic) -> Text:
+        return self.text(condition)
+
+    def branch(self, condition: str, lines: list[str]) -> list[str]:
+        return [*self.line("if ", condition, ":"), *lines]
 
     def loop(self, loop: For) -> list[str]:
         is_read = isinstance(loop.counter, Index) or loop.counter in reads(*loop.body)
@@ -167,11 +191,8 @@ class Braces(StatementPrinter):
     def negation(self, condition: Basic) -> Text:
         return Text(f"!{self.text(condition):b}", Binding.NEGATION)
 
-    def branch(self, condition: Basic, lines: list[str]) -> list[str]:
-        return [*self.line("if (", self.test(condition), ") {"), *lines, self.margin + "}"]
-
-    def test(self, condition: Basic) -> Text:
-        return self.text(condition)
+    def branch(self, condition: str, lines: list[str]) -> list[str]:
+        return [*self.line("if (", condition, ") {"), *lines, self.margin + "}"]
 
     def loop(self, loop: For) -> list[str]:
         return [

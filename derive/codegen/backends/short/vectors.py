@@ -7,10 +7,24 @@ from sympy import Basic, Expr, Mul, S
 
 from derive.codegen.backends.infix import Binding, Text, joined
 from derive.codegen.backends.short.statements import StatementPrinter
-from derive.codegen.short.nodes import At, First, Index, Matches, OfArrays, Reduction, Summed, axes_of, indices_in
+from derive.codegen.short.nodes import (
+    At,
+    Every,
+    First,
+    Highest,
+    Index,
+    Lowest,
+    Matches,
+    OfArrays,
+    Reduction,
+    Summed,
+    axes_of,
+    indices_in,
+)
 from derive.expressions import Group
 
 Axes = tuple[Index, ...]
+REDUCTIONS = {Summed: "sum", Lowest: "min", Highest: "max", Every: "all"}
 
 
 def is_slice(place: Expr) -> bool:
@@ -64,11 +78,9 @@ class VectorPrinter(StatementPrinter):
         axes = axes_of(target)
         if isinstance(target, At) and self.is_whole(target):
             text = self.text(value) if isinstance(value, OfArrays) else self.whole_array(value, *axes)
-            return self.line(self.assigning(self.name(target.array)), text)
+            return self.assigning(self.name(target.array), text)
         text = self.along(axes, self.value, target, value) if len(axes) < 2 else self.whole_array(value, *axes)
-        return self.line(
-            self.assigning(self.subscripted(target) if isinstance(target, At) else self.name(target)), text
-        )
+        return self.assigning(self.subscripted(target) if isinstance(target, At) else self.name(target), text)
 
     def spans(self, node: At) -> list[tuple[Expr, bool]]:
         """Each place, and whether it runs over the whole of its axis."""
@@ -77,9 +89,6 @@ class VectorPrinter(StatementPrinter):
 
     def is_whole(self, node: At) -> bool:
         return all(is_whole for _, is_whole in self.spans(node))
-
-    def assigning(self, target: str) -> str:
-        return f"{target} = "
 
     def entry(self, node: At) -> Text:
         own = axes_of(node)
@@ -96,6 +105,15 @@ class VectorPrinter(StatementPrinter):
         free = tuple(index for index in self.axes if index in indices_in(node))
         found = self.contracted(node.term, node.index, free) if isinstance(node, Summed) else None
         return self.placed(self.reduced(node, free) if found is None else found, free)
+
+    def reduced(self, node: Reduction, free: Axes) -> Text:
+        """Where no axis is left, reductions of one kind that follow one another are a single call."""
+        term, bound = node.term, [node.index]
+        while not free and type(term) is type(node):
+            term, bound = term.term, [*bound, term.index]
+        axes = natural_axes(term, (*free, *bound)) if len(free) < 2 else (*free, *bound)
+        axis = axes.index(node.index) if free else None
+        return self.along_axis(REDUCTIONS[type(node)], self.whole_array(term, *axes), axis)
 
     def contracted(self, term: Expr, index: Index, free: Axes) -> Text | None:
         """A sum whose factors each have at most one other index."""
@@ -162,5 +180,5 @@ class VectorPrinter(StatementPrinter):
     def by_label(self, codes: Text, values: Expr, index: Index, labels: Index, rest: list[Index]) -> Text:
         raise NotImplementedError
 
-    def reduced(self, node: Reduction, free: Axes) -> Text:
+    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
         raise NotImplementedError
