@@ -6,7 +6,7 @@ Mathematics stays SymPy. Besides it, code holds only calls of the runtime's func
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 from sympy import Basic, Dummy, Symbol, true
@@ -74,13 +74,14 @@ class Do:
 
 @dataclass(frozen=True)
 class Define:
-    """A function. It may read the variables of the one around it."""
+    """A function. It may read the variables of the one around it. If it `is_quiet`, NumPy warns of nothing in it."""
 
     name: Symbol
     parameters: tuple[Basic, ...]
     body: tuple[Statement, ...]
     result: Code
     doc: str = ""
+    is_quiet: bool = False
 
 
 @dataclass(frozen=True)
@@ -193,10 +194,10 @@ class Program:
     solve: Define
     names: Names
     readers: Mapping[Basic, Reader]
-    batched: bool
-    summarise: tuple[Define, ...]
-    statistics: Mapping[tuple[Symbol, str], list[str]]
-    restate: Mapping[tuple[Basic, ...], Callable[..., Basic]]
+    batched: bool = False
+    summarise: tuple[Define, ...] = ()
+    statistics: Mapping[tuple[Symbol, str], list[str]] = field(default_factory=dict)
+    restate: Mapping[tuple[Basic, ...], Callable[..., Basic]] = field(default_factory=dict)
 
     @property
     def streams(self) -> bool:

@@ -54,8 +54,30 @@ def test_the_log_likelihood():
     assert loglik(X, a=2, b=0.5) == pytest.approx(stats.gamma.logpdf(X, 2, scale=2).sum())
     assert loglik([1, 2], 2, 1, weights=[2, 1]) == pytest.approx(stats.gamma.logpdf([1, 1, 2], 2).sum())
     assert loglik(X, -1, 1) == loglik(-X, 1, 1) == -np.inf
+    assert python_module(GAMMA, full=True)["loglik"]([1, 2], 2, 1, weights=[2, 1]) == loglik([1, 1, 2], 2, 1)
     far = python_module(MIXTURE)["loglik"]([100.0], K=2, pi=[0.5, 0.5], mu=[0, 1])
     assert far == pytest.approx(np.log(0.5) + stats.norm.logpdf(99))
+
+
+def test_the_log_likelihood_where_the_formula_is_zero_over_zero():
+    assert python_module("x ~ GEV(m, s, xi)")["loglik"](X, 2, 1, 0) == pytest.approx(stats.gumbel_r.logpdf(X, 2).sum())
+
+
+def test_the_log_likelihood_of_a_normal_random_intercept():
+    loglik = python_module("y[i] ~ Normal(m + a[g[i]], s^2); a[j] ~ Normal(0, t^2); latent a")["loglik"]
+    g = np.arange(30) % 4
+    covariance = 1.5**2 * np.eye(30) + 0.7**2 * (g[:, None] == g)
+    expected = stats.multivariate_normal.logpdf(X, np.full(30, 2.0), covariance)
+    assert loglik(X, g, m=2, s=1.5, t=0.7) == pytest.approx(expected)
+    assert loglik(X, g, m=2, s=-1, t=0.7) == -np.inf
+
+
+def test_the_log_likelihood_of_effects_that_need_a_quadrature():
+    model = "y[i] ~ Poisson(exp(m + a[g[i]])); a[j] ~ Normal(0, t^2); latent a; m ~ Normal(c, 1); estimate t"
+    y, g, grid = np.array([[0, 0, 0], [1, 4, 2]]), [*"aaabbb"], np.linspace(-30, 10, 4001)
+    joint = stats.poisson.pmf(y[..., None], np.exp(0.5 + grid)).prod(1) * stats.norm.pdf(grid, 0, 3)
+    expected = np.log(np.trapezoid(joint, grid)).sum()
+    assert python_module(model)["loglik"](y.ravel(), g, m=0.5, t=3) == pytest.approx(expected, rel=1e-8)
 
 
 def test_a_full_module_has_standard_errors():

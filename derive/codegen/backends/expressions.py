@@ -15,7 +15,8 @@ from derive.codegen.nodes import RuntimeFunction
 from derive.errors import ModelError
 from derive.runtime.special.quadrature import add_up, integrate
 
-FUNCTIONS = {
+QUIETLY = '@np.errstate(all="ignore")'
+FUNCTIONS: dict[str, Any] = {
     **{name: "np." + re.sub("^a", "arc", name) for name in (*ELEMENTARY, "floor", "sign")},
     **{name: f"special.{name}" for name in ("gamma", "digamma", "gammainc", "gammaincc", "beta", "factorial", "zeta")},
     **{name: f"special.{name}" for name in ("erf", "erfc", "erfinv")},

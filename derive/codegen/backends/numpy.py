@@ -8,6 +8,7 @@ from sympy import Basic
 
 from derive.algebra.facts import Facts
 from derive.codegen.backends.arrays import ArrayPrinter
+from derive.codegen.backends.expressions import QUIETLY
 from derive.codegen.backends.lines import broken, broken_words
 from derive.codegen.names import Names
 from derive.codegen.passes.liveness import reads
@@ -57,7 +58,8 @@ class PythonPrinter:
         body, result = [*function.body], function.result
         if body and isinstance(last := body[-1], Let) and isinstance(result, Basic) and last.target == result:
             body, result = body[:-1], last.value
-        lines = self.line("def ", call(function.name, *function.parameters), ":", depth)
+        lines = [QUIETLY] if function.is_quiet else []
+        lines += self.line("def ", call(function.name, *function.parameters), ":", depth)
         if function.doc:
             lines.append(f'{INDENT * (depth + 1)}"""{function.doc}"""')
         for statement in body:

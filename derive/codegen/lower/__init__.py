@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from sympy import Symbol
 
+from derive.algebra.restating import names_in
 from derive.codegen.lower.array_formulas import finish_arrays, lower_array_formula, lower_definition, lower_linear_solve
 from derive.codegen.lower.array_search import lower_array_search, lower_iteration
 from derive.codegen.lower.assumptions import density_checks
 from derive.codegen.lower.by_label import lower_by_label
+from derive.codegen.lower.dependent import marginal_loglik
 from derive.codegen.lower.functions import solver_function, summariser, summarising
 from derive.codegen.lower.inputs import Inputs, readers_of
 from derive.codegen.lower.loglik import log_prior_function, whole_loglik
@@ -19,9 +21,10 @@ from derive.codegen.lower.scalars import lower_scalars
 from derive.codegen.lower.scope import Lowering, NeedsRows, Scope
 from derive.codegen.names import Names
 from derive.codegen.passes.collect import SCREEN
-from derive.codegen.passes.liveness import reads
+from derive.codegen.passes.liveness import pruned, reads
 from derive.codegen.passes.statistics import holds_whole_arrays
-from derive.codegen.program import OUTCOME, WEIGHTS, Define, Field, Let, Program, Reduce
+from derive.codegen.program import OUTCOME, WEIGHTS, Define, Field, Let, Program, Reduce, call
+from derive.runtime.outcome import Outcome
 from derive.solution import (
     ArrayFormula,
     Check,
@@ -68,6 +71,20 @@ def _program(solution: Solution, is_bare: bool, from_tables: bool) -> Program:
         _meanings(scope, solve, inputs.rows.values()),
         {parameters: each.in_statistics for parameters, each in scope.lowerings.items()},
     )
+
+
+def lower_marginal_loglik(solution: Solution, names: Names) -> Program:
+    """Its `solve` takes only the constants of the likelihood, and then the parameters. It gives a number."""
+    objective, problem = solution.updates(Search)[0].objective, solution.problem
+    used = names_in((objective.blocks, objective.likelihood))
+    model = replace(problem.model, constants=tuple(name for name in problem.model.constants if name in used))
+    problem, scope = replace(problem, model=model), Scope(names, _lower_plan, is_bare=True)
+    inputs = Inputs(scope, problem, readers_of(problem), from_tables=False)
+    loglik = marginal_loglik(Lowering(scope, inputs.coded(replace(solution, problem=problem))))
+    rows = [*inputs.rows.values()]
+    body = Let(OUTCOME, call(Outcome, ())), *pruned(scope.body, reads(loglik))
+    function = Define(names.fresh("marginal_loglik"), (*rows, *model.constants, *model.parameters), body, loglik)
+    return Program(function, names, inputs.readers)
 
 
 def _meanings(scope: Scope, solve: Define, rows: Iterable[Symbol]) -> dict[tuple[Symbol, str], list[str]]:

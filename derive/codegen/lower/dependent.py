@@ -1,10 +1,12 @@
 """Searches over a change point, and over a likelihood whose random effects are integrated out."""
 
+from dataclasses import replace
+
 from sympy import And, Basic, Symbol, ordered
 
 from derive.codegen.lower.functions import solver_function, summariser
 from derive.codegen.lower.loglik import log_prior_function
-from derive.codegen.lower.scope import Lowering
+from derive.codegen.lower.scope import Lowering, by_name
 from derive.codegen.lower.terms import BodyWriter, objective_code
 from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import stable
@@ -14,10 +16,10 @@ from derive.runtime.by_label import label_sizes
 from derive.runtime.data.clusters import Clusters, group_means, group_totals
 from derive.runtime.observations import Observations
 from derive.runtime.optimize import marginal, terms
-from derive.runtime.optimize.effects import by_code, maximise_marginal
-from derive.runtime.optimize.fitting import maximise_arrays
+from derive.runtime.optimize.effects import by_code, integrated_loglik, maximise_marginal
+from derive.runtime.optimize.fitting import log_likelihood, maximise_arrays
 from derive.runtime.splits import Splits, maximise_split
-from derive.solution import Change, MarginalTerm, Objective
+from derive.solution import Change, MarginalTerm, Objective, Search
 from derive.solver.pose.ranges import is_discrete
 
 
@@ -41,31 +43,45 @@ def split_maximum(lowering: Lowering, change: Change) -> Call:
 
 def marginal_maximum(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
     """It also leaves the effects' posterior means to be worked out on request."""
-    lowering.scope.labels.require_codes(lowering.first[term.size].columns)
-    return (_by_quadrature if term.nodes else _in_closed_form)(lowering, objective, term, options)
+    scope = lowering.scope
+    if term.nodes:
+        code, effects, groups = _by_quadrature(lowering, objective, term)
+        found = scope.let("found", call(maximise_marginal, OUTCOME, code, options))
+        maximum, means = Item(found, 0), call(by_code, [*term.effects], call(Item(found, 1), effects), *groups)
+    else:
+        code, effects = _in_closed_form(lowering, objective, term)
+        maximum = scope.let("maximum", call(maximise_arrays, OUTCOME, code, options, False))
+        estimates = (Item(Field(maximum, "estimates"), name.name) for name in objective.parameters)
+        means = call(scope.let("posterior_means", effects), *estimates)
+    if not scope.is_bare:
+        scope.add(Let(Field(OUTCOME, "effects"), Lambda((), means)))
+    return maximum
+
+
+def marginal_loglik(lowering: Lowering) -> Call:
+    """In the parameters, with no search."""
+    objective = replace(lowering.solution.updates(Search)[0].objective, priors=())
+    term = objective.likelihood[0]
+    assert isinstance(term, MarginalTerm)
+    code = (_by_quadrature if term.nodes else _in_closed_form)(lowering, objective, term)[0]
+    return call(integrated_loglik if term.nodes else log_likelihood, code, by_name(objective.parameters))
 
 
 def _place_of_codes(lowering: Lowering, term: MarginalTerm) -> int | None:
     columns, codes = lowering.first[term.size].columns, lowering.scope.labels.codes
+    lowering.scope.labels.require_codes(columns)
     return None if term.label is None else columns.index(codes[term.label])
 
 
-def _in_closed_form(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
-    scope, statistics = lowering.scope, _GroupStatistics(lowering, term)
+def _in_closed_form(lowering: Lowering, objective: Objective, term: MarginalTerm) -> tuple[Call, Lambda]:
+    """The objective, and the effects' posterior means as a function of the parameters."""
+    statistics = _GroupStatistics(lowering, term)
     arrays = {column: statistics.of(statistic) for column, statistic in term.term.columns.items()}
     body = BodyWriter(lowering, objective, term.term, tuple(arrays)).body(term.term.body, has_constant=True)
     rows = call(Observations, {column.name: array for column, array in arrays.items()})
     code = objective_code(lowering, objective, likelihood=[call(terms.Term, rows, body)])
     means = {name: mean.xreplace(arrays) for name, mean in term.effects.items()}
-    maximum = scope.let("maximum", call(maximise_arrays, OUTCOME, code, options, False))
-    estimates = (Item(Field(maximum, "estimates"), name.name) for name in objective.parameters)
-    _offer_effects(lowering, call(scope.let("posterior_means", Lambda(objective.parameters, means)), *estimates))
-    return maximum
-
-
-def _offer_effects(lowering: Lowering, means: Code) -> None:
-    if not lowering.scope.is_bare:
-        lowering.scope.add(Let(Field(OUTCOME, "effects"), Lambda((), means)))
+    return code, Lambda(objective.parameters, means)
 
 
 class _GroupStatistics:
@@ -90,16 +106,13 @@ class _GroupStatistics:
         return self.found[statistic]
 
 
-def _by_quadrature(lowering: Lowering, objective: Objective, term: MarginalTerm, options: Code) -> Code:
+def _by_quadrature(lowering: Lowering, objective: Objective, term: MarginalTerm) -> tuple[Call, Lambda, tuple]:
+    """The objective, the effects as a function of the body's arguments, and the groups' codes and number."""
     scope, first, row = lowering.scope, lowering.first[term.size], term.term
     writer = BodyWriter(lowering, objective, row, (*first.columns, *term.nodes), term.nodes)
     body = writer.body(row.body, And(*row.support), has_constant=True)
     rows = scope.let("clusters", call(Field(Clusters, "of"), first.rows, _place_of_codes(lowering, term)))
     own = call(marginal.MarginalTerm, rows, body, len(term.effects), term.is_gaussian)
-    code = objective_code(lowering, objective, likelihood=[own])
-    found = scope.let("found", call(maximise_marginal, OUTCOME, code, options))
     effects = Lambda((*writer.columns, *writer.variables), tuple(term.effects.values()))
     count = Field(first.rows, "count") if term.label is None else lowering.problem.model.label_counts[term.label]
-    means = call(by_code, [*term.effects], call(Item(found, 1), effects), Field(rows, "codes"), count)
-    _offer_effects(lowering, means)
-    return Item(found, 0)
+    return objective_code(lowering, objective, likelihood=[own]), effects, (Field(rows, "codes"), count)

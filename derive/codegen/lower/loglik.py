@@ -82,9 +82,7 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     sums.moving = problem.parameters
     loglik = sums.centred(whole_loglik(problem))
     if loglik.xreplace(sums.later).has(Statistic):  # the rows are needed, and each is most accurate taken whole
-        loglik = Add(
-            *(Total(_computable_row(row, problem, facts), size) for size, row in problem.log_densities.items())
-        )
+        loglik = Add(*(Total(computable_row(row, problem, facts), size) for size, row in problem.log_densities.items()))
     allowed, unless = ranges(problem, sums)
     sums.moving = ()
     peak, loglik = (
@@ -98,7 +96,7 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     return call(scope.define(at_peak)), call(scope.define(anywhere), *problem.parameters)
 
 
-def _computable_row(row: Expr, problem: Problem, facts: Facts) -> Expr:
+def computable_row(row: Expr, problem: Problem, facts: Facts) -> Expr:
     """In the search's forms, where it would be 0/0 at a tail's shape of 0, or would cancel at large shapes.
 
     What a row does not count, as a censored one does not its density, may be infinite there.

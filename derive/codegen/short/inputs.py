@@ -12,7 +12,7 @@ from derive.codegen.lower.guards import domain_tests, row_rules, shown, size_gua
 from derive.codegen.lower.inputs import has_own_value, readers_of
 from derive.codegen.nodes import Entries, IsFinite
 from derive.codegen.passes.sharing import stable
-from derive.codegen.program import NoShortForm, Require
+from derive.codegen.program import WEIGHTS, NoShortForm, Require
 from derive.codegen.short.draft import Rows
 from derive.codegen.short.nodes import At, Index, at, every, summed
 from derive.codegen.short.program import Input, ShortProgram, Table, pruned
@@ -66,9 +66,9 @@ class Opening:
 
     def _table(self, sample: Sample, is_weighted: bool) -> Table:
         count = Dummy("rows", integer=True) if is_weighted else sample.size
-        hint = f"{sample.columns[0].name}_weights" if self.model.samples[1:] else "weights"
+        weights = Dummy(f"{sample.columns[0].name}_weights") if self.model.samples[1:] else WEIGHTS
         columns = tuple(self._column(column, count) for column in sample.columns)
-        return Table(count, columns, Dummy(hint, real=True) if is_weighted else None)
+        return Table(count, columns, weights if is_weighted else None)
 
     def _column(self, column: Basic, count: Basic) -> Input:
         if column.is_Matrix:

@@ -5,8 +5,8 @@ from sympy import Add, And, Basic, Dummy, Expr, S, Symbol, exp, log, oo
 from derive.algebra.facts import Facts
 from derive.algebra.logs import as_loggamma
 from derive.codegen.lower.guards import domain_tests
+from derive.codegen.lower.loglik import computable_row
 from derive.codegen.nodes import Where
-from derive.codegen.passes.polish import without_zero_logs
 from derive.codegen.passes.sharing import stable
 from derive.codegen.program import Let
 from derive.codegen.short.nodes import Highest, Index, Matches, indices_in, summed
@@ -19,7 +19,10 @@ from derive.solution import Problem
 def write_loglik(writer: Writer, problem: Problem, is_possible: Basic) -> Symbol:
     """It is −∞ where the parameters are not allowed, or unless the data are possible."""
     facts = Facts.of(problem)
-    totals = [_total(writer, as_loggamma(density), size, facts) for size, density in problem.log_densities.items()]
+    totals = [
+        _total(writer, computable_row(as_loggamma(density), problem, facts), size, facts)
+        for size, density in problem.log_densities.items()
+    ]
     ranges = (
         test
         for name in problem.parameters
@@ -53,4 +56,4 @@ def _row(writer: Writer, density: Basic, facts: Facts) -> Expr:
         parts = writer.define("components", part, row, index)
         peak = writer.define("peak", Highest(parts, index), row)
         return peak + log(summed(exp(parts - peak), index))
-    return writer.scalar(stable(without_zero_logs(density, facts), facts))
+    return writer.scalar(stable(density, facts))

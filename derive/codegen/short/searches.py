@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Function, S
+from sympy import Abs, Add, Basic, Dummy, Expr, Function, S, Symbol
 
 from derive.algebra.facts import Facts
 from derive.codegen.lower.guards import title_of
@@ -122,7 +122,8 @@ class TermSums:
         """The term's axis is a sample's rows, the entries of a vector, or none."""
         writer, rows = self.writer, outer.rows.get(term.axes[0]) if term.axes else None
         self.axes = (rows.index,) if rows else tuple(Index(length) for length in term.axes)
-        self.weight, self.size = (rows.weight, term.axes[0]) if rows else (S.One, None)
+        self.weight = rows.weight if rows else S.One
+        self.size: Symbol | None = term.axes[0] if rows else None
         for column, value in term.columns.items():
             if column == Column("position"):
                 writer.places[column] = self.axes[0]

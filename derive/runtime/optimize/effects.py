@@ -1,6 +1,6 @@
 """The search when random effects are integrated by quadrature: its starts, and how many nodes it needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from derive.runtime.data.inputs import Array
 from derive.runtime.observations import Observations
 from derive.runtime.optimize.arrays import ArrayObjective
 from derive.runtime.optimize.failures import impossible
-from derive.runtime.optimize.fitting import Maximum, maximum_at, orthogonalised, require_few
+from derive.runtime.optimize.fitting import Maximum, log_likelihood, maximum_at, orthogonalised, require_few
 from derive.runtime.optimize.guesses import guessed_points, rescaled
 from derive.runtime.optimize.marginal import MarginalTerm
 from derive.runtime.optimize.result import SearchOptions, SearchResult
@@ -44,6 +44,17 @@ def maximise_marginal(outcome: Outcome, objective: ArrayObjective, options: Sear
         return _term(objective).means(objective.position(result.point), function)
 
     return maximum_at(result, objective), means
+
+
+def integrated_loglik(objective: ArrayObjective, values: Mapping[str, Any]) -> Any:
+    """At one value of the parameters, with as many nodes as it needs there."""
+    parameters, point = objective.parameters, objective.parameters.pack(values)
+    if parameters.allows(point) and not _term(objective).is_gaussian:
+        counts = _allowed_counts(objective)
+        place, gap = _enough(objective, parameters.inward(point), counts, 0)
+        _require_agreement(gap, counts)
+        objective = _with_nodes(objective, counts[place])
+    return log_likelihood(objective, values)
 
 
 def _term(objective: ArrayObjective) -> MarginalTerm:
@@ -80,8 +91,7 @@ def _with_enough_nodes(
     outcome: Outcome, objective: ArrayObjective, options: SearchOptions
 ) -> tuple[SearchResult, ArrayObjective]:
     """The search is made again for as long as more nodes change the likelihood at its maximum."""
-    counts = [count for count in COUNTS if count ** _term(objective).effects <= NODES]
-    _require_few_nodes(_with_nodes(objective, COUNTS[1]))
+    counts = _allowed_counts(objective)
     place, _ = _enough(objective.subsample(STARTING_ROWS), objective.box.centre, counts[:4], 0)
     while True:
         objective, trial = _with_nodes(objective, counts[place]), Outcome()
@@ -93,16 +103,25 @@ def _with_enough_nodes(
             place = min(place + 2, len(counts) - 1)
             continue
         needed, gap = _enough(objective, result.point, counts, min(place, len(counts) - 2))
-        if gap > ROUGH_AGREEMENT:
-            raise LimitExceeded(
-                f"the integral over the effects does not settle within the limit of {counts[-1]} nodes for each,"
-                " as when its integrand has corners, heavy tails or several peaks"
-            )
+        _require_agreement(gap, counts)
         if needed <= place:
             outcome.including(trial)
             return result, objective
         inside = np.where(objective.box.contains(result.point), result.point, objective.box.centre)
         place, objective = needed, objective.centred_at(inside)
+
+
+def _allowed_counts(objective: ArrayObjective) -> list[int]:
+    _require_few_nodes(_with_nodes(objective, COUNTS[1]))
+    return [count for count in COUNTS if count ** _term(objective).effects <= NODES]
+
+
+def _require_agreement(gap: float, counts: Sequence[int]) -> None:
+    if gap > ROUGH_AGREEMENT:
+        raise LimitExceeded(
+            f"the integral over the effects does not settle within the limit of {counts[-1]} nodes for each,"
+            " as when its integrand has corners, heavy tails or several peaks"
+        )
 
 
 def _enough(objective: ArrayObjective, point: Array, counts: Sequence[int], first: int) -> tuple[int, float]:

@@ -8,6 +8,7 @@ from typing import Any
 from sympy import Basic, Symbol
 
 from derive.codegen.backends.bundle import Bundle
+from derive.codegen.backends.expressions import QUIETLY
 from derive.codegen.backends.infix import Text
 from derive.codegen.backends.short.heading import heading
 from derive.codegen.backends.short.numpy import NumPyPrinter
@@ -18,7 +19,6 @@ from derive.codegen.short.program import Block, For, Input, Table, reads
 from derive.runtime import whole
 from derive.solution import LinearSolve, Search, Solution
 
-QUIETLY = '@np.errstate(all="ignore")'
 ESTIMATE = "The estimates by name. Raises a ValueError where the data are impossible or no estimate exists."
 LOGLIK = "The log-likelihood at any values of the parameters, with its constants and without the prior."
 
@@ -76,11 +76,11 @@ class ModulePrinter(NumPyPrinter):
 
     def function_text(self, name: str, doc: str, parameters: Sequence[Basic] = ()) -> str:
         """It takes the columns, the constants that it reads, the `parameters`, and the weights."""
-        program, (first, *others) = self.program, self.program.tables
+        program = self.program
         statements = (*program.checks, *program.body)
         constants = [each for each in program.constants if not parameters or each.symbol in reads(*statements)]
         program = self.program = replace(program, constants=tuple(constants))
-        self.weights, self.bound = self.name(WEIGHTS if others else first.weights), set[Basic]()
+        self.weights, self.bound = self.name(WEIGHTS), set[Basic]()
         given = (each.symbol for each in program.arguments)
         arguments = map(self.name, (*given, *parameters))
         head = self.line(f"def {name}(", ", ".join([*arguments, f"{self.weights}=None"]), "):")

@@ -33,7 +33,7 @@ def r_script(solution: Solution) -> str:
 class ScriptPrinter(RPrinter):
     def estimate(self) -> list[str]:
         program = self.program
-        self.weights = self.name(WEIGHTS if program.tables[1:] else program.tables[0].weights)
+        self.weights = self.name(WEIGHTS)
         arguments = ", ".join([*(self.name(each.symbol) for each in program.arguments), f"{self.weights} = NULL"])
         results = ", ".join(f"{self.key(name)} = {self.name(each)}" for name, each in program.outputs.items())
         head = self.line("estimate <- function(", arguments, ") {")
