@@ -147,8 +147,8 @@ class Bayes:
         if terms.keys() == {variable, variable**2}:
             return self._completed_square(variable, -2 * terms[variable**2], terms[variable])
         line = Line(Quantity("posterior", *self.at), self.space.shown(_product_form(terms)), "∝")
-        values = {"subject": self.at[0], "range": Within(self.at[0], domain), "has_range": is_cut_by_data}
-        return [Step(SECTION, "collect_kernel", (line,), values)]
+        reason = "collect_kernel_within" if is_cut_by_data else "collect_kernel"
+        return [Step(SECTION, reason, (line,), {"subject": self.at[0], "range": Within(self.at[0], domain)})]
 
     def _completed_square(self, variable: Symbol, precision: Expr, pull: Expr) -> list[Step]:
         """−(Aθ² − 2Bθ)/2 is −A(θ − B/A)²/2, up to a constant."""
