@@ -17,6 +17,11 @@ def hatted(expression: Basic, names: Collection[Basic]) -> Basic:
     return expression.xreplace({name: hat(name) for name in names})
 
 
+def unhatted(expression: Basic) -> Basic:
+    """With each estimate of a number as its parameter."""
+    return expression.replace(Hat, lambda inner: inner)
+
+
 def plus(*terms: Basic) -> Basic:
     """A sum that leaves matrices as they are written."""
     if not terms[0].is_Matrix:

@@ -22,7 +22,7 @@ def compute(expression: Basic, values: Mapping[str, Any]) -> Any:
     expression, printer = expression.xreplace(stand_ins), ScalarPrinter(Names())
     if expression.has(MatrixExpr):
         raise ModelError("a formula with arrays is not worked out here")
-    known = {printer.name(name): _value(meanings.get(name, name), values) for name in expression.free_symbols}
+    known = {str(printer.name(name)): _value(meanings.get(name, name), values) for name in expression.free_symbols}
     return printer.loaded(f"value = {printer.text(expression)}", known)["value"]
 
 

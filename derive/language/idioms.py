@@ -146,12 +146,13 @@ def _as_sign(source: Source, tokens: list[Token], position: int, vocabulary: Voc
         return token("WORD", "Var", current)
     if current == "sigma" and vocabulary.get(current) is None and tokens[position + 1 : position + 2] == ["("]:
         return token("WORD", "logistic", current)
-    is_vector_pi = current == "pi" and getattr(vocabulary.get("pi"), "is_Matrix", False)
-    return token("NAME", "π", current) if is_vector_pi and _is_number_pi(source, tokens, position) else current
+    own_pi = vocabulary.get("pi") if current == "pi" else None
+    takes_index = own_pi is not None and (own_pi.is_Matrix or varies(own_pi))
+    return token("NAME", "π", current) if takes_index and _is_number_pi(source, tokens, position) else current
 
 
 def _is_number_pi(source: Source, tokens: list[Token], position: int) -> bool:
-    """Beside a vector of weights π, a π that is plain, unindexed and inside arithmetic is still 3.14…"""
+    """Beside weights πₖ or chances πᵢ, a π that is plain, unindexed and inside arithmetic is still 3.14…"""
     before, after = ["", "", *tokens[:position]][-2:], [*tokens[position + 1 :], ""][0]
     is_bold = source.text[: tokens[position].start_pos].rstrip("{ ").endswith(("symbol", "bf", "bm", "vec"))
     is_whole = before[1] in ("", "(", ",", "=", "given") and after in ("", ")", ",", "=", "given")

@@ -4,6 +4,7 @@ import sympy as sp
 from lark import Tree
 from sympy import Basic, Expr, S
 
+from derive.algebra.arrays import unhatted
 from derive.expressions import DerivativeOf, Hat, Quantity, Statistic
 from derive.language import arithmetic
 from derive.language.arithmetic import Undefined
@@ -212,7 +213,7 @@ class FormulaReader(ProbabilityReader):
 
     def _sole_variable(self, quantity: Quantity) -> Basic:
         at = quantity.at or self.vocabulary.model.parameters
-        free = [each for each in at if not each.has(Hat)] or [each.replace(Hat, lambda inner: inner) for each in at]
+        free = [each for each in at if not each.has(Hat)] or [unhatted(each) for each in at]
         is_value = len(free) == 1 and (free[0].is_number or free[0].has(Statistic))
         if is_value and len(self.vocabulary.model.parameters) == 1:
             return self.vocabulary.model.parameters[0]

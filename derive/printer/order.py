@@ -46,6 +46,7 @@ from derive.expressions.labels import Subsample
 from derive.printer.names import GREEK
 
 _SIZE = re.compile(r"[nN](_\w+)?")
+_MEAN = re.compile(r"\w+_bar")
 _SUMMARY = re.compile(r"[sS](_\w+)?")
 
 
@@ -79,7 +80,7 @@ def spelling(node: Basic) -> tuple[int, str]:
         return spelling(node.args[0])
     if not node.args:
         head, _, tail = str(getattr(node, "name", node)).partition("_")
-        name = GREEK.get(head, head) + tail
+        name = GREEK.get(head, head.lower() if isinstance(node, Column) else head) + tail  # xᵢ before Yᵢ
         return 1, name if node.is_Number else re.sub(r"\d+", lambda digits: digits[0].zfill(3), name)  # b₂ before b₁₀
     inner = sorted(map(spelling, node.args)) if node.is_Add or node.is_Mul else list(map(spelling, node.args))
     return 1 + sum(size for size, _ in inner), " ".join([*(text for _, text in inner), type(node).__name__])
@@ -148,8 +149,8 @@ def common_denominator(total: Add) -> int:
     """The q of (2 + θ)/q, where every term is a fraction of letters, of a root or of 1."""
     parts = [term.as_coeff_Mul() for term in total.args]
     is_plain = all(number.is_Rational and number.q > 1 and _is_plain(rest) for number, rest in parts)
-    denominator = lcm(*(number.q for number, _ in parts)) if is_plain else 1
-    return denominator if denominator % 5 else 1  # fifths and tenths were typed as decimals
+    has_decimals = is_plain and any(abs(number.p) > 9 and number.q % 5 == 0 for number, _ in parts)  # as 1.96 has
+    return lcm(*(number.q for number, _ in parts)) if is_plain and not has_decimals else 1
 
 
 def _is_plain(term: Expr) -> bool:
@@ -203,6 +204,7 @@ def _factor_rank(factor: Expr) -> int:
         (9, isinstance(base, exp)),
         (10, isinstance(base, log | loggamma | LogDet | Trace | Dot)),
         (11, is_reduction(factor)),
+        (5, _is_named(base, _MEAN)),
         (5, isinstance(base, Column) or is_bar(base) or (isinstance(base, Entry) and varies(base.array))),
         (4, _is_letter(base) and not is_reduction(base)),
         (8, isinstance(base, Function | Determinant) and not isinstance(base, Abs | factorial)),
@@ -217,6 +219,6 @@ def ordered_factors(factors: list[Expr]) -> list[Expr]:
 def _factor_key(factor: Expr) -> tuple[object, ...]:
     """Powers that count outcomes go in the order of the outcomes: aˣ¹ bˣ², and fᵈ before S¹⁻ᵈ."""
     base, exponent = factor.args if factor.is_Pow else (factor, S.One)
-    is_count = varies(exponent) or exponent.has(Entry)
-    counted = spelling(exponent.as_coeff_Mul()[1]) if is_count else ()
+    entries = sorted(map(spelling, exponent.atoms(Entry)))
+    counted = entries[0] if entries else spelling(exponent.as_coeff_Mul()[1]) if varies(exponent) else ()
     return _factor_rank(factor), counted, spelling(base), spelling(factor)

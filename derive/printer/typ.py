@@ -64,7 +64,7 @@ def _glyph(glyph: b.Glyph) -> str:
     if style == "infix":
         return f'thick "{text}" thick' if text.isalpha() else "dot" if text == "·" else text
     if style == "bracket":
-        return f"lr(\\{text}, size: #200%)"
+        return f"stretch(\\{text}, size: #200%)"
     if style in ("mark", "number"):
         return _SIGNS.get(text, "\\" + text if text in (",", ";", "/") else text)
     name = text if len(text) == 1 and text.isalnum() else f"italic({quoted(text)})"

@@ -8,7 +8,7 @@ from sympy import Basic, Expr, Float, Integral, Symbol, Tuple, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
-from derive.algebra.arrays import hat
+from derive.algebra.arrays import hat, unhatted
 from derive.algebra.evaluate import evaluate
 from derive.algebra.numbers import Undefined, agree, mp
 from derive.algebra.points import valid_points
@@ -125,13 +125,9 @@ def _formulas(thing: object) -> Iterator[Expr]:
         case tuple() | list():
             yield from (formula for part in thing for formula in _formulas(part))
         case Expr() if not thing.is_Matrix and not thing.has(Quantity, DerivativeOf, Subscripted):
-            yield from [thing] if _bare(thing).args else []
+            yield from [thing] if unhatted(thing).args else []
         case Boolean():
             yield from _formulas(thing.args)
-
-
-def _bare(formula: Basic) -> Basic:
-    return formula.replace(Hat, lambda inner: inner)
 
 
 def _is_misread(solution: Solution, printed: str, formula: Expr) -> bool:
@@ -149,8 +145,8 @@ def _is_misread(solution: Solution, printed: str, formula: Expr) -> bool:
     except (ModelError, ValueError):
         pass_over(printed)
         return False
-    readings: Sequence[Basic] = [_bare(each) for each in (side.value, *side.others)]
-    if (meant := _bare(formula)) in readings or Tuple(meant, *readings).has(Rows):
+    readings: Sequence[Basic] = [unhatted(each) for each in (side.value, *side.others)]
+    if (meant := unhatted(formula)) in readings or Tuple(meant, *readings).has(Rows):
         return False
     values = {name: 1 + 1 / mp.mpf(place + 3) for place, name in enumerate(names) if type(names[name]) is Symbol}
     for point in valid_points(solution.problem, sizes=(4,)) if meant.free_symbols else [{}]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Float, ImmutableMatrix, MatrixSymbol, default_sort_key, preorder_traversal
 
-from derive.algebra.arrays import hat, hatted
+from derive.algebra.arrays import hat, hatted, unhatted
 from derive.algebra.single import in_observations
 from derive.domains import closed
 from derive.errors import DeriveError, ModelError
@@ -125,22 +125,18 @@ def _substituted(formula: Basic, known: Mapping[str, Any], estimate: Any) -> Sub
     if value is None or not np.isclose(value, estimate, rtol=1e-6, atol=0):
         return None
     parts = sorted(_outermost(formula), key=lambda part: (isinstance(part, Statistic), default_sort_key(part)))
-    return Substituted(formula, {part: float(compute(_unhatted(part), known)) for part in parts})
+    return Substituted(formula, {part: float(compute(unhatted(part), known)) for part in parts})
 
 
 def _worked_out(formula: Basic, known: Mapping[str, Any]) -> float | None:
     with suppress(ModelError):
         if not formula.is_Matrix:
-            return float(compute(_unhatted(formula), known))
+            return float(compute(unhatted(formula), known))
     return None
 
 
 def _breaks(condition: Basic, known: Mapping[str, Any]) -> bool:
     return _worked_out(condition, known) == 0
-
-
-def _unhatted(expression: Basic) -> Basic:
-    return expression.replace(Hat, lambda inner: inner)
 
 
 def _outermost(formula: Basic) -> Iterator[Basic]:

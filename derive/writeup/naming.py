@@ -1,14 +1,13 @@
 """Names in place of expressions: the model's own definitions, and whatever long part keeps coming back."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 
-from sympy import Basic, Expr, ImmutableMatrix, MatrixSymbol, Mul, Symbol, exp, preorder_traversal
+from sympy import Basic, Expr, MatrixSymbol, Mul, Symbol, preorder_traversal
 
-from derive.algebra.arrays import hatted
-from derive.algebra.restating import expressions_in, found_in, mapped, restated, unused
+from derive.algebra.arrays import unhatted
+from derive.algebra.restating import Record, expressions_in, found_in, mapped, restated, unused
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on
 from derive.expressions import (
@@ -18,7 +17,6 @@ from derive.expressions import (
     Dot,
     Entry,
     Hat,
-    Logistic,
     Quantity,
     Statistic,
     Total,
@@ -26,15 +24,13 @@ from derive.expressions import (
 )
 from derive.model import Model
 from derive.solution import Line, Solution, Step
+from derive.writeup.customs import Names, customary_names, in_customary_names
 from derive.writeup.document import sentences
 
 LONG_LINE = 28  # symbols; about the width of a page
 SHORTEST_NAMED, FEWEST_USES, MOST_NAMES = 4, 4, 3
 LONG_STATISTIC = 8  # symbols; Σ(xᵢ − x̄)² is shorter, and clearer than any name
 _LETTERS, _CAPITALS = ("z", "u", "v", "w", "q", "s"), ("S", "T", "V", "W")
-_VECTORS = ("alpha", "a", "c")
-
-Names = Mapping[Basic, Basic]
 
 
 def with_plain_labels(solution: Solution) -> Solution:
@@ -58,36 +54,17 @@ def with_definitions(steps: Sequence[Step], model: Model) -> list[Step]:
 
 
 def in_names(steps: Iterable[Step], names: Names) -> list[Step]:
-    """A line that gives a name to the same value is left as it is."""
+    """A line that gives a name to the same value is left as it is. A sentence takes only the names of statistics."""
 
     def named(line: Line) -> Line:
-        if isinstance(line, Line) and line.right in names:
-            return line
-        return mapped(restated(line, names), partial(_through_links, names=names))
+        return line if isinstance(line, Line) and line.right in names else _named(line, names)
 
-    sums = {value: name for value, name in names.items() if isinstance(value, Total | Across | ImmutableMatrix)}
-    return [replace(step, lines=tuple(map(named, step.lines)), values=restated(step.values, sums)) for step in steps]
+    inline = {value: name for value, name in names.items() if value.has(Total, Across) or value.is_Matrix}
+    return [replace(step, lines=tuple(map(named, step.lines)), values=_named(step.values, inline)) for step in steps]
 
 
-def _through_links(expression: Basic, names: Names) -> Basic:
-    """The forms that arithmetic leaves of a name: exp(y z) is μʸ if μ = eᶻ, and eᶻ/(1 + eᶻ) is p if p = logistic z."""
-    for value, name in names.items():
-        if isinstance(value, exp):
-            expression = expression.replace(exp, partial(_as_power, logarithm=value.exp, name=name))
-        elif isinstance(value, Logistic):
-            expression = expression.replace(Mul, partial(_with_chance, odds=exp(value.args[0]), chance=name))
-    return expression
-
-
-def _as_power(exponent: Expr, logarithm: Expr, name: Basic) -> Expr:
-    return name ** (exponent / logarithm) if logarithm in Mul.make_args(exponent) else exp(exponent)
-
-
-def _with_chance(*factors: Expr, odds: Expr, chance: Basic) -> Expr:
-    for power in (1, 2):
-        if (fraction := {odds, (1 + odds) ** -power}) <= set(factors):
-            return Mul(*(set(factors) - fraction), chance, (1 - chance) ** (power - 1))
-    return Mul(*factors)
+def _named(record: Record, names: Names) -> Record:
+    return mapped(record, lambda part: in_customary_names(part.xreplace(names), names).xreplace(names))
 
 
 def definitions_of(names: Names) -> list[Line]:
@@ -118,8 +95,9 @@ def introduced(steps: Iterable[Step], names: Names) -> list[Step]:
 def abbreviations(steps: Sequence[Step], model: Model) -> dict[Basic, Basic]:
     """Names for the parts that do most to shorten the lines that are too long."""
     own = own_names(model)
-    taken = [*found_in(tuple(step.lines for step in steps), Symbol, MatrixSymbol), *model.definitions]
-    names = _at_the_estimates(own, model) | _listed_vectors(steps, model, taken)
+    lines = tuple(line for step in steps for line in step.lines)
+    taken = [*found_in(lines, Symbol, MatrixSymbol), *model.definitions]
+    names = customary_names(lines, model, taken)
     for _ in range(MOST_NAMES):
         shown = in_names(steps, {**own, **names})
         sides = [side for step in shown for line in step.lines for side in (line.left, line.right) if side is not None]
@@ -135,23 +113,6 @@ def abbreviations(steps: Sequence[Step], model: Model) -> dict[Basic, Basic]:
             names[value] = Column(_letter(value, {**own, **names}, taken, model))
         else:
             names[value] = unused(model, *_CAPITALS, besides=[*taken, *names.values()])
-    return names
-
-
-def _at_the_estimates(own: Names, model: Model) -> dict[Basic, Basic]:
-    """p̂ᵢ, where the model defines pᵢ."""
-    rows = {value: name for value, name in own.items() if varies(name) and depends_on(value, model.parameters)}
-    links = {value: name for value, name in rows.items() if isinstance(value, exp | Logistic)}
-    return {hatted(value, model.parameters): Column(f"{name.name}_hat") for value, name in links.items()}
-
-
-def _listed_vectors(steps: Sequence[Step], model: Model, taken: list[Basic]) -> dict[Basic, Basic]:
-    """A list has no k-th entry to write, until it has a name."""
-    names: dict[Basic, Basic] = {}
-    for entry in found_in(tuple(step.lines for step in steps), Entry):
-        if isinstance(listed := entry.array, ImmutableMatrix) and listed not in names:
-            letter = unused(model, *_VECTORS, besides=[*taken, *names.values()])
-            names[listed] = MatrixSymbol(letter.name, *listed.shape)
     return names
 
 
@@ -176,8 +137,7 @@ def _is_long_statistic(part: Basic, model: Model) -> bool:
 
 def _letter(value: Basic, names: Names, taken: list[Basic], model: Model) -> str:
     """A value at the estimates takes the letter of the same value elsewhere, with a hat."""
-    plain = value.replace(Hat, lambda inner: inner)
-    twins = [name.name for each, name in names.items() if each.replace(Hat, lambda inner: inner) == plain]
+    twins = [name.name for each, name in names.items() if unhatted(each) == unhatted(value)]
     letters = [Symbol(name.name.removesuffix("_hat")) for name in names.values()]
     mark = "_hat" if value.has(Hat) else ""
     if twins and twins[0].endswith("_hat") != bool(mark):

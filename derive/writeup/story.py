@@ -26,6 +26,7 @@ from derive.writeup.glossary import with_glossary
 from derive.writeup.meaning import meaning_steps
 from derive.writeup.naming import abbreviations, definitions_of, in_names, introduced, own_names, with_plain_labels
 from derive.writeup.publish import Publishable
+from derive.writeup.repeats import without_repeated_working
 from derive.writeup.result import function_results, result_steps, title_step
 from derive.writeup.single import for_single_observations, observed
 
@@ -58,7 +59,7 @@ def tell(
     lengths = {size: S(count) for size, count in model.listed_lengths.items()}
     stated, told = restated((tuple(result_steps(solution)), _in_detail(solution.steps, detail)), lengths)
     closing = [*case_steps(solution), *filter(_is_a_case, told), *(meaning_steps(solution) if detail == "full" else ())]
-    told = tuple(filterfalse(_is_a_case, told))
+    told = tuple(without_repeated_working([*filterfalse(_is_a_case, told)]))
     own, short = own_names(model), abbreviations([*stated, *told], model)
     in_result = {value: name for value, name in short.items() if not isinstance(value, Total | Across)}
     result, proof = in_names(stated, own | in_result), in_names(told, own | short)
@@ -67,7 +68,7 @@ def tell(
     require_as_meant(solution, (*result, *proof, *closing))
     require_cases_true(solution.problem, closing)
     argument = introduced([*result, *function_results(further), *proof], short)
-    steps = [*_with_asides(argument, detail), *closing, *further]
+    steps = [*_with_asides(argument, detail), *in_names(closing, in_result), *further]
     if data is not None:
         from derive.writeup.example import example_steps
 

@@ -69,6 +69,10 @@ def page(model, **options):
         ("x ~ Pareto(x_m, alpha)", "x̂ₘ = min xᵢ", "Newton"),
         ("x ~ Poisson(l); estimate exp(-l)", "the estimate is then τ̂ = e^(−x̄)", "Newton"),
         ("y ~ N(X w, I); w ~ N(0, a^-1 I)", "with a > 0", "(1/a)^"),
+        ("x ~ N(mu, 15^2); mu ~ N(100, 10^2)", "−(4n + 9)/900 < 0", "0.01"),
+        ("Y_i ~ N(a + b*x_i, s^2/w_i)", "b̂ = (∑ wᵢ(xᵢ − x̄_w)(Yᵢ − Ȳ_w))/", "ⱼ"),
+        ("y_i ~ Bernoulli(pi_i); pi_i = Phi(b*x_i)", "∑ xᵢyᵢφᵢ/πᵢ", "zᵢ"),
+        ("x ~ N(m_1, s_1^2); y ~ N(m_2, s_2^2)", "The same steps as for s₁² give", "with respect to m₂"),
     ],
 )
 def test_a_page_says_what_a_book_would(model, present, absent):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from sympy import Basic, MatrixSymbol, default_sort_key
 
+from derive.algebra.arrays import unhatted
 from derive.expressions import Hat
 
 
@@ -14,7 +15,7 @@ def _array_hats(expression: Basic) -> dict[Basic, Basic]:
 
 def bare(expression: Basic) -> Basic:
     """The expression with its hats taken off."""
-    return expression.xreplace(_array_hats(expression)).replace(Hat, lambda inner: inner)
+    return unhatted(expression.xreplace(_array_hats(expression)))
 
 
 def hatted(expression: Basic) -> set[Basic]:

@@ -1,14 +1,17 @@
 """A density and its logarithm as a book writes them, where SymPy's own form differs."""
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Mul, S, exp, factorial, log
+from collections.abc import Mapping
+
+from sympy import Abs, Add, Basic, Dummy, Expr, Mul, S, Symbol, exp, factorial, log
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import log_of
 from derive.algebra.shapes import join_logs, with_sizes
 from derive.algebra.totals import depends_on, split_factors
 from derive.domains import OPEN_UNIT
-from derive.expressions import CONST, Column, Dot, Group, Logistic, Ordered, Total, varies
+from derive.expressions import CONST, Column, Dot, Group, Logistic, Ordered, Subsample, Total, varies
 from derive.expressions.single import One
+from derive.model import Mixture
 from derive.solution import Problem
 
 MOST_CONSTANT_TERMS = 3  # more would bury the terms that matter
@@ -22,20 +25,26 @@ def written_density(density: Expr, problem: Problem) -> Expr:
     return Ordered(coefficient, kernel) if len(divisors) > 1 else density
 
 
-def row_logarithms(problem: Problem) -> list[Expr]:
-    """The log-likelihood as a sum over the rows: first in a logistic chance, if there is one, and then written out."""
-    if not any(map(varies, problem.log_densities.values())):
-        return []
+def written_logarithms(problem: Problem) -> list[Expr]:
+    """The forms that the log-likelihood takes, from a sum over the rows to one in the data's statistics."""
+    if all(isinstance(each.law, Mixture) for each in problem.model.observations):  # no constant comes out of the sum
+        return [_over_rows({size: log(row) for size, row in problem.densities.items()})]
+    if problem.log_likelihood.has(Subsample) or not any(map(varies, problem.log_densities.values())):
+        return [_in_statistics(problem)]
     rows = {size: _written_logarithm(row, problem) for size, row in problem.log_densities.items()}
     in_chances = {size: _in_chances(problem.densities[size], problem) or row for size, row in rows.items()}
-    forms = [in_chances] if in_chances != rows else []
-    if not all(isinstance(size, One) for size in rows):  # one row is the whole log-likelihood
-        forms.append(rows)
-    return [Add(*(Total(row, size) for size, row in form.items())) for form in forms]
+    opening = [_over_rows(in_chances)] if in_chances != rows else []
+    if not all(isinstance(size, One) for size in rows):
+        return [*opening, _over_rows(rows), _in_statistics(problem)]
+    apart = {size: Group(row) for size, row in rows.items()}  # each observation's terms stay together
+    return [*opening, _over_rows(apart) if len(rows) > 1 else _in_statistics(problem)]
 
 
-def summed_logarithm(problem: Problem) -> Expr:
-    """The log-likelihood in the data's statistics."""
+def _over_rows(terms: Mapping[Symbol, Expr]) -> Expr:
+    return Add(*(Total(term, size) for size, term in terms.items()))
+
+
+def _in_statistics(problem: Problem) -> Expr:
     terms = Add.make_args(problem.log_likelihood)
     moving = Add(*(term for term in terms if depends_on(term, problem.parameters)))
     summed = _written_logarithm(moving + with_sizes(problem.log_likelihood - moving, Facts.of(problem)), problem)

@@ -1,6 +1,6 @@
 """The steps that every derivation begins with: the likelihood, its logarithm, and Bayes' theorem."""
 
-from sympy import Abs, Add, Basic, MatrixSymbol, Mul, default_sort_key, log, loggamma
+from sympy import Abs, Basic, MatrixSymbol, Mul, default_sort_key, loggamma
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import mapped
@@ -17,9 +17,9 @@ from derive.expressions import (
     varies,
 )
 from derive.integrals.information import information_about
-from derive.model import Censored, Flat, Jeffreys, Mixture, Named, Table, Truncated, Typed
+from derive.model import Censored, Flat, Jeffreys, Named, Table, Truncated, Typed
 from derive.solution import Line, Problem, Step
-from derive.solver.narration.densities import row_logarithms, summed_logarithm, with_scales_outside, written_density
+from derive.solver.narration.densities import with_scales_outside, written_density, written_logarithms
 from derive.solver.pose.pooling import picked_labels
 from derive.solver.pose.ranges import is_discrete
 from derive.solver.scalar.narration import chain_of
@@ -55,13 +55,7 @@ def _likelihood(problem: Problem) -> list[Step]:
         return steps  # neighbours are compared by the ratio of likelihoods, which needs no logarithm
     if problem.log_likelihood == 0 and not problem.model.priors:
         return steps  # a likelihood of 1 needs none either
-    logarithm = chain_of(
-        Quantity("loglik", *at), *([] if counts else row_logarithms(problem)), summed_logarithm(problem)
-    )
-    if all(isinstance(each.law, Mixture) for each in problem.model.observations):  # no constant comes out of the sum
-        logarithm = [
-            Line(Quantity("loglik", *at), Add(*(Total(log(row), size) for size, row in problem.densities.items())))
-        ]
+    logarithm = chain_of(Quantity("loglik", *at), *written_logarithms(problem))
     return [*steps, Step("likelihood", "likelihood.logarithm", tuple(logarithm))]
 
 

@@ -122,7 +122,7 @@ def _solving(crossing: Crossing, derivative: Expr, u_root: Expr) -> list[Step]:
     multiplier, terms = _cleared(section, derivative)
     first = Line(*(_hat(section, side) for side in _two_sides(terms)))
     opening = _setting_to_zero(section, first, multiplier)
-    constant, *rest = (section.located(part) for part in crossing.coefficients)
+    constant, *rest = _without_common_factor([section.located(part) for part in crossing.coefficients], section.inside)
     if len(rest) == 2:
         equation = Line(_polynomial([-constant, -rest[0], -rest[1]], u, section.inside), S.Zero)
         quadratic = _step(section, "stationary", "root.quadratic", equation, unknown=u)
@@ -135,6 +135,14 @@ def _solving(crossing: Crossing, derivative: Expr, u_root: Expr) -> list[Step]:
     if rest[0].is_Add and {first.left, first.right} != {_hat(section, collected.left), _hat(section, constant)}:
         lines.insert(0, collected)
     return [opening, _step(section, "stationary", "root.linear", *lines, unknown=u)]
+
+
+def _without_common_factor(coefficients: list[Expr], facts: Facts) -> list[Expr]:
+    """Writing sums as means may leave n in every term, and the line before has divided by it."""
+    common, _ = common_factor([term for part in coefficients for term in Add.make_args(part)])
+    if common.is_number or not facts.is_positive(common):
+        return coefficients
+    return [Add(*(term / common for term in Add.make_args(part))) for part in coefficients]
 
 
 def _setting_to_zero(section: Section, equation: Line, multiplier: Expr) -> Step:
@@ -183,7 +191,7 @@ def _why_greatest(crossing: Crossing, when: Boolean, last_shown: Expr) -> list[S
             proviso = "_inside_if"  # the condition only keeps the root inside the range
         return [_step(section, "maximum", "root.concave" + proviso, *lines, when=when)]
     product = _as_product(crossing)
-    is_new = product != last_shown
+    is_new = product != last_shown and crossing.scale != 1
     return [
         *[_step(section, "maximum", "root.factor", Line(_derivative(section), product))] * is_new,
         _step(section, "maximum", "root.sign" + proviso, factor=_signed_factor(crossing), when=when, is_new=is_new),

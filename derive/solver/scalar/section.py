@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.monotone import Bound, is_affine, isolate, slack
-from derive.algebra.shapes import as_means, gather, neat
+from derive.algebra.shapes import as_means, gather, neat, upright
 from derive.algebra.totals import depends_on, split_factors, split_totals, total
 from derive.domains import REALS, Domain
 from derive.expressions import Greatest, Hat, Least, Quantity, Statistic, Total, row_columns, varies
@@ -39,8 +39,13 @@ class Stage:
         return expression.xreplace({hat: hat for hat in hats.values()} | hats)
 
     def derivative(self, expression: Expr, unit: Expr) -> Expr:
-        """As it is shown, with the sums left whole."""
-        return neat(gather(differentiate(expression, unit, whole=True), self.parameters), *unit.free_symbols)
+        """As it is shown, with the sums left whole, and θ − xᵢ in them where that is the positive way round."""
+        derivative = differentiate(expression, unit, whole=True).replace(Total, self._upright_total)
+        return neat(gather(derivative, self.parameters), *unit.free_symbols)
+
+    def _upright_total(self, term: Expr, size: Expr) -> Expr:
+        number, rest = upright(term, self.facts).as_coeff_Mul() if term.is_Mul or term.is_Pow else (1, term)
+        return number * Total(rest, size)
 
     @property
     def quantity(self) -> Quantity:
