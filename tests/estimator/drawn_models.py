@@ -91,6 +91,7 @@ FAMILIES = {
 }
 # Cut off, the first has a level top and the second no tails, and SciPy takes the third's tails one value at a time.
 SEEN_WHOLE = ("Uniform", "VonMises", "SkewNormal")
+LEAST_MASS = 1e-250  # a smaller one may have underflowed
 RANGES = {"loc": "real", "tail": "real", "scale": "positive", "shape": "positive", "chance": "unit"}
 TRUTHS = {"loc": (-3, 3), "tail": (-0.3, 0.5), "scale": (0.5, 3), "shape": (0.8, 5), "chance": (0.2, 0.8)}
 CHARTS = {"real": (lambda u: u, lambda x: x), "positive": (np.exp, np.log), "unit": (special.expit, special.logit)}
@@ -153,8 +154,8 @@ class Draw:
         shapes = convert(*(a.value(next(values)) if isinstance(a, Unknown) else a for a in self.arguments))
         discrete, x = isinstance(law, stats.rv_discrete), self.data["x"]
         rows = (law.logpmf if discrete else law.logpdf)(x, *shapes)
-        if self.view == "truncated" and self.limits[1] == np.inf and self.family in ("Normal", "LogNormal"):
-            rows = rows - law.logsf(self.limits[0], *shapes)  # exact even where the mass underflows
+        if self.view == "truncated" and self.family in ("Normal", "LogNormal"):
+            rows = rows - log_mass(law, shapes, *self.limits)
         elif self.view == "truncated":
             rows = rows - np.log(mass(law, shapes, self.limits[0] - discrete, self.limits[1]))
         elif self.view == "interval":
@@ -176,10 +177,18 @@ class Draw:
 
 def mass(law, shapes, lower, upper):
     if isinstance(law, stats.rv_discrete) and np.all(upper - lower < 20):  # a difference of tails would cancel
-        return sum(law.pmf(count, *shapes) for count in np.arange(lower, upper) + 1)
+        total = sum(law.pmf(count, *shapes) for count in np.arange(lower, upper) + 1)
+        return np.where(total > LEAST_MASS, total, np.nan)
     below = law.cdf(lower, *shapes)
     between = np.where(below < 0.5, law.cdf(upper, *shapes) - below, law.sf(lower, *shapes) - law.sf(upper, *shapes))
-    return np.where(between > 1e-7 * np.minimum(below, 1 - below) + 1e-250, between, np.nan)
+    return np.where(between > 1e-7 * np.minimum(below, 1 - below) + LEAST_MASS, between, np.nan)
+
+
+def log_mass(law, shapes, lower, upper):
+    """Exact even where the mass underflows, if the law's tails have exact logarithms."""
+    below, above = ([tail(end, *shapes) for end in (lower, upper)] for tail in (law.logcdf, law.logsf))
+    greater, less = np.where(below[0] < above[0], below[::-1], above)
+    return np.where(greater - less > 1e-7, greater + np.log(-np.expm1(less - greater)), np.nan)
 
 
 def choose(random, options):

@@ -28,6 +28,7 @@ AWKWARD = {
     "a rise that is only rounding": 5125,
     "a closed end within the level": 5867,
     "a prior's kink far sharper than the data": 5907,
+    "a search that stops just short of the support's end": 6225,
 }
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 

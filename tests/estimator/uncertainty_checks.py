@@ -31,7 +31,7 @@ def check_intervals(draw, fit, point, top):
             continue
         lower, upper = fit.interval(unknown.name, method="profile")
         inside = points[place][values > top - FALLS[0] + 1e-3]
-        assert lower <= point[place] <= upper, draw.model
+        assert unknown.limits[0] <= lower <= point[place] <= upper <= unknown.limits[1], draw.model
         assert ((lower <= inside) & (inside <= upper)).all(), f"{draw.model}: {unknown.name} in {lower, upper}"
         for side, end in ((-1, lower), (1, upper)):
             at = CHARTS[unknown.range][1](end)
@@ -60,6 +60,8 @@ def profile(draw, place, at, start):
     def loss(others, at):
         return min(-draw.objective(draw.point_at(np.insert(others, place, at))), 1e300)
 
+    if REACH**2 < abs(start).max() < np.inf:
+        return np.inf
     start = np.clip(start, -REACH, REACH)
     others = np.delete(start, place)
     for step in np.linspace(start[place], at, 3)[1:] if len(others) else ():

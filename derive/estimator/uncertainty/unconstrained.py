@@ -75,15 +75,26 @@ class UnconstrainedObjective:
                 self.estimates = [*map(np.asarray, nudged)]
                 break
         for place, (own, at) in enumerate(zip(self.stretches, self.estimates, strict=True)):
-            ends = (float(at) if np.isclose(at, end, ON_END, 0) else end for end in (own.lower, own.upper))
+            ends = (float(at) if self._is_at(place, end) else end for end in (own.lower, own.upper))
             self.stretches[place] = Stretch(*ends)
+
+    def _is_at(self, place: int, end: float) -> bool:
+        """Within a formula's rounding of an end, or still rising towards it where a search has stopped short."""
+        estimate = float(self.estimates[place])
+        if np.isclose(estimate, end, ON_END, 0):
+            return True
+        is_near = np.isclose(estimate, end, ON_WALL, 0)
+        return bool(is_near and self._objective_with(place, (estimate + end) / 2) > self.objective(self.estimates))
+
+    def _objective_with(self, place: int, value: float) -> float:
+        return self.objective([*self.estimates[:place], value, *self.estimates[place + 1 :]])
 
     def _between_walls(self, place: int) -> Stretch:
         """A parameter's range, up to where the data become impossible."""
         stretch, estimate = self.stretches[place], float(self.estimates[place])
 
         def is_possible(value: float) -> bool:
-            return self.objective([*self.estimates[:place], value, *self.estimates[place + 1 :]]) > -np.inf
+            return self._objective_with(place, value) > -np.inf
 
         def wall(end: float) -> float:
             steps = np.sign(end - estimate) * (abs(estimate) or 1.0) * WALL_STEPS
