@@ -199,16 +199,16 @@ class Inference:
 
 
 def _told_once(parts: Mapping[str, Sequence[Step]]) -> Iterator[Step]:
-    """A law that was found earlier is recalled in one sentence. Every section keeps its last step."""
+    """A law that an earlier section found is recalled in one sentence. Every section keeps its last step."""
     told: list[Step] = []
     for name, steps in parts.items():
         start = len(told)
         for place, step in enumerate(steps, 1):
             (plain,), section = borrowed([step]), step.section or name
-            is_closing = place == len(steps) and plain not in told[start:]
-            if plain not in told or is_closing or {"asks", "opens"} & step.values.keys():
+            is_new_here = plain not in told[start:]
+            if plain not in told or (is_new_here and place == len(steps)) or {"asks", "opens"} & step.values.keys():
                 yield replace(step, section=section)
-            elif isinstance(law := step.values.get("recalls"), SamplingLaw):
+            elif is_new_here and isinstance(law := step.values.get("recalls"), SamplingLaw):
                 values = {"definition": Line(law.name, law.statistic), "statement": step.values.get("statement")}
                 yield Step(section, "law.recalled", values=values)
             told.append(plain)

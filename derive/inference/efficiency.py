@@ -18,13 +18,16 @@ def efficiency_steps(sampling: Sampling, information: Information, bias: Bias) -
     for estimand in estimands(sampling) if not information.irregular else ():
         bound = cramer_rao_bound(sampling, information, estimand.subject)
         if bound is not None and estimand.subject in sampling.model.estimands:
-            name = sampling.name("U", "V")
-            line = Line(Quantity("variance", name), bound, "≥")
-            yield said(
-                "bound.function", line, name=name, subject=estimand.subject, asks="bound", about=estimand.subject
-            )
+            yield _function_bound(sampling, estimand.subject, bound)
         if bound is not None and estimand.key in bias.variance and not sampling.model.priors:
             yield _compared(sampling, estimand, bound, bias.mean[estimand.key], bias.variance[estimand.key])
+
+
+def _function_bound(sampling: Sampling, function: Basic, bound: Basic) -> Step:
+    name = sampling.name("U", "V")
+    line = Line(Quantity("variance", name), bound, "≥")
+    values = {"is_first": function == sampling.model.estimands[0], "is_joint": len(sampling.problem.parameters) > 1}
+    return said("bound.function", line, name=name, subject=function, asks="bound", about=function, **values)
 
 
 def cramer_rao_bound(sampling: Sampling, information: Information, subject: Basic) -> Basic | None:

@@ -42,11 +42,17 @@ class Pivot:
         assert found
         (value, way), is_product = found, self.facts.is_positive(found[0])
         opened = exp_of(log_of(value, self.facts)) if is_product else distribute(value)
-        return min(opened, value, gather(opened, [PIVOT]), key=length), way
+        return _right_way_up(min(opened, value, gather(opened, [PIVOT]), key=length)), way
 
     @cached_property
     def fitted_inverse(self) -> tuple[Expr, int]:
         return self.solved(self.fitted)
+
+
+def _right_way_up(value: Expr) -> Expr:
+    """√(b/a), and not 1/√(a/b)."""
+    base, exponent = value.as_base_exp()
+    return (1 / base) ** -exponent if exponent.is_negative and base.as_numer_denom()[1] != 1 else value
 
 
 def outer_and_core(function: Expr, names: Collection[Basic]) -> tuple[Expr, Expr]:

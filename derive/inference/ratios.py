@@ -103,10 +103,15 @@ def _as_product(population: Population, logarithm: Expr, facts: Facts) -> Expr:
         is_turned = -weight in bases or (weight not in bases and weight.could_extract_minus_sign())
         turn = -1 if is_turned else 1
         bases[turn * weight] *= inner.args[0] ** turn
-    powers = (
-        Group(_short(population, base, facts)) ** _short(population, weight, facts) for weight, base in bases.items()
-    )
+    powers = (_power(population, base, weight, facts) for weight, base in bases.items())
     return Mul(*powers) * exp(_short(population, rest, facts))
+
+
+def _power(population: Population, base: Expr, exponent: Expr, facts: Facts) -> Expr:
+    """xⁿ, and not (√x)²ⁿ."""
+    if any(factor.as_base_exp()[1] in (S.Half, -S.Half) for factor in Mul.make_args(base)):
+        base, exponent = base**2, exponent / 2
+    return Group(_short(population, base, facts)) ** _short(population, exponent, facts)
 
 
 def _spread(expression: Expr) -> Expr:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sympy import Abs, Add, Derivative, Dummy, Expr, Integral, Mul, Pow, S, Sum, Symbol, exp, log, nan, oo, ordered, zoo
+from sympy import Abs, Add, Dummy, Expr, Integral, Mul, Pow, S, Sum, Symbol, exp, log, nan, oo, ordered, zoo
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log, log_of
@@ -14,6 +14,7 @@ from derive.algebra.totals import total
 from derive.domains import POSITIVE, Domain
 from derive.expressions import (
     Column,
+    DerivativeOf,
     Greatest,
     Group,
     Least,
@@ -235,7 +236,7 @@ def _extreme_density(one: Expr, n: Expr, t: Symbol, law: Law, is_largest: bool, 
         difference = way * (one**n - one.xreplace({t: t - 1}) ** n)
         return difference, difference
     formula = reduced(n * exp_of((n - 1) * log_of(one, facts)) * density(law, t, facts), facts)
-    return formula, way * Derivative(Group(one) ** n, t)
+    return formula, way * DerivativeOf(Group(one) ** n, t)
 
 
 def law_of_excesses(population: Population, term: Expr, extreme: Statistic) -> SamplingLaw | None:

@@ -1,6 +1,6 @@
 """The mean and variance of an estimator over repeated samples, by the first of a few rules that applies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,9 +8,11 @@ from sympy import Add, Expr, Mul, S, exp, expand_power_exp
 
 from derive.algebra.rational import TooLarge, distribute
 from derive.algebra.totals import split_factors
+from derive.expressions import Group, Quantity, ungroup
 from derive.sampling.arrays import by_linear_map, by_mean_vector, by_scatter
 from derive.sampling.averages import Moment, by_expanding, by_law, by_linearity, mean_of, variance_of
 from derive.sampling.cumulants import NotFound
+from derive.sampling.extremes import mean_product_of_extremes
 from derive.sampling.narration import chain, said
 from derive.sampling.statistics import Sampling
 from derive.solution import Line
@@ -40,17 +42,32 @@ def moments(sampling: Sampling, estimator: Expr, shown: Expr) -> Moments:
 
 
 def by_terms(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Moment]:
-    """The mean of a sum of terms in different statistics, such as the midrange."""
-    parts = [split_factors(term, sampling.is_random) for term in Add.make_args(estimator)]
-    found = {part: moments(sampling, part, part).mean for part, _ in parts if part != 1} if len(parts) > 1 else {}
-    means = {part: mean for part, mean in found.items() if mean}
+    """The mean of a sum of terms in different statistics, and its variance if they are the two extremes."""
+    terms = [split_factors(term, sampling.is_random) for term in Add.make_args(estimator)]
+    found = {part: moments(sampling, part, part) for part, _ in terms if part != 1} if len(terms) > 1 else {}
+    means = {mean_of(part): each.mean for part, each in found.items() if each.mean}
     if not means or len(means) < len(found):
         raise NotFound
-    named = Add(*(weight * (mean_of(part) if part != 1 else S.One) for part, weight in parts))
-    value = sampling.neat(named.xreplace({mean_of(part): mean.value for part, mean in means.items()}))
-    conditions = tuple(each for mean in means.values() for each in mean.conditions)
-    last = said("mean.linear", *chain(mean_of(shown), named, value), conditions=conditions)
-    yield Moment(value, (*(step for mean in means.values() for step in mean.steps), last), conditions)
+    named = Add(*(weight * (mean_of(part) if part != 1 else S.One) for part, weight in terms))
+    yield _put_together(sampling, "mean.linear", mean_of(shown), named, means)
+
+    known = {variance_of(part): each.variance for part, each in found.items() if each.variance}
+    if len(known) < len(found):
+        raise NotFound
+    known[product := mean_of(Mul(*found))] = mean_product_of_extremes(sampling, [*found])
+    known |= {name: Moment(mean.value) for name, mean in means.items()}
+    weights = {part: Add(*(weight for each, weight in terms if each == part)) for part in found}
+    spread = Add(*(weight**2 * variance_of(part) for part, weight in weights.items()))
+    named = spread + 2 * Mul(*weights.values()) * Group(product - Mul(*means))
+    yield _put_together(sampling, "variance.of_terms", variance_of(shown), named, known)
+
+
+def _put_together(sampling: Sampling, reason: str, left: Expr, named: Expr, known: Mapping[Quantity, Moment]) -> Moment:
+    """A formula in other moments, after the working for each of them."""
+    value = sampling.neat(ungroup(named.xreplace({name: moment.value for name, moment in known.items()})))
+    conditions = tuple(dict.fromkeys(each for moment in known.values() for each in moment.conditions))
+    last = said(reason, *chain(left, named, value), conditions=conditions)
+    return Moment(value, (*(step for moment in known.values() for step in moment.steps), last), conditions)
 
 
 def by_independence(sampling: Sampling, estimator: Expr, shown: Expr) -> Iterator[Moment]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from sympy import Basic, EulerGamma, default_sort_key, exp, uppergamma
+from sympy import Basic, EulerGamma, Piecewise, default_sort_key, exp, uppergamma
 
 from derive import printer
+from derive.algebra.restating import found_in
 from derive.expressions import (
     Column,
     Entry,
@@ -39,10 +40,6 @@ _FUNCTIONS = {
     "W": "lambert",
     "logistic": "logistic",
     "𝟙": "indicator",
-}
-_EXAMPLES = {
-    "logistic": Line(Logistic(symbol("z")), 1 / (1 + exp(-symbol("z")))),
-    "indicator": Indicator(symbol("a"), symbol("b")),
 }
 
 
@@ -86,8 +83,16 @@ def _glosses(step: Step) -> Iterator[tuple[object, Step]]:
         elif (step.section in ("result", "each-group") or is_bar(node)) and (reason := _foretold(node)):
             yield node, Step("", f"gloss.{reason}", values=_foretold_values(node))
     for sign in (sign for thing in shown for sign in printer.function_signs(thing) if sign in _FUNCTIONS):
-        yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values=_EXAMPLES)
+        yield _FUNCTIONS[sign], Step("", f"gloss.{_FUNCTIONS[sign]}", values=_examples(shown))
     yield from _named_by_kind(sides)
+
+
+def _examples(shown: list[object]) -> dict[str, object]:
+    """An indicator is explained by one of those on the page, since its condition may be of any kind."""
+    nodes = found_in(tuple(shown), Indicator, Piecewise)
+    indicators = (node for node in nodes if isinstance(node, Indicator) or [pair[0] for pair in node.args] == [1, 0])
+    z = symbol("z")
+    return {"logistic": Line(Logistic(z), 1 / (1 + exp(-z))), "indicator": next(indicators, Indicator(symbol("x"), z))}
 
 
 def _named_by_kind(sides: list[object]) -> Iterator[tuple[object, Step]]:

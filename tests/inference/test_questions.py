@@ -52,6 +52,8 @@ ANSWERS = [
     ("x ~ Poisson(l); l ~ Gamma(a, b)", "wald(l = 2)", "n*(xbar - 2)^2/xbar", "n*(xbar - 2)^2/2"),
     (NORMAL, "umvue(mu + sigma)", f"xbar + sqrt({SCATTER}/2)*gamma((n - 1)/2)/gamma(n/2)", f"xbar + sqrt({SCATTER}/n)"),
     ("x ~ density(a*x^(a - 1)/b^a, 0 < x < b); a > 0; b > 0", "bias(a)", "2*a/(n - 2)", "a/(n - 1)"),
+    ("x ~ Uniform(t - 1/2, t + 1/2)", "variance", "1/(2*(n + 1)*(n + 2))", "n/(2*(n + 1)^2*(n + 2))"),
+    ("x ~ Uniform(a, b); estimate b - a", "mse(b - a)", "6*(b - a)^2/((n + 1)*(n + 2))", "4*(b - a)^2/(n + 1)^2"),
     (HIERARCHY, "conditional(b)", "Gamma(a + c, l + d)", "Gamma(c, l + d)"),
 ]
 
