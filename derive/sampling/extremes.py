@@ -20,8 +20,9 @@ from derive.solution import Line
 
 def mean_product_of_extremes(sampling: Sampling, parts: list[Expr]) -> Moment:
     """E[min · max]. One row is at u, another at v, and the other n − 2 lie between them."""
-    n = getattr(parts[0], "size", None)
-    statement = sampling.statement(n) if n in sampling.sizes else None
+    if not isinstance(parts[0], Least | Greatest):
+        raise NotFound
+    statement = sampling.statement(n := parts[0].size)
     if statement is None or {*parts} != {Least(statement.subject, n), Greatest(statement.subject, n)}:
         raise NotFound
     law, domain, u, v = statement.law, support(statement.law), sampling.name("u", "y"), sampling.name("v", "z")
