@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Expr, oo
+from sympy import Basic, Expr
 
+from derive import printer
 from derive.algebra.evaluate import evaluate
 from derive.algebra.facts import Facts
 from derive.algebra.numbers import Undefined
@@ -14,16 +15,18 @@ from derive.domains import Domain
 from derive.errors import DeriveError, ModelError
 from derive.estimator.fitted_law import law_of
 from derive.expressions import symbol
+from derive.expressions.lags import lag_of
+from derive.integrals import support
 from derive.integrals.functionals import quantile
 from derive.model import Censored, Named
 from derive.runtime.data.inputs import Array, as_array
-from derive.solution import Problem
 
 Fit = Any  # `Fit.plot` imports this module
 Panel = Callable[[Any], None]
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 MOST_QUANTILES, MOST_POINTS = 60, 2000
+MARGIN, NEAR_END = 0.2, 2.0  # in spans of the data
 
 
 def data_panels(fit: Fit) -> dict[str, Panel]:
@@ -78,7 +81,11 @@ def _regression(fit: Fit) -> Panel:
     across = _numbers(fit, covariate)
     grid = np.linspace(across.min(), across.max(), 200)
     line = grid, fit.predict({covariate.name: grid})
-    return _scatter(across, _numbers(fit, response), line, (covariate.name, response.name))
+    return _scatter(across, _numbers(fit, response), line, (_label(covariate), response.name))
+
+
+def _label(column: Basic) -> str:
+    return printer.text(column) if lag_of(column) else column.name
 
 
 def _against_fitted(fit: Fit) -> Panel:
@@ -110,7 +117,7 @@ def _over_data(fit: Fit) -> Panel:
     problem = fit.solution.problem
     (column,), size = problem.model.samples[0].columns, problem.model.samples[0].size
     values, domain, point = _numbers(fit, column), problem.domains[column], _point(fit)
-    edges, grid = _counted_bins(values, domain) if domain.discrete else _measured_bins(values, domain, problem)
+    edges, grid = _counted_bins(values, domain) if domain.discrete else _measured_bins(values, _fitted_support(fit))
     densities = [_value_at(problem.densities[size], {**point, column.name: [at]}) for at in grid.tolist()]
 
     def draw(axes: Any) -> None:
@@ -133,12 +140,21 @@ def _counted_bins(values: Array, domain: Domain) -> tuple[Array, Array]:
     return np.arange(low - 0.5, high + step, step), marks
 
 
-def _measured_bins(values: Array, domain: Domain, problem: Problem) -> tuple[Array, Array]:
-    """The curve runs a little past the data only where the support surely does."""
+def _fitted_support(fit: Fit) -> tuple[float, float]:
+    domain = support(fit.solution.problem.model.observations[0].law)
+    lower, upper = (
+        float(end) if end.is_number else _value_at(end, _point(fit)) for end in (domain.lower, domain.upper)
+    )
+    return lower, upper
+
+
+def _measured_bins(values: Array, ends: tuple[float, float]) -> tuple[Array, Array]:
+    """The curve runs to an end of the support that is near the data, and otherwise a little past them."""
     edges = np.histogram_bin_edges(values, min(40, 2 + int(np.sqrt(len(values)))))
-    margin = 0 if problem.constraints or problem.checks else 0.2 * (edges[-1] - edges[0])
-    low, high = edges[0] - margin * (domain.lower == -oo), edges[-1] + margin * (domain.upper == oo)
-    return edges, np.linspace(low, high, 160)
+    span = edges[-1] - edges[0]
+    low = ends[0] if edges[0] - ends[0] < NEAR_END * span else edges[0] - MARGIN * span
+    high = ends[1] if ends[1] - edges[-1] < NEAR_END * span else edges[-1] + MARGIN * span
+    return edges, np.linspace(low, high, 162)[1:-1]  # the density may be infinite at an end
 
 
 def _value_at(formula: Expr, point: dict[str, Any]) -> float:

@@ -62,8 +62,8 @@ def _splits(fit: Fit, axes: Any) -> None:
 
 
 def _figure(drawings: list[Panel]) -> Any:
-    width, log_value = PANEL_INCHES
-    figure = import_extra("matplotlib.figure", "plot").Figure((width * len(drawings), log_value), layout="constrained")
+    width, height = PANEL_INCHES
+    figure = import_extra("matplotlib.figure", "plot").Figure((width * len(drawings), height), layout="constrained")
     for draw, axes in zip(drawings, figure.subplots(1, len(drawings), squeeze=False)[0], strict=True):
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes)
@@ -71,9 +71,14 @@ def _figure(drawings: list[Panel]) -> Any:
 
 
 def values_on_grid(function: Callable[..., Any], *grids: Array) -> Array:
-    with np.errstate(all="ignore"):
-        values = np.vectorize(lambda *point: float(function(*point)), otypes=[float])(*grids)
+    """With −∞ wherever there is no finite value."""
+    values = _evaluated(function, *grids)
     return np.where(values < np.inf, values, -np.inf)
+
+
+@np.errstate(all="ignore")
+def _evaluated(function: Callable[..., Any], *grids: Array) -> Array:
+    return np.vectorize(lambda *point: float(function(*point)), otypes=[float])(*grids)
 
 
 def log_objective(fit: Fit) -> Callable[..., Any]:
@@ -84,7 +89,7 @@ def log_objective(fit: Fit) -> Callable[..., Any]:
 
 
 def _reach(log_value: Callable[[float], Any], centre: float, drop: float) -> tuple[float, float]:
-    """How far each way the curve stays within `drop` of its log_value at the centre, by doubling the distance."""
+    """How far each way the curve stays within `drop` of its height at the centre, by doubling the distance."""
     distances = (abs(centre) or 1.0) * np.logspace(-9, 2, 74)
     top = values_on_grid(log_value, centre + np.array([0, -distances[0], distances[0]])).max()
     ends = []
@@ -124,7 +129,9 @@ def _curves(fit: Fit, axes: Any) -> None:
         log_values = values_on_grid(function, grid)
         label = printer.text(Quantity(kind, unit), data)
         style = MARKERS[dashes] if problem.domains[name].outcomes else dashes
-        axes.plot(shown(grid), np.exp(log_values - log_values.max()), style, color=colour, label=label)
+        is_pole = _evaluated(function, grid) == np.inf  # left out, so that the curve does not drop to 0 there
+        heights = np.where(is_pole, np.nan, np.exp(log_values - log_values.max()))
+        axes.plot(shown(grid), heights, style, color=colour, label=label)
         peak = estimate if kind == [*curves][-1] else grid[log_values.argmax()]
         is_cut_off = log_values.argmax() in (0, len(grid) - 1) and peak not in range_of(fit, name)
         if kind == [*curves][-1] or not (kind == "prior" or is_cut_off or problem.domains[name].outcomes):

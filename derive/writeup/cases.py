@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sympy import And, Basic, Max, Min, Or, true
+from sympy import And, Basic, Max, Min, Or, false, true
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.arrays import hat, hatted
@@ -12,6 +12,7 @@ from derive.solution import Case, Check, ForEach, Formula, Line, Problem, Search
 from derive.solver.narration.parts import in_units, unit_of
 from derive.solver.narration.row_sums import with_row_sums
 from derive.solver.scalar.cases import compare, for_the_mean, negated
+from derive.writeup.whole_numbers import in_whole_numbers
 
 
 def case_steps(solution: Solution) -> list[Step]:
@@ -49,9 +50,10 @@ def _other_cases(part: Formula, solution: Solution) -> Iterator[Step]:
     problem, formula = solution.problem, solution.estimates[part.parameter.name]
     is_joined = formula.func in (Min, Max) or sum(case.kind == "stationary" for case in part.cases) > 1
     is_joined &= len(part.cases) > 1
-    for count, place in enumerate(range(not is_joined, len(part.cases))):
-        case = part.cases[place]
-        when = _last_condition(part.cases[: place + 1], problem, is_joined) if case.when is true else case.when
+    cases = [case for case in in_whole_numbers(part.cases, Facts.of(problem)) if case.when is not false]
+    for count, place in enumerate(range(not is_joined, len(cases))):
+        case = cases[place]
+        when = _last_condition(cases[: place + 1], problem, is_joined) if case.when is true else case.when
         if is_joined and when is not None:
             when = for_the_mean(when, formula, Facts.of(problem))
         opening = "otherwise" if when is None else "instead" if count else "if"

@@ -8,6 +8,7 @@ from typing import Any
 
 from sympy import MatrixSymbol, S, Symbol
 
+from derive.algebra.facts import Facts
 from derive.algebra.restating import restated
 from derive.errors import DeriveError
 from derive.expressions import Across, Total
@@ -29,6 +30,7 @@ from derive.writeup.publish import Publishable
 from derive.writeup.repeats import without_repeated_working
 from derive.writeup.result import function_results, result_steps, title_step
 from derive.writeup.single import for_single_observations, observed
+from derive.writeup.whole_numbers import in_whole_numbers
 
 DETAILS = ("full", "brief")
 
@@ -58,6 +60,7 @@ def tell(
     model = solution.problem.model
     lengths = {size: S(count) for size, count in model.listed_lengths.items()}
     stated, told = restated((tuple(result_steps(solution)), _in_detail(solution.steps, detail)), lengths)
+    stated, told = in_whole_numbers((stated, told), Facts.of(solution.problem))
     closing = [*case_steps(solution), *filter(_is_a_case, told), *(meaning_steps(solution) if detail == "full" else ())]
     told = tuple(without_repeated_working([*filterfalse(_is_a_case, told)]))
     own, short = own_names(model), abbreviations([*stated, *told], model)
