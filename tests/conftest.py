@@ -1,6 +1,14 @@
+import gc
+
 import pytest
 
 from derive.writeup import checks
+
+
+def pytest_collection_finish():
+    """SymPy makes many small objects, and collecting them as often as Python would slows the whole suite."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture(autouse=True)
