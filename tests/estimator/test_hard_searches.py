@@ -193,3 +193,16 @@ def test_laplace_takes_in_both_signs_of_a_squared_parameter():
     fit = solve(model).fit(x=np.arange(-4.0, 5), y=[5.1, 5.8, 7.2, 8.1, 8.9, 10.1, 10.8, 12.1, 13.0])
     assert fit.posterior.mean["a"] == approx(0, abs=1e-2)
     assert fit.posterior["a"].interval(0.95) == approx((-3, 3), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("slopes", ["X[i] @ w, s); w[j] >= 0", "b*x[i], s); b >= 0"])
+def test_a_bounded_median_regression_in_any_units_is_the_linear_programs(slopes, seed):
+    random = np.random.default_rng(seed)
+    n, unit = random.choice([8, 15, 40]), 10.0 ** random.choice([-6, 0, 6])
+    design = random.normal(size=(n, 3 if "X" in slopes else 1))
+    y = design @ random.normal(size=design.shape[1]) + random.laplace(size=n)
+    costs, rows = np.r_[np.zeros(1 + design.shape[1]), np.ones(2 * n)], np.c_[np.ones(n), design, np.eye(n), -np.eye(n)]
+    best = optimize.linprog(costs, A_eq=rows, b_eq=y, bounds=[(None, None)] + [(0, None)] * (len(costs) - 1))
+    fit = solve(f"y[i] ~ Laplace(a + {slopes}").fit({"y": y * unit, "X": design, "x": design[:, 0]})
+    assert fit["s"] / unit == approx(best.fun / n, rel=1e-8)

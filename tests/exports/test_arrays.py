@@ -32,7 +32,7 @@ MODELS = {
     "x ~ Gamma(a, b); 3 <= a <= 9": {"x": np.exp(Y)},
     "x ~ density((1 + a*x)/2, -1 <= x <= 1); -1 <= a <= 1": {"x": abs(np.tanh(Y))},
     "x ~ Truncated(Beta(a, b), lower=0.1)": {"x": 0.1 + 0.9 * RANDOM.beta(2, 3, 60)},
-    "x ~ Categorical(p); y ~ Categorical(p)": {"x": G[:20] % 2, "y": COUNTS.clip(1, 3)},
+    "x ~ Categorical(p); y ~ Categorical(p)": {"x": G % 2, "y": COUNTS.clip(1, 3)},
     "y[i] ~ Bernoulli(logistic(X[i] @ w)); w[j] ~ Laplace(0, 1/4)": {"y": 1 * (Y > 0), "X": X},
     "y[i] ~ Laplace(m, 1); m ~ Normal(0, sd=1/10)": {"y": Y},
     "x ~ Zipf(s)": {"x": 1 + COUNTS},

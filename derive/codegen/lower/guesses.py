@@ -112,6 +112,8 @@ def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mappin
     defaults = {name: _default(domain) for name, domain in domains.items()}
     brackets = [node for node in brackets if varies(node) and not node.has(*problem.model.endless_columns)]
     found = [clue for node in brackets for clue in _clues_of(node, domains) if clue.name not in numbers]
+    # A term that has no clue yet is left out of its sum as far as its range allows, since 1 has no units.
+    defaults |= {clue.name: _nearest_zero(domains[clue.name]) for clue in found if clue.kind == "coefficient"}
     chosen: list[Clue] = []
     while found:
         waiting = {clue.name for clue in found}
@@ -144,6 +146,11 @@ def _default(domain: Domain) -> Expr:
     if domain.lower.is_finite and domain.upper.is_finite:
         return (domain.lower + domain.upper) / 2
     return domain.lower + 1 if domain.lower.is_finite else domain.upper - 1 if domain.upper.is_finite else S.Zero
+
+
+def _nearest_zero(domain: Domain) -> Expr:
+    is_fixed = domain.lower.is_number and domain.upper.is_number
+    return Max(domain.lower, Min(0, domain.upper)) if is_fixed else _default(domain)
 
 
 def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:

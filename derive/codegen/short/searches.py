@@ -105,6 +105,8 @@ class TermSums:
         self.coordinates, self.designs, self.body, self.writer = coordinates, designs, body, outer.inner()
         self.predictors = [name for name in designs if name not in coordinates]
         self.widths = {name: width for name, width in widths.items() if body.has(width)}
+        if any(coordinates[block].gaps for name in self.widths for block in designs[name]):
+            raise NoShortForm("its objective has a kink in a parameter whose range has an end")
         self.units = {name: S.One if name in self.predictors else self._unit(name) for name in designs}
         self._open(term, outer)
         self.tape = Tape(outer.names, per_unit(self.units), self.widths.values())

@@ -11,12 +11,12 @@ from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.messages import in_words
 from derive.runtime.optimize.newton import trust_region_newton
-from derive.runtime.optimize.nonsmooth import nonsmooth_search
+from derive.runtime.optimize.nonsmooth import MIDPOINT, nonsmooth_search
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 
-NEAR_END = 1e-4  # of the way from an end to the centre: a failed climb that is nearer ran into the end
+NEAR_END = 1e-4  # of the way from an end to the centre, or of a step: a failed climb that is nearer ran into the end
 INFINITE_RISE = 1e-3  # per unit, beside an end: only a power or a logarithm of the distance rises so fast there
 FURTHER_IN = 100  # times as far from an end: an objective that has a limit there is still the same
 FALL = 1e-6  # per unit, beside an end: more is no rounding
@@ -59,9 +59,11 @@ def with_ends(results: list[SearchResult], objective: Objective, options: Search
     held, rest = [], []
     for result in results:
         point, frozen = result.point.copy(), result.frozen.copy()
-        for k, side in () if result.is_maximum else options.closed:
+        is_settled = result.is_maximum and MIDPOINT not in result.notes  # a level top may yet press on an end
+        for k, side in () if is_settled else options.closed:
             own = objective.ranges[k]
-            is_near = abs(point[k] - own.end(side)) < NEAR_END * abs(own.centre - own.end(side))
+            reach = max(abs(own.centre - own.end(side)), min(own.step_scale, own.upper - own.lower))
+            is_near = abs(point[k] - own.end(side)) < NEAR_END * reach
             is_heading_there = result.status is Status.UNATTAINED and result.direction[k] == side
             if not frozen[k] and (is_near or (is_heading_there and np.count_nonzero(result.direction) == 1)):
                 point[k], frozen[k] = own.beside_end(side, point[k]), True

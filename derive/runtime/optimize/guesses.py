@@ -16,6 +16,7 @@ SUBSETS = 24  # exact fits to a few rows, one of which is likely to miss every o
 DECADES = 10.0 ** (np.arange(-12, 13) + 0.03)  # not round, so that round data put no start exactly on a constraint
 PER_DECADE = 0.1  # nats that a trial value must gain for each decade from the most ordinary one
 MOST_RANKED = 12
+CLEARANCE = 1e-2  # of the predictor's size
 
 
 def guessed_points(objective: ArrayObjective, is_concave: bool) -> Array:
@@ -94,7 +95,8 @@ def _guesses(objective: ArrayObjective, subsets: int) -> Iterator[tuple[Array, A
                 places = np.concatenate([piece.places for piece in pieces])
                 if parameters.blocks[parameters.owners[places[0]]].column or np.isinf(parameters.lower[places]).all():
                     matrix = np.hstack([dense(piece, term.rows.count) for piece in pieces])
-                    yield places, _least_squares(matrix, np.array(plain), subsets)
+                    fits = _least_squares(matrix, np.array(plain), subsets)
+                    yield places, _clear_of_ends(fits, matrix, parameters.lower[places], parameters.upper[places])
         for matrix in (column for column in columns if column.ndim == 2):
             yield from (
                 _moments(matrix, parameters) if any(isinstance(body, ArrayBody) for body, _ in term.bodies) else ()
@@ -117,6 +119,15 @@ def _least_squares(matrix: Array, columns: Array, subsets: int) -> Array:
         target = logs[0] if turn % 3 == 2 else response
         guesses.append(np.linalg.lstsq(matrix[rows] / scale, target[rows])[0] / scale)
     return np.array(guesses)
+
+
+def _clear_of_ends(fits: Array, matrix: Array, lower: Array, upper: Array) -> Array:
+    """Each coefficient is moved into its range, by enough to change the predictor a little."""
+    if np.isinf([lower, upper]).all():
+        return fits
+    sizes = abs(fits @ matrix.T).mean(1, keepdims=True) / (abs(matrix).mean(0) + TINY)
+    margins = CLEARANCE * np.minimum(sizes, upper - lower)
+    return np.clip(fits, lower + margins, upper - margins)
 
 
 def _moments(matrix: Array, parameters: Parameters) -> Iterator[tuple[Array, Array]]:

@@ -67,6 +67,7 @@ def trust_region_newton(
         for whole, part in zip(found, _in_units(evaluate, trial[~ended], box, frozen[~ended]), strict=True):
             whole[~ended] = part
         better = ~ended & _improves(value, found[0], promise, np.vecdot(found[1], step)) & (trial != point).any(-1)
+        better &= box.closure_contains(trial)  # a long step towards an end may round to beyond it
         state = zip((trial, *found, promise), (point, value, gradient, hessian, unit, promised), strict=True)
         point, value, gradient, hessian, unit, promised = (np.where(better.T, new.T, old.T).T for new, old in state)
         radius = np.where(better, np.clip(2 * length, radius, LONGEST_STEP), np.minimum(radius, length) / 4)

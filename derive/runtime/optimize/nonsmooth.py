@@ -240,7 +240,9 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
         # A smooth top is level too, to within rounding, but does not fall away as sharply beyond.
         beyond = result.point + np.array([[-2 * back - forth], [2 * forth + back]]) * direction * unit
         falls_sharply = _sharp_value(objective, box, beyond).max() < result.value - SHARP_FALL * rounding(result.value)
-        if back + forth > SHORTEST_LEVEL and falls_sharply:
+        # Beside an end the unit is tiny, and a stretch of many units is still no length at all.
+        length = (back + forth) * min(abs(direction * unit / box.step_scale).max(), 1.0)
+        if length > SHORTEST_LEVEL and falls_sharply:
             result.point = result.point + direction * unit * (forth - back) / 2
             result.status, result.notes = Status.MAXIMUM, (MIDPOINT,)
             result.at_kink = result.at_kink | (abs(direction) > TAKES_PART)

@@ -110,5 +110,6 @@ class NumPyPrinter(VectorPrinter, ScalarPrinter):
             whole.sums_by_label if rest else "np.bincount", codes, self.whole_array(values, index, *rest), count
         )
 
-    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
-        return Text(f"{array:b}.{function}({'' if axis is None else f'axis={axis}'})")
+    def along_axes(self, function: str, array: Text, kept: list[int]) -> Text:
+        axis = next(place for place in range(len(kept) + 1) if place not in kept)
+        return Text(f"{array:b}.{function}({f'axis={axis}' if kept else ''})")

@@ -162,12 +162,13 @@ class RPrinter(VectorPrinter, Braces):
             return self.filled("tabulate", codes, self.text(labels.length))
         return self.filled("sums_by_label", codes, self.whole_array(values, index, *rest), self.text(labels.length))
 
-    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
-        if axis is None:
+    def along_axes(self, function: str, array: Text, kept: list[int]) -> Text:
+        if not kept:
             return self.filled(function, array)
-        if function == "sum":
-            return self.filled("rowSums" if axis else "colSums", array)
-        return Text(f"apply({array}, {2 - axis}, base::{function})")
+        if function == "sum" and (kept == [0] or 0 not in kept):
+            return self.filled("rowSums" if 0 in kept else "colSums", array)
+        margins = ", ".join(str(place + 1) for place in kept)
+        return Text(f"apply({array}, {f'c({margins})' if kept[1:] else margins}, base::{function})")
 
     def value(self, target: Basic, value: Basic) -> Text:
         return self.text(value)

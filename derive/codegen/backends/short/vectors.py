@@ -111,9 +111,10 @@ class VectorPrinter(StatementPrinter):
         term, bound = node.term, [node.index]
         while not free and type(term) is type(node):
             term, bound = term.term, [*bound, term.index]
-        axes = natural_axes(term, (*free, *bound)) if len(free) < 2 else (*free, *bound)
-        axis = axes.index(node.index) if free else None
-        return self.along_axis(REDUCTIONS[type(node)], self.whole_array(term, *axes), axis)
+        axes = natural_axes(term, (*free, *bound))
+        kept = [place for place, index in enumerate(axes) if index in free]
+        text = self.along_axes(REDUCTIONS[type(node)], self.whole_array(term, *axes), kept)
+        return self.along(free, self.placed, text, tuple(axes[place] for place in kept)) if free else text
 
     def contracted(self, term: Expr, index: Index, free: Axes) -> Text | None:
         """A sum whose factors each have at most one other index."""
@@ -180,5 +181,6 @@ class VectorPrinter(StatementPrinter):
     def by_label(self, codes: Text, values: Expr, index: Index, labels: Index, rest: list[Index]) -> Text:
         raise NotImplementedError
 
-    def along_axis(self, function: str, array: Text, axis: int | None) -> Text:
+    def along_axes(self, function: str, array: Text, kept: list[int]) -> Text:
+        """Over the one axis that is not kept, or over all of them."""
         raise NotImplementedError
