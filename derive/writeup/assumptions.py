@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sympy import Basic, Eq, Mul, S, Tuple, log
+from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in, restated
@@ -171,8 +172,13 @@ def _unknown_steps(problem: Problem) -> Iterator[Step]:
             yield _said("simplex", name=shown, each=shown != name)
         elif name.is_Matrix and name.cols != 1:
             yield _said("definite", name=shown, each=shown != name)
-    if joint := (*(relation for relation in model.constraints if len(relation.free_symbols) > 1), *model.equalities):
+    if joint := (*(each for each in model.constraints if is_beyond_ranges(each, problem)), *model.equalities):
         yield _said("constraints", constraints=joint)
+
+
+def is_beyond_ranges(constraint: Boolean, problem: Problem) -> bool:
+    """Whether it joins names, or leaves one name a set that is no interval, as θ² ≥ 1 does."""
+    return len(constraint.free_symbols) > 1 or constraint in problem.constraints
 
 
 def _shown(name: Basic, problem: Problem) -> Basic:

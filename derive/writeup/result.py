@@ -14,6 +14,7 @@ from derive.solution import Formula, Iterate, Line, MixtureTerm, Problem, Soluti
 from derive.solver.narration.normal_equations import MOST_WRITTEN_OUT
 from derive.solver.narration.parts import in_entries, unit_of
 from derive.solver.scalar.ends import AT_AN_END
+from derive.writeup.assumptions import is_beyond_ranges
 
 
 def title_step(solution: Solution) -> Step:
@@ -102,7 +103,7 @@ def result_steps(solution: Solution) -> list[Step]:
     if searched := tuple(hat(unit) for unit, formula in shown.items() if formula is None):
         has_ends = any(step.reason in AT_AN_END for step in solution.steps)
         binding = _may_bind(solution.problem, [unit for unit, formula in shown.items() if formula is None])
-        binding = tuple(each for each in binding if not has_ends or len(each.free_symbols) > 1)
+        binding = tuple(each for each in binding if not has_ends or is_beyond_ranges(each, solution.problem))
         equations = () if binding else _equations(solution, searched)
         ranges = [
             solution.problem.domains[name] for name in names_in(searched).intersection(solution.problem.parameters)
@@ -147,7 +148,7 @@ def _may_bind(problem: Problem, searched: list[Basic]) -> tuple[Boolean, ...]:
 
     def is_reachable(constraint: Boolean) -> bool:
         first, *others = (problem.domains[name] for name in constraint.free_symbols.intersection(problem.parameters))
-        return bool(others) or first.lower_closed or first.upper_closed
+        return bool(others) or constraint in problem.constraints or first.lower_closed or first.upper_closed
 
     weak = (each for each in problem.model.constraints if each.has(Le, Ge) and depends_on(each, names))
     return tuple(filter(is_reachable, weak))

@@ -206,3 +206,48 @@ def test_a_bounded_median_regression_in_any_units_is_the_linear_programs(slopes,
     best = optimize.linprog(costs, A_eq=rows, b_eq=y, bounds=[(None, None)] + [(0, None)] * (len(costs) - 1))
     fit = solve(f"y[i] ~ Laplace(a + {slopes}").fit({"y": y * unit, "X": design, "x": design[:, 0]})
     assert fit["s"] / unit == approx(best.fun / n, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_proved"),
+    [
+        ("y[i] ~ Logistic(b, 1); b^2 <= 4", True),
+        ("y[i] ~ Logistic(b, 1); b^2 >= 4", False),
+        ("y[i] ~ Poisson(exp(X[i] @ w)); w[j]^2 >= 1", False),
+        ("y[i] ~ Poisson(exp(a[g[i]] + b*x[i]))", True),
+        ("y[i] ~ Poisson(exp(a[g[i]] + b*x[i])); b^2 >= 1", False),
+        ("y[i] ~ Poisson(exp(X[i] @ w + b*x[i])); b ~ Normal(0, 1); estimate w, b", True),
+        ("y[i] ~ Poisson(exp(X[i] @ w + b*x[i])); b ~ Cauchy(0, 1); estimate w, b", False),
+    ],
+)
+def test_one_maximum_is_claimed_only_under_a_log_concave_prior_in_a_convex_region(model, is_proved):
+    labels = np.arange(6) % 2
+    fit = solve(model).fit({"y": [1, 0, 2, 3, 5, 4], "x": np.arange(6) / 3, "g": labels, "X": np.eye(2)[labels]})
+    assert any("no proof" in note for note in fit.notes) != is_proved
+
+
+@pytest.mark.parametrize("centre", [1, 1000])
+def test_a_disc_is_found_from_data_on_its_rim_or_far_outside(centre):
+    fit = solve("x ~ Normal(a, 1); y ~ Normal(b, 1); a^2 + b^2 <= 25").fit(x=[3 * centre], y=[4 * centre])
+    assert [fit["a"], fit["b"]] == approx([3, 4], rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("constraint", "slack"),
+    [
+        ("b >= a^2", lambda a, b: b - a**2),
+        ("abs(a) + abs(b) <= 1", lambda a, b: 1 - abs(a) - abs(b)),
+        ("abs(a - b) <= 1/2", lambda a, b: 0.5 - abs(a - b)),
+        ("a <= b", lambda a, b: b - a),
+    ],
+)
+def test_two_means_under_a_convex_constraint_are_the_nearest_point_that_meets_it(constraint, slack, seed):
+    random = np.random.default_rng(seed)
+    x, y = (random.normal(size=(2, 30)) + 100 ** (seed % 2) * random.normal(size=(2, 1))).round()
+    fit = solve(f"x ~ Normal(a, 1); y ~ Normal(b, 1); {constraint}").fit(x=x, y=y)
+    found, free = np.array([fit["a"], fit["b"]]), np.array([x.mean(), y.mean()])
+    nearby = found + 1e-3 * random.normal(size=(2000, 2))
+    nearby = nearby[slack(*nearby.T) >= 0]
+    assert slack(*found) > -1e-9
+    assert np.linalg.norm(nearby - free, axis=1).min() >= np.linalg.norm(found - free) - 1e-9

@@ -35,6 +35,8 @@ MODELS = {
     "x ~ Categorical(p); y ~ Categorical(p)": {"x": G % 2, "y": COUNTS.clip(1, 3)},
     "y[i] ~ Bernoulli(logistic(X[i] @ w)); w[j] ~ Laplace(0, 1/4)": {"y": 1 * (Y > 0), "X": X},
     "y[i] ~ Laplace(m, 1); m ~ Normal(0, sd=1/10)": {"y": Y},
+    "y[i] ~ Poisson(exp(a[g[i]] + b*x[i]))": {"y": COUNTS, "x": X[:, 0], "g": G},
+    "y[i] ~ Logistic(a[g[i]] + b*x[i], s)": {"y": Y, "x": X[:, 0], "g": G},
     "x ~ Zipf(s)": {"x": 1 + COUNTS},
 }
 

@@ -69,6 +69,7 @@ def test_slow_work_shows_progress_and_is_cancelled_from_the_keyboard(served):
 
 
 def test_the_keyboard_reaches_a_verdict(served):
+    expect(current(served, "write-up")).to_contain_text("MAP estimate")  # the page has finished setting itself up
     served.locator("#model").focus()
     for key in ("Tab", "Tab", "ArrowRight", "Tab"):  # past the help to the tabs, and on to Check
         served.keyboard.press(key)

@@ -67,6 +67,8 @@ def page(model, **options):
         ("y_i ~ Bernoulli(p_i); logit(p_i) = a + b*x_i", "∂²ℓ/∂a² = −∑ pᵢ(1 − pᵢ)", "e^(â"),
         ("x ~ Cauchy(m, 1)", "((xᵢ − m)² − 1)/(1 + (xᵢ − m)²)²", "/(d²ℓ"),
         ("y ~ Binomial(n, p); p ~ Beta(1/2, 1/2); single y", "Other cases. If y = 0,", "2y = 1"),
+        ("x ~ N(m, 1); abs(m) <= 2", "with −2 ≤ m ≤ 2", "Newton"),
+        ("x ~ N(m, 1); m^2 >= 4", "We also require m² ≥ 4", "is found by solving"),
         ("x ~ Pareto(x_m, alpha)", "x̂ₘ = min xᵢ", "Newton"),
         ("x ~ Poisson(l); estimate exp(-l)", "the estimate is then τ̂ = e^(−x̄)", "Newton"),
         ("y ~ N(X w, I); w ~ N(0, a^-1 I)", "with a > 0", "(1/a)^"),

@@ -14,6 +14,7 @@ from derive.runtime.optimize.result import SearchResult, Status
 
 SMOOTHEST, SHARPEST = 1e-1, 1e-9  # each stage is ten times sharper; the limit is extrapolated from the last two
 LESS_SMOOTH, LEAST_SHARPENING = (1e-3, 1e-5), 1e-4  # first stages, and the factor from one to the last
+STEEPEST = 1e12  # nats a row: a greater rise is that of a pole
 WIDEST = 1e-2  # of a step scale: a kink that is any rounder hides the modes beside it
 AT_WALL, ON_WALL = 1e6, 1e7  # of `push`
 RISE, RISE_RELATIVE = (
@@ -71,7 +72,22 @@ def _smoothed_climbs(objective: Objective, starts: Array, ends: Array, box: Rang
         inside = ends[again] + smoothing * (starts[again] - ends[again])
         for k, result in zip(again, _follow(objective, inside, box, frozen[again], smoothing), strict=True):
             results[k] = max(result, results[k], key=lambda each: each.value)
-    return results
+    return _further_from_walls(results, objective, starts, box, frozen)
+
+
+def _further_from_walls(
+    results: list[SearchResult], objective: Objective, starts: Array, box: Range, frozen: Array
+) -> list[SearchResult]:
+    """A steep slope presses a climb so hard on a curved constraint that it crawls. The barrier must match the slope."""
+    best, opening = max(results, key=lambda result: result.value), _sharp_value(objective, box, starts)
+    if best.is_maximum or not objective.barrier():
+        return results
+    k = int(opening.argmax())
+    rise = (best.value - opening[k]) / objective.size
+    if not SMOOTHEST < rise < STEEPEST:
+        return results
+    (again,) = _follow(objective, starts[k : k + 1], box, frozen[k : k + 1], 10 ** np.ceil(np.log10(rise)))
+    return [*results[:k], again, *results[k + 1 :]] if again.is_maximum and again.value > results[k].value else results
 
 
 def _first_smoothing(objective: Objective, box: Range, point: Array) -> float:

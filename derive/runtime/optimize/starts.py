@@ -14,7 +14,7 @@ from derive.runtime.optimize.nonsmooth import SMOOTHEST, smoothed
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.parameters import START_MARGIN
 from derive.runtime.optimize.projection import ROUGHLY, STEPS_PER_ROUND, projected_starts
-from derive.runtime.optimize.ranges import Range, pick
+from derive.runtime.optimize.ranges import Range, near, pick
 from derive.runtime.optimize.result import SearchOptions
 from derive.runtime.optimize.scans import even_points, peaks_along, trial_values
 
@@ -25,6 +25,7 @@ MOST_STARTS = 40  # of the scattered points, however many the coordinates
 WIDER_LOOKS = ((512, 1), (512, 4), (512, 50))  # points and reach, while none is feasible
 LEVEL = 1e-9  # as a share of the value or of the sample size: a smaller difference or slope is rounding
 MODE_DEPTH, MODE_DEPTH_PER_ROW = 5, 1 / 3  # in nats: a point so close to the top that slopes away may be on a rival
+OFF_WALL = 1e-9  # units
 CURVE_ROWS = 4096  # enough to suit a start to a curve
 BUMPY_POINTS, BUMPY_WORK = (512, 2048), 1 << 23  # scattered where a narrow mode may lie anywhere, and those times rows
 
@@ -91,6 +92,13 @@ def landmarks(objective: Objective, options: SearchOptions) -> list[tuple[int, A
     return [*hints, *((k, ranges[k].beside_end(side, ranges[k].centre)) for k, side in ends[:MOST_STARTS])]
 
 
+def _ever_wider(objective: Objective, options: SearchOptions) -> Iterator[Array]:
+    """Scatters to try while no point is feasible. A typed constraint is likelier to lie about 0 than about the data."""
+    yield scattered(objective.ranges, _scatter_count(objective, options))
+    for ranges in (objective.ranges, [near(own.lower, own.upper) for own in objective.ranges]):
+        yield from (scattered(ranges, count, reach) for count, reach in WIDER_LOOKS)
+
+
 def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
     """The centre, the guesses, the landmarks, and the highest of the scattered points."""
     box = objective.box
@@ -101,24 +109,33 @@ def chosen_starts(objective: Objective, options: SearchOptions) -> Array:
         ladder = box.move(box.centre, np.array(LADDER)[:, None])
         return np.where(box.lower == box.upper, box.lower, np.concatenate([ladder, guessed[1:]]))
     fixed = np.concatenate([guessed, varied(box.centre, landmarks(objective, options))])
-    for count, reach in ((_scatter_count(objective, options), 1), *WIDER_LOOKS):
-        points = np.where(box.lower == box.upper, box.lower, scattered(objective.ranges, count, reach))
-        points = np.concatenate([fixed, points])
+    for points in _ever_wider(objective, options):
+        points = np.concatenate([fixed, np.where(box.lower == box.upper, box.lower, points)])
         unit = box.unit(points)
         value, gradient = objective.gradient(points, unit)
         is_usable = np.isfinite(value + gradient.sum(-1, where=box.lower < box.upper))
         if is_usable.any():
             break
+    is_stuck = is_usable & _is_on_wall(objective, points, unit * np.sign(gradient))
+    is_stuck &= (is_usable & ~is_stuck).any()  # unless there is nowhere else to start
     peaks: list[int] = []
     others: list[int] = []
-    for k in (k for k in np.argsort(-value, kind="stable") if is_usable[k]):
+    for k in (k for k in np.argsort(-value, kind="stable") if is_usable[k] and not is_stuck[k]):
         # A point that slopes up towards a higher start is likely to be on the same hill.
         is_apart = (np.vecdot(gradient[k], (points[peaks] - points[k]) / unit[k]) < 0).all()
         (peaks if is_apart else others).append(k)
     for_each = 10 if objective.count < SOME_ROWS else 3
     kept = 2 if options.unimodal else min(for_each * len(box.centre), MOST_STARTS)
     peaks = peaks[: 2 * kept]
-    return points[sorted({*range(len(fixed)), *(peaks + others)[: max(kept, len(peaks))]})]
+    return points[sorted({*np.flatnonzero(~is_stuck[: len(fixed)]), *(peaks + others)[: max(kept, len(peaks))]})]
+
+
+def _is_on_wall(objective: Objective, points: Array, uphill: Array) -> Array:
+    """Round data can put a point right on a constraint, where its barrier cannot push a climb off."""
+    if not objective.barrier():
+        return np.zeros(len(points), bool)
+    step = OFF_WALL * uphill * (1 + even_points(1, points.shape[-1]))  # uneven, so that it runs along no constraint
+    return ~(np.minimum(objective.value(points + step), objective.value(points - step)) > -np.inf)
 
 
 def rescanned(objective: Objective, point: Array) -> Iterator[Array]:

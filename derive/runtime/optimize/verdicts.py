@@ -93,7 +93,11 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
     if result.status not in (Status.UNBOUNDED, Status.UNATTAINED) or result.hessian is None or result.is_shown:
         return
     box, grain = objective.box, EPSILON * abs(result.point) / result.unit
-    if abs(result.hessian.diagonal()) @ grain**2 > POLE or push(result, objective, box) > AT_WALL:
+    is_walled = push(result, objective, box) > AT_WALL
+    if is_walled and options.unimodal and not (objective.barrier(strict=True) or (_distance(result, box) > FAR).any()):
+        result.status = Status.STALLED  # there is no pole, nothing runs off, and the constraint can be reached
+        return
+    if is_walled or abs(result.hessian.diagonal()) @ grain**2 > POLE:
         result.direction = result.direction * (_distance(result, box) > FAR)  # the others stop short of any end
         return
     distance = _distance(result, box) * ((result.direction != 0) | ~np.any(result.direction))

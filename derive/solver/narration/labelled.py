@@ -183,7 +183,7 @@ class LabelPage:
         opening = Step("shared", f"shared-{sharing.order if units else 'alone'}", (profile,), self.values)
         return headed([opening, *steps], self.values["shared"])
 
-    def profile_step(self) -> Step:
+    def profile_step(self, modes: Step) -> Step:
         """The scores of shared numbers, as sums over the labels."""
         pooled, own = self.sharing.pooled, self.sharing.own.problem
         arrays = {name: pick.array for name, pick in self.sharing.pooling.picks.items()}
@@ -193,8 +193,9 @@ class LabelPage:
             each = gather(differentiate(pooled.log_likelihood + own.log_prior, unit), pooled.parameters)
             rest = distribute(differentiate(pooled.log_prior, unit) - differentiate(own.log_prior, unit))
             lines.append(Line(DerivativeOf(quantity, unit), self.over_labels(each.xreplace(self.within)) + rest))
-        return Step("shared", "shared-nested", tuple(lines), self.values | {"heading": self.values["shared"]})
+        values = self.values | {"heading": self.values["shared"], "modes": modes}
+        return Step("shared", "shared-nested", tuple(lines), values)
 
-    def searched_steps(self, scores: list[Step], unimodal: bool) -> list[Step]:
-        opening = Step("shared", "shared-searched", (), self.values | {"unimodal": unimodal})
+    def searched_steps(self, scores: list[Step], modes: Step) -> list[Step]:
+        opening = Step("shared", "shared-searched", (), self.values | {"modes": modes})
         return headed([opening, *scores], self.values["shared"])

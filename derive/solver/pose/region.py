@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from sympy import And, Basic, Expr, Ge, Gt, Max, Min, Mul, Ne, ceiling, exp, floor, true
+from sympy import Abs, Add, And, Basic, Expr, Ge, Gt, Max, Min, Mul, Ne, ceiling, exp, floor, sqrt, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -13,6 +13,8 @@ from derive.algebra.totals import depends_on
 from derive.domains import REALS, Domain
 from derive.errors import ModelError
 from derive.expressions import Entry, varies
+
+MOST_CORNERS = 5  # absolute values in one inequality; each doubles the number of its parts
 
 
 def end_of(domain: Domain, side: int) -> Bound:
@@ -153,7 +155,23 @@ def parts_of(condition: Boolean) -> list[Boolean]:
         for side, kind in ((condition.gts, Min), (condition.lts, Max)):
             if isinstance(side, kind):
                 return [part for end in side.args for part in parts_of(condition.xreplace({side: end}))]
+        if not varies(condition) and (sides := _both_signs(*slack(condition))):
+            return [part for side in sides for part in parts_of(side)]
     return [condition]
+
+
+def _both_signs(room: Expr, closed: bool) -> list[Boolean]:
+    """|u| ≤ c as u ≤ c and −u ≤ c, which have no corner, and u² ≤ c likewise."""
+    number, rest = room.as_coeff_Add()
+    multiple, term = rest.as_coeff_Mul()
+    if number > 0 > multiple and term.is_Pow and term.exp == 2:
+        room = sqrt(-number / multiple) - Abs(term.base)
+    terms = [term.as_coeff_Mul() for term in Add.make_args(room)]
+    corners = [(multiple, term) for multiple, term in terms if multiple < 0 and isinstance(term, Abs)]
+    if not 0 < len(corners) <= MOST_CORNERS:
+        return []
+    multiple, corner = corners[0]
+    return [at_least_zero(room + multiple * (sign * corner.args[0] - corner), closed) for sign in (1, -1)]
 
 
 def _names(condition: Basic) -> list[Basic]:

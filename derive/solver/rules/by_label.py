@@ -5,14 +5,14 @@ from dataclasses import replace
 from sympy import Basic
 
 from derive.algebra.facts import Facts
-from derive.solution import ForEach, Problem, Search, Solution, Subproblem
+from derive.solution import ForEach, Problem, Search, Solution, Step, Subproblem
 from derive.solver.narration.labelled import LabelPage
 from derive.solver.narration.predictors import score_steps
 from derive.solver.pose.pooling import one_label, pool, separable_label
 from derive.solver.pose.predictors import linear_model
 from derive.solver.pose.terms import objective_of
 from derive.solver.rules.rule import Maximise, in_order
-from derive.solver.rules.shape import shape_of
+from derive.solver.rules.shape import Shape, shape_of
 from derive.solver.rules.sharing import Sharing, share
 
 
@@ -39,13 +39,19 @@ def _searched(
     problem: Problem, sharing: Sharing, each: ForEach, page: LabelPage, estimates: dict[str, Basic]
 ) -> Solution:
     objective, facts = objective_of(problem), Facts.of(problem)
-    if len(problem.model.samples) == 1 and not any(name.is_Matrix for name in sharing.pooled.parameters):
-        steps = (*page.own_steps(), page.profile_step())
-        return Solution(problem, (Search(objective, profiled=each),), estimates, page.conditions, steps)
     linear = linear_model(problem, facts)
     shape = shape_of(problem, linear, facts)
-    scores = [replace(step, section="shared") for step in score_steps(problem, linear, sharing.shared_names)]
-    steps = (*page.own_steps(), *page.searched_steps(scores, shape.unimodal))
-    return Solution(
-        problem, (Search(objective, shape.unimodal, shape.concave, each),), estimates, page.conditions, steps
-    )
+    modes = _modes_clause(shape)
+    if len(problem.model.samples) == 1 and not any(name.is_Matrix for name in sharing.pooled.parameters):
+        shared = [page.profile_step(modes)]
+    else:
+        scores = [replace(step, section="shared") for step in score_steps(problem, linear, sharing.shared_names)]
+        shared = page.searched_steps(scores, modes)
+    search = Search(objective, shape.unimodal, shape.concave, each)
+    return Solution(problem, (search,), estimates, page.conditions, (*page.own_steps(), *shared))
+
+
+def _modes_clause(shape: Shape) -> Step:
+    if not shape.unimodal:
+        return Step("", "shared-several")
+    return Step("", "shared-scaled", values={"inverse": 1 / shape.scale}) if shape.scale else Step("", "shared-concave")

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from sympy import Add, Basic, Expr
+from sympy import Add, Basic, Dummy, Expr, Tuple
 
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
 from derive.algebra.rational import TooLarge, distribute
 from derive.algebra.shapes import gather
 from derive.algebra.totals import depends_on, split_factors
-from derive.expressions import Total, symbol
+from derive.expressions import Entry, Total, symbol
 from derive.solution import Problem, Term
-from derive.solver.pose.predictors import LinearModel, with_absolute_values
+from derive.solver.pose.predictors import LinearModel, holds_arrays, with_absolute_values
 from derive.solver.pose.priors import VectorPrior
-from derive.solver.scalar.concavity import is_concave
+from derive.solver.scalar.concavity import is_concave, is_convex_region
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ def shape_of(problem: Problem, linear: LinearModel, facts: Facts) -> Shape:
         return Shape(concave=False, unimodal=False)
     concave = all(_is_concave(term, facts) for term in linear.terms)
     concave = concave and all(_is_log_concave(prior, facts) for prior in linear.priors)
+    concave = concave and _stays_concave(problem, linear, facts)
     if misfit := _misfit(problem, linear, facts):
         return Shape(concave, unimodal=concave, misfit=misfit)
     scale = _scale_that_straightens(problem, linear, facts) if concave else None
@@ -69,6 +70,23 @@ def _in_one_variable(expression: Expr, variable: Basic, facts: Facts, *others: B
 def _is_concave(term: Term, facts: Facts) -> bool:
     facts = facts.assuming(*term.support)
     return len(term.predictors) < 2 and all(_in_one_variable(term.body, p.name, facts) for p in term.predictors)
+
+
+def _stays_concave(problem: Problem, linear: LinearModel, facts: Facts) -> bool:
+    """Under the priors on single coefficients, and within the ranges and the constraints."""
+    numbers = [name for name in problem.parameters if not name.is_Matrix]
+    single = [name for name in numbers if name in linear.coefficients]
+    if any(problem.block(name).domain.discrete for name in linear.coefficients):
+        return False
+    entries = {entry: Dummy(real=True) for entry in Tuple(*linear.constraints).atoms(Entry)}
+    region = [constraint.xreplace(entries) for constraint in linear.constraints]
+    if holds_arrays(Tuple(*region), problem.parameters):
+        return False
+    try:
+        is_convex = is_convex_region(region, [*numbers, *entries.values()], facts)
+        return is_convex and is_concave(linear.scalar_prior, single, facts)
+    except TooLarge:
+        return False
 
 
 def _is_log_concave(prior: VectorPrior, facts: Facts) -> bool:

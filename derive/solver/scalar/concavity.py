@@ -1,14 +1,15 @@
 """Proofs that any stationary point of what is left to iterate is the global maximum."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 
 from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, exp, log, loggamma
+from sympy.logic.boolalg import Boolean
 
 from derive.algebra.factors import factorise
 from derive.algebra.facts import Facts
 from derive.algebra.logs import expand_log
-from derive.algebra.monotone import is_affine, linear_in
+from derive.algebra.monotone import is_affine, isolate, linear_in, slack
 from derive.algebra.rational import TooLarge, cancel, distribute, size
 from derive.algebra.totals import depends_on, separate, split_factors
 from derive.domains import POSITIVE, REALS
@@ -27,6 +28,8 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     if any(problem.domains[name].discrete for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
         return None
     try:
+        if not is_convex_region(stage.constraints, stage.parameters, stage.facts):
+            return None
         if (proof := _why_concave(stage.objective, stage.parameters, stage.facts)) is not None:
             is_curved = len(stage.parameters) == 1 and proof <= {"curvature", "trigamma", "log_gamma"}
             return (
@@ -55,6 +58,20 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
 
 def is_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:
     return _why_concave(expression, parameters, facts) is not None
+
+
+def is_convex_region(constraints: Iterable[Boolean], parameters: Collection[Symbol], facts: Facts) -> bool:
+    """Whether those that hold no row leave one. In any other, even a concave objective may have several maxima."""
+    joint = (each for each in constraints if not varies(each) and depends_on(each, parameters))
+    return all(_is_convex(each, parameters, facts) for each in joint)
+
+
+def _is_convex(constraint: Boolean, parameters: Collection[Symbol], facts: Facts) -> bool:
+    held = [name for name in parameters if depends_on(constraint, [name])]
+    if not constraint.is_Relational or constraint.rel_op in ("==", "!="):
+        return False
+    is_one_bound = len(held) == 1 and isolate(constraint, held[0], facts) is not None
+    return is_one_bound or is_concave(slack(constraint)[0], parameters, facts)
 
 
 def _why_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> set[str] | None:
