@@ -17,10 +17,8 @@ LESS_SMOOTH, LEAST_SHARPENING = (1e-3, 1e-5), 1e-4  # first stages, and the fact
 STEEPEST = 1e12  # nats a row: a greater rise is that of a pole
 WIDEST = 1e-2  # of a step scale: a kink that is any rounder hides the modes beside it
 AT_WALL, ON_WALL = 1e6, 1e7  # of `push`
-RISE, RISE_RELATIVE = (
-    1e-2,
-    1e-4,
-)  # in nats and as a share of the value: no bounded objective gains so much by sharpening
+WELL_INSIDE, SINGULAR_GROWTH = 1e4, 2  # a factor of the distance to a wall, and of the curvature over it near a pole
+RISE, RISE_RELATIVE = 1e-2, 1e-4  # in nats and as a share of the value: no bounded objective gains so by sharpening
 STIFFENING = 3  # a curvature that grows by this from one stage to the next is that of a corner
 LAGGING, AT_ZERO = 1e-7, 1e-11  # step scales: a last move that extrapolation cannot finish, and a limit that is 0
 PROBES, PROBE_CHANGE = (1e-6, 1e-5), 0.1  # two softnesses, and the change of curvature that shows a kink between them
@@ -118,10 +116,24 @@ def _is_singular(result: SearchResult, objective: Objective, box: Range) -> bool
     """Whether it is on a constraint at which the objective's own curvature is infinite: the brink of a collapse."""
     if objective.barrier() is None:
         return False
-    hessian = objective.derivatives(result.point, box.unit(result.point))[2]
-    curvature = abs(hessian[~result.frozen][:, ~result.frozen]).max(initial=0.0)
-    is_extreme = curvature > ON_WALL * (1 + objective.count) and push(result, objective, box) > ON_WALL
-    return bool(np.isnan(curvature) or is_extreme)
+    unit, free = box.unit(result.point), np.ix_(~result.frozen, ~result.frozen)
+
+    def curvature(point: Array) -> float:
+        return abs(objective.derivatives(point, unit)[2][free]).max(initial=0.0)
+
+    if not (at_wall := curvature(result.point)) > ON_WALL * (1 + objective.count):
+        return bool(np.isnan(at_wall))
+    if not push(result, objective, box) > ON_WALL:
+        return False
+    return not at_wall < SINGULAR_GROWTH * curvature(off_wall(result, objective, box, WELL_INSIDE))
+
+
+def off_wall(result: SearchResult, objective: Objective, box: Range, factor: float) -> Array:
+    """A point so many times as far from the nearest constraint."""
+    unit, barrier = box.unit(result.point), objective.barrier()
+    assert barrier
+    inward = np.where(result.frozen, 0.0, barrier.gradient(result.point, unit)[1])
+    return result.point + unit * inward / (inward @ inward) * factor
 
 
 def smoothed(objective: Objective, box: Range, smoothing: float) -> Callable[[Array, Array], Derivatives]:

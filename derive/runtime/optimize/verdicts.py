@@ -12,7 +12,7 @@ from derive.runtime.messages import in_words
 from derive.runtime.optimize.ascent import local_search, varied
 from derive.runtime.optimize.failures import destinations
 from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN
-from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, push, rounding
+from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, off_wall, push, rounding
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
@@ -140,8 +140,6 @@ def is_level_at_wall(result: SearchResult, objective: Objective) -> bool:
     """Whether a climb is pressed against a constraint at which the objective, however steep, stays finite."""
     if push(result, objective, objective.box) <= AT_WALL or not np.isfinite(result.value):
         return False
-    unit, barrier = objective.box.unit(result.point), objective.barrier()
-    inward = np.where(result.frozen, 0.0, barrier.gradient(result.point, unit)[1])  # type: ignore[union-attr]
-    further_in = result.point + unit * inward / (inward @ inward) * np.exp(LOOK_BACK)
+    further_in = off_wall(result, objective, objective.box, np.exp(LOOK_BACK))
     at_wall, inside = objective.value(np.array([result.point, further_in]))
     return bool(at_wall - inside < STEEP_GAIN * LOOK_BACK)
