@@ -251,3 +251,18 @@ def test_two_means_under_a_convex_constraint_are_the_nearest_point_that_meets_it
     nearby = nearby[slack(*nearby.T) >= 0]
     assert slack(*found) > -1e-9
     assert np.linalg.norm(nearby - free, axis=1).min() >= np.linalg.norm(found - free) - 1e-9
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "y[i] ~ Uniform(0, a + b*x[i])",
+        "y[i] ~ Exponential(mean=a + b*x[i]); a >= 0; b >= 0",
+        "y[i] ~ Laplace(a*x[i]/(h + x[i]), b); h > 0",
+    ],
+)
+def test_a_curve_in_the_covariates_follows_the_units_of_the_response(model):
+    x = np.arange(1, 31) / 10
+    y = x**2 / (1 + x**2) * np.random.default_rng(4).uniform(0.8, 1.2, 30)
+    plain, small = (solve(model).fit(x=x, y=y * unit) for unit in (1, 1e-6))
+    assert [small["a"] * 1e6, small["b"] * 1e6] == approx([plain["a"], plain["b"]], rel=1e-6)

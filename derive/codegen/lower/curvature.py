@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sympy import Add, Basic, DiracDelta, Dummy, Expr, S, false, true
+from sympy import Abs, Add, Basic, DiracDelta, Dummy, Expr, S, false, sign, true
 from sympy.logic.boolalg import Boolean
 
 from derive.codegen.lower.loglik import function_with_totals, whole_loglik
@@ -38,8 +38,11 @@ class Curvature:
         objective = stable(sums.centred(whole_loglik(problem) + problem.log_prior), self.facts)
         objective = objective.replace(Total, lambda row, size: Total(with_zero_bases(row, moved, self.facts), size))
         sums.moving, terms = (), []
+        still = {s: 0, t: 0}
         for term in Add.make_args(objective.xreplace(moved)):
-            second = -term.diff(s).diff(t).xreplace({s: 0, t: 0}).replace(DiracDelta, lambda *_: S.Zero)
+            # SymPy cannot differentiate |u| twice unless it knows u to be real, which a quotient need not be.
+            term = term.replace(Abs, lambda inner: inner * sign(inner.xreplace(still)) if inner.has(s) else Abs(inner))
+            second = -term.diff(s).diff(t).xreplace(still).replace(DiracDelta, lambda *_: S.Zero)
             second = second.replace(Total, lambda row, size: Total(row, size) if varies(row) else size * row)
             terms += Add.make_args(sums.polished(sums.at_estimates(second), again=True))
         return [term for term in terms if term != 0]

@@ -15,6 +15,7 @@ from derive.codegen.passes.centring import sheared
 from derive.codegen.passes.collect import Pass
 from derive.codegen.passes.liveness import pruned
 from derive.codegen.passes.sharing import stable
+from derive.codegen.passes.smoothing import slacks_of
 from derive.codegen.program import Call, Define, Field, Let, call
 from derive.domains import Domain
 from derive.expressions import Mean, Statistic, varies
@@ -108,6 +109,8 @@ class Guesses:
 def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mapping[Symbol, Expr]) -> list[Clue]:
     """At most one clue for each parameter of `domains`, in an order in which each uses only earlier ones."""
     brackets = [node for density in problem.densities.values() for node in _brackets(sheared(density, intercepts))]
+    if not Tuple(*brackets).has(*(each.subject for each in problem.model.observations)):  # as for a Uniform
+        brackets += [sheared(slack, intercepts) for slack in slacks_of(problem.constraints)]
     numbers = _pure_numbers(problem, domains)
     defaults = {name: _default(domain) for name, domain in domains.items()}
     brackets = [node for node in brackets if varies(node) and not node.has(*problem.model.endless_columns)]
@@ -193,6 +196,8 @@ def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]
             yield Clue(
                 name, "scale", Mul(*(Abs(part, evaluate=part.is_number) ** (-own / power) for part, own in roots))
             )
+        elif base.is_Add and power.is_number and varies(rest):  # as in y/(a + bx)
+            yield from _linear_clue(base - Abs(rest) ** (-1 / power), name)
         elif isinstance(own, exp) and rest != 1:
             yield from _linear_clue(own.exp + log(Abs(rest)), name)
 

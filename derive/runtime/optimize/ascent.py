@@ -59,14 +59,8 @@ def with_ends(results: list[SearchResult], objective: Objective, options: Search
     held, rest = [], []
     for result in results:
         point, frozen = result.point.copy(), result.frozen.copy()
-        is_settled = result.is_maximum and MIDPOINT not in result.notes  # a level top may yet press on an end
-        for k, side in () if is_settled else options.closed:
-            own = objective.ranges[k]
-            reach = max(abs(own.centre - own.end(side)), min(own.step_scale, own.upper - own.lower))
-            is_near = abs(point[k] - own.end(side)) < NEAR_END * reach
-            is_heading_there = result.status is Status.UNATTAINED and result.direction[k] == side
-            if not frozen[k] and (is_near or (is_heading_there and np.count_nonzero(result.direction) == 1)):
-                point[k], frozen[k] = own.beside_end(side, point[k]), True
+        for k, side in _ends_reached(result, objective, options):
+            point[k], frozen[k] = objective.ranges[k].beside_end(side, point[k]), True
         if (frozen == result.frozen).all():
             rest.append(result)
         else:
@@ -78,6 +72,21 @@ def with_ends(results: list[SearchResult], objective: Objective, options: Search
     stays = [_stays_at_end(result, objective, options) for result in again]
     rest += [source for source, is_held in zip(sources, stays, strict=True) if not is_held]
     return rest + with_ends([*compress(again, stays)], objective, options)
+
+
+def _ends_reached(result: SearchResult, objective: Objective, options: SearchOptions) -> list[tuple[int, int]]:
+    """Those that the climb was heading for come first, since a small estimate may only seem to be at its end."""
+    if result.is_maximum and MIDPOINT not in result.notes:  # a level top may yet press on an end
+        return []
+    is_single = result.status is Status.UNATTAINED and np.count_nonzero(result.direction) == 1
+    reached = []
+    for k, side in options.closed:
+        own = objective.ranges[k]
+        reach = max(abs(own.centre - own.end(side)), min(own.step_scale, own.upper - own.lower))
+        is_near = abs(result.point[k] - own.end(side)) < NEAR_END * reach
+        if not result.frozen[k] and (is_near or (is_single and result.direction[k] == side)):
+            reached.append((k, side))
+    return [(k, side) for k, side in reached if result.direction[k] == side] or reached
 
 
 def _stays_at_end(result: SearchResult, objective: Objective, options: SearchOptions) -> bool:
