@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sympy import Add, Basic, Dummy, Expr, S, atan, exp, log, tan
+from sympy import Add, Basic, Dummy, Expr, Pow, S, atan, exp, log, oo, tan
 from sympy.core.relational import Relational
 
 from derive.algebra.facts import Facts
@@ -124,7 +124,9 @@ def value_at(function: Expr, name: Basic, end: Expr, facts: Facts) -> Expr:
             stand_ins[other] = Dummy(positive=True)
         elif facts.is_negative(other):
             stand_ins[other] = Dummy(negative=True)
-    limit = function.xreplace({**stand_ins, name: end.xreplace(stand_ins)})
+    poles = (each for each in function.atoms(Pow) if each.exp.is_negative and each.base.xreplace({name: end}) == 0)
+    infinities = {each: -oo if facts.is_negative(each) else oo for each in poles}  # SymPy's 1/0 has no sign
+    limit = function.xreplace({**stand_ins, **infinities, name: end.xreplace(stand_ins)})
     return limit.xreplace({stand_in: other for other, stand_in in stand_ins.items()})
 
 

@@ -93,7 +93,9 @@ class SectionAudit:
             if (moved := self.sampler.moved(point)) is None or any(name.is_Matrix for name in varied[1]):
                 raise Undefined("no second choice of the parameters")
             other = {**point, **{name.name: moved[name.name] for name in varied[1]}}
-            seconds = (evaluate(side, other) for side in sides)
+            seconds = [evaluate(side, other) for side in sides]
+            if varied[0] == "factor" and not all(seconds):
+                raise Undefined("the density vanishes at the second choice")
             values = [a - b if varied[0] == "term" else a / b for a, b in zip(values, seconds, strict=True)]
         return agree(values[0], values[1], TOLERANCE)
 

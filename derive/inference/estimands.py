@@ -8,7 +8,7 @@ from sympy import Basic, Expr, Matrix
 from derive.algebra.arrays import hat, hatted
 from derive.algebra.restating import unused
 from derive.expressions import Group, Ordered, Quantity
-from derive.inference.information import IRREGULAR
+from derive.inference.information import IRREGULAR, is_short
 from derive.inference.records import Derived, Information
 from derive.sampling.narration import chain, said
 from derive.sampling.population import Population
@@ -71,8 +71,9 @@ def function_estimate(population: Population, information: Information, estimand
         )
     ]
     variance = large_sample_variance(population, information, subject)
-    if variance is None:
-        return Derived(steps=(*steps, said("function.no_delta", is_irregular=information.irregular in IRREGULAR)))
+    if variance is None or not is_short(variance):
+        unwritten = said("function.no_delta", is_irregular=information.irregular in IRREGULAR)
+        return Derived(variance, steps=(*steps, unwritten))
     return Derived(variance, steps=(*steps, _delta_step(population, information, estimand, variance)))
 
 

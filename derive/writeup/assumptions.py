@@ -178,7 +178,8 @@ def _unknown_steps(problem: Problem) -> Iterator[Step]:
 
 def is_beyond_ranges(constraint: Boolean, problem: Problem) -> bool:
     """Whether it joins names, or leaves one name a set that is no interval, as θ² ≥ 1 does."""
-    return len(constraint.free_symbols) > 1 or constraint in problem.constraints
+    names = constraint.free_symbols - {entry.index for entry in constraint.atoms(Entry)}
+    return len(names) > 1 or constraint in problem.constraints
 
 
 def _shown(name: Basic, problem: Problem) -> Basic:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from sympy import Basic, Expr, Float, Integral, Symbol, Tuple, true
+from sympy import Basic, EulerGamma, Expr, Float, Integral, Symbol, Tuple, true
 from sympy.logic.boolalg import Boolean
 
 from derive import printer
@@ -16,7 +16,7 @@ from derive.algebra.restating import found_in, restated
 from derive.check import check_lines
 from derive.check.claims.rivals import Rivals
 from derive.errors import DeriveError, ModelError
-from derive.expressions import Column, DerivativeOf, Hat, Label, Quantity, Rows, Subscripted, VectorColumn
+from derive.expressions import Column, DerivativeOf, Hat, Label, Quantity, Rows, Subscripted, VectorColumn, symbol
 from derive.language import Vocabulary, read_formula
 from derive.printer import Substituted
 from derive.printer.names import DIGITS
@@ -132,7 +132,7 @@ def _formulas(thing: object) -> Iterator[Expr]:
 
 def _is_misread(solution: Solution, printed: str, formula: Expr) -> bool:
     """Names that the model lacks were defined on the page, and may have any value here."""
-    model = solution.problem.model
+    model, formula = solution.problem.model, formula.xreplace({EulerGamma: symbol("gamma")})
     own = Vocabulary(model, {})
     integrated = {name for node in formula.atoms(Integral) for name in node.variables}  # so that dy is read as d·y
     names = {

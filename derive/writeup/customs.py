@@ -12,6 +12,7 @@ from derive.algebra.arrays import hatted
 from derive.algebra.restating import found_in, unused
 from derive.algebra.totals import depends_on, split_factors
 from derive.expressions import Column, Entry, Hat, Logistic, Phi, Total, symbol, varies
+from derive.expressions.lags import lag_of
 from derive.model import Model
 from derive.solution import Line
 
@@ -50,9 +51,14 @@ def _listed_vectors(lines: tuple[Line, ...], model: Model, taken: Sequence[Basic
 def _weighted_means(lines: tuple[Line, ...]) -> Named:
     """The Σwᵢxᵢ/Σwᵢ about which other sums are taken, if they all have the same weights."""
     inner = found_in(tuple(node.term for node in found_in(lines, Total)), Total)
-    pairs = [(top, bottom) for top in inner for bottom in inner if isinstance(top.term / bottom.term, Column)]
+    pairs = [(top, bottom) for top in inner for bottom in inner if _is_weighted_by(top.term, bottom.term)]
     if len({bottom for _, bottom in pairs}) == 1:
         yield from ((top / bottom, symbol(f"{top.term / bottom.term}_w_bar")) for top, bottom in pairs)
+
+
+def _is_weighted_by(term: Expr, weight: Expr) -> bool:
+    """A column does not weigh itself, and a lag's mean has no letter."""
+    return isinstance(column := term / weight, Column) and not weight.has(column) and not lag_of(column)
 
 
 def in_customary_names(expression: Basic, names: Names) -> Basic:
@@ -62,7 +68,8 @@ def in_customary_names(expression: Basic, names: Names) -> Basic:
         elif isinstance(value, Logistic):
             expression = expression.replace(Mul, partial(_with_chance, odds=exp(value.args[0]), chance=name))
         elif value.is_Mul and value.has(exp) and value.as_independent(exp)[0].is_number:
-            expression = expression.replace(Total, partial(_with_density, density=value, name=name))
+            sums = expression.atoms(Total)
+            expression = expression.xreplace({node: _with_density(node, value, name) for node in sums})
         elif value.is_Mul and all(isinstance(part, Total) for part in value.as_numer_denom()):
             expression = expression.replace(Mul, partial(_with_mean, mean=value, name=name))
     return expression
@@ -81,12 +88,12 @@ def _with_chance(*factors: Expr, odds: Expr, chance: Basic) -> Expr:
     return Mul(*factors)
 
 
-def _with_density(term: Expr, size: Expr, density: Expr, name: Basic) -> Expr:
+def _with_density(node: Total, density: Expr, name: Basic) -> Expr:
     """Σ g exp(−z²/2) is √(2π) Σ g φ."""
-    constant, kernel = density.as_independent(exp)
+    (term, size), (constant, kernel) = node.args, density.as_independent(exp)
     powers = {kernel**power: (name / constant) ** power for power in (1, 2)}
     if not all(part.has(*powers) for part in Add.make_args(term)):
-        return Total(term, size)
+        return node
     return Total(Add(*(constant * part.xreplace(powers) for part in Add.make_args(term))), size) / constant
 
 

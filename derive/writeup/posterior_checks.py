@@ -24,7 +24,8 @@ NODES = {1: 801, 2: 81}  # along each axis, by the number of parameters
 REACH = 6  # the grid ends sinh(6) ≈ 200 half-widths from the middle of the interval
 MOST_ROWS = 2000
 UNEVEN = 0.03  # if alternate nodes differ by more in their share of the mass, the grid is too coarse to judge
-TAIL_ERROR = 0.006  # of the grid, in a probability
+HEAVIEST = 0.2  # nor can it judge if one node along an axis holds more
+TAIL_ERROR = 0.006  # in a probability, beyond what halving the grid shows
 MEAN_ERROR = 0.02  # of the grid, as a share of the interval's width
 ROUNDING = 1e-3  # of an end that is printed to four digits
 NEGLIGIBLE = 1e-5  # of the interval's width: what the outermost nodes may add to a mean
@@ -92,15 +93,21 @@ def _mass(fit: Fit, axes: list[Array], subjects: list[Array]) -> Array:
 
 def _is_resolved(mass: Array) -> bool:
     alternate = product((slice(0, None, 2), slice(1, None, 2)), repeat=mass.ndim)
+    if any(np.moveaxis(mass, axis, 0).reshape(len(mass), -1).sum(1).max() > HEAVIEST for axis in range(mass.ndim)):
+        return False
     return all(abs(2**mass.ndim * mass[nodes].sum() - 1) < UNEVEN for nodes in alternate)
+
+
+def _mass_below(points: Array, values: Array, mass: Array) -> Array:
+    return np.interp(points, values, (np.cumsum(mass) - mass / 2) / mass.sum())
 
 
 def _require_summary_true(summary: Summary, values: Array, mass: Array) -> None:
     values, mass = values[mass > 0], mass[mass > 0]
     ends, wanted = summary.ends, np.array([1 - LEVEL, 1 + LEVEL]) / 2
-    cdf = np.cumsum(mass) - mass / 2
-    least, most = (np.interp(ends + side * ROUNDING * abs(ends), values, cdf) for side in (-1, 1))
-    if any(wanted < least - TAIL_ERROR) or any(wanted > most + TAIL_ERROR):
+    least, most = (_mass_below(ends + side * ROUNDING * abs(ends), values, mass) for side in (-1, 1))
+    error = TAIL_ERROR + abs(_mass_below(ends, values, mass) - _mass_below(ends, values[::2], mass[::2]))
+    if any(wanted < least - error) or any(wanted > most + error):
         raise withheld(printer.text(Within(summary.subject, summary.interval)))
     mean, terms, width = summary.mean, values * mass, ends[1] - ends[0]
     has_light_tails = max(abs(terms[0]), abs(terms[-1])) < NEGLIGIBLE * width

@@ -266,3 +266,11 @@ def test_a_curve_in_the_covariates_follows_the_units_of_the_response(model):
     y = x**2 / (1 + x**2) * np.random.default_rng(4).uniform(0.8, 1.2, 30)
     plain, small = (solve(model).fit(x=x, y=y * unit) for unit in (1, 1e-6))
     assert [small["a"] * 1e6, small["b"] * 1e6] == approx([plain["a"], plain["b"]], rel=1e-6)
+
+
+def test_a_start_that_is_infinite_for_some_rows_refuses_no_data():
+    def loss(a):
+        return -stats.binom.logpmf(2, 3, -np.expm1(-np.exp(a))) - stats.norm.logpdf(a)
+
+    fit = solve("y ~ Bernoulli(1 - exp(-exp(a))); a ~ Normal(0, 1)").fit(y=[1, 0, 1])
+    assert fit["a"] == approx(optimize.minimize_scalar(loss, (0, 0.1)).x, abs=1e-6)

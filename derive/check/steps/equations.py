@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import replace
 
-from sympy import Basic, Piecewise, S, Tuple, sign
+from sympy import Basic, Piecewise, S, Tuple, ordered, sign
 
 from derive.check.claims.derivatives import differentiated
 from derive.check.claims.estimates import with_formulas
@@ -15,7 +15,7 @@ from derive.check.diagnosis.explanations import branches
 from derive.check.findings import Finding, Note
 from derive.check.notation.links import Link
 from derive.check.steps.progress import CORRECT, UNCHECKED, Marked, Progress, Run, graded
-from derive.expressions import DerivativeOf
+from derive.expressions import DerivativeOf, Entry, varies
 
 
 def mark_equation(progress: Progress, left: Basic, right: Basic, chain: Run, link: Link, is_final: bool) -> Marked:
@@ -74,8 +74,10 @@ def _holds_in_one_case(trials: Trials, claim: Claim) -> bool:
     if sides.has(sign) and trials.holds(claim):
         return True
     parameters = trials.problem.parameters
-    for branch in branches(with_formulas(Tuple(*parameters), trials.solution)):
-        given, right = sides.xreplace(dict(zip(parameters, branch, strict=True)))
+    entries = [each for each in ordered(sides.atoms(Entry)) if each.array in parameters and not varies(each)]
+    unknowns = [*entries, *(name for name in parameters if not any(each.array == name for each in entries))]
+    for branch in branches(with_formulas(Tuple(*unknowns), trials.solution)):
+        given, right = sides.xreplace(dict(zip(unknowns, branch, strict=True)))
         case = Claim(given, right, trials.iterated)
         if None in trials.outcomes(case, itertools.islice(trials.generic(case), 6)):
             return True

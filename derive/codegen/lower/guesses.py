@@ -6,8 +6,9 @@ A sum such as x − μ is ordinary near 0, and a product such as x/s near 1. Not
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sympy import Abs, Add, Basic, Expr, Function, Max, Min, Mul, S, Symbol, Tuple, exp, log, sqrt
+from sympy import Abs, Add, Basic, Expr, Function, Max, Min, Mul, Pow, S, Symbol, Tuple, exp, log, sqrt
 
+from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
 from derive.codegen.lower.scope import Lowering
@@ -75,6 +76,8 @@ class Guesses:
         own = next(each for each in self.lowering.first.values() if depends_on(clue.values, each.columns))
         if any(own is each for each in self.read):
             return DRIVERS[clue.kind], [self.sums.condition(part) for part in parts]
+        if not all(_is_finite(part, self.lowering.facts) for part in parts):  # one such row would spoil the means
+            return near, []
         mean = Mean(clue.values, own.size)
         squares = [(clue.values - mean) ** 2] if clue.kind == "location" else [part**2 for part in parts]
         moments = [sqrt(Mean(square, own.size) if varies(square) else square) for square in squares]
@@ -104,6 +107,13 @@ class Guesses:
             body += [Let(found[name], stable(code, self.lowering.facts)), Let(name, Field(found[name], "centre"))]
         result, rows = tuple(found[name] for name in self.searched), tuple(each.rows for each in self.read)
         return Define(names.fresh("guess"), rows, pruned(body, result), result, "Where the search starts.")
+
+
+def _is_finite(values: Expr, facts: Facts) -> bool:
+    """Whether no row can give the logarithm or the reciprocal of 0."""
+    divisors = (node.base for node in values.atoms(Pow) if node.exp.is_negative)
+    arguments = (*divisors, *(node.args[0] for node in values.atoms(log)))
+    return all(0 not in facts.signs(each) for each in arguments if varies(each))
 
 
 def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mapping[Symbol, Expr]) -> list[Clue]:

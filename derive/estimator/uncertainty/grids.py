@@ -71,6 +71,8 @@ class Grid:
         # Beside an end the curvature can be slight, although the stretch makes the density fall at once.
         self.scale = np.where([each.is_line for each in self.stretches], self.scale, np.minimum(self.scale, WIDEST))
         nodes, log_densities = self._survey(is_proper)
+        if not np.isfinite(log_densities.max()):
+            raise LimitExceeded("the posterior's peak is too narrow for a grid to find")
         extents, limits = np.array(self._extents(nodes, log_densities)), np.array([each[[0, -1]] for each in nodes])
         for _ in range(MOST_WIDENINGS):  # the survey is coarse, and can lose a narrow ridge that bends
             is_cut = self._refine(extents, rows) & (extents != limits)

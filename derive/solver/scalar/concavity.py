@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Symbol, exp, log, loggamma
+from sympy import Abs, Add, Basic, Dummy, Expr, Matrix, Max, Min, Mul, Piecewise, Pow, Symbol, exp, log, loggamma
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.factors import factorise
@@ -28,7 +28,7 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     if any(problem.domains[name].discrete for name in stage.parameters) or size(problem.objective) > LARGEST_EXAMINED:
         return None
     try:
-        if not is_convex_region(stage.constraints, stage.parameters, stage.facts):
+        if _has_a_pole(stage) or not is_convex_region(stage.constraints, stage.parameters, stage.facts):
             return None
         if (proof := _why_concave(stage.objective, stage.parameters, stage.facts)) is not None:
             is_curved = len(stage.parameters) == 1 and proof <= {"curvature", "trigamma", "log_gamma"}
@@ -54,6 +54,13 @@ def why_unimodal(stage: Stage) -> tuple[str, dict[str, object]] | None:
     except TooLarge:
         return None
     return None
+
+
+def _has_a_pole(stage: Stage) -> bool:
+    """As 1/θ has where θ may take both signs. The two sides of it are then separate ranges."""
+    inside = stage.facts.within({name: stage.problem.domains[name].interior for name in stage.parameters})
+    divisors = (node.base for node in stage.objective.atoms(Pow) if node.exp.is_negative)
+    return any(each in stage.parameters and 0 in inside.signs(each) for each in divisors)
 
 
 def is_concave(expression: Expr, parameters: Collection[Symbol], facts: Facts) -> bool:

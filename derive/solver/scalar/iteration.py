@@ -5,18 +5,18 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
-from sympy import Abs, Expr, Max, Min, Piecewise, S, Symbol, fraction, powsimp, together
+from sympy import Abs, Expr, Max, Min, Piecewise, Pow, S, Symbol, fraction, powsimp, together
 from sympy.logic.boolalg import Boolean
 
 from derive.algebra.facts import Facts
-from derive.algebra.monotone import Bound
-from derive.algebra.rational import TooLarge, distribute, size
+from derive.algebra.monotone import Bound, linear_in, slack
+from derive.algebra.rational import TooLarge, distribute, simplest, size
 from derive.algebra.shapes import length
 from derive.algebra.totals import depends_on, total
 from derive.domains import Domain
 from derive.expressions import DerivativeOf, Ordered, Product, Quantity, Statistic, Total, varies
-from derive.solution import Block, Line, Objective, Search, Step, Term
-from derive.solver.pose.region import at_least_zero, end_of, implies, tightened, with_end
+from derive.solution import Block, Line, Objective, Problem, Search, Step, Term
+from derive.solver.pose.region import at_least_zero, end_of, implies, is_inequality, tightened, with_end
 from derive.solver.scalar.concavity import why_unimodal
 from derive.solver.scalar.ends import end_steps
 from derive.solver.scalar.integers import neighbour_ratio
@@ -89,6 +89,9 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
     scores = {unit: stage.derivative(stage.objective, unit) for unit in units}
     lines = tuple(Line(DerivativeOf(quantity, unit), stage.shown(score)) for unit, score in scores.items())
     yield Step("iteration", "iterate.score", lines, values)
+    if walls := tuple(each for each in stage.constraints if _has_density_on(each, stage.problem)):
+        yield Step("iteration", "iterate.walls", (), {"conditions": tuple(map(stage.shown, walls))})
+        return
     if len(units) == 1:
         (unit,) = units
         yield Step("iteration", "iterate.equation", (Line(stage.shown(scores[unit], *stage.parameters), S.Zero),))
@@ -105,6 +108,18 @@ def _newton(stage: Stage, units: tuple[Expr, ...]) -> Iterator[Step]:
         lines = tuple(Line(DerivativeOf(quantity, *pair), stage.shown(value)) for pair, value in second.items())
         if sum(map(length, second.values())) <= LONGEST_SHOWN:
             yield Step("iteration", "iterate.curvature" + "s" * (len(units) > 1), lines, routine=True)
+
+
+def _has_density_on(constraint: Boolean, problem: Problem) -> bool:
+    """Whether it is an end of the support at which the density is neither 0 nor infinite, so that it may bind."""
+    for sample in problem.model.samples if is_inequality(constraint) else ():
+        for subject in (each.subject for each in sample.statements if constraint.has(each.subject)):
+            if line := linear_in(slack(constraint)[0], subject):
+                at_end = problem.densities[sample.size].xreplace({subject: -line[1] / line[0]})
+                at_end = at_end.replace(lambda node: node.is_Add, simplest)
+                has_zero_base = any(node.base == 0 for node in at_end.atoms(Pow))
+                return at_end != 0 and not has_zero_base and not at_end.has(S.NaN, S.ComplexInfinity)
+    return False
 
 
 def _combined(derivative: Expr) -> Expr:

@@ -40,7 +40,8 @@ class Stage:
 
     def derivative(self, expression: Expr, unit: Expr) -> Expr:
         """As it is shown, with the sums left whole, and θ − xᵢ in them where that is the positive way round."""
-        derivative = differentiate(expression, unit, whole=True).replace(Total, self._upright_total)
+        derivative = differentiate(expression, unit, whole=True)
+        derivative = derivative.replace(lambda node: type(node) is Total, lambda node: self._upright_total(*node.args))
         return neat(gather(derivative, self.parameters), *unit.free_symbols)
 
     def _upright_total(self, term: Expr, size: Expr) -> Expr:
