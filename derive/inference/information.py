@@ -1,14 +1,14 @@
 """Fisher information, the Cramér–Rao bound and the asymptotic distribution, or why they do not apply."""
 
-from sympy import Abs, Expr, ImmutableMatrix, Integral, Sum, diag
+from sympy import Expr, ImmutableMatrix, Integral, Sum, diag
 
 from derive.algebra.facts import Facts
 from derive.algebra.rational import simplest, size, vanishes
 from derive.algebra.restating import unused
-from derive.algebra.totals import depends_on, total
+from derive.algebra.totals import total
 from derive.expressions import DerivativeOf, Hat, Quantity, Statistic, Total, symbol, varies
 from derive.inference.records import Information
-from derive.integrals.information import obstacle, row_information, summed_information
+from derive.integrals.information import has_corner, obstacle, row_information, summed_information
 from derive.integrals.terms import reduced
 from derive.solution import Line, Problem, Step
 
@@ -60,7 +60,7 @@ def is_short(expression: Expr) -> bool:
 
 def _expectation_steps(problem: Problem, units: tuple[Expr, ...], whole: ImmutableMatrix) -> list[Step]:
     fisher, loglik = Quantity("fisher", *units), Quantity("loglik", *units)
-    nonsmooth = any(depends_on(node, problem.parameters) for node in problem.log_likelihood.atoms(Abs))
+    nonsmooth = has_corner(problem.log_likelihood, problem.parameters)
     if len(units) > 1:
         reason = "information_matrix_of_scores" if nonsmooth else "information_matrix"
         if all(map(is_short, whole)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sympy import Abs, Add, Expr, ImmutableMatrix, Mul, S, Symbol, Tuple, sign, sqrt
+from sympy import Abs, Add, Expr, Heaviside, ImmutableMatrix, Max, Min, Mul, Piecewise, S, Symbol, Tuple, sign, sqrt
 
 from derive import printer
 from derive.algebra.facts import Facts
@@ -55,8 +55,8 @@ def _is_listed(law: Law) -> bool:
 def row_information(sample: Sample, parameters: Sequence[Symbol], facts: Facts) -> ImmutableMatrix:
     """−E[∂² log f/∂θⱼ∂θₖ] for one row. Covariates stay in it, and so does an integral that no rule gives."""
     entries = {
-        (first, second): reduced(
-            Add(*(_share(each, sample, first, second, facts) for each in sample.statements)), facts
+        (first, second): _with_indicators(
+            reduced(Add(*(_share(each, sample, first, second, facts) for each in sample.statements)), facts)
         )
         for place, first in enumerate(parameters)
         for second in parameters[place:]
@@ -64,9 +64,21 @@ def row_information(sample: Sample, parameters: Sequence[Symbol], facts: Facts) 
     return ImmutableMatrix([[entries.get((a, b), entries.get((b, a))) for b in parameters] for a in parameters])
 
 
+def _with_indicators(entry: Expr) -> Expr:
+    """The derivative of a max or a min is a step, which a book writes as 1[u > 0], and whose square is itself."""
+    entry = entry.replace(
+        lambda node: node.is_Pow and isinstance(node.base, Heaviside) and node.exp.is_positive, lambda node: node.base
+    )
+    return entry.replace(Heaviside, lambda inner, _: Piecewise((1, inner > 0), (0, True), evaluate=False))
+
+
+def has_corner(function: Expr, parameters: Sequence[Symbol]) -> bool:
+    return any(depends_on(corner, parameters) for corner in function.atoms(Abs, Max, Min))
+
+
 def curvature(log_density: Expr, first: Symbol, second: Symbol) -> Expr:
     """What is averaged: minus the second derivative, or the product of the scores where the density has a corner."""
-    if any(depends_on(corner, (first, second)) for corner in log_density.atoms(Abs)):
+    if has_corner(log_density, (first, second)):
         product = log_density.diff(first) * log_density.diff(second)
         return product.replace(sign, lambda inner: inner / Abs(inner))
     return -log_density.diff(first, second)

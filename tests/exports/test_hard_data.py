@@ -66,3 +66,13 @@ def test_a_logistic_regression_on_an_awkward_covariate(target, x, unit):
     by_name, by_place = RUNNERS[target]([named, matrix])
     assert [by_name["a"], by_name["b"]] == pytest.approx([a, b / unit])
     assert by_place["w"] == pytest.approx([a, b / unit])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_waiting_time_of_zero_does_not_spoil_the_start(target):
+    y, design = np.r_[0, abs(Z[1:])], np.column_stack([np.ones(12), COVARIATE])
+    a, b = optimize.root(lambda w: (1 - y * np.exp(design @ w)) @ design - w, [0, 0], tol=1e-12).x
+    model = "y[i] ~ Exponential(rate=exp(a + b*x[i])); a ~ N(0, 1); b ~ N(0, 1)"
+    assert RUNNERS[target]([Job(model, {"y": y.tolist(), "x": COVARIATE.tolist()})]) == [
+        pytest.approx({"a": a, "b": b})
+    ]

@@ -76,6 +76,7 @@ def page(model, **options):
         ("y ~ Bernoulli(logistic(1/a)); a > 0", "Result. We show that the estimate is", "Newton"),
         ("y[t] ~ N(a + b*y[t-1], s^2); a >= 0", "∑yᵢ₋₁²", "_w"),
         ("x ~ Gumbel(a, s); estimate a^2; estimate s", "By the delta method", "numerically for this model"),
+        ("y ~ N(max(a*x[i], 1), 1); estimate a^2", "4a²/(∑ xᵢ²·𝟙[a xᵢ > 1])", "heaviside"),
         ("x ~ Pareto(x_m, alpha)", "x̂ₘ = min xᵢ", "Newton"),
         ("x ~ Poisson(l); estimate exp(-l)", "the estimate is then τ̂ = e^(−x̄)", "Newton"),
         ("y ~ N(X w, I); w ~ N(0, a^-1 I)", "with a > 0", "(1/a)^"),

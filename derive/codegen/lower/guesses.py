@@ -76,7 +76,7 @@ class Guesses:
         own = next(each for each in self.lowering.first.values() if depends_on(clue.values, each.columns))
         if any(own is each for each in self.read):
             return DRIVERS[clue.kind], [self.sums.condition(part) for part in parts]
-        if not all(_is_finite(part, self.lowering.facts) for part in parts):  # one such row would spoil the means
+        if not all(is_finite(part, self.lowering.facts) for part in parts):  # one such row would spoil the means
             return near, []
         mean = Mean(clue.values, own.size)
         squares = [(clue.values - mean) ** 2] if clue.kind == "location" else [part**2 for part in parts]
@@ -109,7 +109,7 @@ class Guesses:
         return Define(names.fresh("guess"), rows, pruned(body, result), result, "Where the search starts.")
 
 
-def _is_finite(values: Expr, facts: Facts) -> bool:
+def is_finite(values: Expr, facts: Facts) -> bool:
     """Whether no row can give the logarithm or the reciprocal of 0."""
     divisors = (node.base for node in values.atoms(Pow) if node.exp.is_negative)
     arguments = (*divisors, *(node.args[0] for node in values.atoms(log)))
@@ -119,12 +119,14 @@ def _is_finite(values: Expr, facts: Facts) -> bool:
 def clues(problem: Problem, domains: Mapping[Symbol, Domain], intercepts: Mapping[Symbol, Expr]) -> list[Clue]:
     """At most one clue for each parameter of `domains`, in an order in which each uses only earlier ones."""
     brackets = [node for density in problem.densities.values() for node in _brackets(sheared(density, intercepts))]
-    if not Tuple(*brackets).has(*(each.subject for each in problem.model.observations)):  # as for a Uniform
+    subjects = [each.subject for each in problem.model.observations]
+    if not Tuple(*brackets).has(*subjects):  # as for a Uniform
         brackets += [sheared(slack, intercepts) for slack in slacks_of(problem.constraints)]
     numbers = _pure_numbers(problem, domains)
     defaults = {name: _default(domain) for name, domain in domains.items()}
     brackets = [node for node in brackets if varies(node) and not node.has(*problem.model.endless_columns)]
-    found = [clue for node in brackets for clue in _clues_of(node, domains) if clue.name not in numbers]
+    measured = [each for each in subjects if not problem.domains.get(each, Domain()).discrete]
+    found = [clue for node in brackets for clue in _clues_of(node, domains, measured) if clue.name not in numbers]
     # A term that has no clue yet is left out of its sum as far as its range allows, since 1 has no units.
     defaults |= {clue.name: _nearest_zero(domains[clue.name]) for clue in found if clue.kind == "coefficient"}
     chosen: list[Clue] = []
@@ -190,7 +192,8 @@ def _pure_numbers(problem: Problem, names: Collection[Symbol]) -> set[Basic]:
     return {name for part in arguments if len(part.free_symbols) == 1 for name in part.free_symbols if name in names}
 
 
-def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]:
+def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain], measured: Sequence[Basic] = ()) -> Iterator[Clue]:
+    """`measured` are the observed columns that have units, as a count does not."""
     for name in domains:
         if not bracket.has(name):
             continue
@@ -206,7 +209,7 @@ def _clues_of(bracket: Expr, domains: Mapping[Symbol, Domain]) -> Iterator[Clue]
             yield Clue(
                 name, "scale", Mul(*(Abs(part, evaluate=part.is_number) ** (-own / power) for part, own in roots))
             )
-        elif base.is_Add and power.is_number and varies(rest):  # as in y/(a + bx)
+        elif base.is_Add and power.is_number and rest.has(*measured):  # as in y/(a + bx)
             yield from _linear_clue(base - Abs(rest) ** (-1 / power), name)
         elif isinstance(own, exp) and rest != 1:
             yield from _linear_clue(own.exp + log(Abs(rest)), name)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from sympy import Abs, And, Basic, Dummy, Expr, Mul, S, Symbol, Tuple, oo, sqrt
 
+from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in
 from derive.algebra.totals import depends_on
-from derive.codegen.lower.guesses import Clue, clues
+from derive.codegen.lower.guesses import Clue, clues, is_finite
 from derive.codegen.nodes import IsFinite, Where
 from derive.codegen.program import Let, NoShortForm
 from derive.codegen.short.coordinates import Coordinate
@@ -63,6 +64,9 @@ class Starts:
             return
         is_located = clue.kind == "location" and not is_multiplied
         self.centres[name] = writer.named(f"{name.name}_guess", self.mean(clue.values)) if is_located else S.Zero
+        if is_located and not is_finite(clue.values, Facts.of(self.problem)):
+            guess = self.centres[name]
+            self.centres[name] = writer.named(f"{name.name}_centre", Where(IsFinite(guess), guess, 0))
         if clue.kind == "location":
             scale = self.magnitude(clue.values - self.centres[name])
         else:
