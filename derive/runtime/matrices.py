@@ -88,18 +88,18 @@ def at_each_point(function: Callable[..., Any], ranges: Sequence[tuple[int, Any,
     Each parameter has its own number of axes, and the two ends of its entries' range.
     """
 
-    def within_ranges(*values: Any) -> Any:
-        is_inside = all(
-            np.all((low <= each) & (each <= high)) for each, (_, low, high) in zip(values, ranges, strict=True)
-        )
+    def where_inside(is_inside: bool, *values: Any) -> Any:
         return function(*values) if is_inside else -np.inf
 
     axes = (",".join(f"d{place}_{axis}" for axis in range(count)) for place, (count, *_) in enumerate(ranges))
-    looped = np.vectorize(within_ranges, [float], signature=",".join(f"({names})" for names in axes) + "->()")
+    looped = np.vectorize(where_inside, [float], signature="()," + ",".join(f"({names})" for names in axes) + "->()")
 
     def extended(*parameters: Any) -> Any:
+        is_inside: Any = True
+        for each, (count, low, high) in zip(map(np.asarray, parameters), ranges, strict=True):
+            is_inside = is_inside & np.all((low <= each) & (each <= high), tuple(range(-count, 0)))
         with np.errstate(all="ignore"):
-            return np.nan_to_num(looped(*parameters), nan=-np.inf, posinf=np.inf, neginf=-np.inf)[()]
+            return np.nan_to_num(looped(is_inside, *parameters), nan=-np.inf, posinf=np.inf, neginf=-np.inf)[()]
 
     return extended
 

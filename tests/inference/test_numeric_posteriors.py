@@ -118,3 +118,31 @@ def test_no_prior_no_posterior():
 def test_a_table_of_prior_values_is_summed():
     fit = solve("x ~ Bernoulli(p); p ~ pmf({0.25: 0.5, 0.75: 0.5})").fit(x=[1, 1, 0])
     assert (fit.posterior.mean, fit.log_evidence) == approx((0.25 * 0.25 + 0.75 * 0.75, np.log(6 / 64)))
+
+
+@pytest.mark.parametrize(
+    ("law", "density", "information"),
+    [
+        (
+            "Bernoulli(logistic(b*x[i]))",
+            lambda y, b: stats.bernoulli.pmf(y, special.expit(b * X)),
+            lambda b: X**2 * stats.logistic.pdf(b * X),
+        ),
+        ("Poisson(b + x[i]/9); b > -0.4", lambda y, b: stats.poisson.pmf(y, b + X / 9), lambda b: 1 / (b + X / 9)),
+    ],
+)
+def test_a_jeffreys_prior_may_be_a_sum_over_the_rows(law, density, information):
+    y, lowest = np.array([1, 1, 1, 0, 1, 1, 1]), -0.4 if "Poisson" in law else -9
+
+    def kernel(b):
+        return density(y, b).prod() * np.sqrt(information(b).sum())
+
+    fit = solve(f"y[i] ~ {law}; b ~ Jeffreys()").fit(x=X, y=y)
+    mass, moment = (integrate.quad(lambda b, k=k: b**k * kernel(b), lowest, 9, epsabs=0)[0] for k in (0, 1))
+    assert kernel(fit["b"]) > max(kernel(fit["b"] - 1e-5), kernel(fit["b"] + 1e-5))
+    assert fit.posterior["b"].mean == approx(moment / mass, rel=1e-5)
+
+
+def test_but_not_beside_an_array():
+    with pytest.raises(derive.ModelError, match="sum over the rows"):
+        solve("y[i] ~ Poisson(exp(a[g[i]] + b*x[i])); b ~ Jeffreys(); estimate a, b")

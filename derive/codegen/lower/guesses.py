@@ -151,9 +151,8 @@ def _rank(clue: Clue, waiting: set[Symbol]) -> tuple[int, int, int]:
 def prior_marks(problem: Problem, name: Symbol) -> list[Expr]:
     """The values at which the prior's brackets are ordinary: a posterior may have a second mode there."""
     domains = {name: problem.domains[name]}
-    found = (
-        clue for node in _brackets(problem.prior) for clue in _clues_of(node, domains) if clue.kind != "coefficient"
-    )
+    brackets = (node for node in _brackets(problem.prior) if not varies(node))
+    found = (clue for node in brackets for clue in _clues_of(node, domains) if clue.kind != "coefficient")
     return list(dict.fromkeys(clue.values for clue in found if not depends_on(clue.values, problem.parameters)))
 
 

@@ -63,9 +63,9 @@ class Target:
         return weight * self.over_rows(barrier(slack))
 
     def prior(self) -> Expr:
-        """The terms of the log-prior that hold iterated parameters alone."""
+        """The terms of the log-prior that hold iterated parameters alone, and no sum over the rows."""
         others = set(self.problem.parameters) - set(self.names)
-        terms = Add.make_args(self.problem.log_prior)
+        terms = [term for term in Add.make_args(self.problem.log_prior) if not term.has(Total)]
         return self.moved(
             Add(*(term for term in terms if depends_on(term, self.names) and not depends_on(term, others)))
         )

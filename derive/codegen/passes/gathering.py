@@ -102,7 +102,7 @@ def with_open_logs(objective: Expr, names: Collection[Symbol]) -> Expr:
 
 def through_zero(objective: Expr, names: Collection[Symbol], facts: Facts) -> Expr:
     """log(1 + ξz)/ξ as z·log(1 + u)/u at u = ξz, for a parameter ξ that may be 0."""
-    for name in names:
+    for name in (name for name in names if not name.is_Matrix):
         if objective.has(1 / name) and not (facts.is_positive(name) or facts.is_negative(name)):
             logs = [node for node in objective.atoms(log1p) if name in Mul.make_args(node.args[0])]
             objective = objective.xreplace({node: node.args[0] * Log1pOver(node.args[0], 0) for node in logs})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Approximation:
     def log_jacobians(self, point: Point) -> Any:
         derivatives = {place: measure(point[place])[1] + 0 * point[place] for place, measure in self.measures.items()}
         return sum(
-            derivative.sum() if self.unconstrained.estimates[place].ndim else derivative
+            np.sum(derivative, tuple(range(-self.unconstrained.estimates[place].ndim, 0)))
             for place, derivative in derivatives.items()
         )
 
@@ -134,17 +135,16 @@ class Quadrature(Approximation):
         self._grids: dict[int, Grids] = {}
 
     def _on_entries(self, log_density: Callable[[Point], Any], order: list[int]) -> Callable[..., Any]:
-        """As a function of arrays of each entry's values, in this order. An array is put together point by point."""
+        """As a function of arrays of each entry's values, in this order."""
         shapes = [estimate.shape for estimate in self.unconstrained.estimates]
 
         def at(*values: Any) -> Any:
-            flat = (values[order.index(k)] for k in range(len(order)))
-            point = [
-                np.reshape([next(flat) for _ in np.ndindex(shape)], shape) if shape else next(flat) for shape in shapes
-            ]
+            entries = np.stack(np.broadcast_arrays(*(values[order.index(k)] for k in range(len(order)))), -1)
+            parts = np.split(entries, np.cumsum([prod(shape) for shape in shapes[:-1]], dtype=int), -1)
+            point = [part.reshape(part.shape[:-1] + shape) for part, shape in zip(parts, shapes, strict=True)]
             return log_density(point) + self.log_jacobians(point)
 
-        return np.vectorize(at, otypes=[float]) if any(shapes) else at
+        return at
 
     def _axis(self, entry: int, stretches: list[Stretch], start: float) -> Axis:
         place, _ = self.entries[entry]
