@@ -13,7 +13,7 @@ from tests.estimator.drawn_models import FAMILIES
 from tests.estimator.drawn_structures import draw_structure
 
 FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", 20)))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", 12)))
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

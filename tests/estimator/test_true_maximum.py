@@ -77,7 +77,9 @@ def is_regular_maximum(draw, value, chart):
     return all(profile(place, step) < value - 1e-3 for place in range(len(chart)) for step in (-4, -0.5, 0.5, 4))
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *(pytest.param(seed, id=name) for name, seed in AWKWARD.items())])
+@pytest.mark.parametrize(
+    "seed", [*SEEDS, *(pytest.param(seed, id=name, marks=pytest.mark.exhaustive) for name, seed in AWKWARD.items())]
+)
 def test_no_optimiser_finds_a_higher_objective(seed):
     draw = draw_model(seed)
     try:

@@ -58,6 +58,7 @@ ANSWERS = [
 ]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("model", "of", "right", "slip"), ANSWERS, ids=[each[1] for each in ANSWERS])
 def test_the_answer_to_a_part_is_judged(model, of, right, slip):
     assert [solved(model).check(each, of=of).verdict for each in (right, slip)] == ["correct", "wrong"]

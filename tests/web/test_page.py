@@ -11,7 +11,7 @@ SLIP_IN_LINE_3 = r"""L(\lambda) = \lambda^n e^{-\lambda \sum x_i}
 \hat\lambda = \frac{1}{\sum x_i}"""
 
 
-@pytest.fixture(params=["served", "static"])
+@pytest.fixture(params=["served", pytest.param("static", marks=pytest.mark.exhaustive)])
 def page(request):
     return request.getfixturevalue(request.param)
 

@@ -11,6 +11,7 @@ from derive.web.site import PYODIDE_VERSION
 from tests.web.browsing import current, hosted_site, press, visiting
 
 
+@pytest.mark.exhaustive
 def test_pyodide_comes_from_its_cdn_and_the_page_takes_typing_meanwhile(browser, pyodide, tmp_path):
     assert json.loads((pyodide / "package.json").read_text())["version"] == PYODIDE_VERSION
     is_connected = False
