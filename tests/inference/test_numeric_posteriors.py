@@ -143,6 +143,27 @@ def test_a_jeffreys_prior_may_be_a_sum_over_the_rows(law, density, information):
     assert fit.posterior["b"].mean == approx(moment / mass, rel=1e-5)
 
 
-def test_but_not_beside_an_array():
+@pytest.mark.parametrize(("link", "law"), [("logistic", stats.logistic), ("Phi", stats.norm)])
+def test_a_jeffreys_prior_has_its_far_tails_under_separated_data(link, law):
+    x = np.linspace(-5, 5, 12)
+
+    def prior(b):
+        return np.sqrt(x**2 @ np.exp(2 * law.logpdf(b * x) - law.logcdf(b * x) - law.logsf(b * x)))
+
+    def kernel(b):
+        return law.cdf(b * abs(x)).prod() * prior(b)
+
+    fit = solve(f"y[i] ~ Bernoulli({link}(b*x[i])); b ~ Jeffreys()").fit(x=x, y=x > 0)
+    joint, mass = (integrate.quad(each, -200, 200, points=[-9, -1, 0, 1, 9], limit=200)[0] for each in (kernel, prior))
+    assert kernel(fit["b"]) > max(kernel(fit["b"] - 1e-4), kernel(fit["b"] + 1e-4))
+    assert fit.log_evidence == approx(np.log(joint / mass), rel=1e-5)
+
+
+@pytest.mark.parametrize("law", ["Poisson(exp(b*x[i]))", "NegativeBinomial(3, mean=exp(b*x[i]))"])
+def test_a_prior_that_overflows_before_it_falls_gives_no_evidence(law):
+    assert solve(f"y[i] ~ {law}; b ~ Jeffreys()").fit(x=[0.2, 0.5, 1], y=[1, 2, 4]).log_evidence is None
+
+
+def test_a_jeffreys_prior_that_sums_is_refused_beside_an_array():
     with pytest.raises(derive.ModelError, match="sum over the rows"):
         solve("y[i] ~ Poisson(exp(a[g[i]] + b*x[i])); b ~ Jeffreys(); estimate a, b")

@@ -142,7 +142,8 @@ def log_prior_function(lowering: Lowering) -> Code:
         return function_of(problem.parameters, array_function(lowering, "log_prior", problem.log_prior))
     log_prior = without_zero_logs(problem.log_prior, lowering.facts)
     if log_prior.has(Total):  # as a regression's Jeffreys prior does
-        function = function_with_totals(lowering, "log_prior", problem.parameters, [log_prior], S, MOST_ROWS_COPIED)
+        results = [stabilise(log_prior, lowering.facts)]
+        function = function_with_totals(lowering, "log_prior", problem.parameters, results, S, MOST_ROWS_COPIED)
         return lowering.scope.define(replace(function, result=function.result[0]))
     return lowering.scope.define(kernel("log_prior", problem.parameters, log_prior, lowering.facts, lowering.names))
 

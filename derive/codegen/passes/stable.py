@@ -31,7 +31,7 @@ from sympy import (
 from derive.algebra.facts import Facts
 from derive.algebra.rational import TooLarge, cancel, size
 from derive.codegen.passes import calls
-from derive.expressions import Logistic, Phi
+from derive.expressions import Logistic, Phi, Total
 
 LOGARITHMS: dict[type, Callable[..., Expr | None]] = {
     exp: lambda z: z,
@@ -89,11 +89,22 @@ def _with_expm1(total: Expr) -> Expr:
 
 def stable_log(positive: Expr, facts: Facts) -> Expr:
     """The logarithm, without forming any value that is exponentially large or small."""
+    if isinstance(positive, Total):
+        return log(Total(_ratio_by_logs(positive.term, facts), positive.size))
     opened = _opened_log(positive, facts) if _is_exponential(positive) else None
     if opened is not None:
         return opened
     inner = stabilise(positive, facts)
     return calls.log1p(inner - 1) if inner.is_Add and inner.as_coeff_Add()[0] == 1 else log(inner)
+
+
+def _ratio_by_logs(term: Expr, facts: Facts) -> Expr:
+    """A row's information is often a ratio of two things that both overflow, or both underflow."""
+    ratio = Mul(*filter(_is_exponential, Mul.make_args(term)))
+    is_ratio = any(factor.is_Pow and factor.exp.is_negative for factor in Mul.make_args(ratio))
+    if is_ratio and (logarithm := _opened_log(ratio, facts)) is not None:
+        return stabilise(term / ratio, facts) * exp(logarithm, evaluate=False)
+    return stabilise(term, facts)
 
 
 def _is_exponential(node: Expr) -> bool:

@@ -145,6 +145,13 @@ class Grid:
         gaps = [abs(values - end) > ON_END * abs(end) for end in (stretch.lower, stretch.upper) if np.isfinite(end)]
         return nodes[np.all([*gaps, np.isfinite(values)], axis=0)]
 
+    def _short_of_overflow(self, place: int, nodes: Array) -> Array:
+        """Without the outer nodes at which the formula overflows, which would pass for a tail that has fallen."""
+        values = [stretch.value(np.full(nodes.size, z)) for stretch, z in zip(self.stretches, self.centre, strict=True)]
+        values[place] = self.stretches[place].value(self._coordinate(place, nodes))
+        known = np.flatnonzero(np.broadcast_to(self.log_density(*values) < np.inf, nodes.shape) | (nodes == 0))
+        return nodes[known[0] : known[-1] + 1]
+
     def _survey(self, is_proper: bool) -> tuple[list[Array], Array]:
         """Formulas lose their digits at absurd values, so the far tails are looked at only if the near ones matter."""
         if is_proper and len(self.axes) == 2:
@@ -152,7 +159,10 @@ class Grid:
             if _is_enclosed(log_densities := self._log_densities(nodes), 2 * NEGLIGIBLE):
                 return nodes, log_densities
         for reach in REACHES:
-            log_densities = self._log_densities(nodes := [self._scan(place, reach) for place in range(len(self.axes))])
+            nodes = [self._scan(place, reach) for place in range(len(self.axes))]
+            if not is_proper:
+                nodes = [self._short_of_overflow(place, each) for place, each in enumerate(nodes)]
+            log_densities = self._log_densities(nodes)
             for axis, margin in zip(self.axes, _margins(log_densities), strict=True):
                 for side, end in ((0, axis.stretch.lower), (-1, axis.stretch.upper)):
                     is_cut_short = reach == REACHES[-1] and margin[side] > margin.max() - 11
