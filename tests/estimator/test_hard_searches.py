@@ -274,3 +274,24 @@ def test_a_start_that_is_infinite_for_some_rows_refuses_no_data():
 
     fit = solve("y ~ Bernoulli(1 - exp(-exp(a))); a ~ Normal(0, 1)").fit(y=[1, 0, 1])
     assert fit["a"] == approx(optimize.minimize_scalar(loss, (0, 0.1)).x, abs=1e-6)
+
+
+def test_a_top_that_is_level_beyond_the_data_is_refused_with_its_corner():
+    x = np.linspace(0, 10, 30)
+    y = 1 + 2 * x + 0.05 * x**2 + np.random.default_rng(0).normal(0, 0.1, 30)
+    with pytest.raises(derive.NoEstimate, match="at its highest for every k from 10 up"):
+        solve("y[i] ~ Normal(a + b*min(x[i], k), sigma^2)").fit(x=x, y=y)
+
+
+def test_an_asymptote_is_no_level_top():
+    x = np.linspace(1, 10, 30)
+    y = 1.2 * x + np.random.default_rng(0).normal(0, 0.1, 30)
+    with pytest.raises(derive.NoEstimate, match="keeps rising"):
+        solve("y[i] ~ Laplace(x[i]*(1 - exp(-k)), s)").fit(x=x, y=y)
+
+
+def test_a_power_that_overflows_in_one_row_is_passed_over():
+    x = np.linspace(0.5, 30, 30)
+    y = 2 * x**1.5 + np.random.default_rng(0).normal(size=30)
+    fit = solve("y[i] ~ Normal(a*x[i]^b, sigma^2)").fit(x=x, y=y)
+    assert [fit["a"], fit["b"]] == approx(least_squares(lambda x, a, b: a * x**b, x, y, [2, 1.5]), rel=1e-6)

@@ -199,6 +199,7 @@ class _SearchWriter:
         options = {
             "unimodal": self.update.unimodal,
             "collapses": not (is_discrete or self.is_all_curve),
+            "is_bounded": is_discrete and not problem.model.priors,
             "has_pieces": any(depends_on(when, self.parameters) for when in conditions),
             "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.statements),
             "closed": tuple(closed),

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from derive.errors import DataError, NoEstimate
+from derive.runtime.data.inputs import Array
 from derive.runtime.messages import in_words, spell
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
@@ -25,6 +26,17 @@ def not_identified(result: SearchResult, options: SearchOptions) -> NoEstimate:
         return NoEstimate(f"{names[0]} is not identified: the {options.title} does not depend on it")
     return NoEstimate(
         f"{in_words(names)} are not identified: they can change together and leave the {options.title} as it is"
+    )
+
+
+def level_top(result: SearchResult, corner: Array, options: SearchOptions) -> NoEstimate:
+    moving = np.flatnonzero(result.direction)
+    if len(moving) > 1:
+        return not_identified(result, options)
+    name, at, side = options.names[moving[0]], corner[moving[0]], result.direction[moving[0]]
+    return NoEstimate(
+        f"{name} is not identified: the {options.title} is at its highest for every {name}"
+        f" from {at:.6g} {'up' if side > 0 else 'down'}"
     )
 
 

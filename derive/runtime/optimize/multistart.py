@@ -10,7 +10,15 @@ import numpy as np
 from derive.errors import NoEstimate
 from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.ascent import best_whole_numbers, local_maxima
-from derive.runtime.optimize.failures import FAR_OUT, impossible, not_identified, place_of, stalled, unattained
+from derive.runtime.optimize.failures import (
+    FAR_OUT,
+    impossible,
+    level_top,
+    not_identified,
+    place_of,
+    stalled,
+    unattained,
+)
 from derive.runtime.optimize.nonsmooth import HIGHEST, MIDPOINT
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
@@ -172,11 +180,15 @@ def _precedence(failure: SearchResult, highest: float, options: SearchOptions) -
 
 
 def _refusal(failure: SearchResult, objective: Objective, options: SearchOptions) -> NoEstimate:
+    if failure.level_from is not None:
+        return level_top(failure, failure.level_from, options)
     if failure.status is Status.NOT_IDENTIFIED and _has_faded(failure, objective):
         direction = failure.direction * np.sign(failure.point - objective.box.centre)
         failure = replace(failure, status=Status.UNATTAINED, direction=direction)
     if failure.status is Status.UNBOUNDED and is_level_at_wall(failure, objective):
         failure = replace(failure, status=Status.UNATTAINED)
+    if failure.status is Status.UNBOUNDED and options.is_bounded:
+        return stalled(failure, objective, options)
     if explanation := objective.explanation(failure):
         return NoEstimate(explanation)
     if failure.status is Status.NOT_IDENTIFIED:

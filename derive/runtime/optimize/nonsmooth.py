@@ -24,6 +24,7 @@ LAGGING, AT_ZERO = 1e-7, 1e-11  # step scales: a last move that extrapolation ca
 PROBES, PROBE_CHANGE = (1e-6, 1e-5), 0.1  # two softnesses, and the change of curvature that shows a kink between them
 LEVEL_CURVATURE, LEVEL_RELATIVE = 1e-5, 1e-14  # outright and beside the greatest: an axis with less may be level
 SHORTEST_LEVEL = 1e-6  # in units; any smooth top is level to within rounding over less
+OBLIQUE_SLOPE = 1e-8  # nats a row and a unit, along a level direction that was found with the least softness
 ONE_SIDE = 1e-2  # in units: over such a step, no smooth top is level
 ROUNDING = 1e-13  # of a value that is a long sum
 HIGHEST = 1e300  # stands for the value at a pole, since an infinite one marks a mode at an end
@@ -259,21 +260,46 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
     centred = result.point + (middle - result.point) / unit @ level.T @ level * unit
     if _sharp_value(objective, box, centred[None])[0] >= result.value - rounding(result.value):
         result.point = centred
-    for direction in level if len(level) else _level_on_one_side(result, objective, box):
-        back, forth = (_level_extent(objective, box, result, side * direction * unit) for side in (-1, 1))
+    for direction in [*_level_on_one_side(result, objective, box), *level]:
+        back, forth = (_level_extent(objective, box, result, side * direction) for side in (-1, 1))
+        corners = [
+            _corner(result, side * direction, extent, min(back + forth, ONE_SIDE), objective, box)
+            for side, extent in ((-1, back), (1, forth))
+        ]
         if np.isinf(back + forth):
             result.status = Status.NOT_IDENTIFIED if np.isinf(back) and np.isinf(forth) else Status.UNATTAINED
             result.direction = np.sign(direction if back < forth else -direction) * (abs(direction) > TAKES_PART)
+            result.level_from = corners[0] if back < forth else corners[1]
             return
-        # A smooth top is level too, to within rounding, but does not fall away as sharply beyond.
-        beyond = result.point + np.array([[-2 * back - forth], [2 * forth + back]]) * direction * unit
-        falls_sharply = _sharp_value(objective, box, beyond).max() < result.value - SHARP_FALL * rounding(result.value)
         # Beside an end the unit is tiny, and a stretch of many units is still no length at all.
         length = (back + forth) * min(abs(direction * unit / box.step_scale).max(), 1.0)
-        if length > SHORTEST_LEVEL and falls_sharply:
+        if length > SHORTEST_LEVEL and all(corner is not None for corner in corners):
             result.point = result.point + direction * unit * (forth - back) / 2
             result.status, result.notes = Status.MAXIMUM, (MIDPOINT,)
             result.at_kink = result.at_kink | (abs(direction) > TAKES_PART)
+
+
+def _corner(
+    result: SearchResult, direction: Array, extent: float, step: float, objective: Objective, box: Range
+) -> Array | None:
+    """The end of a level stretch, if the objective has fallen sharply a `step` beyond it.
+
+    A smooth top and an asymptote are level too, to within rounding, but fall away slowly.
+    """
+    if np.isinf(extent):
+        return None
+    end = result.point + extent * direction * result.unit
+    unit = np.minimum(result.unit, np.maximum(box.unit(end), box.step_scale))
+    (beyond,) = _sharp_value(objective, box, (end + step * direction * unit)[None])
+    if beyond < result.value - SHARP_FALL * _drift(result, direction, extent, objective):
+        return np.where(abs(end) < SHORTEST_LEVEL * box.step_scale, 0.0, end)
+    return None
+
+
+def _drift(result: SearchResult, direction: Array, steps: Any, objective: Objective) -> Any:
+    """How much a level value may seem to change. A direction that is not an axis is itself a little off."""
+    is_oblique = np.count_nonzero(abs(direction) > TAKES_PART) > 1
+    return rounding(result.value) + is_oblique * OBLIQUE_SLOPE * objective.size * steps
 
 
 def _level_on_one_side(result: SearchResult, objective: Objective, box: Range) -> Array:
@@ -288,8 +314,8 @@ def _level_extent(objective: Objective, box: Range, result: SearchResult, direct
     """How far along a direction the objective keeps its value. A thousand units count as for ever."""
 
     def is_level(steps: Array) -> Array:
-        values = _sharp_value(objective, box, result.point + steps[:, None] * direction)
-        return abs(values - result.value) <= rounding(result.value)
+        values = _sharp_value(objective, box, result.point + steps[:, None] * direction * result.unit)
+        return abs(values - result.value) <= _drift(result, direction, steps, objective)
 
     steps = np.concatenate([[0.0], 4.0 ** np.arange(-12, 6)])
     return np.inf if is_level(steps).all() else _last_step(is_level, steps)

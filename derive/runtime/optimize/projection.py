@@ -69,8 +69,10 @@ class Projection:
 
     def residuals(self, points: Array) -> Array:
         table = self.design(points)
-        response, basis = table[..., :1], np.linalg.qr(table[..., 1:]).Q
-        return (response - basis @ (basis.mT @ response))[..., 0]
+        response, (basis, triangle) = table[..., :1], np.linalg.qr(table[..., 1:])
+        # A column that overflows in one row and is 0 in the rest still gets a finite basis.
+        is_finite = np.isfinite(triangle).all((-2, -1))
+        return np.where(is_finite[:, None], (response - basis @ (basis.mT @ response))[..., 0], np.nan)
 
     def coefficients(self, point: Array) -> Array:
         (table,) = self.design(point[None])

@@ -17,13 +17,15 @@ class SearchOptions:
     Coordinates go by their places among the `names`. `closed` lists the ends that may be reached, as (place, −1 or 1),
     and `moving` those of them that depend on the data. The objective `collapses` if it has a density that can be
     infinite at a data point. It `has_pieces` if its formula changes from place to place, so that its top may be level.
-    It `has_bumps` if its density is a sum of parts that move, or a wave, so that a mode may be narrow.
+    It `has_bumps` if its density is a sum of parts that move, or a wave, so that a mode may be narrow. It `is_bounded`
+    if it is a probability.
     """
 
     names: Sequence[str]
     title: str
     unimodal: bool = False
     collapses: bool = False
+    is_bounded: bool = False
     has_pieces: bool = False
     has_bumps: bool = False
     closed: tuple[tuple[int, int], ...] = ()
@@ -50,6 +52,7 @@ class SearchResult:
     The `hessian` is per `unit`, and is None if it has not been worked out. A `frozen` coordinate took no steps, and one
     `at_kink` rests at a kink or a constraint. Neither has a standard error. The climb `is_unfinished` if it was still
     gaining when its steps ran out. A failure `is_shown` if there is more evidence for its status than the climb's end.
+    Where the top is level for ever in the `direction`, it is so from the corner `level_from` on.
     """
 
     point: Array
@@ -63,6 +66,7 @@ class SearchResult:
     notes: tuple[str, ...] = ()
     is_unfinished: bool = False
     is_shown: bool = False
+    level_from: Array | None = None
 
     @property
     def is_maximum(self) -> bool:
