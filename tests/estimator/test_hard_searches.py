@@ -276,11 +276,27 @@ def test_a_start_that_is_infinite_for_some_rows_refuses_no_data():
     assert fit["a"] == approx(optimize.minimize_scalar(loss, (0, 0.1)).x, abs=1e-6)
 
 
-def test_a_top_that_is_level_beyond_the_data_is_refused_with_its_corner():
-    x = np.linspace(0, 10, 30)
-    y = 1 + 2 * x + 0.05 * x**2 + np.random.default_rng(0).normal(0, 0.1, 30)
-    with pytest.raises(derive.NoEstimate, match="at its highest for every k from 10 up"):
-        solve("y[i] ~ Normal(a + b*min(x[i], k), sigma^2)").fit(x=x, y=y)
+@pytest.mark.parametrize(
+    ("law", "first"), [("Normal(a + b*min(x[i], k), sigma^2)", 0), ("Laplace(b*min(x[i], k), s)", 2000)]
+)
+def test_a_top_that_is_level_beyond_the_data_is_refused_with_its_corner(law, first):
+    t = np.linspace(0, 10, 31)
+    y = 1 + 2 * t + 0.05 * t**2 + np.random.default_rng(0).normal(0, 0.1, 31)
+    with pytest.raises(derive.NoEstimate, match=f"at its highest for every k from {first + 10} up"):
+        solve(f"y[i] ~ {law}").fit(x=first + t, y=y)
+
+
+@pytest.mark.parametrize("size", [30, 31])
+@pytest.mark.parametrize("median", ["a*b", "a + exp(b)"])
+def test_a_ridge_that_bends_is_refused_even_if_the_median_is_tied(median, size):
+    with pytest.raises(derive.NoEstimate, match="a and b are not identified"):
+        solve(f"y ~ Laplace({median}, s)").fit(y=np.random.default_rng(0).normal(5, 1, size))
+
+
+def test_a_tie_in_a_curve_that_is_identified_gives_a_point_within_it():
+    fit = solve("y[i] ~ Laplace(a*exp(b*x[i]), s)").fit(x=[0, 0, 0, 0, 1, 1, 1, 1], y=[1, 2, 3, 4, 5, 7, 9, 11])
+    assert 2 <= fit["a"] <= 3
+    assert 7 <= fit["a"] * np.exp(fit["b"]) <= 9
 
 
 def test_an_asymptote_is_no_level_top():

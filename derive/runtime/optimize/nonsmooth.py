@@ -163,7 +163,7 @@ def _follow(objective: Objective, starts: Array, box: Range, frozen: Array, smoo
         for k, result in zip(alive, found, strict=True):
             results[k], middle[k] = result, result.point if result.is_maximum else middle[k]
             _mark_if_walled(result, objective, box)
-        alive = [k for k in alive if results[k].status is not Status.UNBOUNDED and results[k].value > -np.inf]
+        alive = [k for k in alive if _is_worth_sharpening(results[k], objective, box)]
         if smoother and smoothing < 2 * sharpest:
             for k in alive:
                 _finish(results[k], smoother[k], middle[k], objective, box)
@@ -178,6 +178,13 @@ def _follow(objective: Objective, starts: Array, box: Range, frozen: Array, smoo
         else:
             result.value = value
     return [*results.values()]
+
+
+def _is_worth_sharpening(result: SearchResult, objective: Objective, box: Range) -> bool:
+    """Softness tilts a level stretch, and a climb that sticks on one has found no pole."""
+    if result.status is Status.UNBOUNDED:
+        return len(_level_on_one_side(result, objective, box)) > 0
+    return result.value > -np.inf
 
 
 def _finish(result: SearchResult, smoother: SearchResult, middle: Array, objective: Objective, box: Range) -> None:
@@ -306,8 +313,9 @@ def _level_on_one_side(result: SearchResult, objective: Objective, box: Range) -
     """The coordinates in which a top is the edge of a level stretch. Its curvature is then that of the slope."""
     axes = np.eye(len(result.point))
     beside = result.point + ONE_SIDE * np.array([axes, -axes]) * result.unit
-    values = _sharp_value(objective, box, beside.reshape(-1, len(axes))).reshape(2, -1)
-    return axes[(abs(values - result.value) <= rounding(result.value)).any(0) & ~result.frozen]
+    here, *values = _sharp_value(objective, box, np.vstack([result.point, *beside]))
+    is_level = abs(np.reshape(values, (2, -1)) - here) <= rounding(here)
+    return axes[is_level.any(0) & ~result.frozen & np.isfinite(here)]
 
 
 def _level_extent(objective: Objective, box: Range, result: SearchResult, direction: Array) -> float:

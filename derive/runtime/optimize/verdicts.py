@@ -11,7 +11,7 @@ from derive.runtime.floats import EPSILON
 from derive.runtime.messages import in_words
 from derive.runtime.optimize.ascent import local_search, varied
 from derive.runtime.optimize.failures import destinations
-from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN
+from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN, TAKES_PART
 from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, off_wall, push, rounding
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
@@ -74,6 +74,10 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
     box = objective.box
     if result.hessian is None or result.value == np.inf:
         return
+    if MIDPOINT in result.notes and not options.unimodal and (ridge := _ridge(result, objective, options)).any():
+        result.shown_to_be(Status.NOT_IDENTIFIED)
+        result.direction = ridge
+        return
     variance = result.covariance().diagonal() / unit_at(result, box) ** 2
     is_far = (_distance(result, box) > FAR) & ~result.frozen
     variance = np.where(is_far & (MIDPOINT in result.notes), np.inf, variance)
@@ -86,6 +90,23 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
     if _profile(result, place, beside, objective, options) > result.value - least_fall:
         result.shown_to_be(Status.UNATTAINED)
         result.direction = np.sign(result.point - box.centre) * is_doubtful
+
+
+def _ridge(result: SearchResult, objective: Objective, options: SearchOptions) -> Array:
+    """How the coordinates move along a level top that bends. Straight lines soon leave it, so it seems a mere tie."""
+    box, places = objective.box, np.flatnonzero(~result.frozen)
+    if len(places) < 2:
+        return np.zeros(len(result.point))
+    far = box.move(result.point, np.array([[-LOOK_BACK], [LOOK_BACK]]))
+    starts = varied(result.point, [(place, side[place]) for side in far for place in places])
+    is_held = result.frozen | (starts != result.point)
+    is_lower = objective.value(starts) < result.value - CLEAR_FALL * rounding(result.value)
+    ends = local_search(objective, replace(options, listed=None), starts, box, is_held)
+    for end in compress(ends, is_lower):
+        if abs(end.value - result.value) < CLEAR_FALL * rounding(result.value):
+            move = (end.point - result.point) / box.unit(result.point)
+            return np.sign(move) * (abs(move) > TAKES_PART)
+    return np.zeros(len(result.point))
 
 
 def confirm_failure(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
