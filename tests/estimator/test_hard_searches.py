@@ -287,10 +287,19 @@ def test_a_top_that_is_level_beyond_the_data_is_refused_with_its_corner(law, fir
 
 
 @pytest.mark.parametrize("size", [30, 31])
-@pytest.mark.parametrize("median", ["a*b", "a + exp(b)"])
-def test_a_ridge_that_bends_is_refused_even_if_the_median_is_tied(median, size):
+@pytest.mark.parametrize(
+    "law",
+    [
+        "Laplace(a + b, s)",
+        "Laplace(a*b, s); 0 < a < 1",
+        "Laplace(a + exp(b), s)",
+        "Laplace(a^2 + b^2, s)",
+        "Uniform(a*b - 5, a*b + 5)",
+    ],
+)
+def test_a_ridge_is_refused_even_if_the_top_across_it_is_tied(law, size):
     with pytest.raises(derive.NoEstimate, match="a and b are not identified"):
-        solve(f"y ~ Laplace({median}, s)").fit(y=np.random.default_rng(0).normal(5, 1, size))
+        solve(f"y ~ {law}").fit(y=np.random.default_rng(0).normal(5, 1, size))
 
 
 def test_a_tie_in_a_curve_that_is_identified_gives_a_point_within_it():

@@ -24,15 +24,17 @@ from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 from derive.runtime.optimize.verdicts import (
+    TIED,
+    TIED_RELATIVE,
     confirm_failure,
     confirm_maximum,
     discount_rounding,
     is_level_at_wall,
     require_digits,
+    ridge_through,
     unit_at,
 )
 
-TIED, TIED_RELATIVE = 1e-7, 1e-12  # outright and as a share of the value: objectives that differ by less are level
 DISTINCT = 1e-3  # units between two maxima that are not the same one
 SAME_PLACE = 1e-9  # units: a climb that failed so near a maximum differs from it only by rounding
 ON_END = 1e-9  # of a coordinate's size and scale: one that was held so near an end is on it
@@ -114,6 +116,8 @@ def _judged(results: list[SearchResult], objective: Objective, options: SearchOp
             discount_rounding(result, noise, box)
     # The midpoint of a level top, which has a note, goes before its edges.
     results = sorted(results, key=lambda result: -result.value - TIED / 100 * bool(result.notes))
+    if ridge := ridge_through(results[0], objective, options):
+        raise _refusal(ridge, objective, options)
     maxima: list[SearchResult] = []
     for result in results:
         if result.is_maximum and all(_gap(result, other, box) > DISTINCT for other in maxima):

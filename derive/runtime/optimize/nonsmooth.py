@@ -137,8 +137,10 @@ def off_wall(result: SearchResult, objective: Objective, box: Range, factor: flo
     return result.point + unit * inward / (inward @ inward) * factor
 
 
-def smoothed(objective: Objective, box: Range, smoothing: float) -> Callable[[Array, Array], Derivatives]:
-    rounded = objective.rounded(min(smoothing, WIDEST) * box.step_scale)
+def smoothed(
+    objective: Objective, box: Range, smoothing: float, widest: float = WIDEST
+) -> Callable[[Array, Array], Derivatives]:
+    rounded = objective.rounded(min(smoothing, widest) * box.step_scale)
     if (barrier := rounded.barrier()) is None:
         return rounded.derivatives
 

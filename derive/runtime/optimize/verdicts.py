@@ -11,12 +11,13 @@ from derive.runtime.floats import EPSILON
 from derive.runtime.messages import in_words
 from derive.runtime.optimize.ascent import local_search, varied
 from derive.runtime.optimize.failures import destinations
-from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN, TAKES_PART
-from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, off_wall, push, rounding
+from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN, TAKES_PART, trust_region_newton
+from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, off_wall, push, rounding, smoothed
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 
+TIED, TIED_RELATIVE = 1e-7, 1e-12  # outright and as a share of the value: objectives that differ by less are level
 NOISY_FALL = 1e-3  # a peak that is lower than the rounding, over one unit, is rounding
 CANCELLING, VAGUE = 1e-11, 2.5  # rounding as a share of the value, and a variance in units that it then explains
 CANCELLING_MUCH, ROUGHEST = 1e-7, 1e-6  # rounding as a share of the value, and the error that it may leave
@@ -26,6 +27,7 @@ LEAST_FALL = 0.04  # of the fall that the curvature foretells over one unit
 CLEAR_FALL = 100  # roundings
 NOISE_STEPS = (-0.1, -0.03, 0.03, 0.1)  # in standard errors
 LOOK_BACK = 4.0  # units along the way that a climb ran off
+NEAR = 0.05  # units along a ridge: a longer step might leave the data impossible
 LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may have few digits left there
 
 
@@ -38,12 +40,18 @@ def _distance(result: SearchResult, box: Range) -> Array:
     return np.nan_to_num(abs(np.log(box.unit(result.point) / box.unit(box.centre))))
 
 
-def _profile(result: SearchResult, place: int, values: Array, objective: Objective, options: SearchOptions) -> float:
-    """The highest that the objective gets with one coordinate held at any of these values."""
+def _held(
+    result: SearchResult, place: int, values: Array, objective: Objective, options: SearchOptions
+) -> list[SearchResult]:
+    """Climbs from the result, with one coordinate held at each of these values."""
     starts = varied(result.point, [(place, value) for value in values])
     frozen = result.frozen | (np.arange(len(result.point)) == place)
-    ends = local_search(objective, replace(options, listed=None), starts, objective.box, frozen)
-    return max(end.value for end in ends)
+    return local_search(objective, replace(options, listed=None), starts, objective.box, frozen)
+
+
+def _profile(result: SearchResult, place: int, values: Array, objective: Objective, options: SearchOptions) -> float:
+    """The highest that the objective gets with one coordinate held at any of these values."""
+    return max(end.value for end in _held(result, place, values, objective, options))
 
 
 def discount_rounding(result: SearchResult, noise: float, box: Range) -> None:
@@ -74,10 +82,6 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
     box = objective.box
     if result.hessian is None or result.value == np.inf:
         return
-    if MIDPOINT in result.notes and not options.unimodal and (ridge := _ridge(result, objective, options)).any():
-        result.shown_to_be(Status.NOT_IDENTIFIED)
-        result.direction = ridge
-        return
     variance = result.covariance().diagonal() / unit_at(result, box) ** 2
     is_far = (_distance(result, box) > FAR) & ~result.frozen
     variance = np.where(is_far & (MIDPOINT in result.notes), np.inf, variance)
@@ -92,21 +96,28 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
         result.direction = np.sign(result.point - box.centre) * is_doubtful
 
 
-def _ridge(result: SearchResult, objective: Objective, options: SearchOptions) -> Array:
-    """How the coordinates move along a level top that bends. Straight lines soon leave it, so it seems a mere tie."""
-    box, places = objective.box, np.flatnonzero(~result.frozen)
-    if len(places) < 2:
-        return np.zeros(len(result.point))
-    far = box.move(result.point, np.array([[-LOOK_BACK], [LOOK_BACK]]))
-    starts = varied(result.point, [(place, side[place]) for side in far for place in places])
-    is_held = result.frozen | (starts != result.point)
-    is_lower = objective.value(starts) < result.value - CLEAR_FALL * rounding(result.value)
-    ends = local_search(objective, replace(options, listed=None), starts, box, is_held)
-    for end in compress(ends, is_lower):
-        if abs(end.value - result.value) < CLEAR_FALL * rounding(result.value):
-            move = (end.point - result.point) / box.unit(result.point)
-            return np.sign(move) * (abs(move) > TAKES_PART)
-    return np.zeros(len(result.point))
+def ridge_through(top: SearchResult, objective: Objective, options: SearchOptions) -> SearchResult | None:
+    """A ridge that is as high as a top with corners. Along straight lines it looks like a tie, or like a slope."""
+    box, has_corners = objective.box, objective.is_kinked or objective.barrier()
+    is_strict = top.is_maximum and MIDPOINT not in top.notes
+    if is_strict or not has_corners or top.status is Status.UNBOUNDED or len(top.point) < 2:
+        return None
+    # With round corners a tie has one maximum. A straight ridge stays level, and a climb slides along a bent one.
+    (soft,) = trust_region_newton(smoothed(objective, box, 1.0, widest=1.0), top.point[None], box, top.frozen)
+    if soft.is_maximum and options.unimodal:
+        return None
+    if soft.is_maximum:
+        moves, origin, way = (soft.point - top.point) / unit_at(top, box), top.point, LOOK_BACK
+    else:
+        moves, origin, way = soft.direction, soft.point if soft.status is Status.NOT_IDENTIFIED else box.centre, NEAR
+    place = int(np.argmax(abs(moves)))
+    ends = [top, *_held(soft, place, box.move(origin, np.array([[-way], [way]]))[:, place], objective, options)]
+    highest = max(end.value for end in ends)
+    level = [end for end in ends if end.value >= highest - TIED]
+    is_moving = np.ptp([end.point for end in level], axis=0) > TAKES_PART * box.step_scale
+    if is_moving.sum() < 2:
+        return None
+    return replace(level[-1], status=Status.NOT_IDENTIFIED, direction=1.0 * is_moving, level_from=None)
 
 
 def confirm_failure(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
