@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -83,16 +82,15 @@ class Splits:
             return -np.inf
 
     def higher_refusal(self, best: int) -> int | None:
-        """A split with no estimate where the objective climbs above the best. One beside the best is taken to.
+        """A split with no estimate where the objective climbs above the best.
 
         A density is unbounded wherever a side is small enough to fit exactly, so only probabilities are climbed.
+        Without a climb, a split beside the best is taken to be higher.
         """
-        borders = [each for each in sorted(self.refusals) if self._valid_neighbours(each)]
-        beside = (each for each in borders if best in self._valid_neighbours(each))
-        climbed = (
-            each for each in borders if self.is_climbable and self._supremum(each) > self.profile[best] + CLIMBED
-        )
-        return next(chain(beside, climbed), None)
+        borders = (each for each in sorted(self.refusals) if self._valid_neighbours(each))
+        if self.is_climbable:
+            return next((each for each in borders if self._supremum(each) > self.profile[best] + CLIMBED), None)
+        return next((each for each in borders if best in self._valid_neighbours(each)), None)
 
     def _valid_neighbours(self, split: int) -> list[int]:
         return [each for each in (split - 1, split + 1) if 0 <= each < len(self.places) and each not in self.refusals]
@@ -134,9 +132,8 @@ def maximise_split(outcome: Outcome, splits: Splits) -> Maximum:
         reason = splits.refusals.get(middle, "the data are impossible")
         raise NoEstimate(f"no split of the rows has an estimate; at {name} = {midpoints[middle]:.15g}, {reason}")
     if (rival := splits.higher_refusal(best)) is not None:
-        raise NoEstimate(
-            f"the best split, at {name} = {midpoints[rival]:.15g}, has no estimate: {splits.refusals[rival]}"
-        )
+        which = "the best split" if splits.is_climbable else "what may be the best split"
+        raise NoEstimate(f"{which}, at {name} = {midpoints[rival]:.15g}, has no estimate: {splits.refusals[rival]}")
     sides = outcome.including(splits.solve(*splits.sides(best)))
     outcome.splits, outcome.other_modes = splits, ()
     outcome.note(True, LEVEL, splits.lower[best], splits.upper[best])

@@ -319,6 +319,11 @@ def test_what_is_out_of_reach_is_refused_with_the_reason(model, reason):
         derive.solve(model)
 
 
+def test_a_lower_split_with_no_estimate_may_lie_beside_the_best():
+    fit = derive.solve(LOG_SHIFT).fit(y=[4, 5, 3, 6, 4, 1, 0, 0, 0], t=[0, 0, 0, 1, 1, 2, 2, 3, 3])
+    assert (fit["k"], fit["a"], fit["b"]) == pytest.approx((1.5, np.log(22 / 5), np.log(1 / 4) - np.log(22 / 5)))
+
+
 @pytest.mark.parametrize(
     ("model", "data", "reason"),
     [

@@ -95,6 +95,11 @@ def _first_smoothing(objective: Objective, box: Range, point: Array) -> float:
     return max(WIDEST / blur, SHARPEST) if 1 < blur < np.inf else SMOOTHEST
 
 
+def e_folds(result: SearchResult, box: Range) -> Array:
+    """How far each coordinate is from the centre."""
+    return np.nan_to_num(abs(np.log(box.unit(result.point) / box.unit(box.centre))))
+
+
 def _has_run_off(result: SearchResult, box: Range) -> bool:
     return not result.is_maximum and bool((box.unit(result.point) > np.exp(FAR) * box.unit(box.centre)).any())
 
@@ -183,9 +188,9 @@ def _follow(objective: Objective, starts: Array, box: Range, frozen: Array, smoo
 
 
 def _is_worth_sharpening(result: SearchResult, objective: Objective, box: Range) -> bool:
-    """Softness tilts a level stretch, and a climb that sticks on one has found no pole."""
+    """Softness tilts a level stretch, and a climb that sticks on one has found no pole. Far out, anything is level."""
     if result.status is Status.UNBOUNDED:
-        return len(_level_on_one_side(result, objective, box)) > 0
+        return e_folds(result, box).max() < FAR and len(_level_on_one_side(result, objective, box)) > 0
     return result.value > -np.inf
 
 

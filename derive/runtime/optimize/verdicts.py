@@ -12,7 +12,7 @@ from derive.runtime.messages import in_words
 from derive.runtime.optimize.ascent import local_search, varied
 from derive.runtime.optimize.failures import destinations
 from derive.runtime.optimize.newton import FAR, POLE, STEEP_GAIN, TAKES_PART, trust_region_newton
-from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, off_wall, push, rounding, smoothed
+from derive.runtime.optimize.nonsmooth import AT_WALL, MIDPOINT, e_folds, off_wall, push, rounding, smoothed
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
@@ -33,11 +33,6 @@ LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may hav
 
 def unit_at(result: SearchResult, box: Range) -> Array:
     return np.where(result.frozen, box.step_scale, box.unit(result.point))
-
-
-def _distance(result: SearchResult, box: Range) -> Array:
-    """From the centre, in e-folds."""
-    return np.nan_to_num(abs(np.log(box.unit(result.point) / box.unit(box.centre))))
 
 
 def _held(
@@ -83,7 +78,7 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
     if result.hessian is None or result.value == np.inf:
         return
     variance = result.covariance().diagonal() / unit_at(result, box) ** 2
-    is_far = (_distance(result, box) > FAR) & ~result.frozen
+    is_far = (e_folds(result, box) > FAR) & ~result.frozen
     variance = np.where(is_far & (MIDPOINT in result.notes), np.inf, variance)
     is_doubtful = variance > np.where(is_far, DOUBTFUL_FAR, DOUBTFUL)
     if not is_doubtful.any():
@@ -126,13 +121,13 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
         return
     box, grain = objective.box, EPSILON * abs(result.point) / result.unit
     is_walled = push(result, objective, box) > AT_WALL
-    if is_walled and options.unimodal and not (objective.barrier(strict=True) or (_distance(result, box) > FAR).any()):
+    if is_walled and options.unimodal and not (objective.barrier(strict=True) or (e_folds(result, box) > FAR).any()):
         result.status = Status.STALLED  # there is no pole, nothing runs off, and the constraint can be reached
         return
     if is_walled or abs(result.hessian.diagonal()) @ grain**2 > POLE:
-        result.direction = result.direction * (_distance(result, box) > FAR)  # the others stop short of any end
+        result.direction = result.direction * (e_folds(result, box) > FAR)  # the others stop short of any end
         return
-    distance = _distance(result, box) * ((result.direction != 0) | ~np.any(result.direction))
+    distance = e_folds(result, box) * ((result.direction != 0) | ~np.any(result.direction))
     place = int(distance.argmax())
     if distance[place] < FAR and (
         result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)
