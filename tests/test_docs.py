@@ -32,6 +32,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.exhaustive
 def test_python_examples_run_and_their_assertions_hold(page):
     exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
 

@@ -99,7 +99,9 @@ def test_first_wrong_line(case):
     assert {key: getattr(verdict, key) for key in expected} == expected
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model", [pytest.param(model, marks=[pytest.mark.exhaustive] if k % 4 else []) for k, model in enumerate(MODELS)]
+)
 def test_write_up(model):
     korean = solved(model).render("markdown", lang="ko")
     assert sum("가" <= letter <= "힣" for letter in korean) >= 60

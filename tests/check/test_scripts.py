@@ -68,6 +68,7 @@ def dressed(model, slip, chance):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.exhaustive
 def test_names_and_markup_neither_cause_a_mistake_nor_hide_one(seed):
     model, slip = random.Random(seed).choice(list(WORKING)), seed % 5 or None
     text = "\n".join(dressed(model, slip, random.Random(seed)))

@@ -54,6 +54,7 @@ CASES = {
 
 @pytest.mark.parametrize("model", CASES)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.exhaustive
 def test_an_optimiser_that_starts_at_the_fit_gains_nothing(model):
     data, objective = CASES[model]
     fit = derive.solve(model).fit(data)

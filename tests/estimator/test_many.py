@@ -116,6 +116,7 @@ def test_dask_names_the_row():
         solve(NORMAL).fit(x=da.from_array(np.r_[np.arange(95.0), np.nan], chunks=7))
 
 
+@pytest.mark.exhaustive
 def test_a_cluster_survives_the_death_of_a_worker(tmp_path):
     x, client_process, passes, death = (
         np.random.default_rng(7).weibull(2, 60_000),

@@ -33,6 +33,7 @@ def highest(draw, *starts):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.exhaustive
 def test_every_spelling_reaches_the_same_true_maximum(seed):
     draw, values = draw_structure(seed), []
     for spelling in draw.spellings:

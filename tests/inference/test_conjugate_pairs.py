@@ -27,6 +27,7 @@ def fitted(model, rows=6):
     return derivation, point, derivation.fit({name: np.array(point[name], float)[()] for name in names})
 
 
+@pytest.mark.exhaustive
 def test_the_published_table_is_current():
     rows = "".join(TABLE["row"](model, solve(model)) for model in TABLE["MODELS"])
     assert TABLE["PAGE"].read_text("utf-8") == TABLE["OPENING"] + rows, "run python docs/conjugate_pairs.py"

@@ -138,6 +138,7 @@ def test_sufficient_statistics_and_conjugate_family(model, values, conjugate):
         "x ~ Gamma(a, b); a ~ Flat(); b ~ Gamma(1, 1)",
     ],
 )
+@pytest.mark.exhaustive
 def test_every_section_is_written_in_both_languages(model):
     derivation = derive.solve(model)
     for lang in ("en", "ko"):

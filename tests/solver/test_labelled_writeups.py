@@ -23,6 +23,7 @@ SHOWS = {
 
 
 @pytest.mark.parametrize("model", SHOWS)
+@pytest.mark.exhaustive
 def test_the_write_up_reaches_the_textbooks_line(model):
     derivation = derive.solve(model)
     assert SHOWS[model] in " ".join(derivation.render().split())

@@ -5,13 +5,15 @@ from playwright.sync_api import expect
 
 from tests.web.browsing import clipboard, current, follow_link, press
 
+pytestmark = pytest.mark.exhaustive
+
 SLIP_IN_LINE_3 = r"""L(\lambda) = \lambda^n e^{-\lambda \sum x_i}
 \ell(\lambda) = n \log\lambda - \lambda \sum x_i
 \frac{d\ell}{d\lambda} = \frac{1}{\lambda} - \sum x_i
 \hat\lambda = \frac{1}{\sum x_i}"""
 
 
-@pytest.fixture(params=["served", pytest.param("static", marks=pytest.mark.exhaustive)])
+@pytest.fixture(params=["served", "static"])
 def page(request):
     return request.getfixturevalue(request.param)
 

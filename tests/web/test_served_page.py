@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from tests.web.browsing import current, follow_link, press
 
+pytestmark = pytest.mark.exhaustive
+
 
 def downloaded(page, button):
     with page.expect_download() as waiting:

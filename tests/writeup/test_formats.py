@@ -80,6 +80,7 @@ def test_a_label_that_pdflatex_cannot_set_is_named_with_what_it_needs(label):
 
 
 @needs("katex")
+@pytest.mark.exhaustive
 def test_markdown_mathematics_parses_in_katex():
     formulas = re.findall(
         r"\$\$(.*?)\$\$|(?<!\\)\$(.*?)\$", rendered("markdown", "en") + rendered("markdown", "ko"), re.S
@@ -92,6 +93,7 @@ def test_markdown_mathematics_parses_in_katex():
 
 
 @needs("chromium")
+@pytest.mark.exhaustive
 def test_html_fits_a_phone_with_its_mathematics_set(tmp_path):
     """The page is measured in a frame, because a headless window cannot be made as narrow as a phone."""
     probe = """<script>frame.onload = () => { const page = frame.contentDocument, top = page.querySelector("mfrac");

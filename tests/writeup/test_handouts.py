@@ -86,6 +86,7 @@ def page(model, **options):
         ("x ~ N(m_1, s_1^2); y ~ N(m_2, s_2^2)", "The same steps as for s₁² give", "with respect to m₂"),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_page_says_what_a_book_would(model, present, absent):
     assert present in page(model)
     assert absent not in page(model)
