@@ -11,7 +11,7 @@ from derive.errors import DataError
 from derive.runtime.data.inputs import Array
 from derive.runtime.messages import in_words
 from derive.runtime.optimize.newton import trust_region_newton
-from derive.runtime.optimize.nonsmooth import MIDPOINT, nonsmooth_search
+from derive.runtime.optimize.nonsmooth import MIDPOINT, e_folds, nonsmooth_search
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
@@ -20,7 +20,7 @@ NEAR_END = 1e-4  # of the way from an end to the centre, or of a step: a failed 
 INFINITE_RISE = 1e-3  # per unit, beside an end: only a power or a logarithm of the distance rises so fast there
 FURTHER_IN = 100  # times as far from an end: an objective that has a limit there is still the same
 FALL = 1e-6  # per unit, beside an end: more is no rounding
-TIED, TIED_RELATIVE = 1e-12, 2e-14  # outright and relative: whole numbers whose values are so close tie
+WHOLE_TIE, WHOLE_TIE_RELATIVE = 1e-12, 2e-14  # outright and relative: whole numbers whose values are so close tie
 RESCALED = (1e3, 1e100)  # a scale that grew by this much leaves the locations' units too small, unless it ran off
 
 
@@ -46,7 +46,7 @@ def _rescaled(results: list[SearchResult], objective: Objective, options: Search
     """If the best climb failed after a scale grew greatly, the locations' units grow as much, and it goes on."""
     box, best = objective.box, max(results, key=lambda result: result.value)
     is_free = box.free > 0
-    growth = np.exp(abs(np.log(box.unit(best.point) / box.unit(box.centre)))[~is_free].max(initial=0))
+    growth = np.exp(e_folds(best, box)[~is_free].max(initial=0))
     if best.is_maximum or not (is_free.any() and RESCALED[0] < growth < RESCALED[1]):
         return results
     wider = replace(box, step_scale=box.step_scale * growth)
@@ -142,7 +142,7 @@ def best_whole_numbers(result: SearchResult, objective: Objective, options: Sear
             names = in_words(options.names[k] for k in places)
             raise DataError(f"no whole values of {names} were found under which these data are possible")
         highest = max(found.value for found in maxima)
-        tied = (found for found in maxima if found.value >= highest - TIED - TIED_RELATIVE * abs(highest))
+        tied = (found for found in maxima if found.value >= highest - WHOLE_TIE - WHOLE_TIE_RELATIVE * abs(highest))
         # Among huge numbers rounding ties them all, and there the nearest to the real maximum is the best.
         favoured = relaxed + 5 / (5 + abs(relaxed))
         best = min(tied, key=lambda found: abs(found.point[places] - favoured).sum())

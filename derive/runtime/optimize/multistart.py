@@ -184,7 +184,7 @@ def _precedence(failure: SearchResult, highest: float, options: SearchOptions) -
 
 
 def _refusal(failure: SearchResult, objective: Objective, options: SearchOptions) -> NoEstimate:
-    if failure.level_from is not None and np.any(failure.direction):
+    if failure.level_from is not None:
         return level_top(failure, failure.level_from, options)
     if failure.status is Status.NOT_IDENTIFIED and _has_faded(failure, objective):
         direction = failure.direction * np.sign(failure.point - objective.box.centre)

@@ -101,18 +101,25 @@ def ridge_through(top: SearchResult, objective: Objective, options: SearchOption
     (soft,) = trust_region_newton(smoothed(objective, box, 1.0, widest=1.0), top.point[None], box, top.frozen)
     if soft.is_maximum and options.unimodal:
         return None
-    if soft.is_maximum:
-        moves, origin, way = (soft.point - top.point) / unit_at(top, box), top.point, LOOK_BACK
-    else:
-        moves, origin, way = soft.direction, soft.point if soft.status is Status.NOT_IDENTIFIED else box.centre, NEAR
-    place = int(np.argmax(abs(moves)))
-    ends = [top, *_held(soft, place, box.move(origin, np.array([[-way], [way]]))[:, place], objective, options)]
+    ends = [top, *_held(soft, *_probe_of_ridge(top, soft, box), objective, options)]
     highest = max(end.value for end in ends)
     level = [end for end in ends if end.value >= highest - TIED]
     is_moving = np.ptp([end.point for end in level], axis=0) > TAKES_PART * box.step_scale
     if is_moving.sum() < 2:
         return None
     return replace(level[-1], status=Status.NOT_IDENTIFIED, direction=1.0 * is_moving, level_from=None)
+
+
+def _probe_of_ridge(top: SearchResult, soft: SearchResult, box: Range) -> tuple[int, Array]:
+    """The coordinate that moved most in the climb with round corners, and a value on each side to hold it at."""
+    if soft.is_maximum:
+        moves, origin, way = (soft.point - top.point) / unit_at(top, box), top.point, LOOK_BACK
+    elif soft.status is Status.NOT_IDENTIFIED:
+        moves, origin, way = soft.direction, soft.point, NEAR
+    else:
+        moves, origin, way = soft.direction, box.centre, NEAR
+    place = int(np.argmax(abs(moves)))
+    return place, box.move(origin, np.array([[-way], [way]]))[:, place]
 
 
 def confirm_failure(result: SearchResult, objective: Objective, options: SearchOptions) -> None:
@@ -126,6 +133,7 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
         return
     if is_walled or abs(result.hessian.diagonal()) @ grain**2 > POLE:
         result.direction = result.direction * (e_folds(result, box) > FAR)  # the others stop short of any end
+        result.level_from = result.level_from if result.direction.any() else None
         return
     distance = e_folds(result, box) * ((result.direction != 0) | ~np.any(result.direction))
     place = int(distance.argmax())
