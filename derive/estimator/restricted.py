@@ -13,8 +13,8 @@ from derive.estimator.entries import Expression, Place
 from derive.estimator.fitted import Fitted
 from derive.estimator.uncertainty.charts import Entries
 from derive.estimator.uncertainty.intervals import Function
-from derive.estimator.uncertainty.regions import DEEPEST, MOST_PROFILED
-from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
+from derive.estimator.uncertainty.regions import MOST_PROFILED
+from derive.estimator.uncertainty.unconstrained import DEEPEST, UnconstrainedObjective, width
 from derive.inference.null_models import require_possible
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array

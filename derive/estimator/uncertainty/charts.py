@@ -70,15 +70,18 @@ class Entries(Chart):
     def __init__(self, estimate: Array, stretch: Stretch) -> None:
         self.estimate, self.stretch, self.size = estimate, stretch, estimate.size
         self.inward = (1.0 * (estimate <= stretch.lower) - (estimate >= stretch.upper)).ravel()
-        self.origin = stretch.coordinate(estimate).ravel()
+        self.origin, self.has_entry_on_end = stretch.coordinate(estimate).ravel(), bool(self.inward.any())
 
     def value(self, z: Array) -> Array:
-        span = self.stretch.upper - self.stretch.lower  # the far end, if there is one, is neared by ever smaller steps
-        distance = -span * np.expm1(-(z**2)) if np.all(np.isfinite(span)) else z**2
-        stepped = np.clip(self.estimate.ravel() + self.inward * distance, self.stretch.lower, self.stretch.upper)
         # The round trip through a logarithm could leave an estimate that is on a constraint just outside it.
         moved = np.where(z == 0, self.estimate.ravel(), self.stretch.value(self.origin + z))
-        return np.where(self.inward, stepped, moved).reshape(z.shape[:-1] + self.estimate.shape)
+        moved = np.where(self.inward, self._stepped_in(z), moved) if self.has_entry_on_end else moved
+        return moved.reshape(z.shape[:-1] + self.estimate.shape)
+
+    def _stepped_in(self, z: Array) -> Array:
+        span = self.stretch.upper - self.stretch.lower  # the far end, if there is one, is neared by ever smaller steps
+        distance = -span * np.expm1(-(z**2)) if np.all(np.isfinite(span)) else z**2
+        return np.clip(self.estimate.ravel() + self.inward * distance, self.stretch.lower, self.stretch.upper)
 
 
 class Subspace(Chart):

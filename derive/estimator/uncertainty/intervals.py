@@ -124,7 +124,7 @@ def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -
             return _entry_ends(region, held[0])
         if np.ndim(function_value(fit, expression)):
             raise DataError(f"{printer.text(expression.value)} is not one number; ask for the interval of one entry")
-        return region.end(function, -1), region.end(function, 1)
+        return float(region.end(function, -1)), float(region.end(function, 1))
 
 
 def _entry(place: int, at: tuple[int, ...], point: Sequence[Array]) -> float:
@@ -139,6 +139,8 @@ def _entry_ends(region: Region, place: int) -> tuple[Any, Any]:
         for side in (-1, 1)
     )
     estimate = unconstrained.fit.estimates[unconstrained.names[place]]  # which rounding may leave just outside
+    stretch = unconstrained.stretches[place]
+    lower, upper = np.maximum(lower, stretch.lower), np.minimum(upper, stretch.upper)  # a collapse leaves an end open
     lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
     if unconstrained.domains[unconstrained.parameters[place]].integer:
         lower, upper = np.ceil(lower - WHOLE), np.floor(upper + WHOLE)

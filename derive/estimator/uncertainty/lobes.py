@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize
 
-from derive.estimator.uncertainty.regions import DEEPEST, MOST_IRREGULAR, REACHES, End, Profile
-from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
+from derive.estimator.uncertainty.regions import MOST_IRREGULAR, REACHES, End, Profile, Target
+from derive.estimator.uncertainty.ridges import Ridge
+from derive.estimator.uncertainty.unconstrained import DEEPEST, UnconstrainedObjective, width
 from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.scans import even_points
 
@@ -30,36 +31,66 @@ class Region:
     def _around(self, centre: UnconstrainedObjective) -> Profile:
         return Profile(centre, centre.top - self.floor)
 
-    def end(self, function: Callable[[Sequence[Array]], float], side: int) -> float:
+    def end(self, function: Target, side: int) -> float:
         """The greatest value of a function in the region, or on side −1 the least."""
+        return side * self._greatest(lambda point: side * function(point))
 
+    def _greatest(self, function: Target) -> float:
         def outwards(point: Sequence[Array]) -> float:
-            return np.nan_to_num(side * function(point), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+            return np.nan_to_num(function(point), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
-        def end_from(point: Sequence[Array]) -> End:
-            first, centre = self.profiles[0], UnconstrainedObjective(self.unconstrained.fit, point)
-            return self._around(centre).end(function, side, first.errors[first.is_logarithm].max(initial=0.0))
-
-        best = max((profile.end(function, side) for profile in self.profiles), key=lambda end: side * end.value)
+        best = max((profile.end(function) for profile in self.profiles), key=lambda end: end.value)
         outermost = max(self._scattered, key=outwards, default=None)
-        if outermost and outwards(outermost) > side * best.value:
-            inside = self._inside_beyond(outermost, outwards, side * best.value)
-            best = end_from(inside) if inside and not self._leads_to_twin(inside) else best
+        if not (best.is_doubtful or (outermost and outwards(outermost) > best.value)):
+            return best.value
+        limit = np.nanmax([-np.inf, *(ridge.limit(function) for ridge in self._ridges if ridge.is_endless)])
+        if limit == np.inf:
+            return limit
+        crest = max((point for ridge in self._ridges for point in ridge.points), key=outwards, default=None)
+        if crest and outwards(crest) > best.value:
+            best = self._end_from(crest, function)
+        if outermost and outwards(outermost) > best.value:
+            inside = self._climb_beyond(outermost, function, best.value)
+            if self._is_well_inside(inside) and not self._leads_to_twin(inside):
+                best = self._end_from(inside, function)
+        return max(self._pursued(best, function), limit)
+
+    def _pursued(self, best: End, function: Target) -> float:
+        """Start afresh while there is room beyond a doubtful end. If that is in a collapse, the region has no end."""
         for _ in range(MOST_RESTARTS):
-            if not best.is_doubtful or not (inside := self._inside_beyond(best.point, outwards, side * best.value)):
+            if not best.is_doubtful:
                 break
-            further = end_from(inside)
-            if not side * further.value > side * best.value:
+            reached = self._climb_beyond(best.point, function, best.value)
+            if self.profiles[0].is_in_collapse(reached):
+                return np.inf
+            if not (
+                self._is_well_inside(reached) and (further := self._end_from(reached, function)).value > best.value
+            ):
                 break
             best = further
         return best.value
+
+    def _end_from(self, point: Sequence[Array], function: Target) -> End:
+        first, centre = self.profiles[0], UnconstrainedObjective(self.unconstrained.fit, point)
+        return self._around(centre).end(function, first.errors[first.is_logarithm].max(initial=0.0))
+
+    @cached_property
+    def _ridges(self) -> list[Ridge]:
+        axes = range(self.unconstrained.size) if self._is_small else ()
+        return [Ridge(self.profiles[0], axis, side) for axis in axes for side in (-1, 1)]
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether there are a few scalars, and no integral in the objective."""
+        unconstrained = self.unconstrained
+        is_scalar = not any(each.ndim for each in unconstrained.estimates)
+        return is_scalar and 1 < unconstrained.size <= MOST_IRREGULAR and not unconstrained.problem.model.effects
 
     @cached_property
     def _scattered(self) -> list[list[Array]]:
         """Points in or near the region, from a scatter over all scales around the estimate."""
         unconstrained, size = self.unconstrained, self.unconstrained.size
-        is_costly = unconstrained.fit.n > MOST_ROWS or unconstrained.problem.model.effects
-        if is_costly or any(each.ndim for each in unconstrained.estimates) or not 1 < size <= MOST_IRREGULAR:
+        if unconstrained.fit.n > MOST_ROWS or not self._is_small:
             return []
         first = self.profiles[0]
         z = BULK * first.errors * np.sinh(TAILS * (2 * even_points(SCATTERED, size) - 1))
@@ -73,17 +104,19 @@ class Region:
     def _leads_to_twin(self, point: Sequence[Array]) -> bool:
         """Whether a climb from there gets as high as the estimate elsewhere: at the same law, or in a collapse."""
         reached = self._climb(point, lambda _: True)
+        if self.profiles[0].is_in_collapse(reached):
+            return True
         if self.unconstrained.objective(reached) < self.unconstrained.top - ROOM:
             return False
         between = [(own + other) / 2 for own, other in zip(self.unconstrained.estimates, reached, strict=True)]
         return not abs(self.unconstrained.objective(between) - self.unconstrained.top) < 2 * ROOM
 
-    def _inside_beyond(
-        self, start: Sequence[Array], outwards: Callable[[Sequence[Array]], float], end: float
-    ) -> list[Array] | None:
-        """A point that is as far out as an end but well inside the region. There is none if the end is right."""
-        reached = self._climb(start, lambda point: outwards(point) >= end)
-        return reached if self.floor + ROOM < self.unconstrained.objective(reached) < self.unconstrained.top else None
+    def _climb_beyond(self, start: Sequence[Array], function: Target, end: float) -> list[Array]:
+        """The highest point that is as far out as an end. It is on the rim if the end is right."""
+        return self._climb(start, lambda point: function(point) >= end)
+
+    def _is_well_inside(self, point: Sequence[Array]) -> bool:
+        return bool(self.floor + ROOM < self.unconstrained.objective(point) < self.unconstrained.top)
 
     def _climb(self, start: Sequence[Array], is_allowed: Callable[[Sequence[Array]], bool]) -> list[Array]:
         """With no derivatives, and on the scales that hold at the start."""
@@ -91,7 +124,7 @@ class Region:
         scales = np.array([width(local.drop, axis) for axis in np.eye(local.size)])
 
         def loss(w: Array) -> float:
-            return min(DEEPEST, local.drop(w * scales)) if is_allowed(local.point(w * scales)) else DEEPEST
+            return local.finite_drop(w * scales) if is_allowed(local.point(w * scales)) else DEEPEST
 
         simplex = [np.zeros(local.size), *(min(step, -step, key=loss) for step in np.eye(local.size) / 4)]
         options = {"initial_simplex": simplex, "fatol": ROOM / 10, "xatol": np.inf}

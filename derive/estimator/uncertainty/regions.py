@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from derive.errors import NoEstimate
 from derive.estimator.uncertainty.charts import Entries, Simplex
-from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective, width
+from derive.estimator.uncertainty.unconstrained import DEEPEST, POLE_RISE, UnconstrainedObjective, width
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON, TINY
@@ -28,7 +28,10 @@ RAYS, MOST_IRREGULAR = 12, 4  # for each coordinate, and the most coordinates fo
 LEAST_GAIN = 1e-9  # of the function's scale, or in nats beyond the rim: less is rounding
 ROOT_TOLERANCE, SLIDE_TOLERANCE = 1e-13, 1e-12  # in standard errors along a ray, and in the gain along the rim
 LEAST_STEP = 1e-5  # standard errors for a central difference, where rounding is slight
-DEEPEST = 1e6  # nats: stands for an infinite fall, which would stop SciPy's searches
+ROUGHER = 1e3  # times the rounding at the peak: what is left at a regular point is less
+
+Target = Callable[[Sequence[Array]], float]
+"""A function of the parameters, whose greatest value in the region is sought."""
 
 
 @dataclass(frozen=True)
@@ -75,16 +78,27 @@ class Profile:
         return widths
 
     def drop(self, w: Array) -> float:
-        fallen = self.unconstrained.drop(self.axes @ w)
-        return float(fallen) if abs(fallen) < DEEPEST else DEEPEST
+        return self.unconstrained.finite_drop(self.axes @ w)
 
-    def end(self, function: Callable[[Sequence[Array]], float], side: int, least_reach: float = 0.0) -> End:
+    def is_in_collapse(self, point: Sequence[Array]) -> bool:
+        """Whether a point is above the peak, or so near a pole that the last digit of a parameter shows."""
+        height = self.unconstrained.objective(point)
+        if LEVELLED < height - self.top < DEEPEST:
+            return True
+        beside = (
+            self.unconstrained.objective_with(point, place, np.nextafter(value, way))
+            for place, value in enumerate(point)
+            for way in (-np.inf, np.inf)
+        )
+        return any(POLE_RISE + ROUGHER * self.noise < abs(each - height) < DEEPEST for each in beside)
+
+    def end(self, function: Target, least_reach: float = 0.0) -> End:
         """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
         unconstrained, origin = self.unconstrained, np.zeros(self.unconstrained.size)
         centre = function(unconstrained.estimates)
 
         def gain(w: Array) -> float:
-            return side * (function(unconstrained.point(self.axes @ w)) - centre)
+            return function(unconstrained.point(self.axes @ w)) - centre
 
         rises = np.nan_to_num([[gain(way * 0.1 * axis) for axis in np.eye(unconstrained.size)] for way in (1, -1)])
         ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
@@ -102,14 +116,14 @@ class Profile:
             best = max(best, *self._run_out(best), key=gain) if self.is_logarithm.any() else best
             if not self._is_still_falling(best):
                 break
-        point = unconstrained.point(self.axes @ best)
+        point, may_be_irregular = unconstrained.point(self.axes @ best), 1 < best.size <= MOST_IRREGULAR
         if not (running := self._has_run_off(best)).any():
-            return End(float(function(point)), point, best.size <= MOST_IRREGULAR and self._is_irregular(best))
+            return End(float(function(point)), point, may_be_irregular and self._is_irregular(best))
         factors = (4.0, np.where(self.is_logarithm, np.inf, 4.0))
         far, limit = (function(unconstrained.point(self.axes @ best * np.where(running, by, 1.0))) for by in factors)
-        if not side * (far - centre) < 2 * gain(best):
-            return End(side * np.inf, point)
-        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point)
+        if not far - centre < 2 * gain(best):
+            return End(np.inf, point)
+        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point, may_be_irregular)
 
     def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
         for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):
@@ -167,7 +181,7 @@ class Profile:
 
         def least_drop(z: Array) -> float:
             def drop(moves: Array) -> float:
-                return min(np.nan_to_num(self.unconstrained.drop(z + moves @ others), nan=DEEPEST), DEEPEST)
+                return self.unconstrained.finite_drop(z + moves @ others)
 
             origin = np.zeros(len(others))
             return optimize.minimize(drop, origin, method="Nelder-Mead").fun if len(others) else drop(origin)

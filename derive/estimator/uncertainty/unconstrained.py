@@ -19,11 +19,13 @@ from derive.solution import Problem
 
 ON_END = 1e-14  # of an end that the data set: the rounding of a formula for it
 ON_WALL = 1e-8  # of an estimate: a search comes so near to a constraint
+POLE_RISE = 1e-3  # nats: only beside a pole does the objective change so much over so short a step
 WALL_STEPS = 10.0 ** np.arange(-8, 4)  # times the estimate
 TANGENT_STEP = 1e-5  # in a coordinate: balances a central difference's own error against rounding
 CURVATURE_STEP = 1e-2  # of a peak's width
 MOST_NUDGED = 4
 MOST_MODES = 24
+DEEPEST = 1e6  # nats: stands for an infinite fall, which would stop SciPy's searches
 NO_FALL = 1e250  # a step so long has met no fall at all
 
 
@@ -79,22 +81,24 @@ class UnconstrainedObjective:
             self.stretches[place] = Stretch(*ends)
 
     def _is_at(self, place: int, end: float) -> bool:
-        """Within a formula's rounding of an end, or still rising towards it where a search has stopped short."""
+        """Within a formula's rounding of an end, or rising gently towards it where a search has stopped short."""
         estimate = float(self.estimates[place])
         if np.isclose(estimate, end, ON_END, 0):
             return True
-        is_near = np.isclose(estimate, end, ON_WALL, 0)
-        return bool(is_near and self._objective_with(place, (estimate + end) / 2) > self.objective(self.estimates))
+        if not np.isclose(estimate, end, ON_WALL, 0):
+            return False
+        halfway = self.objective_with(self.estimates, place, (estimate + end) / 2)
+        return bool(0 < halfway - self.objective(self.estimates) < POLE_RISE)
 
-    def _objective_with(self, place: int, value: float) -> float:
-        return self.objective([*self.estimates[:place], value, *self.estimates[place + 1 :]])
+    def objective_with(self, point: Sequence[Any], place: int, value: Any) -> float:
+        return self.objective([*point[:place], value, *point[place + 1 :]])
 
     def _between_walls(self, place: int) -> Stretch:
         """A parameter's range, up to where the data become impossible."""
         stretch, estimate = self.stretches[place], float(self.estimates[place])
 
         def is_possible(value: float) -> bool:
-            return self._objective_with(place, value) > -np.inf
+            return self.objective_with(self.estimates, place, value) > -np.inf
 
         def wall(end: float) -> float:
             steps = np.sign(end - estimate) * (abs(estimate) or 1.0) * WALL_STEPS
@@ -126,7 +130,9 @@ class UnconstrainedObjective:
         return int(np.searchsorted(self.stops, axis, side="right"))
 
     def point(self, z: Array) -> list[Array]:
-        return [chart.value(part) for chart, part in zip(self.charts, np.split(z, self.stops[:-1], -1), strict=True)]
+        return [
+            chart.value(z[..., stop - chart.size : stop]) for chart, stop in zip(self.charts, self.stops, strict=True)
+        ]
 
     def wrapped(self, point: Sequence[Any]) -> list[Any]:
         """With each angle brought back into its own turn."""
@@ -174,6 +180,11 @@ class UnconstrainedObjective:
     def drop(self, z: Array) -> float:
         """How far the objective has fallen at these coordinates."""
         return self.top - self.objective(self.point(z))
+
+    def finite_drop(self, z: Array) -> float:
+        """The same for a search, which must keep away from where the objective is infinite or undefined."""
+        fallen = self.drop(z)
+        return float(fallen) if abs(fallen) < DEEPEST else DEEPEST
 
     @cached_property
     def modes(self) -> list["UnconstrainedObjective"]:

@@ -1,0 +1,86 @@
+"""The crest of a confidence region along one coordinate, and the limit of a function where that crest has no end."""
+
+import numpy as np
+from scipy import optimize
+
+from derive.estimator.uncertainty.regions import LEVELLED, REACHES, Profile, Target
+from derive.estimator.uncertainty.unconstrained import DEEPEST, width
+from derive.runtime.data.inputs import Array
+
+LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16  # in standard errors near the peak, and in e-folds far from it
+MOST_STEPS = 60
+CREST_TOLERANCE = 1e-5  # nats
+STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
+SETTLED = 0.05  # standard errors or e-folds, whichever are less: a coordinate that moves more slowly has a limit
+
+
+class Ridge:
+    """One coordinate is stepped away from the peak, and the others are set to their best at each step.
+
+    It ends where it leaves the region or meets a collapse, or far out once it has levelled off.
+    """
+
+    def __init__(self, profile: Profile, axis: int, side: int) -> None:
+        self.profile, self.unconstrained, self.axis, self.side = profile, profile.unconstrained, axis, side
+        self._drop = self.unconstrained.finite_drop
+        self.is_held = np.arange(self.unconstrained.size) == axis
+        self.distances, self.crests, self.drops = [0.0], [np.zeros(self.unconstrained.size)], [0.0]
+        step = LONGEST_STEP
+        for _ in range(MOST_STEPS):
+            step = min(2 * step, LONGEST_STEP) if self._advance(step) else step / 4
+            if step < SHORTEST_STEP or self.is_endless:
+                break
+
+    @property
+    def points(self) -> list[list[Array]]:
+        return [self.unconstrained.point(crest) for crest in self.crests]
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it has gone so far, and is so level, that it will never leave the region."""
+        profile, distance = self.profile, self.distances[-1]
+        e_folds = np.where(profile.is_logarithm, abs(self.crests[-1]), distance * self.is_held)
+        is_out_of_reach = e_folds > np.maximum(REACHES[0], profile.errors * profile.is_logarithm)
+        last_quarter = self.drops[np.searchsorted(self.distances, distance * 3 / 4) :]
+        return bool(distance > REACHES[0] / 2 and is_out_of_reach.any() and np.ptp(last_quarter) < LEVELLED)
+
+    def limit(self, function: Target) -> float:
+        """What a function tends to, if the ridge is endless."""
+        crests, steps = np.array(self.crests[-3:]), np.diff(self.distances[-3:])
+        rates = np.diff(crests, axis=0) / steps[:, None]
+        is_running = abs(rates).min(0) > SETTLED * np.minimum(self.profile.errors, 1)
+        values = [function(self.unconstrained.point(crest)) for crest in np.where(is_running, crests, crests[-1])]
+        earlier, later = np.diff(values) / steps
+        if later / earlier > STEADY:
+            return float(np.copysign(np.inf, later))
+        at_infinity = function(self.unconstrained.point(np.where(is_running, rates[-1] * np.inf, crests[-1])))
+        return at_infinity if abs(at_infinity - values[-1]) < abs(later) / (1 - STEADY) else values[-1]
+
+    def _advance(self, step: float) -> bool:
+        """Add the crest one step further on, if the region has one there."""
+        distance, last = self.distances[-1] + step, self.crests[-1]
+        rate = (last - self.crests[-2]) / (self.distances[-1] - self.distances[-2]) if self.distances[1:] else 0.0
+        guesses = (np.where(self.is_held, self._coordinate(distance), each) for each in (last + step * rate, last))
+        crest = self._best_beside(min(guesses, key=self._drop))
+        if self._drop(crest) > self.profile.fall or self.profile.is_in_collapse(self.unconstrained.point(crest)):
+            return False
+        self.distances.append(distance)
+        self.crests.append(crest)
+        self.drops.append(self._drop(crest))
+        return True
+
+    def _coordinate(self, distance: float) -> float:
+        error = self.profile.errors[self.axis]
+        if self.profile.is_logarithm[self.axis]:
+            return self.side * np.arcsinh(min(error, 1) * np.sinh(distance))
+        return self.side * error * np.sinh(distance)
+
+    def _best_beside(self, guess: Array) -> Array:
+        if (start := self._drop(guess)) == DEEPEST:
+            return guess
+        axes = np.eye(len(guess))[~self.is_held]
+        axes = axes * [[width(lambda move: self._drop(guess + move) - start, axis)] for axis in axes]
+        simplex = np.vstack([np.zeros(len(axes)), np.eye(len(axes)) / 2])
+        options = {"initial_simplex": simplex, "fatol": CREST_TOLERANCE, "xatol": SETTLED}
+        best = optimize.minimize(lambda w: self._drop(guess + w @ axes), simplex[0], (), "Nelder-Mead", options=options)
+        return guess + best.x @ axes
