@@ -125,12 +125,16 @@ def declared_mass(law: Named, part: Domain) -> Expr | None:
 
 
 def _tail_at(tail: Callable[..., Expr], *arguments: Expr) -> Expr:
-    """An incomplete gamma function of a large numeric shape stays whole: its series is long, and cancels."""
-    held = {each: Dummy(positive=True) for each in arguments if each.is_Rational and each > LONGEST_SERIES}
+    """An incomplete gamma function stays whole unless its shape is a small whole number: other series cancel."""
+    held = {each: Dummy(positive=True) for each in arguments if each.is_Rational and each > 0}
     formula, values = tail(*(held.get(each, each) for each in arguments)), {name: each for each, name in held.items()}
-    shapes = (node.args[0] for node in formula.atoms(lowergamma, uppergamma))
-    numbers = {shape: value for shape in shapes if shape.has(*values) and (value := shape.xreplace(values)).is_Rational}
-    return formula.xreplace(values | {shape: Numeral(value) for shape, value in numbers.items()})
+    shapes = {node.args[0]: node.args[0].xreplace(values) for node in formula.atoms(lowergamma, uppergamma)}
+    kept_whole = {
+        shape: Numeral(value)
+        for shape, value in shapes.items()
+        if shape.has(*values) and value.is_Rational and (value > LONGEST_SERIES or not value.is_Integer)
+    }
+    return formula.xreplace(values | kept_whole)
 
 
 def _named_requirements(law: Named) -> tuple[Requirement, ...]:

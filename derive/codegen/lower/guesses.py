@@ -6,7 +6,29 @@ A sum such as x − μ is ordinary near 0, and a product such as x/s near 1. Not
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from sympy import Abs, Add, Basic, Expr, Function, Max, Min, Mul, Pow, S, Symbol, Tuple, exp, log, sqrt
+from sympy import (
+    Abs,
+    Add,
+    Basic,
+    Expr,
+    Max,
+    Min,
+    Mul,
+    Pow,
+    S,
+    Symbol,
+    Tuple,
+    besseli,
+    beta,
+    binomial,
+    exp,
+    factorial,
+    gamma,
+    log,
+    loggamma,
+    sqrt,
+    zeta,
+)
 
 from derive.algebra.facts import Facts
 from derive.algebra.restating import names_in
@@ -25,6 +47,7 @@ from derive.runtime.optimize.scalars import probe
 from derive.solution import Objective, Problem
 
 DRIVERS: dict[str, Callable] = {"location": located, "scale": scaled, "coefficient": multiplying}
+OF_PURE_NUMBERS = (gamma, loggamma, factorial, beta, binomial, zeta, besseli)
 
 
 class Clue(NamedTuple):
@@ -185,9 +208,12 @@ def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:
 
 
 def _pure_numbers(problem: Problem, names: Collection[Symbol]) -> set[Basic]:
-    """The parameters that have no units, because Γ or the like takes one alone."""
-    functions = (node for density in problem.densities.values() for node in density.atoms(Function))
-    arguments = (part for node in functions if not isinstance(node, log | exp | Abs) for part in node.args)
+    """The parameters that have no units, because Γ or the like takes one alone.
+
+    A tail such as Φ(μ − 900) shows nothing, since the number in it has the data's units.
+    """
+    functions = (node for density in problem.densities.values() for node in density.atoms(*OF_PURE_NUMBERS))
+    arguments = (part for node in functions for part in node.args)
     return {name for part in arguments if len(part.free_symbols) == 1 for name in part.free_symbols if name in names}
 
 

@@ -132,7 +132,7 @@ def _opened_log(node: Expr, facts: Facts) -> Expr | None:
             return None
         return None if node.base.is_negative else stabilise(node.exp, facts) * stable_log(node.base, facts)
     if node.is_Add:
-        return _log_of_sum(_reflected(node), facts)
+        return _log_of_difference(node, facts) or _log_of_sum(_reflected(node), facts)
     parts = [_opened_log(factor, facts) for factor in node.args]
     return None if None in parts else Add(*parts)
 
@@ -143,10 +143,37 @@ def _reflected(total: Expr) -> Expr:
     if isinstance(rest, SYMMETRIC):
         return rest.func(-rest.args[0])
     high, low = sorted(total.args, key=lambda term: term.is_Mul)[0], None
-    if isinstance(high, Phi) and isinstance(low := high - total, Phi):
+    if isinstance(high, SYMMETRIC) and isinstance(low := high - total, type(high)):
         (b,), (a,) = high.args, low.args
-        return Phi(calls.WherePositive(a, -a, b)) - Phi(calls.WherePositive(a, -b, a))
+        return high.func(calls.WherePositive(a, -a, b)) - high.func(calls.WherePositive(a, -b, a))
     return total
+
+
+def _log_of_difference(total: Expr, facts: Facts) -> Expr | None:
+    """log(F(b) − F(a)) for an incomplete gamma or beta function, from whichever tail is the smaller."""
+    low, high = (Add(*(term for term in total.args if term.could_extract_minus_sign() == way)) for way in (True, False))
+    low = -low
+    low_rest, high_rest = _other_tail(low), _other_tail(high)
+    if low_rest is None or high_rest is None or low.is_number or high.is_number:
+        return None
+    parts = _opened_log(low, facts), _log_of_sum(low_rest - high_rest, facts), _log_of_sum(total, facts)
+    return None if None in parts else calls.WherePositive(parts[0] + log(2), *parts[1:])
+
+
+def _other_tail(share: Expr) -> Expr | None:
+    """1 − F without the subtraction. Equal shapes are left alone: they come from Student's t, whose tails are heavy."""
+    if share in (0, 1):
+        return 1 - share
+    if isinstance(share, Piecewise):
+        pieces = [(_other_tail(value), when) for value, when in share.args]
+        return None if any(value is None for value, _ in pieces) else Piecewise(*pieces)
+    if isinstance(share, betainc_regularized):
+        a, b, start, end = share.args
+        return betainc_regularized(b, a, 0, 1 - end) if start == 0 and a != b else None
+    for node in share.atoms(lowergamma, uppergamma):
+        if share == node / gamma(node.args[0]):
+            return (uppergamma if isinstance(node, lowergamma) else lowergamma)(*node.args) / gamma(node.args[0])
+    return None
 
 
 def _log_of_sum(total: Expr, facts: Facts) -> Expr | None:
