@@ -116,7 +116,7 @@ def centred(
                 partners.setdefault(unknown, -ratio * origins.setdefault(part, origin))
             elif ratio.is_number and part in origins:
                 partners.setdefault(unknown, -ratio * origins[part])
-            elif unknown in free and unknown not in factors and ratio.as_coeff_Mul()[1] in names:
+            elif unknown in free and unknown not in factors and ratio.as_coeff_Mul()[1] in {*names} - {unknown}:
                 shears[unknown, part] = ratio * origins.setdefault(part, Mean(part, size))
     intercepts = {name: name - Add(*(by for (own, _), by in shears.items() if own == name)) for name, _ in shears}
     intercepts |= factors

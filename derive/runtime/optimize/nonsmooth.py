@@ -64,14 +64,20 @@ def _smoothed_climbs(objective: Objective, starts: Array, ends: Array, box: Rang
     first = _first_smoothing(objective, box, ends[reached.argmax()])
     results = _follow(objective, starts, box, frozen, first)
     for smoothing in (each for each in LESS_SMOOTH if each < first):
-        best = max(results, key=lambda result: result.value)
-        again = np.flatnonzero((reached > best.value + SHARP_FALL * rounding(best.value)) | _has_run_off(best, box))
+        best = max(results, key=_standing)
+        again = np.flatnonzero((reached > _standing(best)) | _has_run_off(best, box))
         if not len(again):
             break
         inside = ends[again] + smoothing * (starts[again] - ends[again])
         for k, result in zip(again, _follow(objective, inside, box, frozen[again], smoothing), strict=True):
-            results[k] = max(result, results[k], key=lambda each: each.value)
+            results[k] = max(result, results[k], key=_standing)
     return _further_from_walls(results, objective, starts, box, frozen)
+
+
+def _standing(result: SearchResult) -> float:
+    """The value, with any tie that rounding leaves going to a maximum and against a failure."""
+    margin = SHARP_FALL * rounding(result.value) if np.isfinite(result.value) else 0.0
+    return result.value + margin if result.is_maximum else result.value - margin
 
 
 def _further_from_walls(

@@ -54,6 +54,8 @@ def discount_rounding(result: SearchResult, noise: float, box: Range) -> None:
     result.value -= 4 * noise
     if result.is_maximum:
         variance = result.covariance().diagonal() / unit_at(result, box) ** 2
+        if np.any(result.at_kink) and MIDPOINT not in result.notes:  # a true corner is far more curved than rounding
+            variance = np.where(result.at_kink, 1 / abs(result.hessian.diagonal()), variance)
         is_cancelling = noise > CANCELLING * (1 + abs(result.value))
         if ((variance * noise > NOISY_FALL) | (is_cancelling & (variance > VAGUE))).any():
             result.shown_to_be(Status.UNATTAINED)
