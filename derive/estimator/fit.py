@@ -13,24 +13,14 @@ import numpy as np
 
 from derive.errors import DataError, DeriveError
 from derive.estimator.arguments import in_memory
-from derive.estimator.fitted import UNCHANGED, ByName, Fitted
+from derive.estimator.fitted import UNCHANGED, ByName, Fitted, Interval
 from derive.estimator.report import as_html, as_text, digits, entry_name, plain, title_of
 from derive.estimator.stored import Record, decoded, encoded, opened, program_of, sample_records, samples_from, sealed
+from derive.runtime.messages import in_words
 from derive.runtime.observations import Observations, Summary
 
 LEVEL = 0.95
 MOST_PROFILED, MOST_ROWS_PROFILED = 4, 10_000
-
-
-class Interval(tuple):
-    """The lower and the upper end. `method` is "exact" or "profile"."""
-
-    method: str
-
-    def __new__(cls, ends: Iterable[Any], method: str = "") -> "Interval":
-        interval = super().__new__(cls, ends)
-        interval.method = method
-        return interval
 
 
 class Fit(Fitted):
@@ -96,7 +86,7 @@ class Fit(Fitted):
             return Interval(ends, "exact")
         if method == "exact":
             raise DeriveError(f"no pivot was found for {name}, so it has no exact interval")
-        return Interval(profile_interval(self, expression, level), "profile")
+        return profile_interval(self, expression, level)
 
     def test(self, null: str) -> Any:
         """The likelihood-ratio test of equations or one inequality: "mu = 5", "mu <= 5", "w[2] = 0; w[3] = 0"."""
@@ -190,6 +180,10 @@ class Fit(Fitted):
         sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
         summary = f"{sizes}   log-likelihood = {self.loglik:.7g}   AIC = {self.aic:.7g}   BIC = {self.bic:.7g}"
         notes = [f"Note: {note.rstrip('.')}." for note in self.notes]
+        if left_open := [name for name, interval in intervals.items() if interval.meets_collapse]:
+            notes.append(
+                f"Note: an end is left open for {in_words(left_open)}, where the profile runs into a collapse."
+            )
         if any(row[2] == "–" for row in rows):
             notes.append("– marks an estimate at an edge, a kink or a whole number, where curvature gives no error.")
         return title_of(self._program.model), rows, [summary, *notes]

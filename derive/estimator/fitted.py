@@ -72,6 +72,21 @@ def loglik_of(program: Program, outcome: Outcome, known: Mapping[str, Any]) -> A
     return result[()]
 
 
+class Interval(tuple):
+    """The lower and the upper end. `method` is "exact" or "profile".
+
+    It `meets_collapse` if an end was left open, because the objective becomes unbounded before it has fallen enough.
+    """
+
+    method: str
+    meets_collapse: bool
+
+    def __new__(cls, ends: Iterable[Any], method: str = "", meets_collapse: bool = False) -> "Interval":
+        interval = super().__new__(cls, ends)
+        interval.method, interval.meets_collapse = method, meets_collapse
+        return interval
+
+
 class Fitted(ByName):
     """The estimates by name, and the log-likelihood around them."""
 

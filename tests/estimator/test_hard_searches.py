@@ -173,6 +173,47 @@ def test_a_far_limit_of_truncation():
     assert solve("x ~ Truncated(Poisson(a), lower=5000)").fit(x=x)["a"] == approx(found.x, rel=1e-6)
 
 
+def test_a_typed_limit_far_from_zero_does_not_hide_the_highest_mode():
+    x, grid = 1000 + np.array([-12, 0.5, -11.8, 6, 11, -11.7, 17.5]), np.linspace(700, 1020, 32001)
+    heights = stats.cauchy.logpdf(x, grid[:, None]).sum(1) - len(x) * stats.cauchy.logsf(900, grid)
+    assert solve("x ~ Truncated(Cauchy(m, 1), lower=900)").fit(x=x)["m"] == approx(grid[heights.argmax()], abs=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_a_low_peak_beside_a_level_stretch(unit):
+    x, grid = np.array([0.215, 0.57, 1.69, 2.02, 5.12, 8.34]), np.linspace(-1, 9, 10001)
+    heights = stats.laplace.logpdf(x, grid[:, None], 2.3).sum(1) - len(x) * stats.laplace.logsf(0.21, grid, 2.3)
+    fit = solve(f"x ~ Truncated(Laplace(a, {2.3 * unit}), lower={0.21 * unit})").fit(x=x * unit)
+    assert fit["a"] / unit == approx(grid[heights.argmax()])
+
+
+@pytest.mark.parametrize(
+    ("law", "kernel", "crowded_end"),
+    [
+        ("InverseGamma(a, 1)", lambda x, a: -(a + 1) * np.log(x) - 1 / x, 0.5),
+        ("Gamma(2.5, a)", lambda x, a: 1.5 * np.log(x) - a * x, 0.5),
+        ("InverseGamma(2.5, a)", lambda x, a: -3.5 * np.log(x) - a / x, 0.9),
+        ("Beta(2.5, a)", lambda x, a: 1.5 * np.log(x) + (a - 1) * np.log1p(-x), 0.5),
+    ],
+)
+def test_both_limits_lie_where_one_tail_rounds_to_one(law, kernel, crowded_end):
+    x = crowded_end + np.sign(0.7 - crowded_end) * np.array([1, 5, 2, 9, 0.5, 3]) * 1e-4
+
+    def loss(a):
+        height = kernel(crowded_end, a)
+        mass, _ = integrate.quad(lambda at: np.exp(kernel(at, a) - height), 0.5, 0.9, points=[0.51, 0.89], epsabs=0)
+        return len(x) * (np.log(mass) + height) - kernel(x, a).sum()
+
+    best = optimize.minimize_scalar(loss, bounds=(100, 10_000)).x
+    assert solve(f"x ~ Truncated({law}, lower=0.5, upper=0.9)").fit(x=x)["a"] == approx(best, rel=1e-4)
+
+
+def test_a_shape_times_a_typed_offset_is_no_intercept():
+    x = stats.genextreme.ppf(np.linspace(0.02, 0.98, 30), 0.2, 2.5, 2)
+    negated, _, _ = stats.genextreme.fit(x, floc=2.5)
+    assert solve("x ~ GEV(2.5e-6, s, xi)").fit(x=x * 1e-6)["xi"] == approx(-negated, abs=1e-3)
+
+
 def test_two_peaks_in_an_interval_and_in_a_posterior():
     lower, upper = solve("x ~ Cauchy(theta, 1)").fit(x=[-20, -20.1, 20, 20.2]).interval("theta")
     assert lower < -20 and upper > 20

@@ -29,12 +29,15 @@ def check_intervals(draw, fit, point, top):
     for place, unknown in enumerate(draw.unknowns):
         if draw.family == "VonMises" and place == 0:  # an angle's ends may pass ±π
             continue
-        lower, upper = fit.interval(unknown.name, method="profile")
+        lower, upper = interval = fit.interval(unknown.name, method="profile")
         inside = points[place][values > top - FALLS[0] + 1e-3]
         assert unknown.limits[0] <= lower <= point[place] <= upper <= unknown.limits[1], draw.model
         assert ((lower <= inside) & (inside <= upper)).all(), f"{draw.model}: {unknown.name} in {lower, upper}"
         for side, end in ((-1, lower), (1, upper)):
             at = CHARTS[unknown.range][1](end)
+            if abs(at) == np.inf and interval.meets_collapse:
+                assert draw.family in ("GEV", "GeneralizedPareto") or np.ptp(draw.data["x"]) == 0, draw.model
+                continue
             if abs(at) == np.inf:  # it must at least get far
                 at = np.copysign(REACH, at)
                 end = CHARTS[unknown.range][0](at)

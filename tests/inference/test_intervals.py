@@ -92,3 +92,32 @@ def test_degrees_of_freedom_are_unbounded_just_where_a_normal_fits():
             fit = solve("x ~ StudentT(v, m, s)").fit(x=x)
             normal_fits = fit.loglik - stats.norm.logpdf(x, x.mean(), x.std()).sum() < FALL
             assert np.isinf(fit.interval("v")[1]) == normal_fits
+
+
+SHIFTED_WEIBULL = "x ~ pdf(k/s*((x - t)/s)^(k - 1)*exp(-((x - t)/s)^k), x > t); k > 0; s > 0"
+SHIFTED_GAMMA = "x ~ pdf((x - t)^(k - 1)*exp(-(x - t)/s)/(gamma(k)*s^k), x > t); k > 0; s > 0"
+
+
+def test_a_bent_ridge_that_stays_in_the_region_leaves_each_of_its_parameters_unbounded():
+    x = stats.weibull_min.rvs(2.5, 10, 3, size=25, random_state=3)
+    fit = solve(SHIFTED_WEIBULL).fit(x=x)
+    assert stats.gumbel_l.logpdf(x, *stats.gumbel_l.fit(x)).sum() > fit.loglik - FALL  # the law at the ridge's far end
+    assert (fit.interval("t")[0], fit.interval("k")[1]) == (-np.inf, np.inf)
+
+
+@pytest.mark.exhaustive
+def test_along_such_a_ridge_a_scale_reaches_zero_and_the_mean_stays_finite():
+    x = stats.gamma.rvs(4, 10, 3, size=15, random_state=2)
+    fit = solve(SHIFTED_GAMMA).fit(x=x)
+    assert stats.norm.logpdf(x, x.mean(), x.std()).sum() > fit.loglik - FALL
+    assert (fit.interval("s")[0], fit.interval("t")[0]) == (0, -np.inf)
+    assert x.min() < fit.interval("t + k*s")[0] < x.mean()
+
+
+def test_an_interval_is_open_on_the_side_where_the_profile_meets_a_collapse():
+    x = stats.gamma.rvs(4, 10, 3, size=25, random_state=3)
+    fit = solve(SHIFTED_GAMMA).fit(x=x)
+    lower, upper = fit.interval("k")
+    assert stats.expon.logpdf(x, *stats.expon.fit(x)).sum() > fit.loglik - FALL  # at k = 1; below it there is a pole
+    assert lower == 0
+    assert stats.gamma.logpdf(x, *stats.gamma.fit(x, f0=upper)).sum() == approx(fit.loglik - FALL, abs=1e-5)

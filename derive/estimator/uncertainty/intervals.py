@@ -15,7 +15,7 @@ from derive.algebra.evaluate import evaluate
 from derive.algebra.numbers import Undefined, Unknown, is_matrix, mp
 from derive.errors import DataError, ModelError, NoEstimate
 from derive.estimator.entries import Expression
-from derive.estimator.fitted import Fitted
+from derive.estimator.fitted import Fitted, Interval
 from derive.estimator.uncertainty.lobes import Region
 from derive.estimator.uncertainty.unconstrained import UnconstrainedObjective
 from derive.expressions import Quantile, Statistic, varies
@@ -104,7 +104,7 @@ def tail_of(level: float) -> float:
     return 1 - float(level)
 
 
-def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -> tuple[Any, Any]:
+def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -> Interval:
     """The least and greatest values of a function where the objective is near enough to its maximum.
 
     For a whole vector or matrix, these are arrays of each entry's ends.
@@ -115,16 +115,18 @@ def profile_interval(fit: Fitted, expression: Expression, level: float = 0.95) -
     with np.errstate(all="ignore"):
         unconstrained = UnconstrainedObjective(fit)
         if not unconstrained.size:  # the probability of the only label
-            return function_value(fit, expression), function_value(fit, expression)
+            return Interval([function_value(fit, expression)] * 2, "profile")
         held = [place for place, name in enumerate(function.names) if name in function.used]
         # Twice the fall is χ² with one degree of freedom, but with two for each end of the support that is estimated.
         freedom = 2 * len(held) if held and all(map(unconstrained.is_on_data, held)) else 1
         region = Region(unconstrained, special.chdtri(freedom, tail) / 2)
         if expression.value in unconstrained.parameters:
-            return _entry_ends(region, held[0])
-        if np.ndim(function_value(fit, expression)):
+            ends = _entry_ends(region, held[0])
+        elif np.ndim(function_value(fit, expression)):
             raise DataError(f"{printer.text(expression.value)} is not one number; ask for the interval of one entry")
-        return float(region.end(function, -1)), float(region.end(function, 1))
+        else:
+            ends = float(region.end(function, -1)), float(region.end(function, 1))
+        return Interval(ends, "profile", region.meets_collapse)
 
 
 def _entry(place: int, at: tuple[int, ...], point: Sequence[Array]) -> float:

@@ -17,6 +17,7 @@ BULK, TAILS = 2.0, 4.2  # points lie evenly within so many standard errors, and 
 MOST_CANDIDATES = 64  # of the scattered points, the outermost in each coordinate stand for all
 NEAR_MISS = 0.5  # nats: a point that is no further outside may lie beside a thin lobe
 MOST_RESTARTS = 30
+WIDEST = 4.0  # e-folds: a climb on any wider scale would leap along a level ridge, to where rounding rules
 ROOM = 1e-4  # nats: a point that is so far inside the region shows that it goes on
 
 
@@ -25,6 +26,7 @@ class Region:
 
     def __init__(self, unconstrained: UnconstrainedObjective, fall: float) -> None:
         self.unconstrained, self.floor = unconstrained, unconstrained.top - fall
+        self.meets_collapse = False  # whether that has left some end open
         first, *others = unconstrained.modes
         self.profiles = [self._around(mode) for mode in (first, *(each for each in others if each.top > self.floor))]
 
@@ -41,7 +43,7 @@ class Region:
 
         best = max((profile.end(function) for profile in self.profiles), key=lambda end: end.value)
         outermost = max(self._scattered, key=outwards, default=None)
-        if not (best.is_doubtful or (outermost and outwards(outermost) > best.value)):
+        if not (best.is_doubtful or best.has_run_off or (outermost and outwards(outermost) > best.value)):
             return best.value
         limit = np.nanmax([-np.inf, *(ridge.limit(function) for ridge in self._ridges if ridge.is_endless)])
         if limit == np.inf:
@@ -58,14 +60,16 @@ class Region:
     def _pursued(self, best: End, function: Target) -> float:
         """Start afresh while there is room beyond a doubtful end. If that is in a collapse, the region has no end."""
         for _ in range(MOST_RESTARTS):
-            if not best.is_doubtful:
+            if not (best.is_doubtful or (best.has_run_off and self._is_small)):
                 break
             reached = self._climb_beyond(best.point, function, best.value)
             if self.profiles[0].is_in_collapse(reached):
+                self.meets_collapse = True
                 return np.inf
-            if not (
-                self._is_well_inside(reached) and (further := self._end_from(reached, function)).value > best.value
-            ):
+            if best.has_run_off or not self._is_well_inside(reached):
+                break
+            further = self._end_from(reached, function)
+            if not further.value > best.value:
                 break
             best = further
         return best.value
@@ -122,6 +126,7 @@ class Region:
         """With no derivatives, and on the scales that hold at the start."""
         local = UnconstrainedObjective(self.unconstrained.fit, start)
         scales = np.array([width(local.drop, axis) for axis in np.eye(local.size)])
+        scales = np.where(self.profiles[0].is_logarithm, np.minimum(scales, WIDEST), scales)
 
         def loss(w: Array) -> float:
             return local.finite_drop(w * scales) if is_allowed(local.point(w * scales)) else DEEPEST

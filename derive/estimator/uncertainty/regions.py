@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from derive.errors import NoEstimate
 from derive.estimator.uncertainty.charts import Entries, Simplex
-from derive.estimator.uncertainty.unconstrained import DEEPEST, POLE_RISE, UnconstrainedObjective, width
+from derive.estimator.uncertainty.unconstrained import DEEPEST, ON_WALL, POLE_RISE, UnconstrainedObjective, width
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON, TINY
@@ -36,11 +36,14 @@ Target = Callable[[Sequence[Array]], float]
 
 @dataclass(frozen=True)
 class End:
-    """How far a function reaches, and where. On a rim that is far from round, the search may have stopped short."""
+    """How far a function reaches, and where. It is doubtful on a rim that is far from round, where the search may have
+    stopped short. If some parameters have run off, it is the limit as those alone go on.
+    """
 
     value: float
     point: Sequence[Array]
     is_doubtful: bool = False
+    has_run_off: bool = False
 
 
 class Profile:
@@ -85,12 +88,14 @@ class Profile:
         height = self.unconstrained.objective(point)
         if LEVELLED < height - self.top < DEEPEST:
             return True
-        beside = (
-            self.unconstrained.objective_with(point, place, np.nextafter(value, way))
-            for place, value in enumerate(point)
-            for way in (-np.inf, np.inf)
-        )
-        return any(POLE_RISE + ROUGHER * self.noise < abs(each - height) < DEEPEST for each in beside)
+
+        def changes(place: int, share: float) -> Array:
+            values = (point[place] * (1 + side * share) for side in (-1, 1))
+            return abs(np.array([self.unconstrained.objective_with(point, place, each) for each in values]) - height)
+
+        beside_wall = (place for place in range(len(point)) if not np.isfinite(changes(place, ON_WALL)).all())
+        least = POLE_RISE + ROUGHER * self.noise
+        return any(least < change < DEEPEST for place in beside_wall for change in changes(place, EPSILON))
 
     def end(self, function: Target, least_reach: float = 0.0) -> End:
         """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
@@ -116,14 +121,14 @@ class Profile:
             best = max(best, *self._run_out(best), key=gain) if self.is_logarithm.any() else best
             if not self._is_still_falling(best):
                 break
-        point, may_be_irregular = unconstrained.point(self.axes @ best), 1 < best.size <= MOST_IRREGULAR
+        point = unconstrained.point(self.axes @ best)
         if not (running := self._has_run_off(best)).any():
-            return End(float(function(point)), point, may_be_irregular and self._is_irregular(best))
+            return End(float(function(point)), point, best.size <= MOST_IRREGULAR and self._is_irregular(best))
         factors = (4.0, np.where(self.is_logarithm, np.inf, 4.0))
         far, limit = (function(unconstrained.point(self.axes @ best * np.where(running, by, 1.0))) for by in factors)
         if not far - centre < 2 * gain(best):
             return End(np.inf, point)
-        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point, may_be_irregular)
+        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point, has_run_off=True)
 
     def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
         for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):

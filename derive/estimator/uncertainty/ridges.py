@@ -9,6 +9,7 @@ from derive.runtime.data.inputs import Array
 
 LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16  # in standard errors near the peak, and in e-folds far from it
 MOST_STEPS = 60
+OVERREACH = 3  # e-folds
 CREST_TOLERANCE = 1e-5  # nats
 STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
 SETTLED = 0.05  # standard errors or e-folds, whichever are less: a coordinate that moves more slowly has a limit
@@ -22,7 +23,7 @@ class Ridge:
 
     def __init__(self, profile: Profile, axis: int, side: int) -> None:
         self.profile, self.unconstrained, self.axis, self.side = profile, profile.unconstrained, axis, side
-        self._drop = self.unconstrained.finite_drop
+        self.reach = np.maximum(REACHES[0], profile.errors * profile.is_logarithm)  # in e-folds
         self.is_held = np.arange(self.unconstrained.size) == axis
         self.distances, self.crests, self.drops = [0.0], [np.zeros(self.unconstrained.size)], [0.0]
         step = LONGEST_STEP
@@ -38,9 +39,7 @@ class Ridge:
     @property
     def is_endless(self) -> bool:
         """Whether it has gone so far, and is so level, that it will never leave the region."""
-        profile, distance = self.profile, self.distances[-1]
-        e_folds = np.where(profile.is_logarithm, abs(self.crests[-1]), distance * self.is_held)
-        is_out_of_reach = e_folds > np.maximum(REACHES[0], profile.errors * profile.is_logarithm)
+        distance, is_out_of_reach = self.distances[-1], self._e_folds(self.crests[-1]) > self.reach
         last_quarter = self.drops[np.searchsorted(self.distances, distance * 3 / 4) :]
         return bool(distance > REACHES[0] / 2 and is_out_of_reach.any() and np.ptp(last_quarter) < LEVELLED)
 
@@ -84,3 +83,10 @@ class Ridge:
         options = {"initial_simplex": simplex, "fatol": CREST_TOLERANCE, "xatol": SETTLED}
         best = optimize.minimize(lambda w: self._drop(guess + w @ axes), simplex[0], (), "Nelder-Mead", options=options)
         return guess + best.x @ axes
+
+    def _e_folds(self, z: Array) -> Array:
+        return abs(np.where(self.profile.is_logarithm, z, np.arcsinh(z / self.profile.errors)))
+
+    def _drop(self, z: Array) -> float:
+        """Far beyond reach, rounding could pass for a crest."""
+        return DEEPEST if (self._e_folds(z) > self.reach + OVERREACH).any() else self.unconstrained.finite_drop(z)
