@@ -17,7 +17,7 @@ BULK, TAILS = 2.0, 4.2  # points lie evenly within so many standard errors, and 
 MOST_CANDIDATES = 64  # of the scattered points, the outermost in each coordinate stand for all
 NEAR_MISS = 0.5  # nats: a point that is no further outside may lie beside a thin lobe
 MOST_RESTARTS = 30
-WIDEST = 4.0  # e-folds: a climb on any wider scale would leap along a level ridge, to where rounding rules
+WIDEST = 4.0  # e-folds or standard errors: on a wider scale a climb leaps along a level ridge, to where rounding rules
 ROOM = 1e-4  # nats: a point that is so far inside the region shows that it goes on
 
 
@@ -126,7 +126,8 @@ class Region:
         """With no derivatives, and on the scales that hold at the start."""
         local = UnconstrainedObjective(self.unconstrained.fit, start)
         scales = np.array([width(local.drop, axis) for axis in np.eye(local.size)])
-        scales = np.where(self.profiles[0].is_logarithm, np.minimum(scales, WIDEST), scales)
+        widest = WIDEST * np.where(local.is_logarithm, 1.0, self.profiles[0].errors)
+        scales = np.where(local.is_on_end, scales, np.minimum(scales, widest))
 
         def loss(w: Array) -> float:
             return local.finite_drop(w * scales) if is_allowed(local.point(w * scales)) else DEEPEST

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
 
 from derive.errors import NoEstimate
-from derive.estimator.uncertainty.charts import Entries, Simplex
 from derive.estimator.uncertainty.unconstrained import DEEPEST, ON_WALL, POLE_RISE, UnconstrainedObjective, width
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
@@ -55,7 +54,7 @@ class Profile:
             raise NoEstimate("a parameter with listed values has no profile; use posterior.interval")
         self.unconstrained, self.fall, self.top = unconstrained, fall, unconstrained.top
         self.reach = REACHES[0]
-        self._charts = [chart.weights if isinstance(chart, Simplex) else chart for chart in unconstrained.charts]
+        self.is_logarithm = unconstrained.is_logarithm
         if not np.isfinite(self.top):
             raise NoEstimate("the objective is infinite at the estimate, so it has no profile; use posterior.interval")
         self.axes = np.eye(unconstrained.size)
@@ -150,7 +149,11 @@ class Profile:
 
     def _is_irregular(self, w: Array) -> bool:
         """Whether a slide may have stopped short: at an end or a constraint, or on a rim that is far from round."""
-        if self._has_run_off(w).any() or w.size == 1 or (w.size > MOST_IRREGULAR and not self._is_on_end.any()):
+        if (
+            self._has_run_off(w).any()
+            or w.size == 1
+            or (w.size > MOST_IRREGULAR and not self.unconstrained.is_on_end.any())
+        ):
             return False
         is_round = 1 / ROUND < np.linalg.norm(w) / np.sqrt(2 * self.fall) < ROUND
         beside = (w + side * step for step in NEAR_WALL * np.eye(w.size) for side in (-1, 1))
@@ -160,7 +163,7 @@ class Profile:
     def _from_inside(self, gain: Callable[[Array], float], best: Array) -> Array:
         """Follow the best point from well inside out to the rim, under a fading barrier and with no derivatives."""
         if best.size > MOST_IRREGULAR:  # a coordinate on an end moves by a square, so there it has no slope to follow
-            return self._slide(gain, np.where(self._is_on_end & (abs(best) < OFF_END), OFF_END, best))
+            return self._slide(gain, np.where(self.unconstrained.is_on_end & (abs(best) < OFF_END), OFF_END, best))
         rays = special.ndtri(even_points(RAYS * best.size, best.size))
         ends = [best, *(self._rim(0 * best, ray / np.linalg.norm(ray)) for ray in rays)]
 
@@ -203,16 +206,6 @@ class Profile:
         return start + ray * optimize.brentq(
             lambda t: self.drop(start + t * ray) - self.fall, near, far, xtol=ROOT_TOLERANCE
         )
-
-    @cached_property
-    def _is_on_end(self) -> Array:
-        sides = (chart.inward if isinstance(chart, Entries) else np.zeros(chart.size) for chart in self._charts)
-        return np.concatenate([*sides]) != 0
-
-    @cached_property
-    def is_logarithm(self) -> Array:
-        is_stretched = [isinstance(chart, Entries) and not chart.stretch.is_line for chart in self._charts]
-        return np.repeat(is_stretched, [chart.size for chart in self._charts]) & ~self._is_on_end
 
     def _stride(self, way: Array) -> float:
         """The longest step that changes no logarithm by more than 4, since formulas lose their digits far out."""

@@ -125,6 +125,21 @@ class UnconstrainedObjective:
         is_at = (end != own and np.isclose(self.estimates[place], end, ON_END, 0).all() for own, end in pairs)
         return any(is_at)
 
+    @cached_property
+    def is_on_end(self) -> Array:
+        """The coordinates that move by a square."""
+        sides = (chart.inward if isinstance(chart, Entries) else np.zeros(chart.size) for chart in self._flat_charts)
+        return np.concatenate([*sides]) != 0
+
+    @cached_property
+    def is_logarithm(self) -> Array:
+        is_stretched = [isinstance(chart, Entries) and not chart.stretch.is_line for chart in self._flat_charts]
+        return np.repeat(is_stretched, [chart.size for chart in self._flat_charts]) & ~self.is_on_end
+
+    @property
+    def _flat_charts(self) -> list[Chart]:
+        return [chart.weights if isinstance(chart, Simplex) else chart for chart in self.charts]
+
     def place_of(self, axis: int) -> int:
         """The parameter that a coordinate belongs to."""
         return int(np.searchsorted(self.stops, axis, side="right"))
