@@ -121,3 +121,22 @@ def test_an_interval_is_open_on_the_side_where_the_profile_meets_a_collapse():
     assert stats.expon.logpdf(x, *stats.expon.fit(x)).sum() > fit.loglik - FALL  # at k = 1; below it there is a pole
     assert lower == 0
     assert stats.gamma.logpdf(x, *stats.gamma.fit(x, f0=upper)).sum() == approx(fit.loglik - FALL, abs=1e-5)
+
+
+def test_an_end_that_a_search_stops_just_short_of_has_the_interval_of_the_formula():
+    x = stats.uniform.rvs(1.8, 2, size=40, random_state=0)
+    lowest = x.max() - np.ptp(x) * 20 ** (1 / len(x))  # where the likelihood has fallen to a twentieth
+    assert solve("x ~ Uniform(a, a + 1/b)").fit(x=x).interval("a", method="profile") == approx((lowest, x.min()))
+
+
+def test_an_exponent_runs_off_beyond_overflow_and_the_scale_keeps_its_end():
+    x = stats.t.ppf(np.linspace(0.02, 0.98, 20), 2)
+    fit = solve("x ~ StudentT(exp(a), m, s)").fit(x=x)
+    upper = fit.interval("s")[1]
+
+    def loss(free):
+        return -stats.t.logpdf(x, np.exp(min(free[0], 20)), free[1], upper).sum()
+
+    assert stats.norm.logpdf(x, x.mean(), x.std()).sum() > fit.loglik - FALL
+    assert fit.interval("a")[1] == np.inf
+    assert -optimize.minimize(loss, [5, 0], method="Nelder-Mead").fun == approx(fit.loglik - FALL, abs=1e-3)

@@ -193,12 +193,13 @@ def _nearest_zero(domain: Domain) -> Expr:
 def _brackets(node: Basic, whole: bool = False) -> Iterator[Expr]:
     """The sums and products inside functions and powers, innermost first. xᵏ has the product k·log x.
 
-    A product is not `whole`, and so need not be near 1, if it is added to anything but a number, or is just a factor
-    of the density, which has units.
+    A product is not `whole`, and so need not be near 1, if it is added to anything but a number, is compared with
+    something, or is just a factor of the density, which has units.
     """
     is_factor = node.is_Mul or (node.is_Pow and (node.exp.is_number or all(map(varies, node.exp.free_symbols))))
     for part in node.args:
-        yield from _brackets(part, whole if is_factor else not node.is_Add or (node - part).is_number)
+        is_alone = (node - part).is_number if node.is_Add else not node.is_Relational
+        yield from _brackets(part, whole if is_factor else is_alone)
     if node.is_Add or (node.is_Mul and whole):
         yield node
     elif isinstance(node, Min | Max):

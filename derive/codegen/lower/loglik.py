@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 from math import inf
 
 from sympy import (
@@ -105,7 +106,8 @@ def computable_row(row: Expr, problem: Problem, facts: Facts) -> Expr:
     if signed := [name for name in names if row.has(1 / name) and 0 in facts.signs(name)]:
         row = through_zero(stabilise(as_exponentials(row, facts), facts), signed, facts)
     gammas = [node for node in as_loggamma(row).atoms(loggamma) if node.has(*problem.parameters)]
-    if len(gammas) > 1 and any(map(varies, gammas)):
+    gaps = [one.args[0] - other.args[0] for one, other in combinations(gammas, 2)]
+    if any(varies(gap) or gap.is_number for gap in gaps):
         row = with_stirling(as_loggamma(row), problem.parameters, facts)
     events = [each.law.event for each in problem.model.observations if isinstance(each.law, Censored)]
     counted: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)

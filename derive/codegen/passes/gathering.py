@@ -73,7 +73,7 @@ def with_stirling(objective: Expr, names: Collection[Symbol], facts: Facts) -> E
     for node, (fixed, moving) in parts.items():
         z, beside = node.args[0], shared[moving] > 1 and fixed != 0 and facts.is_positive(moving)
         logarithm = log_of(moving, facts) + log1p(fixed / moving) if beside else log_of(z, facts)
-        series[node] = (z - S.Half) * logarithm - z + Stirling(z, 0)
+        series[node] = Add(*((z - S.Half) * term for term in Add.make_args(logarithm))) - z + Stirling(z, 0)
     objective = _added(_terms(objective.xreplace(series), names, facts))
     return Add(*(_leading_log(term, names, facts) for term in Add.make_args(objective)))
 

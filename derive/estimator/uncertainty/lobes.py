@@ -42,12 +42,15 @@ class Region:
             return np.nan_to_num(function(point), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
         best = max((profile.end(function) for profile in self.profiles), key=lambda end: end.value)
+        if best.value == np.inf:
+            return np.inf
         outermost = max(self._scattered, key=outwards, default=None)
-        if not (best.is_doubtful or best.has_run_off or (outermost and outwards(outermost) > best.value)):
+        is_on_plain_rim = not (best.is_doubtful or best.has_run_off or self._is_well_inside(best.point))
+        if is_on_plain_rim and not (outermost and outwards(outermost) > best.value):
             return best.value
         limit = np.nanmax([-np.inf, *(ridge.limit(function) for ridge in self._ridges if ridge.is_endless)])
         if limit == np.inf:
-            return limit
+            return np.inf
         crest = max((point for ridge in self._ridges for point in ridge.points), key=outwards, default=None)
         if crest and outwards(crest) > best.value:
             best = self._end_from(crest, function)
@@ -88,13 +91,13 @@ class Region:
         """Whether there are a few scalars, and no integral in the objective."""
         unconstrained = self.unconstrained
         is_scalar = not any(each.ndim for each in unconstrained.estimates)
-        return is_scalar and 1 < unconstrained.size <= MOST_IRREGULAR and not unconstrained.problem.model.effects
+        return is_scalar and unconstrained.size <= MOST_IRREGULAR and not unconstrained.problem.model.effects
 
     @cached_property
     def _scattered(self) -> list[list[Array]]:
         """Points in or near the region, from a scatter over all scales around the estimate."""
         unconstrained, size = self.unconstrained, self.unconstrained.size
-        if unconstrained.fit.n > MOST_ROWS or not self._is_small:
+        if unconstrained.fit.n > MOST_ROWS or size == 1 or not self._is_small:
             return []
         first = self.profiles[0]
         z = BULK * first.errors * np.sinh(TAILS * (2 * even_points(SCATTERED, size) - 1))

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
+from derive.domains import REALS
 from derive.errors import NoEstimate
 from derive.estimator.uncertainty.unconstrained import DEEPEST, ON_WALL, POLE_RISE, UnconstrainedObjective, width
 from derive.limits import require_within
@@ -84,7 +85,9 @@ class Profile:
 
     def is_in_collapse(self, point: Sequence[Array]) -> bool:
         """Whether a point is above the peak, or so near a pole that the last digit of a parameter shows."""
-        height = self.unconstrained.objective(point)
+        problem, height = self.unconstrained.problem, self.unconstrained.objective(point)
+        if all(problem.domains.get(each.subject, REALS).discrete for each in problem.model.observations):
+            return False
         if LEVELLED < height - self.top < DEEPEST:
             return True
 

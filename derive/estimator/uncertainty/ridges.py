@@ -1,5 +1,7 @@
 """The crest of a confidence region along one coordinate, and the limit of a function where that crest has no end."""
 
+from bisect import bisect
+
 import numpy as np
 from scipy import optimize
 
@@ -26,6 +28,7 @@ class Ridge:
         self.reach = np.maximum(REACHES[0], profile.errors * profile.is_logarithm)  # in e-folds
         self.is_held = np.arange(self.unconstrained.size) == axis
         self.distances, self.crests, self.drops = [0.0], [np.zeros(self.unconstrained.size)], [0.0]
+        self.overflows = False  # whether the last step that failed had no value, though nothing forbids it
         step = LONGEST_STEP
         for _ in range(MOST_STEPS):
             step = min(2 * step, LONGEST_STEP) if self._advance(step) else step / 4
@@ -38,14 +41,19 @@ class Ridge:
 
     @property
     def is_endless(self) -> bool:
-        """Whether it has gone so far, and is so level, that it will never leave the region."""
-        distance, is_out_of_reach = self.distances[-1], self._e_folds(self.crests[-1]) > self.reach
-        last_quarter = self.drops[np.searchsorted(self.distances, distance * 3 / 4) :]
-        return bool(distance > REACHES[0] / 2 and is_out_of_reach.any() and np.ptp(last_quarter) < LEVELLED)
+        """Whether it has levelled off, and then gone out of reach or as far as floating point can."""
+        distance = self.distances[-1]
+        is_far = distance > REACHES[0] / 2 and (self._e_folds(self.crests[-1]) > self.reach).any()
+        if not (is_far or (self.overflows and distance > 4 * LONGEST_STEP)):
+            return False
+        return bool(np.ptp(self.drops[self._place_at(distance * 3 / 4) :]) < LEVELLED)
 
     def limit(self, function: Target) -> float:
         """What a function tends to, if the ridge is endless."""
-        crests, steps = np.array(self.crests[-3:]), np.diff(self.distances[-3:])
+        last = len(self.distances) - 1
+        middle = self._place_at(self.distances[last] - LONGEST_STEP)
+        places = [self._place_at(self.distances[middle] - LONGEST_STEP), middle, last]
+        crests, steps = np.array(self.crests)[places], np.diff(np.take(self.distances, places))
         rates = np.diff(crests, axis=0) / steps[:, None]
         is_running = abs(rates).min(0) > SETTLED * np.minimum(self.profile.errors, 1)
         values = [function(self.unconstrained.point(crest)) for crest in np.where(is_running, crests, crests[-1])]
@@ -55,6 +63,10 @@ class Ridge:
         at_infinity = function(self.unconstrained.point(np.where(is_running, rates[-1] * np.inf, crests[-1])))
         return at_infinity if abs(at_infinity - values[-1]) < abs(later) / (1 - STEADY) else values[-1]
 
+    def _place_at(self, distance: float) -> int:
+        """The last crest that is no further out."""
+        return bisect(self.distances, distance) - 1
+
     def _advance(self, step: float) -> bool:
         """Add the crest one step further on, if the region has one there."""
         distance, last = self.distances[-1] + step, self.crests[-1]
@@ -62,6 +74,8 @@ class Ridge:
         guesses = (np.where(self.is_held, self._coordinate(distance), each) for each in (last + step * rate, last))
         crest = self._best_beside(min(guesses, key=self._drop))
         if self._drop(crest) > self.profile.fall or self.profile.is_in_collapse(self.unconstrained.point(crest)):
+            has_walls = self.unconstrained.problem.constraints
+            self.overflows = not (has_walls or np.isfinite(self.unconstrained.drop(crest)))
             return False
         self.distances.append(distance)
         self.crests.append(crest)
@@ -75,7 +89,7 @@ class Ridge:
         return self.side * error * np.sinh(distance)
 
     def _best_beside(self, guess: Array) -> Array:
-        if (start := self._drop(guess)) == DEEPEST:
+        if (start := self._drop(guess)) == DEEPEST or len(guess) == 1:
             return guess
         axes = np.eye(len(guess))[~self.is_held]
         axes = axes * [[width(lambda move: self._drop(guess + move) - start, axis)] for axis in axes]

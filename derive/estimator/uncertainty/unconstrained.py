@@ -15,6 +15,7 @@ from derive.estimator.uncertainty.charts import Chart, Definite, Entries, Simple
 from derive.inference.space import Space
 from derive.runtime.data.inputs import Array
 from derive.runtime.gram import exceeds
+from derive.runtime.optimize.newton import SINGULAR_CURVATURE
 from derive.solution import Problem
 
 ON_END = 1e-14  # of an end that the data set: the rounding of a formula for it
@@ -81,14 +82,14 @@ class UnconstrainedObjective:
             self.stretches[place] = Stretch(*ends)
 
     def _is_at(self, place: int, end: float) -> bool:
-        """Within a formula's rounding of an end, or rising gently towards it where a search has stopped short."""
+        """Within a formula's rounding of an end, or just short of it where a search has stopped on no steep slope."""
         estimate = float(self.estimates[place])
         if np.isclose(estimate, end, ON_END, 0):
             return True
         if not np.isclose(estimate, end, ON_WALL, 0):
             return False
         halfway = self.objective_with(self.estimates, place, (estimate + end) / 2)
-        return bool(0 < halfway - self.objective(self.estimates) < POLE_RISE)
+        return bool(0 <= halfway - self.objective(self.estimates) < POLE_RISE)
 
     def objective_with(self, point: Sequence[Any], place: int, value: Any) -> float:
         return self.objective([*point[:place], value, *point[place + 1 :]])
@@ -244,7 +245,7 @@ def _inverse_curvature(drop: Callable[[Array], Any], size: int) -> Array:
     scales = CURVATURE_STEP * np.array([width(drop, axis) for axis in np.eye(size)])
     steps = np.diag(scales)
     curvature = np.array([[drop(a + b) + drop(-a - b) - drop(a - b) - drop(b - a) for a in steps] for b in steps]) / 4
-    if not (np.isfinite(curvature).all() and exceeds(curvature, 0.0)):
+    if not (np.isfinite(curvature).all() and exceeds(curvature, SINGULAR_CURVATURE * curvature.trace())):
         return curvature * np.nan
     return np.linalg.inv(curvature) * scales * scales[:, None]
 
