@@ -140,3 +140,13 @@ def test_an_exponent_runs_off_beyond_overflow_and_the_scale_keeps_its_end():
     assert stats.norm.logpdf(x, x.mean(), x.std()).sum() > fit.loglik - FALL
     assert fit.interval("a")[1] == np.inf
     assert -optimize.minimize(loss, [5, 0], method="Nelder-Mead").fun == approx(fit.loglik - FALL, abs=1e-3)
+
+
+@pytest.mark.exhaustive
+def test_a_decay_that_may_be_a_straight_line_has_no_bound_on_its_height():
+    t = np.arange(1.0, 11)
+    y = 10 * np.exp(-t / 25) + np.array([0.1, -0.2, 0.15, -0.1, 0.05, -0.15, 0.2, -0.05, -0.1, 0.1])
+    fit = solve("y[i] ~ Normal(a + b*exp(-k*t[i]), s^2)").fit(t=t, y=y)
+    residuals = y - np.polyval(np.polyfit(t, y, 1), t)  # the limit as k nears 0, from either side
+    assert stats.norm.logpdf(residuals, 0, residuals.std()).sum() > fit.loglik - FALL
+    assert fit.interval("b") == (-np.inf, np.inf)

@@ -78,6 +78,11 @@ class Entries(Chart):
         moved = np.where(self.inward, self._stepped_in(z), moved) if self.has_entry_on_end else moved
         return moved.reshape(z.shape[:-1] + self.estimate.shape)
 
+    def coordinate(self, value: Array) -> Array:
+        span, distance = self.stretch.upper - self.stretch.lower, abs(value - self.estimate).ravel()
+        square = -np.log1p(-distance / span) if np.all(np.isfinite(span)) else distance
+        return np.where(self.inward, np.sqrt(square), self.stretch.coordinate(value).ravel() - self.origin)
+
     def _stepped_in(self, z: Array) -> Array:
         span = self.stretch.upper - self.stretch.lower  # the far end, if there is one, is neared by ever smaller steps
         distance = -span * np.expm1(-(z**2)) if np.all(np.isfinite(span)) else z**2

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize
 
-from derive.estimator.uncertainty.regions import MOST_IRREGULAR, REACHES, End, Profile, Target
-from derive.estimator.uncertainty.ridges import Ridge
+from derive.errors import NoEstimate
+from derive.estimator.uncertainty.regions import LEVELLED, MOST_IRREGULAR, REACHES, End, Profile, Target
+from derive.estimator.uncertainty.ridges import Ridge, ridges_from
 from derive.estimator.uncertainty.unconstrained import DEEPEST, UnconstrainedObjective, width
 from derive.runtime.data.inputs import Array
 from derive.runtime.optimize.scans import even_points
@@ -16,7 +17,7 @@ SCATTERED, MOST_ROWS = 8192, 50  # points, and the rows beyond which a region ha
 BULK, TAILS = 2.0, 4.2  # points lie evenly within so many standard errors, and thin out over so many e-folds beyond
 MOST_CANDIDATES = 64  # of the scattered points, the outermost in each coordinate stand for all
 NEAR_MISS = 0.5  # nats: a point that is no further outside may lie beside a thin lobe
-MOST_RESTARTS = 30
+MOST_RESTARTS = 20
 WIDEST = 4.0  # e-folds or standard errors: on a wider scale a climb leaps along a level ridge, to where rounding rules
 ROOM = 1e-4  # nats: a point that is so far inside the region shows that it goes on
 
@@ -38,43 +39,43 @@ class Region:
         return side * self._greatest(lambda point: side * function(point))
 
     def _greatest(self, function: Target) -> float:
-        def outwards(point: Sequence[Array]) -> float:
-            return np.nan_to_num(function(point), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-
+        """The rim is followed first. Only where that leaves doubt are the ridges followed, and then any lobe."""
         best = max((profile.end(function) for profile in self.profiles), key=lambda end: end.value)
         if best.value == np.inf:
             return np.inf
-        outermost = max(self._scattered, key=outwards, default=None)
-        is_on_plain_rim = not (best.is_doubtful or best.has_run_off or self._is_well_inside(best.point))
-        if is_on_plain_rim and not (outermost and outwards(outermost) > best.value):
+        outlier = _outermost(self._scattered, function, best.value)
+        if not (outlier or best.is_doubtful or best.has_run_off or self._is_well_inside(best.point)):
             return best.value
-        limit = np.nanmax([-np.inf, *(ridge.limit(function) for ridge in self._ridges if ridge.is_endless)])
-        if limit == np.inf:
+        if (limit := _greatest_limit(self._ridges, function)) == np.inf:
             return np.inf
-        crest = max((point for ridge in self._ridges for point in ridge.points), key=outwards, default=None)
-        if crest and outwards(crest) > best.value:
-            best = self._end_from(crest, function)
-        if outermost and outwards(outermost) > best.value:
-            inside = self._climb_beyond(outermost, function, best.value)
-            if self._is_well_inside(inside) and not self._leads_to_twin(inside):
-                best = self._end_from(inside, function)
-        return max(self._pursued(best, function), limit)
+        crests = [point for ridge in self._ridges for point in ridge.points]
+        start = _outermost([*crests, *self._in_lobe(outlier, function, best.value)], function, best.value)
+        if start and (limit := max(limit, _greatest_limit(ridges_from(self.profiles[0], start), function))) == np.inf:
+            return np.inf
+        return max(self._pursued(self._end_from(start, function) if start else best, function), limit)
+
+    def _in_lobe(self, outlier: list[Array] | None, function: Target, end: float) -> list[list[Array]]:
+        """A point beyond the end, if a scattered one leads into a lobe that is part of the region."""
+        inside = outlier and self._climb_beyond(outlier, function, end)
+        return [inside] if inside and self._is_well_inside(inside) and not self._leads_to_twin(inside) else []
 
     def _pursued(self, best: End, function: Target) -> float:
         """Start afresh while there is room beyond a doubtful end. If that is in a collapse, the region has no end."""
         for _ in range(MOST_RESTARTS):
             if not (best.is_doubtful or (best.has_run_off and self._is_small)):
-                break
+                return best.value
             reached = self._climb_beyond(best.point, function, best.value)
             if self.profiles[0].is_in_collapse(reached):
                 self.meets_collapse = True
                 return np.inf
             if best.has_run_off or not self._is_well_inside(reached):
-                break
+                return best.value
             further = self._end_from(reached, function)
             if not further.value > best.value:
-                break
+                return best.value
             best = further
+        if self.unconstrained.objective(reached) > self.floor + LEVELLED:
+            raise NoEstimate("the search found no end of the interval: its region went on along a thin, bent ridge")
         return best.value
 
     def _end_from(self, point: Sequence[Array], function: Target) -> End:
@@ -83,8 +84,8 @@ class Region:
 
     @cached_property
     def _ridges(self) -> list[Ridge]:
-        axes = range(self.unconstrained.size) if self._is_small else ()
-        return [Ridge(self.profiles[0], axis, side) for axis in axes for side in (-1, 1)]
+        peaks = [profile.unconstrained.estimates for profile in self.profiles] if self._is_small else []
+        return [ridge for peak in peaks for ridge in ridges_from(self.profiles[0], peak)]
 
     @property
     def _is_small(self) -> bool:
@@ -138,3 +139,12 @@ class Region:
         simplex = [np.zeros(local.size), *(min(step, -step, key=loss) for step in np.eye(local.size) / 4)]
         options = {"initial_simplex": simplex, "fatol": ROOM / 10, "xatol": np.inf}
         return local.point(optimize.minimize(loss, simplex[0], method="Nelder-Mead", options=options).x * scales)
+
+
+def _outermost(points: list[list[Array]], function: Target, end: float) -> list[Array] | None:
+    """The point that lies furthest beyond an end, if any does."""
+    return max((point for point in points if function(point) > end), key=function, default=None)
+
+
+def _greatest_limit(ridges: list[Ridge], function: Target) -> float:
+    return np.nanmax([-np.inf, *(ridge.limit(function) for ridge in ridges if ridge.is_endless)])

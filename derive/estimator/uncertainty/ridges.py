@@ -1,6 +1,7 @@
 """The crest of a confidence region along one coordinate, and the limit of a function where that crest has no end."""
 
 from bisect import bisect
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import optimize
@@ -11,23 +12,23 @@ from derive.runtime.data.inputs import Array
 
 LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16  # in standard errors near the peak, and in e-folds far from it
 MOST_STEPS = 60
-OVERREACH = 3  # e-folds
+OVERREACH, SHORTEST_RUN = 3, 2  # e-folds: beyond reach, and the least over which a ridge can be seen to level off
 CREST_TOLERANCE = 1e-5  # nats
 STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
 SETTLED = 0.05  # standard errors or e-folds, whichever are less: a coordinate that moves more slowly has a limit
 
 
 class Ridge:
-    """One coordinate is stepped away from the peak, and the others are set to their best at each step.
+    """From a start in the region, one coordinate is stepped away from the peak, and the others are kept at their best.
 
     It ends where it leaves the region or meets a collapse, or far out once it has levelled off.
     """
 
-    def __init__(self, profile: Profile, axis: int, side: int) -> None:
+    def __init__(self, profile: Profile, start: Array, axis: int, side: int) -> None:
         self.profile, self.unconstrained, self.axis, self.side = profile, profile.unconstrained, axis, side
         self.reach = np.maximum(REACHES[0], profile.errors * profile.is_logarithm)  # in e-folds
         self.is_held = np.arange(self.unconstrained.size) == axis
-        self.distances, self.crests, self.drops = [0.0], [np.zeros(self.unconstrained.size)], [0.0]
+        self.distances, self.crests, self.drops = [self._distance(start[axis])], [start], [self._drop(start)]
         self.overflows = False  # whether the last step that failed had no value, though nothing forbids it
         step = LONGEST_STEP
         for _ in range(MOST_STEPS):
@@ -43,8 +44,10 @@ class Ridge:
     def is_endless(self) -> bool:
         """Whether it has levelled off, and then gone out of reach or as far as floating point can."""
         distance = self.distances[-1]
+        if distance - self.distances[0] <= SHORTEST_RUN:
+            return False
         is_far = distance > REACHES[0] / 2 and (self._e_folds(self.crests[-1]) > self.reach).any()
-        if not (is_far or (self.overflows and distance > 4 * LONGEST_STEP)):
+        if not (is_far or self.overflows):
             return False
         return bool(np.ptp(self.drops[self._place_at(distance * 3 / 4) :]) < LEVELLED)
 
@@ -65,14 +68,12 @@ class Ridge:
 
     def _place_at(self, distance: float) -> int:
         """The last crest that is no further out."""
-        return bisect(self.distances, distance) - 1
+        return max(bisect(self.distances, distance) - 1, 0)
 
     def _advance(self, step: float) -> bool:
         """Add the crest one step further on, if the region has one there."""
-        distance, last = self.distances[-1] + step, self.crests[-1]
-        rate = (last - self.crests[-2]) / (self.distances[-1] - self.distances[-2]) if self.distances[1:] else 0.0
-        guesses = (np.where(self.is_held, self._coordinate(distance), each) for each in (last + step * rate, last))
-        crest = self._best_beside(min(guesses, key=self._drop))
+        distance = self.distances[-1] + step
+        crest = self._best_beside(min(self._guesses(distance), key=self._drop))
         if self._drop(crest) > self.profile.fall or self.profile.is_in_collapse(self.unconstrained.point(crest)):
             has_walls = self.unconstrained.problem.constraints
             self.overflows = not (has_walls or np.isfinite(self.unconstrained.drop(crest)))
@@ -81,6 +82,23 @@ class Ridge:
         self.crests.append(crest)
         self.drops.append(self._drop(crest))
         return True
+
+    def _guesses(self, distance: float) -> list[Array]:
+        """The others may stay, or keep pace with the distance, or on the whole line keep pace with the held one."""
+        last, held = self.crests[-1], self._coordinate(distance)
+        moves = [0 * last]
+        if len(self.crests) > 1:
+            before = last - self.crests[-2]
+            steady = before * (distance - self.distances[-1]) / (self.distances[-1] - self.distances[-2])
+            growing = before * (held - last[self.axis]) / before[self.axis]
+            moves += [steady, np.where(self.profile.is_logarithm, steady, growing)]
+        return [np.where(self.is_held, held, last + move) for move in moves]
+
+    def _distance(self, coordinate: float) -> float:
+        error = self.profile.errors[self.axis]
+        if self.profile.is_logarithm[self.axis]:
+            return np.arcsinh(np.sinh(abs(coordinate)) / min(error, 1))
+        return np.arcsinh(abs(coordinate) / error)
 
     def _coordinate(self, distance: float) -> float:
         error = self.profile.errors[self.axis]
@@ -91,12 +109,19 @@ class Ridge:
     def _best_beside(self, guess: Array) -> Array:
         if (start := self._drop(guess)) == DEEPEST or len(guess) == 1:
             return guess
-        axes = np.eye(len(guess))[~self.is_held]
-        axes = axes * [[width(lambda move: self._drop(guess + move) - start, axis)] for axis in axes]
+        axes = np.array([way * width(lambda move: self._drop(guess + move) - start, way) for way in self._ways()])
         simplex = np.vstack([np.zeros(len(axes)), np.eye(len(axes)) / 2])
         options = {"initial_simplex": simplex, "fatol": CREST_TOLERANCE, "xatol": SETTLED}
         best = optimize.minimize(lambda w: self._drop(guess + w @ axes), simplex[0], (), "Nelder-Mead", options=options)
         return guess + best.x @ axes
+
+    def _ways(self) -> Array:
+        """Directions for the others to move in. One is that of their last move, since a thin valley runs along it."""
+        errors = self.profile.errors
+        ways, move = np.diag(errors), ~self.is_held * (self.crests[-1] - self.crests[-2:][0])
+        if (largest := abs(move / errors).max()) > SETTLED:
+            ways[abs(move / errors).argmax()] = move / largest
+        return ways[~self.is_held]
 
     def _e_folds(self, z: Array) -> Array:
         return abs(np.where(self.profile.is_logarithm, z, np.arcsinh(z / self.profile.errors)))
@@ -104,3 +129,10 @@ class Ridge:
     def _drop(self, z: Array) -> float:
         """Far beyond reach, rounding could pass for a crest."""
         return DEEPEST if (self._e_folds(z) > self.reach + OVERREACH).any() else self.unconstrained.finite_drop(z)
+
+
+def ridges_from(profile: Profile, point: Sequence[Array]) -> list[Ridge]:
+    """Along each coordinate, away from the peak. Every parameter must be a scalar."""
+    start = profile.unconstrained.coordinates(point)
+    ways = ((axis, side) for axis, at in enumerate(start) for side in (-1, 1) if side * at >= 0)
+    return [Ridge(profile, start, axis, side) for axis, side in ways]

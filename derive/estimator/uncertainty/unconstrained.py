@@ -150,6 +150,11 @@ class UnconstrainedObjective:
             chart.value(z[..., stop - chart.size : stop]) for chart, stop in zip(self.charts, self.stops, strict=True)
         ]
 
+    def coordinates(self, point: Sequence[Array]) -> Array:
+        """Of a point whose parameters are all scalars."""
+        pairs = zip(self.charts, point, strict=True)
+        return np.concatenate([chart.coordinate(value) for chart, value in pairs if isinstance(chart, Entries)])
+
     def wrapped(self, point: Sequence[Any]) -> list[Any]:
         """With each angle brought back into its own turn."""
         return [
