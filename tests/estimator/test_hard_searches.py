@@ -208,6 +208,12 @@ def test_both_limits_lie_where_one_tail_rounds_to_one(law, kernel, crowded_end):
     assert solve(f"x ~ Truncated({law}, lower=0.5, upper=0.9)").fit(x=x)["a"] == approx(best, rel=1e-4)
 
 
+def test_a_kink_is_rounded_on_the_scale_of_a_narrow_range():
+    x = np.array([6.18e-8, 6.82e-8, 7.95e-8])
+    fit = solve("x ~ Truncated(Pareto(a, b), lower=5.55e-8)").fit(x=x)
+    assert (fit["a"] / x.min(), fit["b"]) == approx((1, len(x) / np.log(x / x.min()).sum()))
+
+
 def test_a_shape_times_a_typed_offset_is_no_intercept():
     x = stats.genextreme.ppf(np.linspace(0.02, 0.98, 30), 0.2, 2.5, 2)
     negated, _, _ = stats.genextreme.fit(x, floc=2.5)

@@ -112,7 +112,8 @@ def magnitude_of(values: Any) -> Any:
 def near(lower: Any, upper: Any, value: Any = 0.0, scale: Any = 1.0, hints: tuple = ()) -> Range:
     """Start at the value if the range holds it; or else `scale` in from the nearer end, but not past the middle."""
     lower, upper, scale = np.float64(lower), np.float64(upper), first_usable(scale, abs(value))
-    inset = pick(2 * scale < upper - lower, scale, (upper - lower) / 2)
+    span = upper - lower
+    scale, inset = pick((span > 0) & (span < scale), span, scale), pick(2 * scale < span, scale, span / 2)
     centre = pick(value > lower, value, lower + np.maximum(inset, INSET * abs(lower)))
     centre = pick(centre < upper, centre, upper - np.maximum(inset, INSET * abs(upper)))
     return Range(lower, upper, scale, pick(lower < upper, centre, lower) + np.float64(0), hints=hints)
