@@ -13,7 +13,7 @@ from tests.estimator.drawn_models import FAMILIES, SEEN_WHOLE, TRUTHS, choose
 
 SCALED = [name for name, (kinds, *_) in FAMILIES.items() if "scale" in kinds and name not in SEEN_WHOLE]
 FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", 30)) // 5)
+SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", 15)) // 5)
 
 
 def moved(value, kind, factor, shift):

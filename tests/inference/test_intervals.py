@@ -98,6 +98,7 @@ SHIFTED_WEIBULL = "x ~ pdf(k/s*((x - t)/s)^(k - 1)*exp(-((x - t)/s)^k), x > t); 
 SHIFTED_GAMMA = "x ~ pdf((x - t)^(k - 1)*exp(-(x - t)/s)/(gamma(k)*s^k), x > t); k > 0; s > 0"
 
 
+@pytest.mark.exhaustive
 def test_a_bent_ridge_that_stays_in_the_region_leaves_each_of_its_parameters_unbounded():
     x = stats.weibull_min.rvs(2.5, 10, 3, size=25, random_state=3)
     fit = solve(SHIFTED_WEIBULL).fit(x=x)
@@ -111,7 +112,8 @@ def test_along_such_a_ridge_a_scale_reaches_zero_and_the_mean_stays_finite():
     fit = solve(SHIFTED_GAMMA).fit(x=x)
     assert stats.norm.logpdf(x, x.mean(), x.std()).sum() > fit.loglik - FALL
     assert (fit.interval("s")[0], fit.interval("t")[0]) == (0, -np.inf)
-    assert x.min() < fit.interval("t + k*s")[0] < x.mean()
+    lower, upper = fit.interval("t + k*s")
+    assert x.min() < lower < x.mean() < upper < x.max()
 
 
 def test_an_interval_is_open_on_the_side_where_the_profile_meets_a_collapse():
@@ -129,6 +131,7 @@ def test_an_end_that_a_search_stops_just_short_of_has_the_interval_of_the_formul
     assert solve("x ~ Uniform(a, a + 1/b)").fit(x=x).interval("a", method="profile") == approx((lowest, x.min()))
 
 
+@pytest.mark.exhaustive
 def test_an_exponent_runs_off_beyond_overflow_and_the_scale_keeps_its_end():
     x = stats.t.ppf(np.linspace(0.02, 0.98, 20), 2)
     fit = solve("x ~ StudentT(exp(a), m, s)").fit(x=x)

@@ -20,7 +20,7 @@ MOST_SLIDES = 60
 FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
 REACHES = (12, 24, 48, 96, 192, 384)  # in e-folds. Formulas lose their digits far out, so each is tried only if need be
 LEVELLED = 0.02  # nats over the last quarter of the way
-OFF_END, NEAR_WALL = 0.2, 1e-2  # in standard errors
+OFF_END, PROBE, NEAR_WALL = 0.2, 0.1, 1e-2  # in standard errors
 NEARLY_OUT, SHARES = 4, (0, 0.5, 0.8, 0.95)  # e-folds, and how much of the other coordinates is kept beyond them
 ROUND = 1.5  # the factor by which the rim of a regular region may lie from where the curvature puts it
 BARRIERS = (1e-1, 1e-2, 1e-3, 1e-5, 1e-7)
@@ -99,6 +99,12 @@ class Profile:
         least = POLE_RISE + ROUGHER * self.noise
         return any(least < change < DEEPEST for place in beside_wall for change in changes(place, EPSILON))
 
+    def rises(self, function: Target) -> Array:
+        """What a function gains for each standard error, forwards and backwards along each axis."""
+        steps = PROBE * np.array([self.axes.T, -self.axes.T])
+        values = np.array([[function(self.unconstrained.point(step)) for step in side] for side in steps])
+        return np.nan_to_num((values - function(self.unconstrained.estimates)) / PROBE)
+
     def end(self, function: Target, least_reach: float = 0.0) -> End:
         """Go out along the steepest ray to the region's rim, and then along the rim while the function gains."""
         unconstrained, origin = self.unconstrained, np.zeros(self.unconstrained.size)
@@ -107,11 +113,11 @@ class Profile:
         def gain(w: Array) -> float:
             return function(unconstrained.point(self.axes @ w)) - centre
 
-        rises = np.nan_to_num([[gain(way * 0.1 * axis) for axis in np.eye(unconstrained.size)] for way in (1, -1)])
+        rises = self.rises(function)
         ray = np.where(rises[0] >= rises[1], 1, -1) * np.maximum(rises.max(0), 0)
         if not ray.any():
             return End(float(centre), unconstrained.estimates)
-        scale, ray = 10 * abs(ray).max(), ray / abs(ray).max()
+        scale, ray = abs(ray).max(), ray / abs(ray).max()
 
         def scaled_gain(w: Array) -> float:
             return np.arcsinh(np.nan_to_num(gain(w) / scale))

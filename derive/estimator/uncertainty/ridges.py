@@ -10,12 +10,12 @@ from derive.estimator.uncertainty.regions import LEVELLED, REACHES, Profile, Tar
 from derive.estimator.uncertainty.unconstrained import DEEPEST, width
 from derive.runtime.data.inputs import Array
 
-LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16  # in standard errors near the peak, and in e-folds far from it
+LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16
 MOST_STEPS = 60
 OVERREACH, SHORTEST_RUN = 3, 2  # e-folds: beyond reach, and the least over which a ridge can be seen to level off
 CREST_TOLERANCE = 1e-5  # nats
 STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
-SETTLED = 0.05  # standard errors or e-folds, whichever are less: a coordinate that moves more slowly has a limit
+SETTLED = 0.05  # standard errors for each unit of distance: whatever moves more slowly has a limit
 
 
 class Ridge:
@@ -61,7 +61,7 @@ class Ridge:
         is_running = abs(rates).min(0) > SETTLED * np.minimum(self.profile.errors, 1)
         values = [function(self.unconstrained.point(crest)) for crest in np.where(is_running, crests, crests[-1])]
         earlier, later = np.diff(values) / steps
-        if later / earlier > STEADY:
+        if later / earlier > STEADY and abs(later) > SETTLED * abs(self.profile.rises(function)).max():
             return float(np.copysign(np.inf, later))
         at_infinity = function(self.unconstrained.point(np.where(is_running, rates[-1] * np.inf, crests[-1])))
         return at_infinity if abs(at_infinity - values[-1]) < abs(later) / (1 - STEADY) else values[-1]
@@ -101,12 +101,14 @@ class Ridge:
         return np.arcsinh(abs(coordinate) / error)
 
     def _coordinate(self, distance: float) -> float:
+        """The held one. A distance counts standard errors near the peak, and e-folds of the parameter far from it."""
         error = self.profile.errors[self.axis]
         if self.profile.is_logarithm[self.axis]:
             return self.side * np.arcsinh(min(error, 1) * np.sinh(distance))
         return self.side * error * np.sinh(distance)
 
     def _best_beside(self, guess: Array) -> Array:
+        """The crest with the same held coordinate."""
         if (start := self._drop(guess)) == DEEPEST or len(guess) == 1:
             return guess
         axes = np.array([way * width(lambda move: self._drop(guess + move) - start, way) for way in self._ways()])
@@ -118,7 +120,7 @@ class Ridge:
     def _ways(self) -> Array:
         """Directions for the others to move in. One is that of their last move, since a thin valley runs along it."""
         errors = self.profile.errors
-        ways, move = np.diag(errors), ~self.is_held * (self.crests[-1] - self.crests[-2:][0])
+        ways, move = np.diag(errors), ~self.is_held * (self.crests[-1] - self.crests[max(len(self.crests) - 2, 0)])
         if (largest := abs(move / errors).max()) > SETTLED:
             ways[abs(move / errors).argmax()] = move / largest
         return ways[~self.is_held]
