@@ -52,7 +52,8 @@ class Region:
         start = _outermost([*crests, *self._in_lobe(outlier, function, best.value)], function, best.value)
         if start and (limit := max(limit, _greatest_limit(ridges_from(self.profiles[0], start), function))) == np.inf:
             return np.inf
-        return max(self._pursued(self._end_from(start, function) if start else best, function), limit)
+        best = self._end_from(start, function) if start else best
+        return limit if limit > best.value else self._pursued(best, function)
 
     def _in_lobe(self, outlier: list[Array] | None, function: Target, end: float) -> list[list[Array]]:
         """A point beyond the end, if a scattered one leads into a lobe that is part of the region."""
