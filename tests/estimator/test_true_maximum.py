@@ -22,6 +22,7 @@ AWKWARD = {
     "a ridge that bends": 778,
     "a ridge whose limit is an end of the range": 946,
     "a climb that is level only since it is beside an end": 1717,
+    "a sum of exponentials that cancels far along a ridge": 2209,
     "a collapse that is level in the shape": 2406,
     "a lobe with no peak": 2762,
     "a crest that thins into a collapse": 3126,
