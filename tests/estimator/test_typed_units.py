@@ -55,8 +55,6 @@ def test_a_truncated_fit_follows_its_units(seed):
         fit = draw.fit(*change)
         assert (fit is None) == (plain is None), draw.model(*change)
         for name in plain or ():
-            expected, unit = (
-                moved(plain[name], draw.kinds[name], *change),
-                change[0] ** (draw.kinds[name] in ("loc", "scale")),
-            )
+            expected = moved(plain[name], draw.kinds[name], *change)
+            unit = change[0] if draw.kinds[name] in ("loc", "scale") else 1
             assert abs(fit[name] - expected) < 1e-5 * unit * (1 + abs(plain[name])), draw.model(*change)

@@ -151,8 +151,8 @@ def _reflected(total: Expr) -> Expr:
 
 def _log_of_difference(total: Expr, facts: Facts) -> Expr | None:
     """log(F(b) − F(a)) for an incomplete gamma or beta function, from whichever tail is the smaller."""
-    low, high = (Add(*(term for term in total.args if term.could_extract_minus_sign() == way)) for way in (True, False))
-    low = -low
+    low = -Add(*(term for term in total.args if term.could_extract_minus_sign()))
+    high = Add(*(term for term in total.args if not term.could_extract_minus_sign()))
     low_rest, high_rest = _other_tail(low), _other_tail(high)
     if low_rest is None or high_rest is None or low.is_number or high.is_number:
         return None

@@ -50,9 +50,11 @@ class Region:
             return np.inf
         crests = [point for ridge in self._ridges for point in ridge.points]
         start = _outermost([*crests, *self._in_lobe(outlier, function, best.value)], function, best.value)
-        if start and (limit := max(limit, _greatest_limit(ridges_from(self.profiles[0], start), function))) == np.inf:
-            return np.inf
-        best = self._end_from(start, function) if start else best
+        if start:
+            limit = max(limit, _greatest_limit(ridges_from(self.profiles[0], start), function))
+            if limit == np.inf:
+                return np.inf
+            best = self._end_from(start, function)
         return limit if limit > best.value else self._pursued(best, function)
 
     def _in_lobe(self, outlier: list[Array] | None, function: Target, end: float) -> list[list[Array]]:

@@ -74,13 +74,14 @@ class Ridge:
         """Add the crest one step further on, if the region has one there."""
         distance = self.distances[-1] + step
         crest = self._best_beside(min(self._guesses(distance), key=self._drop))
-        if self._drop(crest) > self.profile.fall or self.profile.is_in_collapse(self.unconstrained.point(crest)):
+        drop = self._drop(crest)
+        if drop > self.profile.fall or self.profile.is_in_collapse(self.unconstrained.point(crest)):
             has_walls = self.unconstrained.problem.constraints
             self.overflows = not (has_walls or np.isfinite(self.unconstrained.drop(crest)))
             return False
         self.distances.append(distance)
         self.crests.append(crest)
-        self.drops.append(self._drop(crest))
+        self.drops.append(drop)
         return True
 
     def _guesses(self, distance: float) -> list[Array]:
