@@ -81,7 +81,7 @@ class Fit(Fitted):
         if method != "exact" and self.solution.problem.model.changes:
             from derive.estimator.uncertainty.changes import change_interval
 
-            return Interval(change_interval(self, expression, level), "profile")
+            return change_interval(self, expression, level)
         if method != "profile" and (ends := exact_interval(self, expression, level)):
             return Interval(ends, "exact")
         if method == "exact":

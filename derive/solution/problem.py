@@ -38,6 +38,11 @@ class Problem:
     def parameters(self) -> tuple[Basic, ...]:
         return self.model.parameters
 
+    @property
+    def has_discrete_data(self) -> bool:
+        """Then the likelihood is a probability, and so has no pole."""
+        return all(self.domains.get(each.subject, REALS).discrete for each in self.model.observations)
+
     def block(self, name: Basic) -> Block:
         """The shape and range of a parameter or a constant."""
         domain = self.domains.get(name, REALS)

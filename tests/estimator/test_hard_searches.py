@@ -367,3 +367,42 @@ def test_a_power_that_overflows_in_one_row_is_passed_over():
     y = 2 * x**1.5 + np.random.default_rng(0).normal(size=30)
     fit = solve("y[i] ~ Normal(a*x[i]^b, sigma^2)").fit(x=x, y=y)
     assert [fit["a"], fit["b"]] == approx(least_squares(lambda x, a, b: a * x**b, x, y, [2, 1.5]), rel=1e-6)
+
+
+def maximiser(loglik, lower, upper):
+    return optimize.minimize_scalar(lambda at: -loglik(at), bounds=(lower, upper), options={"xatol": 1e-10}).x
+
+
+@pytest.mark.parametrize(("second", "upper"), [("2.5", None), ("2.5", 0.05), ("a", None)])
+def test_a_beta_may_be_truncated_nearer_to_0_than_1_minus_x_can_show(second, upper):
+    x = np.geomspace(1e-19, 0.04, 40)
+
+    def loglik(a):
+        law = stats.beta(a, a if second == "a" else float(second))
+        return law.logpdf(x).sum() - len(x) * np.log(law.cdf(upper or 1) - law.cdf(1e-20))
+
+    ends = "lower=1e-20" + (f", upper={upper}" if upper else "")
+    fit = solve(f"x ~ Truncated(Beta(a, {second}), {ends})").fit(x=x)
+    assert fit["a"] == approx(maximiser(loglik, 1e-4, 1), rel=1e-5)
+
+
+def test_one_interval_may_lie_where_both_ends_have_a_cdf_of_1():
+    x = np.r_[np.full(2000, 1.0), np.full(2000, 2.0), 2000]
+
+    def loglik(r):
+        low, high = np.log1p(r * x) - r * x, np.log1p(r * (x + 1)) - r * (x + 1)  # the log-survival at a shape of 2
+        return (low + np.log1p(-np.exp(high - low))).sum()
+
+    fit = solve("x ~ Censored(Gamma(k, r), upper=u[i]); known k").fit(x=x, u=x + 1, k=2)
+    assert fit["r"] == approx(maximiser(loglik, 0.1, 5), rel=1e-6)
+
+
+def test_a_typed_scale_may_be_in_small_units():
+    x, seen = np.minimum(BOUNDED_TAIL, 7), BOUNDED_TAIL < 7
+
+    def loglik(xi):
+        law = stats.genpareto(xi, scale=5)
+        return np.where(seen, law.logpdf(x), law.logsf(x)).sum()
+
+    fit = solve("x ~ Censored(GeneralizedPareto(shape=xi, scale=2.5e-7), event=d[i])").fit(x=x * 5e-8, d=seen)
+    assert fit["xi"] == approx(maximiser(loglik, -0.7, 1), rel=1e-5)

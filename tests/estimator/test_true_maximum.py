@@ -22,6 +22,7 @@ AWKWARD = {
     "a ridge that bends": 778,
     "a ridge whose limit is an end of the range": 946,
     "a climb that is level only since it is beside an end": 1717,
+    "a collapse that rounding stops": 2064,
     "a sum of exponentials that cancels far along a ridge": 2209,
     "a collapse that is level in the shape": 2406,
     "a lobe with no peak": 2762,
@@ -35,6 +36,7 @@ AWKWARD = {
     "a closed end within the level": 5867,
     "a prior's kink far sharper than the data": 5907,
     "a search that stops just short of the support's end": 6225,
+    "a curvature that is singular far along a ridge": 7226,
 }
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 

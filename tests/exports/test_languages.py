@@ -118,6 +118,7 @@ REFERENCES = {
     tails.log_zeta: (lambda s, q: np.log(special.zeta(s, q)), [(1.01, 2.0, 9.0), (1.0, 4.0)]),
     tails.log_upper_gamma: (lambda a, z: stats.gamma.logsf(z, a), [SHAPES, (0.01, 1.0, 5.0, 240.0, 400.0)]),
     tails.log_lower_beta: (lambda a, b, z: stats.beta.logcdf(z, a, b), [SHAPES, SHAPES, (0.1, 0.5, 0.9)]),
+    tails.log_upper_beta: (lambda a, b, z: stats.beta.logsf(z, a, b), [SHAPES, SHAPES, (1e-20, 0.5, 0.9)]),
 }
 
 

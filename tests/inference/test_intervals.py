@@ -119,9 +119,10 @@ def test_along_such_a_ridge_a_scale_reaches_zero_and_the_mean_stays_finite():
 def test_an_interval_is_open_on_the_side_where_the_profile_meets_a_collapse():
     x = stats.gamma.rvs(4, 10, 3, size=25, random_state=3)
     fit = solve(SHIFTED_GAMMA).fit(x=x)
-    lower, upper = fit.interval("k")
+    lower, upper = interval = fit.interval("k")
     assert stats.expon.logpdf(x, *stats.expon.fit(x)).sum() > fit.loglik - FALL  # at k = 1; below it there is a pole
     assert lower == 0
+    assert interval.meets_collapse
     assert stats.gamma.logpdf(x, *stats.gamma.fit(x, f0=upper)).sum() == approx(fit.loglik - FALL, abs=1e-5)
 
 
@@ -153,3 +154,14 @@ def test_a_decay_that_may_be_a_straight_line_has_no_bound_on_its_height():
     residuals = y - np.polyval(np.polyfit(t, y, 1), t)  # the limit as k nears 0, from either side
     assert stats.norm.logpdf(residuals, 0, residuals.std()).sum() > fit.loglik - FALL
     assert fit.interval("b") == (-np.inf, np.inf)
+
+
+@pytest.mark.exhaustive
+def test_a_function_of_a_parameter_that_runs_off_goes_to_its_limit_among_many_parameters():
+    random = np.random.default_rng(0)
+    design = np.c_[np.ones(40), random.normal(size=(40, 4))]
+    y = design.sum(1) + stats.t.ppf(np.linspace(0.02, 0.98, 40), 2)
+    fit = solve("y[i] ~ StudentT(v, X[i] @ b, s)").fit(X=design, y=y)
+    residuals = y - design @ np.linalg.lstsq(design, y)[0]
+    assert stats.norm.logpdf(residuals, 0, residuals.std()).sum() > fit.loglik - FALL  # the law at v = ∞
+    assert (fit.interval("log(v)")[1], fit.interval("1/v")[0]) == (np.inf, 0)

@@ -20,7 +20,6 @@ from derive.runtime.optimize.effects import by_code, integrated_loglik, maximise
 from derive.runtime.optimize.fitting import log_likelihood, maximise_arrays
 from derive.runtime.splits import Splits, maximise_split
 from derive.solution import Change, MarginalTerm, Objective, Search
-from derive.solver.pose.ranges import is_discrete
 
 
 def split_maximum(lowering: Lowering, change: Change) -> Call:
@@ -35,7 +34,7 @@ def split_maximum(lowering: Lowering, change: Change) -> Call:
     summarise = [scope.define(each) for each in found if each and is_batched and all(found)]
     solve = Lambda(tuple(rows), call(scope.define(solver), *rows, *problem.model.constants))
     domain, position = lowering.problem.domains[change.parameter], Lambda(first.columns, change.position)
-    is_climbable = is_batched and all(is_discrete(each.law) for each in problem.model.observations)
+    is_climbable = is_batched and problem.has_discrete_data
     ends = domain.lower, domain.upper
     splits = call(Splits, change.parameter.name, first.rows, position, ends, solve, summarise, is_climbable)
     return call(maximise_split, OUTCOME, splits)

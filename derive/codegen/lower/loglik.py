@@ -33,7 +33,6 @@ from derive.algebra.totals import split_factors
 from derive.codegen.lower.functions import function_of
 from derive.codegen.lower.guards import whole_arrays
 from derive.codegen.lower.scope import Lowering
-from derive.codegen.passes.calls import expm1
 from derive.codegen.passes.centring import as_exponentials
 from derive.codegen.passes.gathering import through_zero, with_stirling
 from derive.codegen.passes.polish import TimesLog, without_zero_logs
@@ -82,15 +81,15 @@ def scalar_loglik(lowering: Lowering) -> tuple[Code, Code]:
     """Its terms at the estimates, and its value anywhere."""
     problem, sums, facts, scope = lowering.whole, lowering.sums, lowering.facts, lowering.scope
     sums.moving = problem.parameters
-    loglik = sums.centred(whole_loglik(problem))
-    # Where the rows are needed, each is most accurate taken whole. Σ(eᶻ − 1) would cancel as Σeᶻ − n.
-    cancels = loglik.has(Statistic) and any(stabilise(row, facts).has(expm1) for row in problem.log_densities.values())
-    if cancels or loglik.xreplace(sums.later).has(Statistic):
+    loglik = peak = sums.centred(whole_loglik(problem))
+    if loglik.has(Statistic):  # the rows are needed, and each is most accurate taken whole
         loglik = Add(*(Total(computable_row(row, problem, facts), size) for size, row in problem.log_densities.items()))
+    if peak.xreplace(sums.later).has(Statistic):  # the sums that the fit took are not enough
+        peak = loglik
     allowed, unless = ranges(problem, sums)
     sums.moving = ()
     peak, loglik = (
-        without_zero_logs(sums.polished(each, again=True), facts) for each in (sums.at_estimates(loglik), loglik)
+        without_zero_logs(sums.polished(each, again=True), facts) for each in (sums.at_estimates(peak), loglik)
     )
     at_peak = function_with_totals(lowering, "peak", [], Add.make_args(peak))
     anywhere = function_with_totals(

@@ -194,12 +194,11 @@ class _SearchWriter:
         domains = [(place, domain) for place, domain in enumerate(self.domains.values()) if place not in listed]
         closed = {(place, -1): domain.lower for place, domain in domains if domain.lower_closed}
         closed |= {(place, 1): domain.upper for place, domain in domains if domain.upper_closed}
-        is_discrete = all(self.facts.bounds(each.subject).integer for each in problem.model.observations)
         conditions = (when for node in term.body.atoms(Piecewise) for _, when in node.args)
         options = {
             "unimodal": self.update.unimodal,
-            "collapses": not (is_discrete or self.is_all_curve),
-            "is_bounded": is_discrete and not problem.model.priors,
+            "collapses": not (problem.has_discrete_data or self.is_all_curve),
+            "is_bounded": problem.has_discrete_data and not problem.model.priors,
             "has_pieces": any(depends_on(when, self.parameters) for when in conditions),
             "has_bumps": any(has_bumps(each.law, self.parameters) for each in problem.model.statements),
             "closed": tuple(closed),

@@ -162,12 +162,18 @@ class LogUpperGamma(LogLowerGamma):
 
 class LogLowerBeta(LogTail):
     implementation = staticmethod(functions.log_lower_beta)
+    direction = S.One
 
     @classmethod
     def derivative(cls, *arguments: Expr) -> Expr:
         a, b, z = arguments
         kernel = (a - 1) * LogRatio(z, 1) + (b - 1) * log1p(-z)
-        return exp(kernel + loggamma(a + b) - loggamma(a) - loggamma(b) - cls(a, b, z, 0, 0))
+        return cls.direction * exp(kernel + loggamma(a + b) - loggamma(a) - loggamma(b) - cls(a, b, z, 0, 0))
+
+
+class LogUpperBeta(LogLowerBeta):
+    implementation = staticmethod(functions.log_upper_beta)
+    direction = S.NegativeOne
 
 
 class LogEvenBeta(LogTail):

@@ -44,9 +44,7 @@ LOGARITHMS: dict[type, Callable[..., Expr | None]] = {
     beta: lambda a, b: loggamma(a) + loggamma(b) - loggamma(a + b),
     lowergamma: lambda a, z: calls.LogLowerGamma(a, z, 0) + loggamma(a),
     uppergamma: lambda a, z: calls.LogUpperGamma(a, z, 0) + loggamma(a) if not a.is_nonpositive else None,
-    betainc_regularized: lambda a, b, start, end: (
-        None if start != 0 else calls.LogEvenBeta(a, end, 0) if a == b else calls.LogLowerBeta(a, b, end, 0, 0)
-    ),
+    betainc_regularized: lambda a, b, start, end: _log_beta_tail(a, b, end) if start == 0 else None,
     zeta: lambda s, q=S.One: calls.LogZeta(s, q, 0),
     besseli: lambda order, z: z + calls.LogI0e(z, 0) if order == 0 else None,
 }
@@ -132,27 +130,28 @@ def _opened_log(node: Expr, facts: Facts) -> Expr | None:
             return None
         return None if node.base.is_negative else stabilise(node.exp, facts) * stable_log(node.base, facts)
     if node.is_Add:
-        return _log_of_difference(node, facts) or _log_of_sum(_reflected(node), facts)
+        return _log_of_difference(node, facts) or _log_of_sum(node, facts)
     parts = [_opened_log(factor, facts) for factor in node.args]
     return None if None in parts else Add(*parts)
 
 
-def _reflected(total: Expr) -> Expr:
-    """1 − F(z) as F(−z), and F(b) − F(a) in whichever tail is the smaller."""
-    rest = 1 - total
-    if isinstance(rest, SYMMETRIC):
-        return rest.func(-rest.args[0])
-    high, low = sorted(total.args, key=lambda term: term.is_Mul)[0], None
-    if isinstance(high, SYMMETRIC) and isinstance(low := high - total, type(high)):
-        (b,), (a,) = high.args, low.args
-        return high.func(calls.WherePositive(a, -a, b)) - high.func(calls.WherePositive(a, -b, a))
-    return total
+def _log_beta_tail(a: Expr, b: Expr, end: Expr) -> Expr:
+    """An end of 1 − z would lose a small z, so that is taken as the tail above z."""
+    is_complement = end > S.Half if end.is_Number else end.is_Add and end.as_coeff_Add()[0] == 1
+    if is_complement:
+        return calls.LogUpperBeta(b, a, 1 - end, 0, 0)
+    return calls.LogEvenBeta(a, end, 0) if a == b else calls.LogLowerBeta(a, b, end, 0, 0)
 
 
 def _log_of_difference(total: Expr, facts: Facts) -> Expr | None:
-    """log(F(b) − F(a)) for an incomplete gamma or beta function, from whichever tail is the smaller."""
+    """log(F(b) − F(a)), from the upper tail where that is the smaller."""
     low = -Add(*(term for term in total.args if term.could_extract_minus_sign()))
     high = Add(*(term for term in total.args if not term.could_extract_minus_sign()))
+    if isinstance(low, SYMMETRIC) and high == 1:
+        return _opened_log(low.func(-low.args[0]), facts)
+    if isinstance(low, SYMMETRIC) and high.func == low.func:  # F gives either tail, so only one is worked out
+        (a,), (b,) = low.args, high.args
+        return _log_of_sum(low.func(calls.WherePositive(a, -a, b)) - low.func(calls.WherePositive(a, -b, a)), facts)
     low_rest, high_rest = _other_tail(low), _other_tail(high)
     if low_rest is None or high_rest is None or low.is_number or high.is_number:
         return None

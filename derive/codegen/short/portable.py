@@ -1,6 +1,7 @@
 """The functions that expressions hold, in terms of arithmetic, the routines, and what any language has."""
 
 from collections.abc import Callable
+from functools import partial
 
 from sympy import Abs, Add, Basic, Eq, Expr, Gt, Ne, S, exp, floor, log, loggamma, sqrt
 
@@ -21,12 +22,13 @@ def _by_order(*functions: Callable[[Expr], Expr] | None) -> Callable[[Expr, Expr
     return rewrite
 
 
-def _beta_tail(a: Expr, b: Expr, z: Expr, order_a: int, order_b: int) -> Expr:
-    return differenced(differenced(tails.log_lower_beta, 0, int(order_a)), 1, int(order_b))(a, b, z)
+def _beta_tail(tail: Callable[..., Expr], a: Expr, b: Expr, z: Expr, order_a: int, order_b: int) -> Expr:
+    return differenced(differenced(tail, 0, int(order_a)), 1, int(order_b))(a, b, z)
 
 
 def _even_beta_tail(a: Expr, z: Expr, order: int) -> Expr:
-    return Add(*(_beta_tail(a, a, z, k, order - k) * (2 if 0 < k < order else 1) for k in range(order + 1)))
+    parts = (_beta_tail(tails.log_lower_beta, a, a, z, k, order - k) for k in range(order + 1))
+    return Add(*(part * (2 if 0 < k < order else 1) for k, part in enumerate(parts)))
 
 
 REWRITES: dict[str, Callable[..., Expr | None]] = {
@@ -66,7 +68,8 @@ REWRITES: dict[str, Callable[..., Expr | None]] = {
     "uppergamma": lambda a, z: exp(tails.log_upper_gamma(a, z) + loggamma(a), evaluate=False),
     "LogLowerGamma": lambda a, z, order: differenced(tails.log_lower_gamma, 0, int(order))(a, z),
     "LogUpperGamma": lambda a, z, order: differenced(tails.log_upper_gamma, 0, int(order))(a, z),
-    "LogLowerBeta": _beta_tail,
+    "LogLowerBeta": partial(_beta_tail, tails.log_lower_beta),
+    "LogUpperBeta": partial(_beta_tail, tails.log_upper_beta),
     "LogEvenBeta": _even_beta_tail,
     "LogZeta": lambda s, q, order: differenced(tails.log_zeta, 0, int(order), 1)(s, q),
 }

@@ -113,6 +113,12 @@ def log_lower_beta(a: Expr, b: Expr, z: Expr) -> Expr:
     return Where(z < (a + 1) / (a + b + 2), log_beta_fraction(a, b, z), log1mexp(log_beta_fraction(b, a, 1 - z)))
 
 
+@routine
+def log_upper_beta(a: Expr, b: Expr, z: Expr) -> Expr:
+    """The log of the Beta(a, b) probability above z."""
+    return Where(z < (a + 1) / (a + b + 2), log1mexp(log_beta_fraction(a, b, z)), log_beta_fraction(b, a, 1 - z))
+
+
 @cache
 def differenced(function: Any, place: int, order: int, least: int = 0) -> Any:
     """A derivative in one argument, which exceeds `least`, from a five-point stencil."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from derive.errors import NoEstimate
 from derive.estimator.entries import Expression
-from derive.estimator.fitted import Fitted
+from derive.estimator.fitted import Fitted, Interval
 from derive.estimator.program import Program
 from derive.estimator.uncertainty.intervals import function_se, function_value, profile_interval, tail_of
 from derive.limits import SPLITS, require_within
@@ -17,7 +17,7 @@ from derive.solution import Search
 MOST_PROFILED = 3  # splits for each end, of those whose Wald intervals reach furthest
 
 
-def change_interval(fit: Fitted, expression: Expression, level: float) -> tuple[Any, Any]:
+def change_interval(fit: Fitted, expression: Expression, level: float) -> Interval:
     (search,), tail = fit.solution.updates(Search), tail_of(level)
     assert search.change
     name, splits = search.change.parameter, fit.outcome.splits
@@ -25,7 +25,7 @@ def change_interval(fit: Fitted, expression: Expression, level: float) -> tuple[
     if expression.value == name:
         # Twice the fall at the true split is the larger of two exponentials, one for each side (Siegmund 1988).
         near = falls <= -2 * log(1 - sqrt(level))
-        return float(splits.lower[near].min()), float(splits.upper[near].max())
+        return Interval((float(splits.lower[near].min()), float(splits.upper[near].max())), "profile")
     if expression.value.has(name):
         raise NoEstimate(
             f"the likelihood jumps in {name}, so {expression.text} has no interval; ask for that of {name}"
@@ -39,7 +39,7 @@ def change_interval(fit: Fitted, expression: Expression, level: float) -> tuple[
         fits.append(Fitted(program, program.solve(*rows, *constants), rows, constants, fit.constants, {}))
     chosen = _outermost(fits, expression, np.sqrt(left[near]))
     ends = [profile_interval(fits[place], expression, special.chdtr(1, left[near[place]])) for place in chosen]
-    return np.min(ends, 0)[0], np.max(ends, 0)[1]
+    return Interval((np.min(ends, 0)[0], np.max(ends, 0)[1]), "profile", any(each.meets_collapse for each in ends))
 
 
 def _outermost(fits: list[Fitted], expression: Expression, reaches: Any) -> set[int]:

@@ -7,18 +7,19 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
-from derive.domains import REALS
 from derive.errors import NoEstimate
 from derive.estimator.uncertainty.unconstrained import DEEPEST, ON_WALL, POLE_RISE, UnconstrainedObjective, width
 from derive.limits import require_within
 from derive.runtime.data.inputs import Array
 from derive.runtime.floats import EPSILON, TINY
 from derive.runtime.optimize.scans import even_points
+from derive.runtime.optimize.verdicts import STEADY
 
 MOST_PROFILED = 300
 MOST_SLIDES = 60
 FARTHEST = 1e9  # in standard errors; an objective that has not fallen by here never will
 REACHES = (12, 24, 48, 96, 192, 384)  # in e-folds. Formulas lose their digits far out, so each is tried only if need be
+SETTLED = 0.05  # standard errors for each e-fold: whatever moves more slowly has a limit
 LEVELLED = 0.02  # nats over the last quarter of the way
 OFF_END, PROBE, NEAR_WALL = 0.2, 0.1, 1e-2  # in standard errors
 NEARLY_OUT, SHARES = 4, (0, 0.5, 0.8, 0.95)  # e-folds, and how much of the other coordinates is kept beyond them
@@ -85,9 +86,9 @@ class Profile:
 
     def is_in_collapse(self, point: Sequence[Array]) -> bool:
         """Whether a point is above the peak, or so near a pole that the last digit of a parameter shows."""
-        problem, height = self.unconstrained.problem, self.unconstrained.objective(point)
-        if all(problem.domains.get(each.subject, REALS).discrete for each in problem.model.observations):
+        if self.unconstrained.problem.has_discrete_data:
             return False
+        height = self.unconstrained.objective(point)
         if LEVELLED < height - self.top < DEEPEST:
             return True
 
@@ -132,11 +133,22 @@ class Profile:
         point = unconstrained.point(self.axes @ best)
         if not (running := self._has_run_off(best)).any():
             return End(float(function(point)), point, best.size <= MOST_IRREGULAR and self._is_irregular(best))
-        factors = (4.0, np.where(self.is_logarithm, np.inf, 4.0))
-        far, limit = (function(unconstrained.point(self.axes @ best * np.where(running, by, 1.0))) for by in factors)
-        if not far - centre < 2 * gain(best):
-            return End(np.inf, point)
-        return End(float(limit if abs(limit - far) <= abs(far - function(point)) else far), point, has_run_off=True)
+        z, e_folds = self.axes @ best, np.array([-2.0, -1.0, 0.0])
+        moved = np.where(self.is_logarithm, z + np.outer(e_folds, np.sign(z)), np.outer(np.exp(e_folds), z))
+        limit = self.limit(function, np.where(running, moved, z), e_folds)
+        return End(max(float(function(point)), limit), point, has_run_off=True)
+
+    def limit(self, function: Target, path: Array, e_folds: Array) -> float:
+        """What a function tends to on a way with no end, from the coordinates of three points so many e-folds out."""
+        steps = np.diff(e_folds)
+        rates = np.diff(path, axis=0) / steps[:, None]
+        is_running = abs(rates).min(0) > SETTLED * np.minimum(self.errors, 1)
+        values = [function(self.unconstrained.point(z)) for z in np.where(is_running, path, path[-1])]
+        earlier, later = np.diff(values) / steps
+        if later / earlier > STEADY and abs(later) > SETTLED * abs(self.rises(function)).max():
+            return float(np.copysign(np.inf, later))
+        at_infinity = function(self.unconstrained.point(np.where(is_running, rates[-1] * np.inf, path[-1])))
+        return at_infinity if abs(at_infinity - values[-1]) < abs(later) / (1 - STEADY) else values[-1]
 
     def _along_rim(self, gain: Callable[[Array], float], best: Array) -> Array:
         for _ in range(MOST_SLIDES if self.unconstrained.size > 1 else 0):

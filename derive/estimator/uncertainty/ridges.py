@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize
 
-from derive.estimator.uncertainty.regions import LEVELLED, REACHES, Profile, Target
+from derive.estimator.uncertainty.regions import LEVELLED, REACHES, SETTLED, Profile, Target
 from derive.estimator.uncertainty.unconstrained import DEEPEST, width
 from derive.runtime.data.inputs import Array
 
@@ -14,8 +14,6 @@ LONGEST_STEP, SHORTEST_STEP = 1 / 2, 1 / 16
 MOST_STEPS = 60
 OVERREACH, SHORTEST_RUN = 3, 2  # e-folds: beyond reach, and the least over which a ridge can be seen to level off
 CREST_TOLERANCE = 1e-5  # nats
-STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
-SETTLED = 0.05  # standard errors for each unit of distance: whatever moves more slowly has a limit
 
 
 class Ridge:
@@ -56,15 +54,7 @@ class Ridge:
         last = len(self.distances) - 1
         middle = self._place_at(self.distances[last] - LONGEST_STEP)
         places = [self._place_at(self.distances[middle] - LONGEST_STEP), middle, last]
-        crests, steps = np.array(self.crests)[places], np.diff(np.take(self.distances, places))
-        rates = np.diff(crests, axis=0) / steps[:, None]
-        is_running = abs(rates).min(0) > SETTLED * np.minimum(self.profile.errors, 1)
-        values = [function(self.unconstrained.point(crest)) for crest in np.where(is_running, crests, crests[-1])]
-        earlier, later = np.diff(values) / steps
-        if later / earlier > STEADY and abs(later) > SETTLED * abs(self.profile.rises(function)).max():
-            return float(np.copysign(np.inf, later))
-        at_infinity = function(self.unconstrained.point(np.where(is_running, rates[-1] * np.inf, crests[-1])))
-        return at_infinity if abs(at_infinity - values[-1]) < abs(later) / (1 - STEADY) else values[-1]
+        return self.profile.limit(function, np.array(self.crests)[places], np.take(self.distances, places))
 
     def _place_at(self, distance: float) -> int:
         """The last crest that is no further out."""

@@ -29,6 +29,7 @@ from derive.runtime.optimize.verdicts import (
     confirm_failure,
     confirm_maximum,
     discount_rounding,
+    gains_steadily,
     is_level_at_wall,
     require_digits,
     ridge_through,
@@ -151,6 +152,9 @@ def _unless_outdone(
     for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value, options)):
         if failure is higher[0] or not _is_collapse(failure, maxima, objective, options):
             confirm_failure(failure, objective, options)
+        may_be_collapse = maxima and options.collapses and failure.status is Status.UNATTAINED
+        if may_be_collapse and gains_steadily(failure, objective, options):
+            failure.status = Status.UNBOUNDED
         if _is_collapse(failure, maxima, objective, options):
             has_collapse |= failure.value > maxima[0].value
         elif failure.status is not Status.STALLED and _outdoes(failure, maxima, margin, box):

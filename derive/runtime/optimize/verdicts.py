@@ -26,7 +26,9 @@ DOUBTFUL, DOUBTFUL_FAR = 100, 0.1  # variances in units: so slight a curvature m
 LEAST_FALL = 0.04  # of the fall that the curvature foretells over one unit
 CLEAR_FALL = 100  # roundings
 NOISE_STEPS = (-0.1, -0.03, 0.03, 0.1)  # in standard errors
-LOOK_BACK = 4.0  # units along the way that a climb ran off
+LOOK_BACK, SHORTEST_LOOK = 4.0, 0.25  # units along the way that a climb ran off
+POLE_GAIN = 0.2  # nats for each e-fold: one row gains 1/2 as its variance shrinks
+STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
 NEAR = 0.05  # units along a ridge: a longer step might leave the data impossible
 LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may have few digits left there
 
@@ -137,11 +139,8 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
         result.direction = result.direction * (e_folds(result, box) > FAR)  # the others stop short of any end
         result.level_from = result.level_from if result.direction.any() else None
         return
-    distance = e_folds(result, box) * ((result.direction != 0) | ~np.any(result.direction))
-    place = int(distance.argmax())
-    if distance[place] < FAR and (
-        result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)
-    ):
+    place, distance = _furthest(result, box)
+    if distance < FAR and (result.status is Status.UNBOUNDED or not destinations(result, objective.ranges, options)):
         _stall(result, objective)
     elif not result.frozen[place]:
         rise = result.value - _looking_back(result, place, LOOK_BACK, objective, options)
@@ -149,10 +148,27 @@ def confirm_failure(result: SearchResult, objective: Objective, options: SearchO
             _stall(result, objective)
         elif rise < STEEP_GAIN * LOOK_BACK:
             result.status = Status.UNATTAINED
-        elif distance[place] > LOSING_DIGITS:
+        elif distance > LOSING_DIGITS:
             nearer, nearest = (_looking_back(result, place, k * LOOK_BACK, objective, options) for k in (2, 3))
             if abs(nearer - nearest) < STEEP_GAIN * LOOK_BACK:  # it had levelled off, and then rose by rounding
                 result.status, result.value = Status.UNATTAINED, nearer
+
+
+def gains_steadily(result: SearchResult, objective: Objective, options: SearchOptions) -> bool:
+    """Whether a climb that rounding stopped had kept up its gain for each e-fold, as on the way to a pole."""
+    place, distance = _furthest(result, objective.box)
+    way = min(LOOK_BACK, distance / 4)
+    if result.frozen[place] or way < SHORTEST_LOOK:
+        return False
+    earlier = [_looking_back(result, place, k * way, objective, options) for k in (3, 2, 1)]
+    first, second, last = np.diff([*earlier, result.value]) / way  # rounding blurs the last
+    return bool(min(first, last) > POLE_GAIN and second > STEADY * first)
+
+
+def _furthest(result: SearchResult, box: Range) -> tuple[int, float]:
+    """The coordinate that ran off furthest, and by how many e-folds."""
+    distance = e_folds(result, box) * ((result.direction != 0) | ~np.any(result.direction))
+    return int(distance.argmax()), float(distance.max())
 
 
 def _looking_back(result: SearchResult, place: int, way: float, objective: Objective, options: SearchOptions) -> float:

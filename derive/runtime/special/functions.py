@@ -1,6 +1,7 @@
 """Special functions whose plain formulas cancel or overflow. An `order` asks for that derivative."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ BESSEL_SERIES = (1 / 8, 1 / 16, 25 / 384, 13 / 128, 1073 / 5120, 103 / 192)  # i
 STENCILS = {1: {-2: 1, -1: -8, 1: 8, 2: -1}, 2: {-2: -1, -1: 16, 0: -30, 1: 16, 2: -1}}  # in twelfths
 STENCIL_STEP = 1e-3  # of the scale: balances the stencil's own error against rounding
 LARGEST_BETA_SHAPE, LARGEST_EVEN_SHAPE = 1e8, 1e14  # beyond these, differences of SciPy's tail are noise
+SMALL_SHARE = 1e-4  # 1 − z keeps 12 digits of a z that is no smaller
 NORMAL_SHAPE = 1e5  # from here a Beta with equal shapes is taken by its Normal expansion
 
 
@@ -106,22 +108,36 @@ def log_upper_gamma(a: Any, z: Any, order: int) -> Any:
 
 def log_lower_beta(a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
     """The log of the regularised incomplete beta function. Derivatives are in a and b."""
+    tail = partial(log_tail, scipy.special.betainc, _beta_above, _log_far_beta)
+    return _in_shapes(tail, a, b, z, order_a, order_b)
 
-    def far(a: Any, b: Any, z: Any) -> Any:
-        fraction = 1.0
-        for m in range(8, -1, -1):
-            even = (m + 1) * (b - m - 1) * z / ((a + 2 * m + 1) * (a + 2 * m + 2))
-            fraction = 1 - (a + m) * (a + b + m) * z / ((a + 2 * m) * (a + 2 * m + 1)) / (1 + even / fraction)
-        return a * np.log(z) + b * np.log1p(-z) - scipy.special.betaln(a, b) - np.log(a * fraction)
 
-    def rest(a: Any, b: Any, z: Any) -> Any:
-        return scipy.special.betainc(b, a, 1 - z)
+def log_upper_beta(a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
+    """The log of its complement."""
+    tail = partial(log_tail, _beta_above, scipy.special.betainc, lambda a, b, z: _log_far_beta(b, a, 1 - z))
+    return _in_shapes(tail, a, b, z, order_a, order_b)
 
+
+def _in_shapes(tail: Callable[..., Any], a: Any, b: Any, z: Any, order_a: int, order_b: int) -> Any:
     def along_b(first: Any) -> Any:
-        return differenced(lambda second: log_tail(scipy.special.betainc, rest, far, first, second, z), b, b, order_b)
+        return differenced(lambda second: tail(first, second, z), b, b, order_b)
 
     # Where both shapes are huge, the second differences are all rounding, and SciPy is very slow.
     return differenced(along_b, np.where(np.minimum(a, b) > LARGEST_BETA_SHAPE, np.nan, a)[()], a, order_a)
+
+
+def _beta_above(a: Any, b: Any, z: Any) -> Any:
+    """SciPy's complement is ten times slower, so it serves only where 1 − z would lose the digits of z."""
+    value = scipy.special.betainc(b, a, 1 - z)
+    return patched(value, (z < SMALL_SHARE) & (value > 0), scipy.special.betaincc, a, b, z)
+
+
+def _log_far_beta(a: Any, b: Any, z: Any) -> Any:
+    fraction = 1.0
+    for m in range(8, -1, -1):
+        even = (m + 1) * (b - m - 1) * z / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        fraction = 1 - (a + m) * (a + b + m) * z / ((a + 2 * m) * (a + 2 * m + 1)) / (1 + even / fraction)
+    return a * np.log(z) + b * np.log1p(-z) - scipy.special.betaln(a, b) - np.log(a * fraction)
 
 
 def log_even_beta(a: Any, z: Any, order: int) -> Any:

@@ -50,6 +50,7 @@ class RPrinter(VectorPrinter, Braces):
         "log_lower_gamma": "pgamma({1}, {0}, log.p = TRUE)",
         "log_upper_gamma": "pgamma({1}, {0}, lower.tail = FALSE, log.p = TRUE)",
         "log_lower_beta": "pbeta({2}, {0}, {1}, log.p = TRUE)",
+        "log_upper_beta": "pbeta({2}, {0}, {1}, lower.tail = FALSE, log.p = TRUE)",
         "inverse": "chol2inv(chol({0}))",
         "cholesky": "chol",
     }
