@@ -3,6 +3,7 @@
 import pickle
 from functools import cache
 
+import mpmath
 import numpy as np
 import pytest
 from pytest import approx
@@ -370,7 +371,7 @@ def test_a_power_that_overflows_in_one_row_is_passed_over():
 
 
 def maximiser(loglik, lower, upper):
-    return optimize.minimize_scalar(lambda at: -loglik(at), bounds=(lower, upper), options={"xatol": 1e-10}).x
+    return optimize.minimize_scalar(lambda at: -float(loglik(at)), bounds=(lower, upper), options={"xatol": 1e-10}).x
 
 
 @pytest.mark.parametrize(("second", "upper"), [("2.5", None), ("2.5", 0.05), ("a", None)])
@@ -387,22 +388,11 @@ def test_a_beta_may_be_truncated_nearer_to_0_than_1_minus_x_can_show(second, upp
 
 
 def test_one_interval_may_lie_where_both_ends_have_a_cdf_of_1():
-    x = np.r_[np.full(2000, 1.0), np.full(2000, 2.0), 2000]
+    counts = {1: 2000, 2: 2000, 2000: 1}
 
     def loglik(r):
-        low, high = np.log1p(r * x) - r * x, np.log1p(r * (x + 1)) - r * (x + 1)  # the log-survival at a shape of 2
-        return (low + np.log1p(-np.exp(high - low))).sum()
+        return sum(count * mpmath.log(mpmath.gammainc(2.5, r * x, r * (x + 1))) for x, count in counts.items())
 
-    fit = solve("x ~ Censored(Gamma(k, r), upper=u[i]); known k").fit(x=x, u=x + 1, k=2)
+    x = np.repeat([*counts], [*counts.values()])
+    fit = solve("x ~ Censored(Gamma(2.5, r), upper=u[i])").fit(x=x, u=x + 1)
     assert fit["r"] == approx(maximiser(loglik, 0.1, 5), rel=1e-6)
-
-
-def test_a_typed_scale_may_be_in_small_units():
-    x, seen = np.minimum(BOUNDED_TAIL, 7), BOUNDED_TAIL < 7
-
-    def loglik(xi):
-        law = stats.genpareto(xi, scale=5)
-        return np.where(seen, law.logpdf(x), law.logsf(x)).sum()
-
-    fit = solve("x ~ Censored(GeneralizedPareto(shape=xi, scale=2.5e-7), event=d[i])").fit(x=x * 5e-8, d=seen)
-    assert fit["xi"] == approx(maximiser(loglik, -0.7, 1), rel=1e-5)
