@@ -370,6 +370,11 @@ def test_a_power_that_overflows_in_one_row_is_passed_over():
     assert [fit["a"], fit["b"]] == approx(least_squares(lambda x, a, b: a * x**b, x, y, [2, 1.5]), rel=1e-6)
 
 
+def test_a_corner_of_the_ranges_is_no_regular_maximum_beside_a_collapse():
+    with pytest.raises(derive.NoEstimate, match="as b goes to infinity"):
+        solve("x ~ VonMises(2*a + 1, b)").fit(x=[-0.7])
+
+
 def maximiser(loglik, lower, upper):
     return optimize.minimize_scalar(lambda at: -float(loglik(at)), bounds=(lower, upper), options={"xatol": 1e-10}).x
 

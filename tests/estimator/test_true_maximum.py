@@ -37,6 +37,11 @@ AWKWARD = {
     "a prior's kink far sharper than the data": 5907,
     "a search that stops just short of the support's end": 6225,
     "a curvature that is singular far along a ridge": 7226,
+    "a lobe that levels off beyond reach": 10187,
+    "a peak on a prior's kink": 10481,
+    "a level top that a climb meets at its end": 10517,
+    "a mode that pairs the components of two priors": 10603,
+    "a midpoint that rounds to beyond the support": 10957,
 }
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 

@@ -24,7 +24,8 @@ class Ridge:
 
     def __init__(self, profile: Profile, start: Array, axis: int, side: int) -> None:
         self.profile, self.unconstrained, self.axis, self.side = profile, profile.unconstrained, axis, side
-        self.reach = np.maximum(REACHES[0], profile.errors * profile.is_logarithm)  # in e-folds
+        reach = np.maximum(REACHES[0], profile.errors * profile.is_logarithm)  # in e-folds
+        self.reach = np.clip(self._e_folds(start), reach, reach + OVERREACH)  # a far start needs room to level off
         self.is_held = np.arange(self.unconstrained.size) == axis
         self.distances, self.crests, self.drops = [self._distance(start[axis])], [start], [self._drop(start)]
         self.overflows = False  # whether the last step that failed had no value, though nothing forbids it

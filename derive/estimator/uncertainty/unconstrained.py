@@ -73,7 +73,8 @@ class UnconstrainedObjective:
     def _step_inside(self) -> None:
         """A formula for an end of the support may round to just outside it. The end then moves in with the estimate."""
         for nudges in product((1.0, 1 - ON_END / 4, 1 + ON_END / 4), repeat=min(len(self.estimates), MOST_NUDGED)):
-            nudged = [estimate * nudge for estimate, nudge in zip_longest(self.estimates, nudges, fillvalue=1.0)]
+            moved = (estimate * nudge for estimate, nudge in zip_longest(self.estimates, nudges, fillvalue=1.0))
+            nudged = [np.clip(each, own.lower, own.upper) for each, own in zip(moved, self.stretches, strict=True)]
             if self.objective(nudged) > -np.inf:
                 self.estimates = [*map(np.asarray, nudged)]
                 break

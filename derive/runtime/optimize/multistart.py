@@ -222,7 +222,9 @@ def _is_overflow(failure: SearchResult, maximum: SearchResult, objective: Object
 def _is_collapse(
     failure: SearchResult, maxima: list[SearchResult], objective: Objective, options: SearchOptions
 ) -> bool:
-    may_be = bool(maxima) and failure.status is Status.UNBOUNDED and options.collapses
+    """Whether a climb may be passed over for a regular maximum, which a corner of the ranges is not."""
+    is_regular = bool(maxima) and not np.all(maxima[0].frozen)
+    may_be = is_regular and failure.status is Status.UNBOUNDED and options.collapses
     return may_be and not _rises_by_prior(failure, maxima[0], objective)
 
 

@@ -49,6 +49,8 @@ def nonsmooth_search(objective: Objective, starts: Array, box: Range, frozen: An
         ends = np.array([result.point for result in followed])
         again = trust_region_newton(objective.derivatives, ends, box, frozen[stopped])
         for k, smooth, nonsmooth in zip(stopped, again, followed, strict=True):
+            if MIDPOINT in nonsmooth.notes and smooth.value > nonsmooth.value + rounding(nonsmooth.value):
+                nonsmooth.point, nonsmooth.value = smooth.point, smooth.value  # the level way had slowed the others
             results[k] = smooth if smooth.is_maximum and nonsmooth.is_maximum else nonsmooth
     for result in results:
         if result.is_maximum and _is_singular(result, objective, box):
@@ -279,7 +281,9 @@ def _centre_if_level(result: SearchResult, middle: Array, objective: Objective, 
     level = directions.T[curvatures < LEVEL_CURVATURE + LEVEL_RELATIVE * curvatures.max()]
     centred = result.point + (middle - result.point) / unit @ level.T @ level * unit
     if _sharp_value(objective, box, centred[None])[0] >= result.value - rounding(result.value):
-        result.point = centred
+        growth = np.fmax(box.unit(centred) / box.unit(result.point), 1.0)  # it may have left an end's tiny units
+        result.point, result.unit, result.hessian = centred, unit * growth, result.hessian * np.outer(growth, growth)
+        unit, level = result.unit, level / growth / np.linalg.norm(level / growth, axis=1, keepdims=True)
     for direction in [*_level_on_one_side(result, objective, box), *level]:
         back, forth = (_level_extent(objective, box, result, side * direction) for side in (-1, 1))
         corners = [

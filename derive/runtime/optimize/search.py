@@ -13,6 +13,7 @@ from derive.runtime.optimize.multistart import COLLAPSE, multistart, rival_modes
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.result import SearchOptions, SearchResult
 from derive.runtime.optimize.starts import (
+    beside_hints,
     can_collapse,
     chosen_starts,
     given_starts,
@@ -69,8 +70,13 @@ def _careful_search(objective: Objective, options: SearchOptions, modes: Array |
             yield points[:1] if is_enough else points
             if is_enough and len(points) > 1 and not any(result.is_maximum for result in results):
                 yield points[1:]
-            if options.has_bumps and results:
-                yield from rescanned(objective, max(results, key=lambda result: result.value).point)
+            if results and not options.unimodal:
+                best = max(results, key=lambda result: result.value)
+                again = [*beside_hints(objective, best)]
+                if options.has_bumps:
+                    again += [*rescanned(objective, best.point)]
+                if again:
+                    yield np.array(again)
 
     return multistart(objective, options, starts)
 

@@ -15,7 +15,7 @@ from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.parameters import START_MARGIN
 from derive.runtime.optimize.projection import ROUGHLY, STEPS_PER_ROUND, projected_starts
 from derive.runtime.optimize.ranges import Range, near, pick
-from derive.runtime.optimize.result import SearchOptions
+from derive.runtime.optimize.result import SearchOptions, SearchResult
 from derive.runtime.optimize.scans import even_points, peaks_along, trial_values
 
 LADDER = (0.0, -4.0, 4.0, -30.0, 30.0)  # steps from the centre, in case the objective overflows there
@@ -26,7 +26,7 @@ WIDER_LOOKS = ((512, 1), (512, 4), (512, 50))  # points and reach, while none is
 LEVEL = 1e-9  # as a share of the value or of the sample size: a smaller difference or slope is rounding
 MODE_DEPTH, MODE_DEPTH_PER_ROW = 5, 1 / 3  # in nats: a point so close to the top that slopes away may be on a rival
 OFF_WALL = 1e-9  # units
-CURVE_ROWS = 4096  # enough to suit a start to a curve
+SUITING_ROWS = 4096  # enough to suit the rest of a start to a curve or a hint
 BUMPY_POINTS, BUMPY_WORK = (512, 2048), 1 << 23  # scattered where a narrow mode may lie anywhere, and those times rows
 
 
@@ -49,11 +49,16 @@ def with_curve_guesses(objective: Objective) -> Objective:
         # Where the curve is not the response's mean, its least-squares coefficients may be of no use.
         is_held = np.isin(range(len(box.centre)), curve.nonlinear) | (box.lower == box.upper)
         starts = np.concatenate([fitted, np.where(is_held, fitted, box.centre)])
-        evaluate = smoothed(objective.subsample(CURVE_ROWS), box, SMOOTHEST)
-        ends = trust_region_newton(evaluate, starts, box, is_held, ROUGHLY, STEPS_PER_ROUND)
+        ends = _suited(objective, starts, is_held)
         pairs = zip(ends[: len(fitted)], ends[len(fitted) :], strict=True)
         fitted = np.array([max(pair, key=lambda end: end.value).point for pair in pairs])
     return replace(objective, guesses=[*fitted], curve=None)  # type: ignore[type-var]
+
+
+def _suited(objective: Objective, starts: Array, is_held: Array) -> list[SearchResult]:
+    """Rough climbs in the coordinates that are not held."""
+    evaluate = smoothed(objective.subsample(SUITING_ROWS), objective.box, SMOOTHEST)
+    return trust_region_newton(evaluate, starts, objective.box, is_held, ROUGHLY, STEPS_PER_ROUND)
 
 
 def scattered(ranges: Sequence[Range], count: int, reach: float = 1.0) -> Array:
@@ -87,9 +92,21 @@ def finite_ends(ranges: Sequence[Range]) -> list[tuple[int, int]]:
 def landmarks(objective: Objective, options: SearchOptions) -> list[tuple[int, Any]]:
     """The prior's hints, and a place just inside each end that is closed or where a prior may be infinite."""
     ranges = objective.ranges
-    hints = [(k, np.where(own.contains(hint), hint, own.centre)) for k, own in enumerate(ranges) for hint in own.hints]
     ends = finite_ends(ranges) if objective.has_prior else options.closed
-    return [*hints, *((k, ranges[k].beside_end(side, ranges[k].centre)) for k, side in ends[:MOST_STARTS])]
+    return [*_hints(ranges), *((k, ranges[k].beside_end(side, ranges[k].centre)) for k, side in ends[:MOST_STARTS])]
+
+
+def _hints(ranges: Sequence[Range]) -> list[tuple[int, Any]]:
+    return [(k, np.where(own.contains(hint), hint, own.centre)) for k, own in enumerate(ranges) for hint in own.hints]
+
+
+def beside_hints(objective: Objective, best: SearchResult) -> Array:
+    """The best point with each of the prior's hints in turn, and the other coordinates made to suit it."""
+    count, hints = len(objective.ranges), _hints(objective.ranges)[:MOST_STARTS]
+    if not (hints and objective.has_prior and count > 1) or objective.is_costly:
+        return np.empty((0, count))
+    is_held = np.eye(count, dtype=bool)[[k for k, _ in hints]] | best.frozen
+    return np.array([end.point for end in _suited(objective, varied(best.point, hints), is_held)])
 
 
 def _ever_wider(objective: Objective, options: SearchOptions) -> Iterator[Array]:
@@ -138,11 +155,10 @@ def _is_on_wall(objective: Objective, points: Array, uphill: Array) -> Array:
     return ~(np.minimum(objective.value(points + step), objective.value(points - step)) > -np.inf)
 
 
-def rescanned(objective: Objective, point: Array) -> Iterator[Array]:
-    """The other places among the data where each location might lie, with the rest as they are at a point."""
-    for axis, own in enumerate(objective.ranges):
-        if own.marks is not None and len(peaks := peaks_along(objective.value, point, axis, trial_values(own))):
-            yield peaks
+def rescanned(objective: Objective, point: Array) -> Array:
+    """The peaks along each coordinate, with the rest as they are at a point."""
+    scans = (peaks_along(objective.value, point, axis, trial_values(own)) for axis, own in enumerate(objective.ranges))
+    return np.concatenate([*scans])
 
 
 def is_only_mode(objective: Objective, options: SearchOptions, top: Array) -> Any:
