@@ -7,7 +7,7 @@ from sympy import Basic, Expr, Symbol
 from sympy.logic.boolalg import Boolean
 
 from derive.domains import REALS, Domain
-from derive.model import Model
+from derive.model import Model, Named
 from derive.solution.objective import Block
 
 
@@ -41,7 +41,10 @@ class Problem:
     @property
     def has_discrete_data(self) -> bool:
         """Then the likelihood is a probability, and so has no pole."""
-        return all(self.domains.get(each.subject, REALS).discrete for each in self.model.observations)
+        return all(
+            self.domains.get(each.subject, REALS).discrete or (isinstance(each.law, Named) and each.law.family.labelled)
+            for each in self.model.observations
+        )
 
     def block(self, name: Basic) -> Block:
         """The shape and range of a parameter or a constant."""

@@ -65,10 +65,12 @@ def rivals(draw, seed, *points):
 
 def has_collapsed(draw, chart):
     """A scale of almost 0, or a density that is infinite at the end of its support."""
-    values = {u.kind: u.value(at) for u, at in zip(draw.unknowns, draw.point_at(chart), strict=True)}
+    kinds = [(u.kind, u.value(at)) for u, at in zip(draw.unknowns, draw.point_at(chart), strict=True)]
+    values = dict(kinds)
     if draw.family == "InverseGaussian":  # its spread falls as its second parameter grows
         return values["scale"] > 1e3
-    if draw.family in ("Weibull", "Frechet", "LogLogistic") and values.get("shape", 1) > 1e3:  # 1/scale of log x
+    is_steep = any(kind == "shape" and value > 1e3 for kind, value in kinds)
+    if is_steep and draw.family in ("Weibull", "Frechet", "LogLogistic", "Nakagami"):  # log x has almost no spread
         return True
     return values.get("scale", 1) < 1e-3 or (
         draw.family in ("GEV", "GeneralizedPareto") and not -0.98 < values.get("tail", 0) < 3
