@@ -20,6 +20,7 @@ FIRST = int(os.environ.get("DERIVE_FIRST_DRAW", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("DERIVE_DRAWS", len(FAMILIES))))
 AWKWARD = {
     "a ridge that bends": 778,
+    "an end from which the objective rises to a collapse": 798,
     "a ridge whose limit is an end of the range": 946,
     "a climb that is level only since it is beside an end": 1717,
     "a collapse that rounding stops": 2064,

@@ -31,6 +31,7 @@ from derive.runtime.optimize.verdicts import (
     discount_rounding,
     gains_steadily,
     is_level_at_wall,
+    is_regular,
     require_digits,
     ridge_through,
     unit_at,
@@ -149,14 +150,14 @@ def _unless_outdone(
     box, has_collapse = objective.box, False
     higher = [result for result in results if _outdoes(result, maxima, margin, box)]
     higher = [result for result in higher if not (maxima and _is_overflow(result, maxima[0], objective))]
+    regular = [each for each in maxima if is_regular(each, objective, options)] if higher and options.collapses else []
     for failure in sorted(higher, key=lambda failure: _precedence(failure, higher[0].value, options)):
-        if failure is higher[0] or not _is_collapse(failure, maxima, objective, options):
+        if failure is higher[0] or not _is_collapse(failure, regular, objective):
             confirm_failure(failure, objective, options)
-        may_be_collapse = maxima and options.collapses and failure.status is Status.UNATTAINED
-        if may_be_collapse and gains_steadily(failure, objective, options):
+        if regular and failure.status is Status.UNATTAINED and gains_steadily(failure, objective, options):
             failure.status = Status.UNBOUNDED
-        if _is_collapse(failure, maxima, objective, options):
-            has_collapse |= failure.value > maxima[0].value
+        if _is_collapse(failure, regular, objective):
+            has_collapse |= failure.value > regular[0].value
         elif failure.status is not Status.STALLED and _outdoes(failure, maxima, margin, box):
             raise _refusal(failure, objective, options)
     # A lower climb that stalled may have been on its way to the highest.
@@ -164,7 +165,7 @@ def _unless_outdone(
         if not options.whole:  # whole numbers are compared one by one, so it is enough that the climb came near
             raise stalled(higher[0], objective, options)
         return [higher[0], *maxima]
-    return [replace(each, notes=(*each.notes, COLLAPSE)) for each in maxima] if has_collapse else maxima
+    return [replace(each, notes=(*each.notes, COLLAPSE)) for each in regular] if has_collapse else maxima
 
 
 def _gap(result: SearchResult, other: SearchResult, box: Range) -> float:
@@ -219,13 +220,10 @@ def _is_overflow(failure: SearchResult, maximum: SearchResult, objective: Object
     return is_absurd and not _rises_by_prior(failure, maximum, objective)
 
 
-def _is_collapse(
-    failure: SearchResult, maxima: list[SearchResult], objective: Objective, options: SearchOptions
-) -> bool:
-    """Whether a climb may be passed over for a regular maximum, which a corner of the ranges is not."""
-    is_regular = bool(maxima) and not np.all(maxima[0].frozen)
-    may_be = is_regular and failure.status is Status.UNBOUNDED and options.collapses
-    return may_be and not _rises_by_prior(failure, maxima[0], objective)
+def _is_collapse(failure: SearchResult, regular: list[SearchResult], objective: Objective) -> bool:
+    """Whether a climb may be passed over for the best of the regular maxima."""
+    may_be = bool(regular) and failure.status is Status.UNBOUNDED
+    return may_be and not _rises_by_prior(failure, regular[0], objective)
 
 
 def _rises_by_prior(failure: SearchResult, maximum: SearchResult, objective: Objective) -> bool:

@@ -30,6 +30,7 @@ LOOK_BACK, SHORTEST_LOOK = 4.0, 0.25  # units along the way that a climb ran off
 POLE_GAIN = 0.2  # nats for each e-fold: one row gains 1/2 as its variance shrinks
 STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
 NEAR = 0.05  # units along a ridge: a longer step might leave the data impossible
+INWARD = 1e-4  # of the way from an end to the centre
 LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may have few digits left there
 
 
@@ -93,6 +94,14 @@ def confirm_maximum(result: SearchResult, objective: Objective, options: SearchO
     if _profile(result, place, beside, objective, options) > result.value - least_fall:
         result.shown_to_be(Status.UNATTAINED)
         result.direction = np.sign(result.point - box.centre) * is_doubtful
+
+
+def is_regular(top: SearchResult, objective: Objective, options: SearchOptions) -> bool:
+    """Not if it is a corner of the ranges, or was held at an end from which the objective rises."""
+    inward = top.point + INWARD * (objective.box.centre - top.point)
+    steps = varied(top.point, [(k, inward[k]) for k, _ in options.closed if top.frozen[k]])
+    here, *inside = objective.value(np.array([top.point, *steps]))
+    return not (np.all(top.frozen) or any(value > here + TIED for value in inside))
 
 
 def ridge_through(top: SearchResult, objective: Objective, options: SearchOptions) -> SearchResult | None:
