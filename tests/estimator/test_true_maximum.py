@@ -31,6 +31,7 @@ AWKWARD = {
     "a level top in a corner": 4197,
     "a level top with one smooth edge": 2001,
     "a moving support beside rows with no upper limit": 4305,
+    "a collapse where the prior is high": 4406,
     "a Cauchy prior on a likelihood that levels off": 4995,
     "a rise that is only rounding": 5125,
     "a funnel beside the rim": 5610,
@@ -44,6 +45,7 @@ AWKWARD = {
     "a mode that pairs the components of two priors": 10603,
     "a midpoint that rounds to beyond the support": 10957,
 }
+NARROWED_BY_SHAPE = ("Weibull", "Frechet", "LogLogistic", "Nakagami", "ScaledInvChiSquared")
 FAR = 9  # in the logarithm or the logit; beyond it, SciPy's own densities lose their digits
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -70,8 +72,7 @@ def has_collapsed(draw, chart):
     values = dict(kinds)
     if draw.family == "InverseGaussian":  # its spread falls as its second parameter grows
         return values["scale"] > 1e3
-    is_steep = any(kind == "shape" and value > 1e3 for kind, value in kinds)
-    if is_steep and draw.family in ("Weibull", "Frechet", "LogLogistic", "Nakagami"):  # log x has almost no spread
+    if draw.family in NARROWED_BY_SHAPE and any(kind == "shape" and value > 1e3 for kind, value in kinds):
         return True
     return values.get("scale", 1) < 1e-3 or (
         draw.family in ("GEV", "GeneralizedPareto") and not -0.98 < values.get("tail", 0) < 3

@@ -19,11 +19,13 @@ from derive.runtime.optimize.failures import (
     stalled,
     unattained,
 )
-from derive.runtime.optimize.nonsmooth import HIGHEST, MIDPOINT
+from derive.runtime.optimize.newton import FAR
+from derive.runtime.optimize.nonsmooth import HIGHEST, MIDPOINT, e_folds
 from derive.runtime.optimize.objective import Objective
 from derive.runtime.optimize.ranges import Range
 from derive.runtime.optimize.result import SearchOptions, SearchResult, Status
 from derive.runtime.optimize.verdicts import (
+    INWARD,
     TIED,
     TIED_RELATIVE,
     confirm_failure,
@@ -229,6 +231,10 @@ def _is_collapse(failure: SearchResult, regular: list[SearchResult], objective: 
 def _rises_by_prior(failure: SearchResult, maximum: SearchResult, objective: Objective) -> bool:
     """Whether it is the prior, and no collapse of the likelihood, that makes the objective unbounded."""
     if not objective.has_prior:
+        return False
+    nearby = failure.point + INWARD * (maximum.point - failure.point)
+    is_smooth = abs(objective.log_prior(failure.point) - objective.log_prior(nearby)) < PRIOR_RISE
+    if is_smooth and e_folds(failure, objective.box).max() < FAR:  # however high the prior is there, it has no pole
         return False
     if failure.value > maximum.value:
         before, rise = maximum.point, failure.value - maximum.value - 1

@@ -30,7 +30,7 @@ LOOK_BACK, SHORTEST_LOOK = 4.0, 0.25  # units along the way that a climb ran off
 POLE_GAIN = 0.2  # nats for each e-fold: one row gains 1/2 as its variance shrinks
 STEADY = 0.9  # of one step's rate of gain: if the next is as high, the gains have no finite sum
 NEAR = 0.05  # units along a ridge: a longer step might leave the data impossible
-INWARD = 1e-4  # of the way from an end to the centre
+INWARD = 1e-4  # of the way from an end or a pole to an ordinary point
 LOSING_DIGITS = 25  # e-folds from the centre: a difference of two terms may have few digits left there
 
 
